@@ -1,0 +1,94 @@
+"""What every method's learner has in common."""
+
+import copy
+import pkgutil
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from emix_cli.algorithms.settings import METHODS, LearnerSettings
+from emix_cli.envs.base import Shapes
+from emix_cli.experience.batch import Batch
+from emix_cli.networks.agent import AgentNetwork
+
+Network = TypeVar("Network", bound=nn.Module)
+Figures = dict[str, Tensor]
+
+
+def frozen_copy(network: Network) -> Network:
+    return copy.deepcopy(network).requires_grad_(False)
+
+
+class Descent:
+    """An optimiser with the run's gradient clipping and schedule."""
+
+    def __init__(self, networks: Iterable[nn.Module], settings: LearnerSettings, rate: float) -> None:
+        self.groups = [group for network in networks if (group := list(network.parameters()))]
+        self.parameters = [parameter for group in self.groups for parameter in group]
+        self.settings, self.rate = settings, rate
+        self.optimiser: torch.optim.Optimizer
+        if settings.optimiser == "adam":
+            self.optimiser = torch.optim.Adam(self.parameters, rate, fused=not self.parameters[0].is_meta)
+        else:
+            self.optimiser = torch.optim.RMSprop(self.parameters, rate, alpha=0.99, eps=1e-5, foreach=True)
+
+    def descend(self, loss: Tensor, step: int) -> Tensor:
+        """Take one step down `loss`, and return the gradient's norm before clipping."""
+        self.optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        # Summed network by network, so that one with zero gradients leaves every bit of the norm alone.
+        norms = [
+            nn.utils.get_total_norm([p.grad for p in group if p.grad is not None]) for group in self.groups
+        ]
+        norm = sum((part.square() for part in norms[1:]), norms[0].square()).sqrt()
+        nn.utils.clip_grads_with_norm_(self.parameters, self.settings.grad_clip, norm)
+        self.optimiser.param_groups[0]["lr"] = self.rate * self.settings.rate_share(step)
+        self.optimiser.step()
+        return norm
+
+
+class Learner(nn.Module):
+    """Holds a method's networks and their targets. It sees shapes and batches, nothing else."""
+
+    # Whether the agent's outputs are logits to sample from, rather than values to maximise.
+    samples_actions = False
+
+    def __init__(self, shapes: Shapes, settings: LearnerSettings) -> None:
+        super().__init__()
+        self.agent = AgentNetwork(shapes, settings.hidden_size)
+        self.descents: list[Descent] = []
+        self.target_clock = 0
+
+    def make_descents(self) -> list[Descent]:
+        """Called once, when the networks are on their device."""
+        raise NotImplementedError
+
+    def update(self, batch: Batch, step: int) -> Figures:
+        """Learn from a batch, `step` steps into the run. Returns scalars to log, still on the device."""
+        raise NotImplementedError
+
+    def training_state(self) -> dict[str, Any]:
+        """What, besides `state_dict()`, the next update depends on."""
+        return {
+            "optimisers": [d.optimiser.state_dict() for d in self.descents],
+            "target_clock": self.target_clock,
+        }
+
+    def load_training_state(self, state: dict[str, Any]) -> None:
+        for descent, saved in zip(self.descents, state["optimisers"], strict=True):
+            descent.optimiser.load_state_dict(saved)
+        self.target_clock = state["target_clock"]
+
+
+def make_learner(
+    algo: str, shapes: Shapes, settings: LearnerSettings, seed: int, device: torch.device
+) -> Learner:
+    """Weights are drawn on the CPU, so a seed gives the same start on every device."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        learner: Learner = pkgutil.resolve_name(METHODS[algo].learner)(shapes, settings)
+    learner.to(device)
+    learner.descents = learner.make_descents()
+    return learner

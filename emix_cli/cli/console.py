@@ -1,0 +1,28 @@
+"""Results go to standard output, progress and errors to standard error. Users' text is never markup."""
+
+import os
+import shlex
+import subprocess
+
+from rich.console import Console
+
+results = Console(markup=False, highlight=False, emoji=False)
+notices = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def printable(text: str) -> str:
+    """Control characters, as in a stranger's file, become visible escapes."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def say(text: str) -> None:
+    results.print(printable(text), soft_wrap=True)
+
+
+def notify(text: str, style: str | None = None) -> None:
+    notices.print(printable(text), style=style, soft_wrap=True)
+
+
+def command(*words: object) -> str:
+    """A command line that is safe to paste."""
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["emix", *map(str, words)])

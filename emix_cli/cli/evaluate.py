@@ -1,0 +1,85 @@
+"""`emix evaluate`"""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+from rich.table import Table
+from typer import Option
+
+from emix_cli.cli.console import notify, printable, results
+from emix_cli.cli.options import Backend, CheckpointPath, Json, OtherMap, Seed, given
+
+if TYPE_CHECKING:
+    from emix_cli.run.checkpoint import Checkpoint
+
+MAX_EPISODES = 1_000_000
+
+
+def evaluate(
+    path: CheckpointPath,
+    episodes: Annotated[int, Option(min=1, max=MAX_EPISODES, help="How many to play.")] = 32,
+    seed: Seed = 0,
+    backend: Backend = None,
+    map_name: OtherMap = None,
+    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    as_json: Json = False,
+) -> None:
+    """Play a checkpoint's greedy policy on episodes that training never saw."""
+    from emix_cli.run.folder import find_checkpoint
+
+    path = find_checkpoint(path)
+
+    from emix_cli.run.checkpoint import load_checkpoint
+    from emix_cli.run.hardware import use_threads
+    from emix_cli.run.play import open_player, task_for
+
+    use_threads(None)
+    checkpoint = load_checkpoint(path)
+    task = task_for(checkpoint, given(map=map_name, backend=backend))
+    note_other_simulator(checkpoint, task.backend)
+    with open_player(checkpoint, task, episodes, device) as player:
+        evaluation = player.evaluate(episodes, seed)
+    report = {
+        "map": task.name,
+        "algo": None if checkpoint.imported else checkpoint.spec.algo,
+        "step": checkpoint.step,
+        "backend": task.backend,
+        "backend_version": player.env.version,
+        "seed": seed,
+        "win_rate_ci": evaluation.win_rate_ci,
+        **evaluation.summary(),
+        "episodes": [
+            {"won": won if task.has_wins else None, "return": total_reward, "length": length}
+            for won, total_reward, length in evaluation.episodes
+        ],
+    }
+    if as_json:
+        results.out(json.dumps(report))
+    else:
+        results.print(_table(report, checkpoint.method_title))
+
+
+def note_other_simulator(checkpoint: "Checkpoint", backend: str) -> None:
+    from emix_cli.envs.battle import SIMULATOR_VERSION
+
+    if backend == checkpoint.spec.backend == "sim" and checkpoint.simulator_version != SIMULATOR_VERSION:
+        notify(
+            f"note: trained on simulator {checkpoint.simulator_version}; this is {SIMULATOR_VERSION}",
+            "yellow",
+        )
+
+
+def _table(report: dict[str, Any], method: str) -> Table:
+    from emix_cli.render.style import BACKEND_TITLES
+
+    table = Table(title=printable(f"{method} on {report['map']}"), title_style="bold", show_header=False)
+    table.add_row("Back end", printable(f"{BACKEND_TITLES[report['backend']]} {report['backend_version']}"))
+    table.add_row("Episodes", f"{len(report['episodes']):,} (seed {report['seed']})")
+    if report["win_rate"] is not None:
+        low, high = report["win_rate_ci"]
+        table.add_row("Win rate", f"{report['win_rate']:.1%} (95% interval {low:.1%} to {high:.1%})")
+    table.add_row("Mean return", f"{report['mean_return']:.2f}")
+    table.add_row("Mean length", f"{report['mean_length']:.1f} steps")
+    if report["observed_surprise"] is not None:
+        table.add_row("Observed surprise", f"{report['observed_surprise']:.4f}")
+    return table

@@ -1,0 +1,120 @@
+"""Showing a run's progress: a live table on a terminal, plain lines elsewhere."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich import box
+from rich.console import Group
+from rich.live import Live
+from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from emix_cli.cli.console import notices, notify, printable
+from emix_cli.render.style import BACKEND_TITLES
+from emix_cli.run.training import Observer, Progress
+
+BARS = "▁▂▃▄▅▆▇█"
+TREND_LENGTH = 24
+FIGURES = {
+    "epsilon": ("epsilon", ".3f"),
+    "loss": ("loss", ".4g"),
+    "surprise_ratio": ("surprise ratio E", "+.4f"),
+    "train_return": ("return", ".2f"),
+}
+
+
+def trend_line(values: list[float], low: float, high: float) -> str:
+    """The whole history, thinned to fit, ending on the latest value."""
+    shown = values[:: -max(-(-len(values) // TREND_LENGTH), 1)][::-1]
+    return "".join(BARS[round((value - low) / (high - low or 1) * (len(BARS) - 1))] for value in shown)
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+def _heading(progress: Progress) -> tuple[str, str]:
+    spec = progress.spec
+    threads = f"{progress.threads} thread{'s' * (progress.threads > 1)}"
+    return (
+        printable(f"{spec.method_title} on {spec.task.name}"),
+        f"{BACKEND_TITLES[spec.task.backend]}, {progress.device}, {threads}, {spec.preset} preset, seed {spec.seed}",
+    )
+
+
+def _readings(progress: Progress) -> dict[str, str]:
+    steps = progress.spec.learner.steps
+    readings = {"steps": f"{progress.step:,} / {steps:,}"}
+    # The first test comes after start-up and compilation, which say nothing about the rate.
+    if progress.step and (rate := progress.step / max(progress.seconds - progress.tests[0]["seconds"], 1e-3)):
+        readings |= {
+            "rate": f"{rate:,.0f} steps/s",
+            "time left": _clock(max(steps - progress.step, 0) / rate),
+        }
+    for key, (label, form) in FIGURES.items():
+        if key in progress.figures:
+            readings[label] = format(progress.figures[key], form)
+    if progress.tests:
+        test = progress.tests[-1]
+        readings["test return"] = f"{test['mean_return']:.2f}"
+        if test["win_rate"] is not None:
+            readings["test win rate"] = f"{test['win_rate']:.1%}"
+    return readings
+
+
+def progress_panel(progress: Progress) -> Panel:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", min_width=16)
+    table.add_column(justify="right", min_width=21)
+    table.add_column(style="cyan", min_width=TREND_LENGTH)
+    trends = {}
+    if progress.tests:
+        returns = [test["mean_return"] for test in progress.tests]
+        trends["test return"] = trend_line(returns, min(returns), max(returns))
+        trends["test win rate"] = trend_line([test["win_rate"] or 0 for test in progress.tests], 0, 1)
+    for label, value in _readings(progress).items():
+        bar = ProgressBar(progress.spec.learner.steps, progress.step, TREND_LENGTH)
+        table.add_row(label, value, bar if label == "steps" else trends.get(label, ""))
+    if not progress.tests:
+        table.add_row("starting", "", "the first run compiles")
+    title, details = _heading(progress)
+    return Panel(
+        Group(Text(details, "dim"), Text(), table),
+        box.ROUNDED,
+        title=Text(title, "bold"),
+        subtitle=_clock(progress.seconds),
+        expand=False,
+    )
+
+
+class _PlainLines:
+    """A heading, then one line for each test."""
+
+    def __init__(self) -> None:
+        self.tests_shown: int | None = None
+
+    def __call__(self, progress: Progress) -> None:
+        if self.tests_shown is None:
+            notify(f"{': '.join(_heading(progress))}; writing to {progress.folder.path}")
+        elif len(progress.tests) > self.tests_shown:
+            notify(" | ".join(f"{label} {value}" for label, value in _readings(progress).items()))
+        self.tests_shown = len(progress.tests)
+
+
+@contextmanager
+def watch_training() -> Iterator[Observer]:
+    if not notices.is_terminal or notices.is_dumb_terminal:
+        yield _PlainLines()
+        return
+    latest: list[Progress] = []
+
+    def remember(progress: Progress) -> None:
+        latest[:] = [progress]
+
+    with Live(
+        console=notices, get_renderable=lambda: progress_panel(latest[0]) if latest else Text("Starting…")
+    ):
+        yield remember

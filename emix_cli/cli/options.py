@@ -1,0 +1,18 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+CheckpointPath = Annotated[
+    Path, Argument(metavar="CKPT", help="A checkpoint or a run folder.", show_default=False)
+]
+Backend = Annotated[str | None, Option(metavar="sim|sc2", help="The built-in simulator, or StarCraft II.")]
+OtherMap = Annotated[str | None, Option("--map", help="Another map or scenario file, with the same sizes.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same episodes.")]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

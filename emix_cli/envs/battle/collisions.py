@@ -1,0 +1,114 @@
+"""Keeping units out of each other and out of walls."""
+
+from emix_cli.compiled import kernel
+from emix_cli.envs.battle.geometry import ALLOWED_OVERLAP, TINY, length
+from emix_cli.envs.battle.records import BLOCKED, FLIES, OPEN, Battle, Ground, Unit
+
+# No shove may carry a unit's centre over a wall.
+LONGEST_SHOVE = 0.25
+PASSES = 2
+# The share of an overlap that the less firm of two units gives up.
+YIELD = 0.875
+
+
+@kernel
+def sort_by_x(battle: Battle) -> None:
+    """Drop the dead from `by_x` and sort it. Insertion sort, since little changes in one loop."""
+    count = 0
+    for old_rank in range(battle.n_living):
+        index = battle.by_x[old_rank]
+        unit = battle.units[index]
+        if unit.alive:
+            rank = count
+            while rank > 0 and battle.sorted_x[rank - 1] > unit.x:
+                battle.by_x[rank], battle.sorted_x[rank] = battle.by_x[rank - 1], battle.sorted_x[rank - 1]
+                battle.units[battle.by_x[rank]].rank_by_x = rank
+                rank -= 1
+            battle.by_x[rank], battle.sorted_x[rank], unit.rank_by_x = index, unit.x, rank
+            count += 1
+    battle.n_living = count
+
+
+@kernel
+def keep_off_walls(battle: Battle, ground: Ground, unit: Unit, from_x: float, from_y: float) -> None:
+    """Slide a unit that has just come from (from_x, from_y) out of any wall it touches."""
+    if unit.locomotion == FLIES:
+        margin_x = (battle.width - battle.scale_x) / 2 + unit.wall_gap
+        margin_y = (battle.height - battle.scale_y) / 2 + unit.wall_gap
+        unit.x = min(max(unit.x, margin_x), battle.width - margin_x)
+        unit.y = min(max(unit.y, margin_y), battle.height - margin_y)
+        return
+    cells, layer = ground.cells, unit.locomotion
+    if cells[layer, int(unit.x + 1), int(unit.y + 1)] == OPEN:
+        return
+    if cells[layer, int(unit.x + 1), int(unit.y + 1)] == BLOCKED:
+        unit.x, unit.y = from_x, from_y
+    column, row = int(unit.x), int(unit.y)
+    # Sides before corners, or a straight wall would snag at every cell.
+    for step_x, step_y in (1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1):
+        left, bottom = column + step_x, row + step_y
+        if cells[layer, left + 1, bottom + 1] == BLOCKED:
+            dx = unit.x - min(max(unit.x, left), left + 1)
+            dy = unit.y - min(max(unit.y, bottom), bottom + 1)
+            apart = length(dx, dy)
+            if apart < TINY:
+                unit.x -= step_x * unit.wall_gap
+                unit.y -= step_y * unit.wall_gap
+            elif apart < unit.wall_gap:
+                unit.x += dx * (unit.wall_gap / apart - 1)
+                unit.y += dy * (unit.wall_gap / apart - 1)
+
+
+@kernel
+def _firmness(unit: Unit, other: Unit) -> float:
+    """Structures stand firmest, then units that are firing or facing an opponent's push. Idle friends give way.
+
+    Of two walkers the slower wins. Between equals, the game's rounding favours the one heading south-west.
+    """
+    if unit.speed == 0:
+        return 4.0
+    if unit.planted or (unit.pace == 0 and unit.is_agent != other.is_agent):
+        return 3.0
+    return float(2 - unit.speed - 0.01 * (unit.velocity_x + unit.velocity_y)) if unit.pace > 0 else 0.0
+
+
+@kernel
+def _shove(battle: Battle, ground: Ground, unit: Unit, x: float, y: float, depth: float) -> None:
+    if depth > 0 and unit.speed > 0:
+        from_x, from_y = unit.x, unit.y
+        unit.x += x * min(depth, LONGEST_SHOVE)
+        unit.y += y * min(depth, LONGEST_SHOVE)
+        keep_off_walls(battle, ground, unit, from_x, from_y)
+
+
+@kernel
+def _part(battle: Battle, ground: Ground, unit: Unit, other: Unit, width: float) -> None:
+    dx, dy = other.x - unit.x, other.y - unit.y
+    apart = length(dx, dy)
+    x, y = (dx / apart, dy / apart) if apart > TINY else (1.0, 0.0)
+    lead = _firmness(unit, other) - _firmness(other, unit)
+    most = 1.0 if unit.planted or other.planted else YIELD
+    share = 0.5 if abs(lead) < 1e-6 else 1 - most if lead > 0 else most
+    _shove(battle, ground, unit, -x, -y, (width - apart) * share)
+    _shove(battle, ground, other, x, y, (width - apart) * (1 - share))
+
+
+@kernel
+def separate(battle: Battle, ground: Ground) -> None:
+    sort_by_x(battle)
+    for _ in range(PASSES):
+        touched = False
+        for rank in range(battle.n_living):
+            unit = battle.units[battle.by_x[rank]]
+            east_limit = unit.x + unit.radius + battle.widest_radius - ALLOWED_OVERLAP
+            later = rank + 1
+            while later < battle.n_living and battle.sorted_x[later] < east_limit:
+                other = battle.units[battle.by_x[later]]
+                width = unit.radius + other.radius - ALLOWED_OVERLAP
+                overlaps = (other.x - unit.x) ** 2 + (other.y - unit.y) ** 2 < (width - 1e-4) ** 2
+                if overlaps and unit.space >> other.kind & 1:
+                    _part(battle, ground, unit, other, width)
+                    touched = True
+                later += 1
+        if not touched:
+            break

@@ -1,0 +1,175 @@
+"""The game loop, and the compiled entry points that start and step a batch of battles."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emix_cli.compiled import entry_point, kernel, prange
+from emix_cli.envs.battle.collisions import keep_off_walls, separate, sort_by_x
+from emix_cli.envs.battle.encoding import enemy_worth, observe, score
+from emix_cli.envs.battle.geometry import gap
+from emix_cli.envs.battle.healing import can_heal, heal, seek_patient
+from emix_cli.envs.battle.movement import advance, halt
+from emix_cli.envs.battle.orders import command_agent, command_enemy
+from emix_cli.envs.battle.records import (
+    HEAL,
+    IDLE,
+    LOOPS_PER_STEP,
+    NOBODY,
+    WALK,
+    Battle,
+    Ground,
+    Records,
+    Unit,
+)
+from emix_cli.envs.battle.targeting import SCAN_INTERVAL, aim_turret, scan, set_target
+from emix_cli.envs.battle.weapons import attack, land_strike, recover
+from emix_cli.envs.chance import random_bits
+
+ARRIVAL_DISTANCE = 1e-6
+# Loops that an enemy may spend near its goal, beyond the time that the walk should take.
+PATIENCE = 16
+NEAR_GOAL = 3
+
+
+@kernel
+def _reshuffle(battle: Battle, count: int) -> None:
+    """Deal each living unit to the front or the back of a new order of play, as the game does each loop."""
+    front, back = 0, battle.n_living - 1
+    bits, bits_left = np.uint64(0), 0
+    for place in range(count - 1, -1, -1):
+        if battle.units[battle.turns[place]].alive:
+            if bits_left == 0:
+                bits, bits_left = random_bits(battle), 64
+            to_front = int(bits & np.uint64(1))
+            battle.scratch[front if to_front else back] = battle.turns[place]
+            front, back = front + to_front, back - 1 + to_front
+            bits, bits_left = bits >> np.uint64(1), bits_left - 1
+    for place in range(battle.n_living):
+        battle.turns[place] = battle.scratch[place]
+
+
+@kernel
+def _review_target(battle: Battle, index: int) -> None:
+    unit = battle.units[index]
+    lost = unit.target != NOBODY and not (
+        can_heal(battle, index, unit.target) if unit.effect == HEAL else battle.units[unit.target].alive
+    )
+    if lost:
+        set_target(unit, NOBODY)
+    if unit.is_agent:
+        if unit.needs_no_order:
+            aim_turret(battle, unit)
+    elif lost or battle.loop % SCAN_INTERVAL == unit.scan_beat:
+        if unit.effect == HEAL:
+            seek_patient(battle, index)
+        else:
+            scan(battle, index)
+
+
+@kernel
+def _keeps_walking(unit: Unit) -> bool:
+    """A walk ends at its goal. An enemy that is crowded out of its goal gives up after a while."""
+    way_to_go = (unit.goal_x - unit.x) ** 2 + (unit.goal_y - unit.y) ** 2
+    unit.stalled += way_to_go < NEAR_GOAL**2 and not unit.is_agent
+    if way_to_go < ARRIVAL_DISTANCE**2 or (unit.stalled - PATIENCE) * unit.speed > NEAR_GOAL:
+        unit.order, unit.stalled = IDLE, 0
+    return bool(unit.order == WALK and unit.speed > 0)
+
+
+@kernel
+def _take_turn(battle: Battle, ground: Ground, index: int) -> None:
+    unit = battle.units[index]
+    recover(battle, unit)
+    _review_target(battle, index)
+    goal_x, goal_y = unit.goal_x, unit.goal_y
+    if unit.target == NOBODY:
+        moves = unit.order == WALK and unit.hold == 0 and _keeps_walking(unit)
+        unit.planted = unit.speed == 0
+    else:
+        target = battle.units[unit.target]
+        goal_x, goal_y, apart = target.x, target.y, gap(unit, target)
+        moves = not (heal(battle, index, apart) if unit.effect == HEAL else attack(battle, index, apart))
+        unit.planted = not moves and unit.effect != HEAL
+    from_x, from_y = unit.x, unit.y
+    if moves:
+        advance(battle, ground, unit, goal_x, goal_y)
+    else:
+        halt(unit)
+    if unit.pace > 0:
+        keep_off_walls(battle, ground, unit, from_x, from_y)
+
+
+@kernel
+def _play_loop(battle: Battle, ground: Ground) -> None:
+    battle.loop += 1
+    listed = battle.n_living
+    for place in range(listed):
+        if battle.units[battle.turns[place]].alive:
+            _take_turn(battle, ground, battle.turns[place])
+    for index in range(battle.n_units):
+        if battle.units[index].strike_in > 0:
+            land_strike(battle, index)
+    separate(battle, ground)
+    _reshuffle(battle, listed)
+
+
+@kernel
+def _spawn(battle: Battle, starting_units: Records) -> None:
+    """The game lists enemies in its order of play: newest first, then reshuffled once."""
+    count, n_agents = len(starting_units), battle.n_agents
+    battle.n_living = count
+    for index in range(count):
+        battle.units[index] = starting_units[index]
+        battle.turns[index] = count - 1 - index
+        battle.by_x[index] = index
+    _reshuffle(battle, count)
+    slot = n_agents
+    for place in range(count):
+        if battle.turns[place] >= n_agents:
+            battle.units[slot] = starting_units[battle.turns[place]]
+            battle.turns[place] = slot
+            slot += 1
+    sort_by_x(battle)
+    command_enemy(battle)
+
+
+@kernel
+def _play(battle: Battle, ground: Ground, starting_units: Records, film: Records) -> None:
+    starting = battle.loop == 0
+    if starting:
+        _spawn(battle, starting_units)
+    # The enemy has walked for one loop before the agents see anything.
+    for loop in range(1 if starting else LOOPS_PER_STEP):
+        _play_loop(battle, ground)
+        for index in range(film.shape[1]):
+            film[loop, index] = battle.units[index]
+
+
+@entry_point(parallel=True)
+def play(
+    battles: Records,
+    grounds: Records,
+    starting_units: Records,
+    film: Records,
+    running: NDArray[np.intp],
+    actions: NDArray[np.int64],
+    obs: NDArray[np.float32],
+    state: NDArray[np.float32],
+    avail: NDArray[np.bool_],
+    alive: NDArray[np.bool_],
+    reward: NDArray[np.float64],
+    terminated: NDArray[np.bool_],
+    truncated: NDArray[np.bool_],
+    won: NDArray[np.bool_],
+) -> None:
+    """Start or step each running battle. Both in one function, so that the game loop is compiled once."""
+    for place in prange(len(running)):
+        env = running[place]
+        battle = battles[env]
+        for index in range(battle.n_agents if battle.loop else 0):
+            command_agent(battle, index, actions[env, index])
+        worth_before = enemy_worth(battle)
+        _play(battle, grounds[0], starting_units, film[env])
+        if battle.loop > 1:
+            reward[env], terminated[env], truncated[env], won[env] = score(battle, worth_before)
+        observe(battle, grounds[0], obs[env], state[env], avail[env], alive[env])

@@ -1,0 +1,1 @@
+"""Episodes: collecting, storing and batching them."""

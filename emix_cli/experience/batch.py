@@ -1,0 +1,133 @@
+"""Episodes packed for the learner, with no padding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from emix_cli.experience.episode import Episode
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Three index spaces:
+
+    - a *moment* is a time in an episode, last one included; episodes follow one another;
+    - a *step* leads from a moment to the next;
+    - a *row* is one agent at one moment, in the order of torch's packed sequences: by time, longest life first.
+    """
+
+    inputs: Tensor  # [row, feature]: observation, previous action, agent id
+    avail: Tensor  # [row, action]
+    slot: Tensor  # [row]: moment * n_agents + agent
+    rows_at_time: Tensor  # [time]; always on the CPU
+    state: Tensor  # [moment, feature]
+    actions: Tensor  # [moment, agent]
+    cell: Tensor  # [moment]: its place in a grid of episodes by `n_times`
+    now: Tensor  # [step]: the moment it starts from
+    reward: Tensor  # [step]
+    is_last: Tensor  # [step]: 1 on an episode's last step
+    continues: Tensor  # [step]: 0 on a step into a terminal moment
+    n_episodes: int
+    n_times: int
+
+    @property
+    def obs(self) -> Tensor:
+        """[row, feature]"""
+        return self.inputs[:, : -self.avail.shape[1] - self.actions.shape[1]]
+
+    @property
+    def row_actions(self) -> Tensor:
+        return self.actions.flatten()[self.slot]
+
+    def by_moment(self, per_row: Tensor) -> Tensor:
+        """[row, ...] to [moment, agent, ...], with zeros for agents that have no row."""
+        spread = per_row.new_zeros((self.actions.numel(), *per_row.shape[1:])).index_copy(
+            0, self.slot, per_row
+        )
+        return spread.view(*self.actions.shape, *per_row.shape[1:])
+
+    def on_grid(self, values: Tensor, cells: Tensor) -> Tensor:
+        """[moment or step, ...] to [episode, time, ...], with zeros past each episode's end."""
+        grid = values.new_zeros((self.n_episodes * self.n_times, *values.shape[1:])).index_copy(
+            0, cells, values
+        )
+        return grid.view(self.n_episodes, self.n_times, *values.shape[1:])
+
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """From the CPU. On CUDA the copy goes through pinned memory, so the host doesn't wait for it."""
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def _count_up(lengths: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For runs of the given lengths laid end to end, each element's run and its place in that run."""
+    run = np.repeat(np.arange(len(lengths)), lengths)
+    return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
+
+
+def pack(episodes: Sequence[Episode], skip_dead_agents: bool, device: torch.device) -> Batch:
+    """With `skip_dead_agents`, an agent's rows end with its life."""
+    n_agents, obs_size, n_actions = (
+        len(episodes[0].lifetimes),
+        episodes[0].obs.shape[1],
+        episodes[0].avail.shape[1],
+    )
+    moments = np.array([episode.steps + 1 for episode in episodes])
+    last_moment = np.cumsum(moments) - 1
+    actions = np.concatenate([episode.actions for episode in episodes], dtype=np.int64)
+
+    lifetimes = np.concatenate([episode.lifetimes for episode in episodes])
+    lengths = lifetimes if skip_dead_agents else np.repeat(moments, n_agents)
+    sequence, time = _count_up(lengths)
+    rows_at_time = np.bincount(time)
+    rank = np.argsort(np.argsort(-lengths, kind="stable"))
+    row = (np.cumsum(rows_at_time) - rows_at_time)[time] + rank[sequence]
+    agent = sequence % n_agents
+    moment = (last_moment + 1 - moments)[sequence // n_agents] + time
+
+    inputs = np.empty((len(row), obs_size + n_actions + n_agents), np.float32)
+    avail = np.zeros((len(row), n_actions), np.bool_)
+    living = time < lifetimes[sequence]
+    ends = np.cumsum([len(episode.obs) for episode in episodes])
+    for episode, rows in zip(episodes, np.split(row[living], ends[:-1]), strict=True):
+        inputs[rows, :obs_size] = episode.obs
+        avail[rows] = episode.avail
+    inputs[row[~living], :obs_size] = 0
+    avail[row[~living], 0] = True
+    inputs[:, obs_size:] = 0
+    inputs[row, obs_size + actions[moment - 1, agent]] = time > 0
+    inputs[row, obs_size + n_actions + agent] = 1
+    slot = np.empty_like(row)
+    slot[row] = moment * n_agents + agent
+
+    episode_of_moment, time_of_moment = _count_up(moments)
+    now = np.delete(np.arange(len(actions)), last_moment)
+    last_step = last_moment - np.arange(1, len(episodes) + 1)
+    is_last, continues = np.zeros(len(now), np.float32), np.ones(len(now), np.float32)
+    is_last[last_step] = 1
+    continues[last_step] = [not episode.terminal for episode in episodes]
+    n_times = int(moments.max())
+    arrays = {
+        "inputs": inputs,
+        "avail": avail,
+        "slot": slot,
+        "state": np.concatenate([episode.state for episode in episodes]),
+        "actions": actions,
+        "cell": episode_of_moment * n_times + time_of_moment,
+        "now": now,
+        "reward": np.concatenate([episode.reward for episode in episodes]),
+        "is_last": is_last,
+        "continues": continues,
+    }
+    return Batch(
+        **{name: to_device(torch.from_numpy(array), device) for name, array in arrays.items()},
+        rows_at_time=torch.from_numpy(rows_at_time),
+        n_episodes=len(episodes),
+        n_times=n_times,
+    )

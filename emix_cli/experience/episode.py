@@ -1,0 +1,59 @@
+"""One episode, stored without padding."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emix_cli.envs.base import Shapes
+
+
+class Episode(NamedTuple):
+    """T steps join T + 1 moments. `obs` and `avail` hold each agent's living moments, one agent after another.
+
+    A dead agent sees zeros and has only action 0, so nothing is stored for it.
+    """
+
+    obs: NDArray[np.float32]  # [sum(lifetimes), feature]
+    avail: NDArray[np.bool_]  # [sum(lifetimes), action]
+    lifetimes: NDArray[np.int64]  # [agent], in moments
+    state: NDArray[np.float32]  # [T + 1, feature]
+    actions: NDArray[np.int16]  # [T + 1, agent]; the last row was chosen but never played
+    reward: NDArray[np.float32]  # [T]
+    terminal: bool  # nothing follows the last moment, so its value is zero
+
+    @classmethod
+    def from_moments(
+        cls,
+        obs: NDArray[np.float32],
+        avail: NDArray[np.bool_],
+        alive: NDArray[np.bool_],
+        state: NDArray[np.float32],
+        actions: NDArray[np.integer],
+        reward: NDArray[np.floating],
+        terminal: bool,
+    ) -> "Episode":
+        """From arrays indexed [moment, agent, ...]."""
+        living = alive.T
+        return cls(
+            obs=obs.swapaxes(0, 1)[living],
+            avail=avail.swapaxes(0, 1)[living],
+            lifetimes=living.sum(1),
+            state=state,
+            actions=actions.astype(np.int16),
+            reward=reward.astype(np.float32),
+            terminal=terminal,
+        )
+
+    @property
+    def steps(self) -> int:
+        return len(self.reward)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(field.nbytes for field in self if isinstance(field, np.ndarray))
+
+
+def bytes_per_moment(shapes: Shapes) -> int:
+    """With every agent alive."""
+    return shapes.n_agents * (4 * shapes.obs_size + shapes.n_actions + 2) + 4 * shapes.state_size + 4

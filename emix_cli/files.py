@@ -1,0 +1,31 @@
+"""Writing a file whole or not at all."""
+
+import os
+from pathlib import Path
+
+from emix_cli.errors import EmixError, UsageError
+
+
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
+    """Readers see the old file or the new one, whenever the process or the disk gives out."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise EmixError(f"can't write {path}: {error.strerror}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_output(path: Path, *inputs: Path) -> None:
+    """Refuse an output path before the work that would fill it."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder; name a file to write")
+    if not path.parent.is_dir():
+        raise UsageError(f"can't write {path}: there is no folder {path.parent}")
+    if any(path.resolve() == source.resolve() for source in inputs):
+        raise UsageError(f"{path} is also the input; name another file to write")

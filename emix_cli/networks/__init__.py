@@ -1,0 +1,1 @@
+"""The agent, the mixers and the recurrence."""

@@ -1,0 +1,171 @@
+"""Drawing a battle."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from emix_cli.envs.battle import records, terrain
+from emix_cli.envs.battle.catalogue import unit_kinds
+from emix_cli.envs.scenes import BattleScene
+from emix_cli.render.glyphs import draw_glyph
+from emix_cli.render.style import AGENT, BACKDROP, ENEMY, FAINT_INK, FLOOR, INK, TRAIL, Colour, blend, font
+
+SIDE = 520
+# Drawn at twice the size and reduced, for smooth edges.
+OVERSAMPLING = 2
+LEGEND_ROW = 24
+TRAIL_LOOPS, TRAIL_SHADES = 96, 6
+SHOT_LOOPS, BLAST_LOOPS = 3, 8
+
+GROUND_COLOURS = {
+    terrain.GROUND: FLOOR,
+    terrain.HIGH_GROUND: (72, 82, 98),
+    terrain.RAMP: (59, 68, 83),
+    terrain.CLIFF: (33, 38, 48),
+}
+HEALTH, SHIELD, HEALING = (60, 200, 140), (215, 228, 255), (150, 255, 200)
+
+
+class BattlePainter:
+    def __init__(self, scenes: Sequence[BattleScene]) -> None:
+        self.scenes = scenes
+        self.loops = np.array([scene.loop for scene in scenes])
+        self.kinds = list(unit_kinds())
+        self.first = scenes[0].units
+        grid = scenes[0].scenario.grid
+        cells = [
+            (x, y) for y, row in enumerate(grid.rows) for x, cell in enumerate(row) if cell != terrain.WALL
+        ]
+        xs, ys = (np.array([scene.units[axis] for scene in scenes]) for axis in "xy")
+        living = np.array([scene.units["alive"] for scene in scenes])
+        places = np.concatenate([cells, np.add(cells, 1), np.stack([xs[living], ys[living]], 1)])
+        low, high = places.min(0) - 0.8, places.max(0) + 0.8
+        self.scale = float(OVERSAMPLING * SIDE / (high - low).max())
+        self.left = float((low[0] + high[0] - OVERSAMPLING * SIDE / self.scale) / 2)
+        self.top = float(high[1])
+        self.legend_top = round((high[1] - low[1]) * self.scale / OVERSAMPLING)
+        self.paths = np.stack(self._pixel(xs, ys), 2)
+        self.last_alive = living.sum(0) - 1
+
+        size = OVERSAMPLING * SIDE, OVERSAMPLING * self.legend_top
+        self.ground = Image.new("RGB", size, BACKDROP)
+        draw = ImageDraw.Draw(self.ground)
+        for x, y in cells:
+            colour = GROUND_COLOURS[grid.rows[y][x]]
+            draw.rectangle([self._pixel(x, y + 1), self._pixel(x + 1, y)], colour, blend(colour, INK, 0.04))
+        self.legends: dict[bytes, Image.Image] = {}
+
+    def _pixel(self, x: Any, y: Any) -> tuple[Any, Any]:
+        return (x - self.left) * self.scale, (self.top - y) * self.scale
+
+    def paint(self, index: int) -> Image.Image:
+        scene = self.scenes[index]
+        units = [dict(zip(records.UNIT.names or (), values, strict=True)) for values in scene.units.tolist()]
+        for unit, place in zip(units, self.paths[index].tolist(), strict=True):
+            unit["pixel"] = tuple(place)
+        image = self.ground.copy()
+        draw = ImageDraw.Draw(image)
+        for number, unit in enumerate(units):
+            if not unit["alive"]:
+                self._remains(draw, unit, number, scene.loop)
+        self._trails(draw, index)
+        living = sorted((unit for unit in units if unit["alive"]), key=lambda unit: unit["locomotion"])
+        for unit in living:
+            facing = unit["facing_x"], unit["facing_y"]
+            radius = unit["radius"] * self.scale
+            draw_glyph(draw, self.kinds[unit["kind"]], unit["is_agent"], *unit["pixel"], radius, facing)
+        for unit in units:
+            if unit["fired_on"] != records.NOBODY:
+                self._shot(draw, unit, units[unit["fired_on"]], scene.loop - unit["fired_at"])
+        for unit in living:
+            self._bars(draw, unit)
+        field, legend = image.reduce(OVERSAMPLING), self._legend(scene.units)
+        frame = Image.new("RGB", (SIDE, field.height + legend.height))
+        frame.paste(field)
+        frame.paste(legend, (0, field.height))
+        return frame
+
+    def _trails(self, draw: ImageDraw.ImageDraw, index: int) -> None:
+        """Each agent's recent path, in bands that fade with age."""
+        edges = np.searchsorted(self.loops, self.loops[index] - np.linspace(TRAIL_LOOPS, 0, TRAIL_SHADES + 1))
+        for shade in range(TRAIL_SHADES):
+            colour = blend(FLOOR, TRAIL, 0.8 * (shade + 1) / TRAIL_SHADES)
+            for agent in np.flatnonzero(self.first["is_agent"]):
+                path = self.paths[edges[shade] : min(edges[shade + 1], self.last_alive[agent]) + 1, agent]
+                if len(path) > 1:
+                    draw.line(path.ravel().tolist(), colour, 4)
+
+    def _remains(self, draw: ImageDraw.ImageDraw, unit: dict[str, Any], number: int, loop: int) -> None:
+        (x, y), side = unit["pixel"], AGENT if unit["is_agent"] else ENEMY
+        age = (loop - self.loops[self.last_alive[number] + 1]) / BLAST_LOOPS
+        if unit["effect"] == records.BLAST and age < 1:
+            radius = unit["splash"] * self.scale * min(0.6 + age, 1)
+            draw.circle((x, y), radius, blend(FLOOR, side, 0.35 * (1 - age)), blend(FLOOR, side, 1 - age), 3)
+        arm = 0.2 * self.scale
+        for slope in -1, 1:
+            draw.line([x - arm, y - arm * slope, x + arm, y + arm * slope], blend(FLOOR, side, 0.4), 3)
+
+    def _shot(
+        self, draw: ImageDraw.ImageDraw, unit: dict[str, Any], target: dict[str, Any], age: int
+    ) -> None:
+        colour = blend(AGENT if unit["is_agent"] else ENEMY, INK, 0.5)
+        start, end = unit["pixel"], target["pixel"]
+        if unit["effect"] == records.BLAST:
+            return
+        if unit["effect"] == records.MISSILE and unit["strike_in"] > 0:
+            head = (age + 1) / (age + unit["strike_in"])
+            tail = max(head - 0.6 * self.scale / max(math.dist(start, end), 1), 0)
+            along = [
+                (start[0] + (end[0] - start[0]) * t, start[1] + (end[1] - start[1]) * t) for t in (tail, head)
+            ]
+            draw.line(along, colour, 4)
+            draw.circle(along[1], 5, INK)
+        elif unit["effect"] == records.BEAMS and unit["strike_in"] > 0:
+            reach = unit["splash"] * self.scale * (unit["strike_in"] - age) / (unit["strike_in"] + age)
+            for side in -reach, reach:
+                tip = end[0] + side * unit["strike_across_x"], end[1] - side * unit["strike_across_y"]
+                draw.line([start, tip], colour, 4)
+        elif unit["effect"] == records.HEAL and age < SHOT_LOOPS:
+            draw.line([start, end], HEALING, 5)
+        elif age < SHOT_LOOPS and (unit["effect"] == records.INSTANT or not unit["missile_speed"]):
+            draw.line([start, end], colour, 2)
+            draw.circle(end, 4, INK)
+
+    def _bars(self, draw: ImageDraw.ImageDraw, unit: dict[str, Any]) -> None:
+        radius = unit["radius"] * self.scale
+        left, bottom = unit["pixel"][0] - radius, unit["pixel"][1] - radius - 4
+        bars: list[tuple[float, Colour]] = [(unit["health"] / unit["max_health"], HEALTH)]
+        if unit["max_shield"]:
+            bars.append((unit["shield"] / unit["max_shield"], SHIELD))
+        for share, colour in bars:
+            draw.rectangle([left, bottom - 4, left + 2 * radius, bottom], BACKDROP)
+            if share > 0:
+                draw.rectangle([left, bottom - 4, left + 2 * radius * share, bottom], colour)
+            bottom -= 6
+
+    def _legend(self, units: Any) -> Image.Image:
+        """Each side's kinds, with how many are left."""
+        key = units["alive"].tobytes()
+        if key not in self.legends:
+            sides = [
+                Counter(units["kind"][units["is_agent"] == is_agent].tolist()) for is_agent in (True, False)
+            ]
+            row = OVERSAMPLING * LEGEND_ROW
+            image = Image.new("RGB", (OVERSAMPLING * SIDE, row * max(map(len, sides)) + 16), BACKDROP)
+            draw = ImageDraw.Draw(image)
+            for column, (is_agent, title) in enumerate([(True, "Agents"), (False, "Enemy")]):
+                left = 28 + column * SIDE
+                draw.text((left, row / 2), title, FAINT_INK, font(26), "lm")
+                for line, (kind, count) in enumerate(sorted(sides[column].items())):
+                    left_alive = (
+                        units["alive"] & (units["kind"] == kind) & (units["is_agent"] == is_agent)
+                    ).sum()
+                    draw_glyph(draw, self.kinds[kind], is_agent, left + 130, (line + 0.5) * row, 15)
+                    label = f"{self.kinds[kind].replace('_', ' ')}  {left_alive}/{count}"
+                    draw.text((left + 160, (line + 0.5) * row), label, INK, font(26), "lm")
+            self.legends[key] = image.reduce(OVERSAMPLING)
+        return self.legends[key]

@@ -1,0 +1,1 @@
+"""Specs, training, evaluation, recording and what a run stores."""

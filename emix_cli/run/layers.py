@@ -1,0 +1,75 @@
+"""Building a spec from its layers: the preset, then a config file, then `--set`, then named flags."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from emix_cli.algorithms.settings import METHODS
+from emix_cli.envs.tasks import map_settings
+from emix_cli.errors import UsageError, known_name
+from emix_cli.run.spec import RunSpec, all_keys, keys_used_by
+from emix_cli.settings import parse_yaml, read_yaml
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the presets inside the package; a checkout keeps them beside it.
+PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "presets"
+
+Layer = dict[str, Any]
+
+
+def parse_assignments(assignments: Iterable[str]) -> Layer:
+    """`KEY=VALUE` pairs, with YAML values. A dotted key reaches into a mapping."""
+    layer: Layer = {}
+    seen = set()
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not text:
+            raise UsageError(f"--set takes KEY=VALUE, not {assignment!r}")
+        if key in seen:
+            raise UsageError(f"--set gives {key} twice")
+        seen.add(key)
+        value = parse_yaml(text, f"--set {key}")
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        layer = _merge(layer, value)
+    return layer
+
+
+def _merge(lower: Layer, upper: Layer) -> Layer:
+    return lower | {
+        key: _merge(lower[key], value)
+        if isinstance(value, dict) and isinstance(lower.get(key), dict)
+        else value
+        for key, value in upper.items()
+    }
+
+
+def with_task(layer: Layer, folder: Path = Path()) -> Layer:
+    """A layer that names a task replaces the one below it."""
+    if layer.get("map") is None:
+        return layer
+    return layer | map_settings(str(layer["map"]), folder)
+
+
+def _without_keys_of_other_methods(layer: Layer, algo: str, meant_for: Iterable[str]) -> Layer:
+    foreign = set(meant_for) - set(keys_used_by(algo))
+    return {key: value for key, value in layer.items() if key not in foreign}
+
+
+def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
+    from_file = with_task(read_yaml(config), config.parent) if config else {}
+    chosen: Layer = {}
+    for layer in overrides:
+        chosen = _merge(chosen, with_task(layer))
+    named = {"algo": "emix", "preset": "fast"} | from_file | chosen
+    algo = known_name("method", str(named["algo"]), METHODS)
+    preset_name = known_name("preset", str(named["preset"]), ["fast", "paper"])
+    if "algo" in from_file:
+        # Another method's spec.yaml may serve as a base: what only that method uses is left behind.
+        author = known_name("method", str(from_file["algo"]), METHODS)
+        from_file = _without_keys_of_other_methods(from_file, algo, keys_used_by(author))
+
+    preset = read_yaml(PRESETS / f"{preset_name}.yaml")
+    defaults = preset["all"] | preset["tasks"].get(named.get("map"), {}) | preset["methods"].get(algo, {})
+    values = _merge(_merge(_without_keys_of_other_methods(defaults, algo, all_keys()), from_file), chosen)
+    return RunSpec.from_flat(values | {"algo": algo, "preset": preset_name})

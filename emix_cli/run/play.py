@@ -1,0 +1,95 @@
+"""Putting a checkpoint's policy on a task, to evaluate it or to film it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emix_cli.algorithms.policy import Policy
+from emix_cli.envs.base import BatchedEnv, Shapes, Timestep
+from emix_cli.envs.tasks import Task, TaskSettings, find_task
+from emix_cli.errors import UsageError
+from emix_cli.experience.collector import play_round
+from emix_cli.render.film import Shot, Take
+from emix_cli.run.checkpoint import Checkpoint
+from emix_cli.run.evaluation import Evaluation, LossWatch, evaluate_policy
+from emix_cli.run.hardware import pick_device
+from emix_cli.run.layers import with_task
+from emix_cli.run.seeds import Purpose, episode_seeds
+
+MOST_AT_ONCE = 128
+
+
+def refuse_misfit(checkpoint: Checkpoint, task_name: str, shapes: Shapes) -> None:
+    ours, theirs = (
+        f"{s.n_agents} agents, {s.obs_size} observation features and {s.n_actions} actions"
+        for s in (checkpoint.shapes, shapes)
+    )
+    if ours != theirs:
+        raise UsageError(
+            f"the policy is for {ours} ({checkpoint.spec.task.name}), but {task_name} has {theirs}"
+        )
+
+
+def task_for(checkpoint: Checkpoint, changes: dict[str, Any]) -> Task:
+    """The checkpoint's own task, with `changes` to its map or back end."""
+    own = {name: getattr(checkpoint.spec, name) for name in TaskSettings.model_fields}
+    return find_task(TaskSettings.checked(own | with_task(changes)))
+
+
+@dataclass(frozen=True)
+class Player:
+    checkpoint: Checkpoint
+    task: Task
+    env: BatchedEnv
+    policy: Policy
+
+    def evaluate(self, episodes: int, seed: int) -> Evaluation:
+        seeds = episode_seeds(seed, Purpose.EVALUATION, 0, episodes)
+        return evaluate_policy(self.env, self.policy, seeds, self.task.has_wins)
+
+    def film(self, episodes: int, seed: int) -> Iterator[Take]:
+        """The episodes that `evaluate` plays first for this seed."""
+        watch = LossWatch()
+        for episode_seed in episode_seeds(seed, Purpose.EVALUATION, 0, episodes):
+            while (take := self._take(episode_seed)) is None:
+                watch.note_round(0)
+            watch.note_round(1)
+            yield take
+
+    def _take(self, seed: int) -> Take | None:
+        shots: list[Shot] = []
+        truncated = False
+
+        def keep(timestep: Timestep, envs: NDArray[np.intp], actions: NDArray[np.int64]) -> None:
+            nonlocal truncated
+            step, total = (shots[-1].step + 1, shots[-1].total_reward) if shots else (0, 0.0)
+            shots.extend(Shot(scene, step, total + timestep.reward[0]) for scene in self.env.scenes(0))
+            truncated = bool(timestep.truncated[0])
+
+        [outcome] = play_round(self.env, self.policy, [seed], keep)
+        if outcome is None:
+            return None
+        ending = (
+            "Victory"
+            if outcome.won
+            else "Time limit"
+            if truncated
+            else "Defeat"
+            if self.task.has_wins
+            else "Done"
+        )
+        return Take(self.task.name, self.checkpoint.method_title, self.task.backend, ending, shots)
+
+
+@contextmanager
+def open_player(
+    checkpoint: Checkpoint, task: Task, size: int, device: str, filmed: bool = False
+) -> Iterator[Player]:
+    policy = Policy(checkpoint.agent(pick_device(device)))
+    with closing(task.open(min(size, MOST_AT_ONCE), filmed)) as env:
+        refuse_misfit(checkpoint, task.name, env.shapes)
+        yield Player(checkpoint, task, env, policy)

@@ -1,0 +1,140 @@
+"""Reading YAML into frozen, validated models, with one-line errors."""
+
+import re
+import reprlib
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from emix_cli.errors import UsageError, unknown_name
+
+MAX_YAML_BYTES = 256 * 1024
+MAX_YAML_DEPTH = 20
+MAX_YAML_NODES = 50_000
+
+
+class Settings(BaseModel):
+    """Base of everything that a user writes: immutable, finite, and strict about keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys_and_stray_booleans(cls, values: Any) -> Any:
+        if isinstance(values, dict):
+            for key, value in values.items():
+                if key not in cls.model_fields:
+                    raise unknown_name("key", str(key), cls.model_fields)
+                # Pydantic would take `true` for the number 1.
+                if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
+                    raise ValueError(f"{key} can't be {str(value).lower()}")
+        return values
+
+    @classmethod
+    def checked(cls, values: Any, source: str | Path | None = None) -> Self:
+        """Validate `values`, naming the first fault and where it came from."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            prefix = f"{source}: " if source else ""
+            raise UsageError(prefix + _describe(error.errors()[0])) from None
+
+
+def _describe(fault: ErrorDetails) -> str:
+    place = ".".join(str(part) for part in fault["loc"])
+    if fault["type"] == "value_error":
+        message = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        message = "this key is required"
+    else:
+        message = f"{fault['msg'][0].lower()}{fault['msg'][1:]}, not {reprlib.repr(fault['input'])}"
+    return f"{place}: {message}" if place else message
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML that reads `5e-4` as a number and `010` as ten, and refuses repeated keys."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"^[-+]?[0-9][0-9_]*\.?[0-9]*[eE][-+]?[0-9]+$"),
+    list("-+0123456789"),
+)
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
+
+
+def _refuse_explosive(text: str | bytes) -> None:
+    """Count what the document would expand to, aliases included, without building it."""
+    total = 0
+    open_collections: list[tuple[str | None, int]] = []
+    anchor_sizes: dict[str | None, int] = {}
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.AliasEvent):
+            total += anchor_sizes.get(event.anchor, MAX_YAML_NODES)
+        elif isinstance(event, yaml.ScalarEvent):
+            total += 1
+            anchor_sizes[event.anchor] = 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, total))
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            anchor_sizes[anchor] = total - start
+        if total > MAX_YAML_NODES or len(open_collections) > MAX_YAML_DEPTH:
+            raise ValueError(
+                f"it has an undefined alias, or expands past {MAX_YAML_NODES:,} values "
+                f"or {MAX_YAML_DEPTH} levels"
+            )
+
+
+def refuse_sprawling(content: Any) -> None:
+    """The same limits, for data from a pickle, whose parts can be shared or circular."""
+    waiting, total = [(content, 0)], 0
+    while waiting:
+        value, depth = waiting.pop()
+        if isinstance(value, dict | list | tuple | set):
+            total += len(value)
+            if total > MAX_YAML_NODES or depth > MAX_YAML_DEPTH:
+                raise UsageError(f"it expands past {MAX_YAML_NODES:,} values or {MAX_YAML_DEPTH} levels")
+            waiting += [(part, depth + 1) for part in (value.items() if isinstance(value, dict) else value)]
+
+
+def parse_yaml(text: str | bytes, source: str | Path) -> Any:
+    try:
+        _refuse_explosive(text)
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(f"{source}{line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise UsageError(f"{source}: can't be read as YAML: {str(error).splitlines()[0]}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML or JSON file."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_YAML_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"can't read {path}: {error.strerror}") from None
+    if len(content) > MAX_YAML_BYTES:
+        raise UsageError(f"{path} is over the limit of {MAX_YAML_BYTES // 1024} KiB")
+    values = parse_yaml(content, path)
+    if not isinstance(values, dict):
+        raise UsageError(f"{path} must hold 'key: value' lines")
+    return values

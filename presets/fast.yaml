@@ -1,0 +1,34 @@
+# The best win rate per minute. Later sections win: all, then the task, then the method.
+all:
+  seed: 0
+  device: auto
+  threads: null
+  steps: 500_000
+  envs: 32
+  test_every: null
+  test_episodes: 64
+  time_limit: auto
+  hidden_size: 64
+  discount: 0.99
+  td_lambda: 0.6
+  optimiser: adam
+  learning_rate: 2e-3
+  final_rate_share: 0.05
+  grad_clip: 10
+  target_every: 20
+  batch_episodes: 32
+  updates_per_episode: 0.125
+  buffer_episodes: 2000
+  buffer_gb: 2
+  skip_dead_agents: true
+  epsilon_start: 1
+  epsilon_end: 0.02
+  epsilon_steps: 50_000
+  mixer_embedding: 32
+  hypernet_width: 64
+  beta: 0.01
+  target_mixers: 2
+  surprise_width: 32
+  sigma: features
+tasks: {}
+methods: {}
