@@ -58,6 +58,13 @@ def _describe(fault: ErrorDetails) -> str:
 class _Loader(yaml.SafeLoader):
     """YAML that reads `5e-4` as a number and `010` as ten, and refuses repeated keys."""
 
+    def scan_to_next_token(self) -> None:
+        """YAML allows tabs inside brackets, where JSON puts them, but PyYAML doesn't."""
+        super().scan_to_next_token()  # type: ignore[no-untyped-call]
+        while self.flow_level and self.peek() == "\t":  # type: ignore[no-untyped-call]
+            self.forward()  # type: ignore[no-untyped-call]
+            super().scan_to_next_token()  # type: ignore[no-untyped-call]
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
         for key, _ in node.value:

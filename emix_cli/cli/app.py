@@ -8,6 +8,9 @@ import typer
 from emix_cli import __version__
 from emix_cli.cli.console import notify, say
 from emix_cli.cli.evaluate import evaluate
+from emix_cli.cli.export_agent import export_agent
+from emix_cli.cli.import_agent import import_agent
+from emix_cli.cli.maps import maps
 from emix_cli.cli.replay import replay
 from emix_cli.cli.train import train
 from emix_cli.errors import EmixError, UsageError
@@ -16,6 +19,9 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(train)
 app.command()(evaluate)
 app.command()(replay)
+app.command("import")(import_agent)
+app.command("export")(export_agent)
+app.command()(maps)
 
 
 @app.callback(invoke_without_command=True)

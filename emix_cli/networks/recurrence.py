@@ -11,7 +11,8 @@ from torch import Tensor
 from emix_cli.compiled import entry_point, kernel, prange
 from emix_cli.networks.tiles import TILE_ROWS, Matrix, add_product
 
-# Sequences are independent, so each thread takes whole groups of them through time.
+# Sequences are independent, so threads take whole groups of them through time. They take groups in
+# rotation, since the first groups hold the longest sequences.
 GROUP = 2 * TILE_ROWS
 ONE, HALF, SATURATED = np.float32(1), np.float32(0.5), np.float32(9)
 # Lambert's continued fraction for tanh, cut off after seven terms.
@@ -39,66 +40,64 @@ def sigmoid(x: np.float32) -> np.float32:
 
 
 @kernel
-def _group_of(turn: int, n_groups: int, n_threads: int) -> int:
-    """Deal groups to threads in rotation, since the first groups hold the longest sequences."""
-    per_thread = n_groups // n_threads
-    return turn % per_thread * n_threads + turn // per_thread
+def _copy(target: Matrix, source: Matrix) -> None:
+    for j in range(len(target)):
+        target[j] = source[j]
 
 
 @kernel
-def _forward_row(
-    gates: Matrix, recurrent: Matrix, hidden: Matrix, output: Matrix, new_recurrent: Matrix
-) -> None:
+def _forward_row(gates: Matrix, recurrent: Matrix, hidden: Matrix) -> None:
+    """`gates` comes in as the input's share, and leaves as the reset, update and new gates."""
     size = len(hidden)
-    reset, update, new, recurrent_new = gates[:size], gates[size:], gates[2 * size :], recurrent[2 * size :]
+    reset, update, new, new_recurrent = gates[:size], gates[size:], gates[2 * size :], recurrent[2 * size :]
     for j in range(2 * size):
         gates[j] = sigmoid(gates[j] + recurrent[j])
     for j in range(size):
-        new[j] = tanh(new[j] + reset[j] * recurrent_new[j])
+        new[j] = tanh(new[j] + reset[j] * new_recurrent[j])
     for j in range(size):
-        hidden[j] = output[j] = new[j] + update[j] * (hidden[j] - new[j])
-    for j in range(len(new_recurrent)):
-        new_recurrent[j] = recurrent_new[j]
+        hidden[j] = new[j] + update[j] * (hidden[j] - new[j])
 
 
-@entry_point(parallel=True, fastmath={"contract"})
-def _forward(
-    gates: Matrix,
-    weight: Matrix,
-    bias: Matrix,
-    starts: Starts,
-    output: Matrix,
-    new_recurrent: Matrix,
-    n_threads: int,
+@entry_point(fastmath={"contract"})
+def _forward_group(
+    first: int, starts: Starts, x: Matrix, weights: Matrix, biases: Matrix, output: Matrix, tape: Matrix
 ) -> None:
-    """Fill `output`. `gates` comes in as the input's share and leaves as the reset, update and new gates."""
     size = output.shape[1]
-    n_groups = -(-starts[1] // (GROUP * n_threads)) * n_threads
-    for turn in prange(n_groups):
-        first = _group_of(turn, n_groups, n_threads) * GROUP
-        hidden, recurrent = _zeros(GROUP, size), _zeros(GROUP, 3 * size)
-        for time in range(len(starts) - 1):
-            count = min(starts[time + 1] - starts[time] - first, GROUP)
-            for i in range(count):
-                for j in range(3 * size):
-                    recurrent[i, j] = bias[j]
-            add_product(recurrent, hidden, weight, count)
-            for i in range(count):
-                row = starts[time] + first + i
-                _forward_row(gates[row], recurrent[i], hidden[i], output[row], new_recurrent[row])
+    inputs, hidden = np.zeros((GROUP, size), np.float32), np.zeros((GROUP, size), np.float32)
+    gates, recurrent = np.zeros((GROUP, 3 * size), np.float32), np.zeros((GROUP, 3 * size), np.float32)
+    for time in range(len(starts) - 1):
+        count = min(starts[time + 1] - starts[time] - first, GROUP)
+        for i in range(count):
+            _copy(inputs[i], x[starts[time] + first + i])
+            _copy(gates[i], biases[0])
+            _copy(recurrent[i], biases[1])
+        add_product(gates, inputs, weights[0], count)
+        add_product(recurrent, hidden, weights[1], count)
+        for i in range(count):
+            row = starts[time] + first + i
+            _forward_row(gates[i], recurrent[i], hidden[i])
+            _copy(output[row], hidden[i])
+            if len(tape):
+                _copy(tape[row, : 3 * size], gates[i])
+                _copy(tape[row, 3 * size :], recurrent[i, 2 * size :])
+
+
+@entry_point(parallel=True)
+def _forward(
+    starts: Starts, x: Matrix, weights: Matrix, biases: Matrix, output: Matrix, tape: Matrix, n_threads: int
+) -> None:
+    """Fill `output`, and any `tape` with each row's three gates and the recurrent share of its new gate."""
+    for thread in prange(n_threads):
+        for first in range(np.int64(thread) * GROUP, starts[1], n_threads * GROUP):
+            _forward_group(first, starts, x, weights, biases, output, tape)
 
 
 @kernel
 def _backward_row(
-    gates: Matrix,
-    new_recurrent: Matrix,
-    before: Matrix,
-    d_output: Matrix,
-    d_hidden: Matrix,
-    d_recurrent: Matrix,
+    tape: Matrix, before: Matrix, d_output: Matrix, d_hidden: Matrix, d_recurrent: Matrix
 ) -> None:
     size = len(before)
-    reset, update, new = gates[:size], gates[size:], gates[2 * size :]
+    reset, update, new, new_recurrent = tape[:size], tape[size:], tape[2 * size :], tape[3 * size :]
     d_update, d_new = d_recurrent[size:], d_recurrent[2 * size :]
     for j in range(size):
         d_hidden[j] += d_output[j]
@@ -110,89 +109,72 @@ def _backward_row(
     for j in range(size):
         d_new[j] = new[j] * reset[j]
         d_recurrent[j] = d_new[j] * new_recurrent[j] * (ONE - reset[j])
-    for j in range(2 * size):
-        gates[j] = d_recurrent[j]
-    for j in range(size):
-        new_recurrent[j] = d_new[j]
+    _copy(tape[: 2 * size], d_recurrent)
+    _copy(new_recurrent, d_new)
 
 
-@entry_point(parallel=True, fastmath={"contract"})
+@entry_point(fastmath={"contract"})
+def _backward_group(
+    first: int, starts: Starts, tape: Matrix, output: Matrix, d_output: Matrix, weight: Matrix, before: Matrix
+) -> None:
+    size = output.shape[1]
+    d_hidden, d_recurrent = np.zeros((GROUP, size), np.float32), np.zeros((GROUP, 3 * size), np.float32)
+    zeros = np.zeros(size, np.float32)
+    for time in range(len(starts) - 2, -1, -1):
+        count = min(starts[time + 1] - starts[time] - first, GROUP)
+        for i in range(count):
+            row = starts[time] + first + i
+            _copy(before[row], output[starts[time - 1] + first + i] if time else zeros)
+            _backward_row(tape[row], before[row], d_output[row], d_hidden[i], d_recurrent[i])
+        add_product(d_hidden, d_recurrent, weight, count)
+
+
+@entry_point(parallel=True)
 def _backward(
-    gates: Matrix,
-    new_recurrent: Matrix,
+    starts: Starts,
+    tape: Matrix,
     output: Matrix,
     d_output: Matrix,
     weight: Matrix,
-    starts: Starts,
     before: Matrix,
     n_threads: int,
 ) -> None:
-    """Turn `gates` and `new_recurrent` into their gradients, and fill `before` with each row's incoming state."""
-    size = output.shape[1]
-    n_groups = -(-starts[1] // (GROUP * n_threads)) * n_threads
-    for turn in prange(n_groups):
-        first = _group_of(turn, n_groups, n_threads) * GROUP
-        d_hidden, d_recurrent = _zeros(GROUP, size), _zeros(GROUP, 3 * size)
-        for time in range(len(starts) - 2, -1, -1):
-            count = min(starts[time + 1] - starts[time] - first, GROUP)
-            for i in range(count):
-                row, earlier = starts[time] + first + i, starts[max(time - 1, 0)] + first + i
-                for j in range(size):
-                    before[row, j] = output[earlier, j] if time else 0
-                _backward_row(
-                    gates[row], new_recurrent[row], before[row], d_output[row], d_hidden[i], d_recurrent[i]
-                )
-            add_product(d_hidden, d_recurrent, weight, count)
-
-
-@entry_point()
-def _zeros(n_rows: int, n_columns: int) -> Matrix:
-    """Out of line, or numba would hoist the allocation from a parallel loop and share it between groups."""
-    return np.zeros((n_rows, n_columns), np.float32)
+    """Turn `tape` into the gradients of what it holds, and fill `before` with each row's incoming state."""
+    for thread in prange(n_threads):
+        for first in range(np.int64(thread) * GROUP, starts[1], n_threads * GROUP):
+            _backward_group(first, starts, tape, output, d_output, weight, before)
 
 
 class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor, starts: Starts
+        ctx: Any, starts: Starts, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor
     ) -> Tensor:
-        gates = torch.addmm(b_ih, x, w_ih.t())
-        output = x.new_empty((len(x), w_hh.shape[1]))
-        new_recurrent = x.new_empty((len(x), w_hh.shape[1] if any(ctx.needs_input_grad) else 0))
-        weight, bias = w_hh.detach().t().contiguous().numpy(), b_hh.detach().numpy()
-        _forward(
-            gates.numpy(),
-            weight,
-            bias,
-            starts,
-            output.numpy(),
-            new_recurrent.numpy(),
-            numba.get_num_threads(),
-        )
+        output = torch.empty_like(x)
+        tape = x.new_empty((len(x) if any(ctx.needs_input_grad) else 0, 4 * x.shape[1]))
+        tensors = x, torch.stack([w_ih.t(), w_hh.t()]), torch.stack([b_ih, b_hh]), output, tape
+        _forward(starts, *(tensor.detach().numpy() for tensor in tensors), numba.get_num_threads())
         ctx.save_for_backward(x, w_ih, w_hh, output)
-        ctx.consumable = gates, new_recurrent, starts
+        ctx.starts, ctx.tape = starts, tape
         return output
 
     @staticmethod
     def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor | None, ...]:
         x, w_ih, w_hh, output = ctx.saved_tensors
-        d_gates, d_new_recurrent, starts = ctx.consumable
-        del ctx.consumable
+        # The tape is overwritten, so a second backward pass must fail rather than read it.
+        tape, ctx.tape = ctx.tape, None
         before = torch.empty_like(output)
-        arrays = (
-            tensor.detach().numpy()
-            for tensor in (d_gates, d_new_recurrent, output, d_output.contiguous(), w_hh)
-        )
-        _backward(*arrays, starts, before.numpy(), numba.get_num_threads())
-        shared = 2 * output.shape[1]
-        d_b_ih = d_gates.sum(0)
-        d_w_hh = torch.cat([d_gates[:, :shared].t() @ before, d_new_recurrent.t() @ before])
-        d_b_hh = torch.cat([d_b_ih[:shared], d_new_recurrent.sum(0)])
-        return d_gates @ w_ih, d_gates.t() @ x, d_w_hh, d_b_ih, d_b_hh, None
+        tensors = tape, output, d_output.contiguous(), w_hh, before
+        _backward(ctx.starts, *(tensor.detach().numpy() for tensor in tensors), numba.get_num_threads())
+        size, d_bias = output.shape[1], tape.sum(0)
+        d_gates = tape[:, : 3 * size]
+        d_w_hh = torch.cat([tape[:, : 2 * size].t() @ before, tape[:, 3 * size :].t() @ before])
+        d_b_hh = torch.cat([d_bias[: 2 * size], d_bias[3 * size :]])
+        return None, d_gates @ w_ih, d_gates.t() @ x, d_w_hh, d_bias[: 3 * size], d_b_hh
 
 
 def fused_gru(gru: torch.nn.GRU, x: Tensor, rows_at_time: Tensor) -> Tensor:
     """What `gru` gives on the packed rows `x`, from zero states. Its size must be a multiple of 16."""
     starts = np.concatenate([[0], np.cumsum(rows_at_time.numpy())])
-    output: Tensor = _Recurrence.apply(x, *gru.all_weights[0], starts)  # type: ignore[no-untyped-call]
+    output: Tensor = _Recurrence.apply(starts, x, *gru.all_weights[0])  # type: ignore[no-untyped-call]
     return output

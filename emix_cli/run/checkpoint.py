@@ -59,6 +59,14 @@ class Checkpoint:
         )
         return agent.to(device).requires_grad_(False)
 
+    def check_agent(self) -> None:
+        try:
+            agent = self.agent(torch.device("cpu"))
+        except (RuntimeError, TypeError):
+            raise UsageError("the sizes of its agent's weights don't fit together") from None
+        if not all(weight.isfinite().all() for weight in agent.parameters()):
+            raise UsageError("its agent's weights are not finite")
+
     def save(self, path: Path) -> None:
         content = {
             "format_version": FORMAT_VERSION,
@@ -105,10 +113,5 @@ def _checked(content: dict[str, Any]) -> Checkpoint:
             for name in ("shapes", "step", "simulator_version", "backend_version", "imported")
         },
     )
-    try:
-        agent = checkpoint.agent(torch.device("cpu"))
-    except (RuntimeError, TypeError):
-        raise UsageError("its agent's weights don't have the sizes that it states") from None
-    if not all(weight.isfinite().all() for weight in agent.parameters()):
-        raise UsageError("its agent's weights are not finite")
+    checkpoint.check_agent()
     return checkpoint

@@ -178,3 +178,11 @@ def map_names() -> list[str]:
 @cache
 def smac_map(name: str) -> Scenario:
     return read_scenario(DATA / "maps" / f"{known_name('map', name, map_names())}.yaml")
+
+
+def is_scenario_file(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml", ".json"))
+
+
+def find_scenario(name_or_file: str) -> Scenario:
+    return read_scenario(Path(name_or_file)) if is_scenario_file(name_or_file) else smac_map(name_or_file)

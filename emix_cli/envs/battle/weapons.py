@@ -97,7 +97,9 @@ def _fire(battle: Battle, index: int) -> None:
     unit.fired_at, unit.fired_on = battle.loop, unit.target
     unit.strike_target = unit.target
     if unit.effect == BLAST:
+        # At once, so that a baneling later in the order of play doesn't waste itself on the same kill.
         _die(unit)
+        land_strike(battle, index)
     elif unit.effect == INSTANT:
         _hit(battle, index, target)
         unit.strike_in = unit.second_hit_loops + 1 if unit.second_hit_loops else 0

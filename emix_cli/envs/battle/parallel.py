@@ -1,0 +1,89 @@
+"""A battle as a PettingZoo ParallelEnv."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from emix_cli.envs.battle.env import BattleEnv
+from emix_cli.envs.battle.orders import STOP
+from emix_cli.envs.battle.scenario import Scenario, find_scenario
+
+ByAgent = dict[str, Any]
+
+
+class BattleParallelEnv(ParallelEnv):  # type: ignore[misc]
+    """Every living agent gets the team's reward. A dead one is terminated and leaves `agents`.
+
+    An action that the mask forbids counts as "stop", and sets `illegal_action` in that agent's info.
+    """
+
+    render_mode = None
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.metadata = {"name": f"emix_{scenario.name}", "render_modes": []}
+        self._env = BattleEnv(scenario, 1)
+        self._random = np.random.default_rng()
+        shapes = scenario.shapes
+        self.possible_agents = [f"{spawn.name}_{index}" for index, spawn in enumerate(scenario.spawns[0])]
+        self._seats = {agent: index for index, agent in enumerate(self.possible_agents)}
+        self.agents: list[str] = []
+        self.state_space = spaces.Box(-np.inf, np.inf, (shapes.state_size,), np.float32)
+        self.action_spaces: ByAgent = {agent: spaces.Discrete(shapes.n_actions) for agent in self._seats}
+        self.observation_spaces: ByAgent = {
+            agent: spaces.Dict(
+                observation=spaces.Box(-1, 1, (shapes.obs_size,), np.float32),
+                action_mask=spaces.Box(0, 1, (shapes.n_actions,), np.int8),
+            )
+            for agent in self._seats
+        }
+
+    def observation_space(self, agent: str) -> Any:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Any:
+        return self.action_spaces[agent]
+
+    def _observations(self) -> ByAgent:
+        now = self._env.timestep
+        return {
+            agent: {"observation": now.obs[0, seat].copy(), "action_mask": now.avail[0, seat].astype(np.int8)}
+            for agent, seat in self._seats.items()
+            if agent in self.agents
+        }
+
+    def reset(self, seed: int | None = None, options: ByAgent | None = None) -> tuple[ByAgent, ByAgent]:
+        if seed is not None:
+            self._random = np.random.default_rng(seed)
+        self._env.reset([int(self._random.integers(2**32))])
+        self.agents = list(self.possible_agents)
+        return self._observations(), {agent: {} for agent in self.agents}
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        joint = np.zeros((1, len(self._seats)), np.int64)
+        infos = {}
+        for agent in self.agents:
+            seat, action = self._seats[agent], int(actions[agent])
+            legal = 0 <= action < self._env.shapes.n_actions and self._env.timestep.avail[0, seat, action]
+            joint[0, seat] = action if legal else STOP
+            infos[agent] = {"illegal_action": not legal}
+        now = self._env.step(joint)
+        observations = self._observations()
+        terminations = {
+            agent: bool(now.terminated[0] or not now.alive[0, self._seats[agent]]) for agent in infos
+        }
+        truncations = {agent: bool(now.truncated[0]) and not terminations[agent] for agent in infos}
+        for info in infos.values():
+            info["battle_won"] = bool(now.won[0])
+        self.agents = [agent for agent in infos if not (terminations[agent] or truncations[agent])]
+        return observations, dict.fromkeys(infos, float(now.reward[0])), terminations, truncations, infos
+
+    def state(self) -> Any:
+        return self._env.timestep.state[0].copy()
+
+
+def parallel_env(map_name: str | Path = "3m") -> BattleParallelEnv:
+    """A built-in map by name, or a scenario file."""
+    return BattleParallelEnv(find_scenario(str(map_name)))

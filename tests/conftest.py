@@ -1,0 +1,51 @@
+from typing import NamedTuple
+
+import pytest
+
+from emix_cli.cli.app import run
+from emix_cli.run.hardware import use_threads
+from emix_cli.run.training import train
+from tests.support import TINY, spec_of
+
+
+@pytest.fixture(autouse=True)
+def one_thread_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("COLUMNS", "120")
+    use_threads(1)
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def emix(capsys):
+    """Runs a command line in this process."""
+
+    def call(*arguments):
+        status = run([str(argument) for argument in arguments])
+        return Result(status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def refused(emix):
+    """Runs a command line that must be refused, and gives its one line."""
+
+    def call(*arguments, status=2):
+        result = emix(*arguments)
+        assert (result.status, result.out, result.err.count("\n")) == (status, "", 1), result
+        return result.err
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """A finished run of EMIX on 3m. Tests must not change it."""
+    return train(spec_of(**TINY, threads=1), tmp_path_factory.mktemp("tiny") / "run")

@@ -1,0 +1,75 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from emix_cli.experience.batch import pack
+from emix_cli.experience.collector import collect
+from emix_cli.experience.episode import bytes_per_moment
+from emix_cli.experience.store import ReplayStore
+from tests.plain_learner import pad
+from tests.support import CPU, SHAPES, RandomActor, random_episode, random_episodes, spec_of
+
+
+@pytest.mark.parametrize("skip_dead_agents", [True, False])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_packed_batch_holds_what_a_padded_one_does(seed, skip_dead_agents):
+    episodes = random_episodes(1 + seed, seed)
+    batch, padded = pack(episodes, skip_dead_agents, CPU), pad(episodes)
+    assert torch.equal(batch.on_grid(batch.by_moment(batch.obs), batch.cell), padded.obs)
+    assert torch.equal(batch.on_grid(batch.state, batch.cell), padded.state)
+    assert torch.equal(batch.on_grid(batch.reward, batch.cell[batch.now])[:, :-1], padded.reward)
+    assert torch.equal(batch.on_grid(1 - batch.continues, batch.cell[batch.now])[:, :-1], padded.terminal)
+    assert len(batch.inputs) == (padded.alive.sum() if skip_dead_agents else batch.actions.numel())
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_store_keeps_the_latest_episodes_within_its_limits(seed):
+    random = np.random.default_rng(seed)
+    store = ReplayStore(int(random.integers(3, 20)), float(random.integers(1, 20_000)), batch_episodes=3)
+    added = []
+    for _ in range(40):
+        added.append(random_episode(random))
+        store.add(added[-1])
+        assert [id(episode) for episode in store.episodes] == [
+            id(episode) for episode in added[-len(store) :]
+        ]
+        assert store.nbytes == sum(episode.nbytes for episode in store.episodes)
+        assert min(len(added), 3) <= len(store) <= store.max_episodes
+        assert store.nbytes <= store.max_bytes or len(store) <= 3
+        assert (
+            added[-1].nbytes <= (added[-1].steps + 1) * bytes_per_moment(SHAPES) + added[-1].lifetimes.nbytes
+        )
+
+
+def test_samples_are_distinct_and_even():
+    store, random = ReplayStore(8, math.inf, 4), np.random.default_rng(0)
+    for steps in range(1, 9):
+        store.add(random_episode(random, steps=steps))
+    draws = [[episode.steps for episode in store.sample(random)] for _ in range(2000)]
+    assert all(len(set(draw)) == 4 for draw in draws)
+    assert np.bincount(np.ravel(draws))[1:] / 2000 == pytest.approx(0.5, abs=0.04)
+
+
+def test_collected_episodes_replay_exactly():
+    task = spec_of().task
+    played, env = collect(task.open(4), RandomActor(), [5, 6, 7], True), task.open(1)
+    assert len(played) == 3
+    for seed, (episode, outcome) in zip([5, 6, 7], played, strict=True):
+        timestep, padded = env.reset([seed]), pad([episode])
+        for time in range(episode.steps):
+            np.testing.assert_array_equal(timestep.obs[0], padded.obs[0, time])
+            timestep = env.step(episode.actions[None, time])
+            assert np.float32(timestep.reward[0]) == episode.reward[time]
+        np.testing.assert_array_equal(timestep.state[0], episode.state[-1])
+        assert timestep.over[0] and outcome.length == episode.steps
+        assert outcome.total_reward == pytest.approx(episode.reward.sum())
+
+
+@pytest.mark.parametrize("time_limit_is_terminal", [True, False])
+def test_a_time_limit_is_terminal_only_when_asked(time_limit_is_terminal):
+    scenario = spec_of().task.scenario
+    short = spec_of(scenario=scenario.model_dump() | {"limit": 3}).task.open(1)
+    assert collect(short, RandomActor(), [0], time_limit_is_terminal)[0][0].terminal == time_limit_is_terminal
+    assert collect(spec_of().task.open(1), RandomActor(), [0], time_limit_is_terminal)[0][0].terminal

@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import imageio.v3 as imageio
+import numpy as np
+import pytest
+from PIL import Image, ImageSequence
+
+from emix_cli.envs.battle.catalogue import unit_kinds
+from emix_cli.envs.battle.env import BattleEnv
+from emix_cli.envs.battle.scenario import smac_map
+from emix_cli.experience.collector import play_round
+from emix_cli.render.film import MOST_FRAMES, Shot, Take, frames_of
+from emix_cli.render.gif import write_gif
+from emix_cli.render.glyphs import OUTLINES
+from emix_cli.render.style import AGENT, ENEMY, TRAIL
+from tests.envs.battle.test_env import FirstChoice
+from tests.support import RandomActor
+
+
+def take_of(name, actor):
+    env, shots = BattleEnv(smac_map(name), 1, filmed=True), []
+    play_round(env, actor, [0], lambda *_: shots.extend(Shot(s, (s.loop + 6) // 8, 0) for s in env.scenes(0)))
+    return Take(name, "EMIX", "sim", "Defeat", shots)
+
+
+def pixels_of(image, colour):
+    return (np.abs(np.asarray(image, int) - colour).max(2) < 25).sum()
+
+
+def test_every_kind_has_a_shape_of_its_own():
+    assert set(OUTLINES) == set(unit_kinds()) and len(
+        {tuple(outline) for outline in OUTLINES.values()}
+    ) == len(OUTLINES)
+
+
+@pytest.mark.parametrize("name", ["MMM2", "1c3s5z", "bane_vs_bane"])
+def test_the_gif_shows_both_sides_and_the_outcome_in_true_colours(name):
+    frames = list(frames_of([take_of(name, FirstChoice())]))
+    write_gif(frames, Path("film.gif"))
+    written = imageio.imread("film.gif", index=None, mode="RGB")
+    assert pixels_of(written[0][52:-80], AGENT) > 200 and pixels_of(written[0][52:-80], ENEMY) > 200
+    assert pixels_of(written[0][:52], TRAIL) == 0 < pixels_of(written[-1][:52], TRAIL)
+    assert np.abs(written[-1].astype(int) - np.asarray(frames[-1].image)).mean() < 3
+    with Image.open("film.gif") as gif:
+        assert min(frame.info["duration"] for frame in ImageSequence.Iterator(gif)) == 50
+
+
+def test_a_long_episode_is_thinned():
+    take = take_of("2s_vs_1sc", RandomActor())
+    assert len(take.shots) > 2 * MOST_FRAMES and len(list(frames_of([take]))) <= MOST_FRAMES + 1

@@ -1,0 +1,81 @@
+"""Small things that many tests build."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from emix_cli.algorithms.learner import make_learner
+from emix_cli.envs.base import Shapes
+from emix_cli.experience.episode import Episode
+from emix_cli.run.layers import resolve_spec
+
+CPU = torch.device("cpu")
+DATA = Path(__file__).parent / "data"
+SHAPES = Shapes(n_agents=3, n_actions=5, obs_size=6, state_size=7, episode_limit=12)
+# A run of about a second.
+TINY = {"steps": 400, "envs": 4, "batch_episodes": 4, "test_every": 200, "test_episodes": 4, "device": "cpu"}
+
+QUICK = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
+
+needs_real_game = pytest.mark.skipif(
+    not os.environ.get("EMIX_REFERENCE_DATA"),
+    reason="EMIX_REFERENCE_DATA is unset: no data from the real game",
+)
+
+
+def spec_of(**settings):
+    return resolve_spec(None, settings if {"env", "scenario"} & set(settings) else {"map": "3m"} | settings)
+
+
+def learner_of(algo, shapes=SHAPES, seed=0, device=CPU, **settings):
+    return make_learner(algo, shapes, spec_of(algo=algo, **settings).learner, seed, device)
+
+
+def unsettle(learner, seed=1):
+    """Make every network differ, targets included."""
+    random = torch.Generator().manual_seed(seed)
+    with torch.no_grad():
+        for weight in learner.parameters():
+            weight += 0.05 * torch.randn(weight.shape, generator=random).to(weight.device)
+    return learner
+
+
+def random_episode(random, shapes=SHAPES, steps=None):
+    steps = steps or int(random.integers(1, shapes.episode_limit + 1))
+    grid = steps + 1, shapes.n_agents
+    lifetimes = np.minimum(random.integers(1, 2 * steps + 2, shapes.n_agents), steps + 1)
+    lifetimes[random.integers(shapes.n_agents)] = steps + 1
+    alive = np.arange(steps + 1)[:, None] < lifetimes
+    actions = random.integers(shapes.n_actions, size=grid) * alive
+    avail = (random.random((*grid, shapes.n_actions)) < 0.5) | np.eye(shapes.n_actions, dtype=bool)[actions]
+    obs = random.normal(size=(*grid, shapes.obs_size)).astype(np.float32)
+    state = random.normal(size=(steps + 1, shapes.state_size)).astype(np.float32)
+    return Episode.from_moments(
+        obs, avail, alive, state, actions, random.normal(size=steps), random.random() < 0.5
+    )
+
+
+def random_episodes(count=6, seed=0, shapes=SHAPES):
+    random = np.random.default_rng(seed)
+    return [random_episode(random, shapes) for _ in range(count)]
+
+
+class RandomActor:
+    def __init__(self, seed=0):
+        self.random = np.random.default_rng(seed)
+
+    def begin(self, n_envs):
+        pass
+
+    def act(self, timestep, envs):
+        return (self.random.random(timestep.avail.shape) + timestep.avail).argmax(2)
+
+
+class Hostile:
+    """Unpickling this makes a folder."""
+
+    def __reduce__(self):
+        return os.mkdir, ("code_was_run",)
