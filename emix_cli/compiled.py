@@ -21,8 +21,7 @@ VECTOR_MATH = {"reassoc", "contract", "arcp", "nsz"}
 def kernel(function: Function) -> Function:
     """A function that other kernels call. It may not allocate, so it needs no reference counts."""
     return cast(
-        Function,
-        numba.njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function),
+        Function, numba.njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
     )
 
 
@@ -36,9 +35,7 @@ class _FolderCache(FunctionCache):  # type: ignore[misc]
     """Numba's own cache watches one file, so it would keep old code after a change to a called kernel."""
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return super()._index_key(signature, codegen), _fingerprint(
-            Path(inspect.getfile(self._py_func)).parent
-        )
+        return super()._index_key(signature, codegen), _fingerprint(Path(inspect.getfile(self._py_func)).parent)
 
 
 def entry_point(**options: Any) -> Callable[[Function], Function]:

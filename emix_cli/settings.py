@@ -60,10 +60,10 @@ class _Loader(yaml.SafeLoader):
 
     def scan_to_next_token(self) -> None:
         """YAML allows tabs inside brackets, where JSON puts them, but PyYAML doesn't."""
-        super().scan_to_next_token()  # type: ignore[no-untyped-call]
-        while self.flow_level and self.peek() == "\t":  # type: ignore[no-untyped-call]
-            self.forward()  # type: ignore[no-untyped-call]
-            super().scan_to_next_token()  # type: ignore[no-untyped-call]
+        super().scan_to_next_token()
+        while self.flow_level and self.peek() == "\t":
+            self.forward()
+            super().scan_to_next_token()
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -78,9 +78,7 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float",
-    re.compile(r"^[-+]?[0-9][0-9_]*\.?[0-9]*[eE][-+]?[0-9]+$"),
-    list("-+0123456789"),
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?[0-9][0-9_]*\.?[0-9]*[eE][-+]?[0-9]+$"), list("-+0123456789")
 )
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
 
@@ -104,8 +102,7 @@ def _refuse_explosive(text: str | bytes) -> None:
             anchor_sizes[anchor] = total - start
         if total > MAX_YAML_NODES or len(open_collections) > MAX_YAML_DEPTH:
             raise ValueError(
-                f"it has an undefined alias, or expands past {MAX_YAML_NODES:,} values "
-                f"or {MAX_YAML_DEPTH} levels"
+                f"it has an undefined alias, or expands past {MAX_YAML_NODES:,} values or {MAX_YAML_DEPTH} levels"
             )
 
 

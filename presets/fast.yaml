@@ -1,4 +1,4 @@
-# The best win rate per minute. Later sections win: all, then the task, then the method.
+# The best win rate per minute. Later sections win: all, the task, the back end, the method.
 all:
   seed: 0
   device: auto
@@ -30,5 +30,22 @@ all:
   target_mixers: 2
   surprise_width: 32
   sigma: features
+  alpha: 0.03
+  density_floor: 0.1
+  density_memory: 100
 tasks: {}
-methods: {}
+backends:
+  sc2: {envs: 4, test_episodes: 32}
+methods:
+  coma:
+    envs: 8
+    batch_episodes: 8
+    td_lambda: 0.8
+    learning_rate: 1e-3
+    epsilon_start: 0.5
+    epsilon_end: 0.01
+    epsilon_steps: 100_000
+    target_every: 40
+    critic_width: 128
+    critic_rate: 1e-3
+    critic_steps: 4

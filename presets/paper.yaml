@@ -1,4 +1,4 @@
-# The published protocol. Later sections win: all, then the task, then the method.
+# The published protocol. Later sections win: all, the task, the back end, the method.
 all:
   seed: 0
   device: auto
@@ -30,5 +30,23 @@ all:
   target_mixers: 2
   surprise_width: 256
   sigma: features
-tasks: {}
-methods: {}
+  alpha: 0.03
+  density_floor: 0.1
+  density_memory: 100
+tasks:
+  predator_prey: &predator_prey {steps: 1_000_000}
+  predator_prey_easy: *predator_prey
+  predator_prey_punish: *predator_prey
+  predator_prey_hard: *predator_prey
+backends: {}
+methods:
+  coma:
+    envs: 8
+    batch_episodes: 8
+    td_lambda: 0.8
+    epsilon_start: 0.5
+    epsilon_end: 0.01
+    epsilon_steps: 100_000
+    critic_width: 128
+    critic_rate: 5e-4
+    critic_steps: null

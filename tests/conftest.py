@@ -23,12 +23,12 @@ class Result(NamedTuple):
 
 
 @pytest.fixture
-def emix(capsys):
+def emix(capfd):
     """Runs a command line in this process."""
 
     def call(*arguments):
         status = run([str(argument) for argument in arguments])
-        return Result(status, *capsys.readouterr())
+        return Result(status, *capfd.readouterr())
 
     return call
 

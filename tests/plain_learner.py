@@ -121,9 +121,7 @@ def plain_loss(weights, algo, settings, batch, noise=None):
             living_mean = greedy.sum(2, keepdim=True) / batch.alive.sum(2, keepdim=True).clamp(min=1)
             greedy, counted = torch.where(batch.alive, greedy, living_mean), counted * batch.alive[:, :-1]
     mixers = [f"target_mixers.{number}" for number in range(getattr(settings, "target_mixers", 1))]
-    ahead = torch.stack(
-        [mix(weights, name, algo, greedy[:, 1:], batch.state[:, 1:]) for name in mixers]
-    ).amin(0)
+    ahead = torch.stack([mix(weights, name, algo, greedy[:, 1:], batch.state[:, 1:]) for name in mixers]).amin(0)
     estimate = mix(weights, "mixer", algo, taken[:, :-1], batch.state[:, :-1])
     reward = batch.reward.unsqueeze(2)
 
@@ -131,9 +129,7 @@ def plain_loss(weights, algo, settings, batch, noise=None):
         sigma = deviations(batch, settings.sigma)
 
         def energies(name, values, draws):
-            samples = [
-                surprise(weights, f"{name}.{n}", batch.state, values, sigma, d) for n, d in enumerate(draws)
-            ]
+            samples = [surprise(weights, f"{name}.{n}", batch.state, values, sigma, d) for n, d in enumerate(draws)]
             return torch.stack([v.exp().sum(2).log() if algo == "emix" else v.mean(2) for v in samples], 2)
 
         energy = energies("surprise_mixers", taken.detach(), noise[0])[:, :-1]
@@ -157,9 +153,7 @@ class PlainLearner:
         if self.settings.optimiser == "adam":
             self.optimiser = torch.optim.Adam(self.trained, self.settings.learning_rate)
         else:
-            self.optimiser = torch.optim.RMSprop(
-                self.trained, self.settings.learning_rate, alpha=0.99, eps=1e-5
-            )
+            self.optimiser = torch.optim.RMSprop(self.trained, self.settings.learning_rate, alpha=0.99, eps=1e-5)
 
     def update(self, batch, noise=None):
         loss = plain_loss(self.weights, self.algo, self.settings, batch, noise)

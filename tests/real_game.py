@@ -19,18 +19,7 @@ from tests.support import CPU, RandomActor, spec_of
 
 # These runs played no part in choosing between rules.
 HELD_OUT = (
-    *(
-        "zju_b",
-        "hier171",
-        "hier197",
-        "hier206",
-        "hier207",
-        "hier210",
-        "hier211",
-        "hier212",
-        "hier249",
-        "hier205",
-    ),
+    *("zju_b", "hier171", "hier197", "hier206", "hier207", "hier210", "hier211", "hier212", "hier249", "hier205"),
     *("2s3z__qmix__marlalg", "3m__vdn__marlalg", "3s_vs_5z__qmix__marlalg", "8m__qmix__marlalg"),
 )
 
@@ -41,10 +30,7 @@ def folder():
 
 @cache
 def policies():
-    return {
-        Path(entry["file"]).stem: entry
-        for entry in json.loads((folder() / "index.json").read_text())["policies"]
-    }
+    return {Path(entry["file"]).stem: entry for entry in json.loads((folder() / "index.json").read_text())["policies"]}
 
 
 @cache
@@ -74,22 +60,14 @@ def early_training(map_name, seed):
 
 def random_play(map_name, episodes):
     played = collect(BattleEnv(smac_map(map_name), episodes), RandomActor(), range(episodes), True)
-    return fmean(outcome.total_reward for _, outcome in played), fmean(
-        outcome.length for _, outcome in played
-    )
+    return fmean(outcome.total_reward for _, outcome in played), fmean(outcome.length for _, outcome in played)
 
 
 def replay_3m(episodes, steps):
     """The real and the simulated [episode, moment, unit, (health, x, y)], under the recorded actions."""
     recorded = np.load(folder() / "trajectories" / "3m_medium.npz")
-    state, actions = (
-        recorded["state"][:episodes, : steps + 1],
-        recorded["actions"][:episodes].astype(np.int64),
-    )
-    allies, enemies = (
-        state[..., :12].reshape(episodes, -1, 3, 4),
-        state[..., 12:21].reshape(episodes, -1, 3, 3),
-    )
+    state, actions = (recorded["state"][:episodes, : steps + 1], recorded["actions"][:episodes].astype(np.int64))
+    allies, enemies = (state[..., :12].reshape(episodes, -1, 3, 4), state[..., 12:21].reshape(episodes, -1, 3, 3))
     real = np.concatenate([allies[..., [0, 2, 3]], enemies], 2) * [45, 28, 28] + [0, 16, 16]
 
     env = BattleEnv(smac_map("3m"), episodes)

@@ -1,9 +1,13 @@
 """Small things that many tests build."""
 
+import contextlib
+import multiprocessing
 import os
+import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -21,8 +25,7 @@ TINY = {"steps": 400, "envs": 4, "batch_episodes": 4, "test_every": 200, "test_e
 QUICK = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
 
 needs_real_game = pytest.mark.skipif(
-    not os.environ.get("EMIX_REFERENCE_DATA"),
-    reason="EMIX_REFERENCE_DATA is unset: no data from the real game",
+    not os.environ.get("EMIX_REFERENCE_DATA"), reason="EMIX_REFERENCE_DATA is unset: no data from the real game"
 )
 
 
@@ -53,9 +56,7 @@ def random_episode(random, shapes=SHAPES, steps=None):
     avail = (random.random((*grid, shapes.n_actions)) < 0.5) | np.eye(shapes.n_actions, dtype=bool)[actions]
     obs = random.normal(size=(*grid, shapes.obs_size)).astype(np.float32)
     state = random.normal(size=(steps + 1, shapes.state_size)).astype(np.float32)
-    return Episode.from_moments(
-        obs, avail, alive, state, actions, random.normal(size=steps), random.random() < 0.5
-    )
+    return Episode.from_moments(obs, avail, alive, state, actions, random.normal(size=steps), random.random() < 0.5)
 
 
 def random_episodes(count=6, seed=0, shapes=SHAPES):
@@ -79,3 +80,25 @@ class Hostile:
 
     def __reduce__(self):
         return os.mkdir, ("code_was_run",)
+
+
+def survivors(seconds=10):
+    """Processes that left a PID.pid file here and haven't ended within the given time."""
+
+    def running():
+        alive = []
+        for file in Path().rglob("*.pid"):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                alive += [file.stem] * (psutil.Process(int(file.stem)).status() != psutil.STATUS_ZOMBIE)
+        return alive
+
+    assert list(Path().rglob("*.pid")), "no process was started"
+    wait_until(lambda: not running(), seconds)
+    return running() + multiprocessing.active_children()
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return condition()

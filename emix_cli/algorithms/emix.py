@@ -24,8 +24,7 @@ class Emix(Qmix):
         # Drawn after QMIX's weights, and sampled from a stream of its own, so that QMIX's numbers don't move.
         sigma_size = shapes.obs_size if settings.sigma == "history" else 1
         self.surprise_mixers = nn.ModuleList(
-            SurpriseMixer(shapes.state_size, sigma_size, settings.surprise_width)
-            for _ in range(self.n_surprise_mixers)
+            SurpriseMixer(shapes.state_size, sigma_size, settings.surprise_width) for _ in range(self.n_surprise_mixers)
         )
         self.target_surprise_mixers = frozen_copy(self.surprise_mixers)
         self.noise = torch.Generator().manual_seed(int(torch.randint(2**62, (), device="cpu")))
@@ -37,19 +36,13 @@ class Emix(Qmix):
     def _energies(self, mixers: nn.ModuleList, batch: Batch, values: Tensor, sigma: Tensor) -> Tensor:
         """F by each mixer, [moment, mixer]."""
         noises = to_device(torch.randn((len(mixers), *values.shape), generator=self.noise), values.device)
-        samples = [
-            mixer(batch.state, values, sigma, noise) for mixer, noise in zip(mixers, noises, strict=True)
-        ]
+        samples = [mixer(batch.state, values, sigma, noise) for mixer, noise in zip(mixers, noises, strict=True)]
         return torch.stack([self.pool(sample) for sample in samples], 1)
 
     def loss(self, batch: Batch) -> Figures:
         values, beta = self.agent_values(batch), self.settings.beta
-        sigma = (deviation_over_history if self.settings.sigma == "history" else deviation_across_features)(
-            batch
-        )
-        energy = self._energies(self.surprise_mixers, batch, values.taken.detach(), sigma).index_select(
-            0, batch.now
-        )
+        sigma = (deviation_over_history if self.settings.sigma == "history" else deviation_across_features)(batch)
+        energy = self._energies(self.surprise_mixers, batch, values.taken.detach(), sigma).index_select(0, batch.now)
         with torch.no_grad():
             ahead = self._energies(self.target_surprise_mixers, batch, values.greedy, sigma).amin(1)
             ratio = (batch.continues * ahead[batch.now + 1]).unsqueeze(1) - energy

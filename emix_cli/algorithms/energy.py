@@ -15,9 +15,7 @@ def deviation_across_features(batch: Batch) -> Tensor:
     """The standard deviation of the features of each observation, [moment, agent, 1]."""
     obs = batch.obs
     # Two plain reductions are several times faster than Tensor.std on the CPU.
-    variance = (
-        torch.linalg.vector_norm(obs - obs.mean(1, keepdim=True), dim=1, keepdim=True) ** 2 / obs.shape[1]
-    )
+    variance = torch.linalg.vector_norm(obs - obs.mean(1, keepdim=True), dim=1, keepdim=True) ** 2 / obs.shape[1]
     return batch.by_moment(variance.sqrt())
 
 

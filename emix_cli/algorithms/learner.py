@@ -39,9 +39,7 @@ class Descent:
         self.optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         # Summed network by network, so that one with zero gradients leaves every bit of the norm alone.
-        norms = [
-            nn.utils.get_total_norm([p.grad for p in group if p.grad is not None]) for group in self.groups
-        ]
+        norms = [nn.utils.get_total_norm([p.grad for p in group if p.grad is not None]) for group in self.groups]
         norm = sum((part.square() for part in norms[1:]), norms[0].square()).sqrt()
         nn.utils.clip_grads_with_norm_(self.parameters, self.settings.grad_clip, norm)
         self.optimiser.param_groups[0]["lr"] = self.rate * self.settings.rate_share(step)
@@ -71,10 +69,7 @@ class Learner(nn.Module):
 
     def training_state(self) -> dict[str, Any]:
         """What, besides `state_dict()`, the next update depends on."""
-        return {
-            "optimisers": [d.optimiser.state_dict() for d in self.descents],
-            "target_clock": self.target_clock,
-        }
+        return {"optimisers": [d.optimiser.state_dict() for d in self.descents], "target_clock": self.target_clock}
 
     def load_training_state(self, state: dict[str, Any]) -> None:
         for descent, saved in zip(self.descents, state["optimisers"], strict=True):
@@ -82,9 +77,7 @@ class Learner(nn.Module):
         self.target_clock = state["target_clock"]
 
 
-def make_learner(
-    algo: str, shapes: Shapes, settings: LearnerSettings, seed: int, device: torch.device
-) -> Learner:
+def make_learner(algo: str, shapes: Shapes, settings: LearnerSettings, seed: int, device: torch.device) -> Learner:
     """Weights are drawn on the CPU, so a seed gives the same start on every device."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)

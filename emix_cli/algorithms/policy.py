@@ -50,9 +50,7 @@ class Policy:
             )
             self._hidden.index_copy_(0, index, hidden)
         actions = np.zeros(timestep.alive.shape, np.int64)
-        actions[env, agent] = self._previous[seats] = self.choose(
-            outputs.cpu().numpy(), timestep.avail[env, agent]
-        )
+        actions[env, agent] = self._previous[seats] = self.choose(outputs.cpu().numpy(), timestep.avail[env, agent])
         return actions
 
 

@@ -37,9 +37,7 @@ class QLearner(Learner):
     def agent_values(self, batch: Batch) -> AgentValues:
         values = self.agent(batch.inputs, batch.rows_at_time)
         with torch.no_grad():
-            greedy = value_of(
-                self.target_agent(batch.inputs, batch.rows_at_time), greedy_actions(values, batch.avail)
-            )
+            greedy = value_of(self.target_agent(batch.inputs, batch.rows_at_time), greedy_actions(values, batch.avail))
         return AgentValues(batch.by_moment(value_of(values, batch.row_actions)), batch.by_moment(greedy))
 
     def td_errors(self, batch: Batch, values: AgentValues, reward: Tensor) -> Tensor:
@@ -54,9 +52,7 @@ class QLearner(Learner):
 
     def loss(self, batch: Batch) -> Figures:
         """The loss under "loss", and anything else to log."""
-        return {
-            "loss": self.td_errors(batch, self.agent_values(batch), batch.reward.unsqueeze(1)).square().mean()
-        }
+        return {"loss": self.td_errors(batch, self.agent_values(batch), batch.reward.unsqueeze(1)).square().mean()}
 
     def refresh_targets(self, count: int) -> None:
         """Target mixers take turns, or they would all be equal."""

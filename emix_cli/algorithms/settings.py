@@ -29,9 +29,7 @@ class LearnerSettings(Settings):
     epsilon_steps: Count
 
     def epsilon(self, step: int) -> float:
-        return self.epsilon_end + (self.epsilon_start - self.epsilon_end) * max(
-            1 - step / self.epsilon_steps, 0
-        )
+        return self.epsilon_end + (self.epsilon_start - self.epsilon_end) * max(1 - step / self.epsilon_steps, 0)
 
     def rate_share(self, step: int) -> float:
         """Learning rates hold for half the run, then fall in a straight line to `final_rate_share`."""
@@ -62,9 +60,7 @@ class QSettings(LearnerSettings):
     @model_validator(mode="after")
     def _batch_fits_in_buffer(self) -> Self:
         if self.batch_episodes > self.buffer_episodes:
-            raise ValueError(
-                f"batch_episodes ({self.batch_episodes}) is over buffer_episodes ({self.buffer_episodes})"
-            )
+            raise ValueError(f"batch_episodes ({self.batch_episodes}) is over buffer_episodes ({self.buffer_episodes})")
         return self
 
     @property
@@ -85,6 +81,18 @@ class EmixSettings(QmixSettings):
     sigma: Literal["features", "history"]
 
 
+class SmirlSettings(QmixSettings):
+    alpha: Annotated[float, Field(ge=0, le=1000)]
+    density_floor: Annotated[float, Field(ge=1e-6, le=1e6)]
+    density_memory: Count
+
+
+class ComaSettings(LearnerSettings):
+    critic_width: Width
+    critic_rate: Annotated[float, Field(gt=0, le=1)]
+    critic_steps: Count | None
+
+
 @dataclass(frozen=True)
 class Method:
     title: str
@@ -94,5 +102,10 @@ class Method:
 
 METHODS = {
     "emix": Method("EMIX", EmixSettings, "emix_cli.algorithms.emix:Emix"),
+    "twinqmix": Method("TwinQMIX", EmixSettings, "emix_cli.algorithms.twinqmix:TwinQmix"),
+    "smirl-qmix": Method("SMiRL-QMIX", SmirlSettings, "emix_cli.algorithms.smirl_qmix:SmirlQmix"),
     "qmix": Method("QMIX", QmixSettings, "emix_cli.algorithms.qmix:Qmix"),
+    "vdn": Method("VDN", QSettings, "emix_cli.algorithms.vdn:Vdn"),
+    "iql": Method("IQL", QSettings, "emix_cli.algorithms.iql:Iql"),
+    "coma": Method("COMA", ComaSettings, "emix_cli.algorithms.coma:Coma"),
 }

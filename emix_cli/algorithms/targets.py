@@ -28,9 +28,7 @@ def _decay_matrix(decay: float, size: int, device: torch.device) -> Tensor:
     return torch.where(weights > NEGLIGIBLE, weights, 0)
 
 
-def lambda_returns(
-    batch: Batch, reward: Tensor, next_value: Tensor, discount: float, td_lambda: float
-) -> Tensor:
+def lambda_returns(batch: Batch, reward: Tensor, next_value: Tensor, discount: float, td_lambda: float) -> Tensor:
     """G = r + discount ((1 - lambda) V' + lambda G'), where G' is V' on an episode's last step.
 
     `reward`, `next_value` and the result are [step, column]. V' counts as zero after a terminal step.

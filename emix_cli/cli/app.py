@@ -7,6 +7,7 @@ import typer
 
 from emix_cli import __version__
 from emix_cli.cli.console import notify, say
+from emix_cli.cli.doctor import doctor
 from emix_cli.cli.evaluate import evaluate
 from emix_cli.cli.export_agent import export_agent
 from emix_cli.cli.import_agent import import_agent
@@ -22,12 +23,12 @@ app.command()(replay)
 app.command("import")(import_agent)
 app.command("export")(export_agent)
 app.command()(maps)
+app.command()(doctor)
 
 
 @app.callback(invoke_without_command=True)
 def overview(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
 ) -> None:
     """Train, evaluate and watch EMIX and its baselines on cooperative multi-agent tasks."""
     if version:

@@ -7,7 +7,7 @@ from rich.table import Table
 from typer import Option
 
 from emix_cli.cli.console import notify, printable, results
-from emix_cli.cli.options import Backend, CheckpointPath, Json, OtherMap, Seed, given
+from emix_cli.cli.options import Backend, CheckpointPath, Env, Json, OtherMap, Seed, TaskAssignments, given
 
 if TYPE_CHECKING:
     from emix_cli.run.checkpoint import Checkpoint
@@ -21,13 +21,17 @@ def evaluate(
     seed: Seed = 0,
     backend: Backend = None,
     map_name: OtherMap = None,
+    env: Env = None,
+    assignments: TaskAssignments = None,
+    envs: Annotated[int | None, Option(min=1, max=1024, help="Episodes, or real games, at once.")] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     as_json: Json = False,
 ) -> None:
     """Play a checkpoint's greedy policy on episodes that training never saw."""
     from emix_cli.run.folder import find_checkpoint
+    from emix_cli.run.layers import parse_assignments
 
-    path = find_checkpoint(path)
+    path, changes = find_checkpoint(path), parse_assignments(assignments or [])
 
     from emix_cli.run.checkpoint import load_checkpoint
     from emix_cli.run.hardware import use_threads
@@ -35,16 +39,16 @@ def evaluate(
 
     use_threads(None)
     checkpoint = load_checkpoint(path)
-    task = task_for(checkpoint, given(map=map_name, backend=backend))
+    task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env))
     note_other_simulator(checkpoint, task.backend)
-    with open_player(checkpoint, task, episodes, device) as player:
-        evaluation = player.evaluate(episodes, seed)
+    with open_player(checkpoint, task, min(envs or task.evaluation_envs, episodes), device) as player:
+        evaluation, version = player.evaluate(episodes, seed), player.env.version
     report = {
         "map": task.name,
         "algo": None if checkpoint.imported else checkpoint.spec.algo,
         "step": checkpoint.step,
         "backend": task.backend,
-        "backend_version": player.env.version,
+        "backend_version": version,
         "seed": seed,
         "win_rate_ci": evaluation.win_rate_ci,
         **evaluation.summary(),
@@ -60,13 +64,10 @@ def evaluate(
 
 
 def note_other_simulator(checkpoint: "Checkpoint", backend: str) -> None:
-    from emix_cli.envs.battle import SIMULATOR_VERSION
+    from emix_cli.envs import SIMULATOR_VERSION
 
     if backend == checkpoint.spec.backend == "sim" and checkpoint.simulator_version != SIMULATOR_VERSION:
-        notify(
-            f"note: trained on simulator {checkpoint.simulator_version}; this is {SIMULATOR_VERSION}",
-            "yellow",
-        )
+        notify(f"note: trained on simulator {checkpoint.simulator_version}; this is {SIMULATOR_VERSION}", "yellow")
 
 
 def _table(report: dict[str, Any], method: str) -> Table:

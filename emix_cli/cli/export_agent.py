@@ -11,8 +11,7 @@ from emix_cli.files import check_output
 
 
 def export_agent(
-    path: CheckpointPath,
-    out: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = Path("agent.th"),
+    path: CheckpointPath, out: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = Path("agent.th")
 ) -> None:
     """Write a checkpoint's agent as an agent.th that PyMARL loads."""
     from emix_cli.run.folder import find_checkpoint

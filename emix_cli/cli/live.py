@@ -50,10 +50,7 @@ def _readings(progress: Progress) -> dict[str, str]:
     readings = {"steps": f"{progress.step:,} / {steps:,}"}
     # The first test comes after start-up and compilation, which say nothing about the rate.
     if progress.step and (rate := progress.step / max(progress.seconds - progress.tests[0]["seconds"], 1e-3)):
-        readings |= {
-            "rate": f"{rate:,.0f} steps/s",
-            "time left": _clock(max(steps - progress.step, 0) / rate),
-        }
+        readings |= {"rate": f"{rate:,.0f} steps/s", "time left": _clock(max(steps - progress.step, 0) / rate)}
     for key, (label, form) in FIGURES.items():
         if key in progress.figures:
             readings[label] = format(progress.figures[key], form)
@@ -114,7 +111,5 @@ def watch_training() -> Iterator[Observer]:
     def remember(progress: Progress) -> None:
         latest[:] = [progress]
 
-    with Live(
-        console=notices, get_renderable=lambda: progress_panel(latest[0]) if latest else Text("Starting…")
-    ):
+    with Live(console=notices, get_renderable=lambda: progress_panel(latest[0]) if latest else Text("Starting…")):
         yield remember

@@ -5,11 +5,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-CheckpointPath = Annotated[
-    Path, Argument(metavar="CKPT", help="A checkpoint or a run folder.", show_default=False)
-]
+CheckpointPath = Annotated[Path, Argument(metavar="CKPT", help="A checkpoint or a run folder.", show_default=False)]
 Backend = Annotated[str | None, Option(metavar="sim|sc2", help="The built-in simulator, or StarCraft II.")]
 OtherMap = Annotated[str | None, Option("--map", help="Another map or scenario file, with the same sizes.")]
+Env = Annotated[str | None, Option(metavar="MODULE:FACTORY", help="A PettingZoo parallel environment.")]
+TaskAssignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A task's setting, such as env_args.difficulty=9.")
+]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same episodes.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 

@@ -7,9 +7,7 @@ from emix_cli.compiled import entry_point
 
 
 @entry_point()
-def _first_illegal(
-    avail: NDArray[np.bool_], actions: NDArray[np.int64], running: NDArray[np.intp]
-) -> tuple[int, int]:
+def _first_illegal(avail: NDArray[np.bool_], actions: NDArray[np.int64], running: NDArray[np.intp]) -> tuple[int, int]:
     for env in running:
         for agent in range(avail.shape[1]):
             action = actions[env, agent]
@@ -23,6 +21,4 @@ def check_actions(avail: NDArray[np.bool_], actions: NDArray[np.int64], running:
         raise ValueError(f"actions must have the shape {avail.shape[:2]}, not {actions.shape}")
     env, agent = _first_illegal(avail, actions, running)
     if env >= 0:
-        raise ValueError(
-            f"action {actions[env, agent]} is not available to agent {agent} in environment {env}"
-        )
+        raise ValueError(f"action {actions[env, agent]} is not available to agent {agent} in environment {env}")

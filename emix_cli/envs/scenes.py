@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.battle.scenario import Scenario
@@ -13,4 +14,17 @@ class BattleScene(NamedTuple):
     units: NDArray[Any]  # `records.UNIT`
 
 
-Scene = BattleScene
+class GridScene(NamedTuple):
+    grid_size: int
+    n_predators: int
+    cells: NDArray[np.int64]  # [body, (x, y)], predators first
+    present: NDArray[np.bool_]
+
+
+class PictureScene(NamedTuple):
+    """An environment's own drawing."""
+
+    pixels: NDArray[np.uint8]  # [row, column, RGB]
+
+
+Scene = BattleScene | GridScene | PictureScene

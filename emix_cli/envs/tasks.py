@@ -1,13 +1,17 @@
 """From the names in a spec to environments. Importing this compiles and launches nothing."""
 
-from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from pydantic import field_validator
+from pydantic import Field, JsonValue, field_validator
 
 from emix_cli.envs.base import BatchedEnv, Shapes
 from emix_cli.envs.battle.scenario import Scenario, is_scenario_file, map_names, read_scenario, smac_map
+from emix_cli.envs.battle.task import SimulatedBattle
+from emix_cli.envs.predator_prey.task import VARIANTS, PredatorPrey
+from emix_cli.envs.starcraft.task import RealBattle, SmacArguments
+from emix_cli.envs.zoo.task import ParticleWorld, ZooTask
 from emix_cli.errors import UsageError, known_name
 from emix_cli.settings import Settings
 
@@ -15,12 +19,26 @@ from emix_cli.settings import Settings
 class TaskSettings(Settings):
     map: str | None = None
     scenario: Scenario | None = None
+    env: str | None = None
+    env_args: dict[str, JsonValue] = {}
     backend: str = "sim"
+    team_reward: Literal["mean", "sum"] | None = None
+    episode_limit: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    worker_timeout: Annotated[float, Field(gt=0, le=86_400)] | None = None
 
     @field_validator("backend")
     @classmethod
     def _known_backend(cls, backend: str) -> str:
         return known_name("back end", backend, ["sim", "sc2"])
+
+    @field_validator("env")
+    @classmethod
+    def _names_a_factory(cls, env: str | None) -> str | None:
+        if env is not None and not (
+            env.count(":") == 1 and all(map(str.isidentifier, env.replace(":", ".").split(".")))
+        ):
+            raise ValueError(f"write MODULE:FACTORY, as in mpe2.simple_spread_v4:parallel_env, not {env!r}")
+        return env
 
 
 class Task(Protocol):
@@ -28,48 +46,64 @@ class Task(Protocol):
     backend: str
     has_wins: bool
     time_limit_is_terminal: bool
+    evaluation_envs: int  # how many episodes an evaluation plays at once
+
+    def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
+        """`processes` is a hint, for environments that run in workers."""
+
+
+class NamedTask(Task, Protocol):
+    """A task that can describe itself without being opened."""
 
     def shapes(self) -> Shapes: ...
 
     def sides(self) -> tuple[dict[str, int], dict[str, int]]:
         """How many of each kind the agents are, and are up against."""
 
-    def open(self, size: int, filmed: bool = False) -> BatchedEnv: ...
+
+def _simulated_battle(scenario: Scenario, env_args: dict[str, Any]) -> NamedTask:
+    SmacArguments.checked(env_args, "env_args").refuse_what_only_the_game_honours()
+    return SimulatedBattle(scenario)
 
 
-class SimulatedBattle:
-    backend = "sim"
-    has_wins = time_limit_is_terminal = True
-
-    def __init__(self, scenario: Scenario) -> None:
-        self.scenario = scenario
-        self.name = scenario.name
-
-    def shapes(self) -> Shapes:
-        return self.scenario.shapes
-
-    def sides(self) -> tuple[dict[str, int], dict[str, int]]:
-        allies, enemies = (Counter(spawn.name for spawn in army) for army in self.scenario.spawns)
-        return allies, enemies
-
-    def open(self, size: int, filmed: bool = False) -> BatchedEnv:
-        from emix_cli.envs.battle.env import BattleEnv
-
-        return BattleEnv(self.scenario, size, filmed)
-
-
-def task_names() -> list[str]:
-    return map_names()
+# Each is called with the name and `env_args`.
+NAMED_TASKS: dict[str, Callable[[str, dict[str, Any]], NamedTask]] = {
+    **dict.fromkeys(map_names(), lambda name, env_args: _simulated_battle(smac_map(name), env_args)),
+    **dict.fromkeys(VARIANTS, PredatorPrey),
+    "particle_world": ParticleWorld,
+}
 
 
 def map_settings(name_or_file: str, folder: Path = Path()) -> dict[str, Any]:
     """What `--map` stands for. A scenario file is read now, so that it travels with the spec."""
     if is_scenario_file(name_or_file):
         return {"map": None, "scenario": read_scenario(folder / Path(name_or_file).expanduser())}
-    return {"map": known_name("map", name_or_file, task_names()), "scenario": None}
+    return {"map": known_name("map", name_or_file, NAMED_TASKS), "scenario": None}
 
 
 def find_task(settings: TaskSettings) -> Task:
-    if (settings.map is None) == (settings.scenario is None):
-        raise UsageError("name one task with --map; 'emix maps' lists them")
-    return SimulatedBattle(settings.scenario or smac_map(str(settings.map)))
+    if [settings.map, settings.scenario, settings.env].count(None) != 2:
+        raise UsageError("name one task with --map ('emix maps' lists them), or one environment with --env")
+    if settings.backend == "sc2" and settings.map not in map_names():
+        raise UsageError("--backend sc2 plays only SMAC's own maps")
+    task: Task
+    if settings.backend == "sc2":
+        task = RealBattle(str(settings.map), SmacArguments.checked(settings.env_args, "env_args"))
+    elif settings.env:
+        task = ZooTask(settings.env, settings.env, settings.env_args)
+    elif settings.scenario:
+        task = _simulated_battle(settings.scenario, settings.env_args)
+    else:
+        name = known_name("map", str(settings.map), NAMED_TASKS)
+        task = NAMED_TASKS[name](name, settings.env_args)
+
+    for key, users in {
+        "team_reward": ZooTask,
+        "episode_limit": ZooTask,
+        "worker_timeout": ZooTask | RealBattle,
+    }.items():
+        if (value := getattr(settings, key)) is not None:
+            if not isinstance(task, users):
+                raise UsageError(f"{task.name} doesn't use {key} on the {task.backend} back end")
+            setattr(task, key, value)
+    return task

@@ -45,16 +45,12 @@ class Batch:
 
     def by_moment(self, per_row: Tensor) -> Tensor:
         """[row, ...] to [moment, agent, ...], with zeros for agents that have no row."""
-        spread = per_row.new_zeros((self.actions.numel(), *per_row.shape[1:])).index_copy(
-            0, self.slot, per_row
-        )
+        spread = per_row.new_zeros((self.actions.numel(), *per_row.shape[1:])).index_copy(0, self.slot, per_row)
         return spread.view(*self.actions.shape, *per_row.shape[1:])
 
     def on_grid(self, values: Tensor, cells: Tensor) -> Tensor:
         """[moment or step, ...] to [episode, time, ...], with zeros past each episode's end."""
-        grid = values.new_zeros((self.n_episodes * self.n_times, *values.shape[1:])).index_copy(
-            0, cells, values
-        )
+        grid = values.new_zeros((self.n_episodes * self.n_times, *values.shape[1:])).index_copy(0, cells, values)
         return grid.view(self.n_episodes, self.n_times, *values.shape[1:])
 
 
@@ -73,11 +69,7 @@ def _count_up(lengths: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np
 
 def pack(episodes: Sequence[Episode], skip_dead_agents: bool, device: torch.device) -> Batch:
     """With `skip_dead_agents`, an agent's rows end with its life."""
-    n_agents, obs_size, n_actions = (
-        len(episodes[0].lifetimes),
-        episodes[0].obs.shape[1],
-        episodes[0].avail.shape[1],
-    )
+    n_agents, obs_size, n_actions = (len(episodes[0].lifetimes), episodes[0].obs.shape[1], episodes[0].avail.shape[1])
     moments = np.array([episode.steps + 1 for episode in episodes])
     last_moment = np.cumsum(moments) - 1
     actions = np.concatenate([episode.actions for episode in episodes], dtype=np.int64)

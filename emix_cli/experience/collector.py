@@ -47,9 +47,7 @@ def play_round(env: BatchedEnv, actor: Actor, seeds: Sequence[int], witness: Wit
         totals[present] += timestep.reward[present]
         lengths[present] += 1
     return [
-        None
-        if timestep.lost[place]
-        else Outcome(bool(timestep.won[place]), float(totals[place]), int(lengths[place]))
+        None if timestep.lost[place] else Outcome(bool(timestep.won[place]), float(totals[place]), int(lengths[place]))
         for place in range(len(seeds))
     ]
 
@@ -74,7 +72,5 @@ def collect(
             own = np.flatnonzero(owner == place)
             obs, avail, alive, state, actions, reward = (column[own] for column in columns)
             ends = time_limit_is_terminal or bool(terminal[place])
-            episodes.append(
-                (Episode.from_moments(obs, avail, alive, state, actions, reward[1:], ends), outcome)
-            )
+            episodes.append((Episode.from_moments(obs, avail, alive, state, actions, reward[1:], ends), outcome))
     return episodes

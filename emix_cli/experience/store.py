@@ -23,13 +23,9 @@ class ReplayStore:
     def add(self, episode: Episode) -> None:
         self.episodes.append(episode)
         self.nbytes += episode.nbytes
-        while len(self) > self.max_episodes or (
-            self.nbytes > self.max_bytes and len(self) > self.batch_episodes
-        ):
+        while len(self) > self.max_episodes or (self.nbytes > self.max_bytes and len(self) > self.batch_episodes):
             self.nbytes -= self.episodes.popleft().nbytes
 
     def sample(self, random: np.random.Generator) -> list[Episode]:
         """A batch of distinct episodes, all equally likely."""
-        return [
-            self.episodes[index] for index in random.choice(len(self), self.batch_episodes, replace=False)
-        ]
+        return [self.episodes[index] for index in random.choice(len(self), self.batch_episodes, replace=False)]

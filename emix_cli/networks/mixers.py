@@ -28,3 +28,10 @@ class MonotonicMixer(nn.Module):
         second = self.second_weights(for_second.relu()).abs()
         team_value: Tensor = (hidden * second).sum(1, keepdim=True) + self.state_value(for_value.relu())
         return team_value
+
+
+class NoMixer(nn.Module):
+    """Leaves one value for each agent."""
+
+    def forward(self, values: Tensor, state: Tensor) -> Tensor:
+        return values

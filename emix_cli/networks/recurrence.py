@@ -84,7 +84,7 @@ def _forward_group(
 
 @entry_point(parallel=True)
 def _forward(
-    starts: Starts, x: Matrix, weights: Matrix, biases: Matrix, output: Matrix, tape: Matrix, n_threads: int
+    starts: Starts, n_threads: int, x: Matrix, weights: Matrix, biases: Matrix, output: Matrix, tape: Matrix
 ) -> None:
     """Fill `output`, and any `tape` with each row's three gates and the recurrent share of its new gate."""
     for thread in prange(n_threads):
@@ -93,9 +93,7 @@ def _forward(
 
 
 @kernel
-def _backward_row(
-    tape: Matrix, before: Matrix, d_output: Matrix, d_hidden: Matrix, d_recurrent: Matrix
-) -> None:
+def _backward_row(tape: Matrix, before: Matrix, d_output: Matrix, d_hidden: Matrix, d_recurrent: Matrix) -> None:
     size = len(before)
     reset, update, new, new_recurrent = tape[:size], tape[size:], tape[2 * size :], tape[3 * size :]
     d_update, d_new = d_recurrent[size:], d_recurrent[2 * size :]
@@ -131,13 +129,7 @@ def _backward_group(
 
 @entry_point(parallel=True)
 def _backward(
-    starts: Starts,
-    tape: Matrix,
-    output: Matrix,
-    d_output: Matrix,
-    weight: Matrix,
-    before: Matrix,
-    n_threads: int,
+    starts: Starts, n_threads: int, tape: Matrix, output: Matrix, d_output: Matrix, weight: Matrix, before: Matrix
 ) -> None:
     """Turn `tape` into the gradients of what it holds, and fill `before` with each row's incoming state."""
     for thread in prange(n_threads):
@@ -147,13 +139,11 @@ def _backward(
 
 class _Recurrence(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, starts: Starts, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor
-    ) -> Tensor:
+    def forward(ctx: Any, starts: Starts, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
         output = torch.empty_like(x)
         tape = x.new_empty((len(x) if any(ctx.needs_input_grad) else 0, 4 * x.shape[1]))
         tensors = x, torch.stack([w_ih.t(), w_hh.t()]), torch.stack([b_ih, b_hh]), output, tape
-        _forward(starts, *(tensor.detach().numpy() for tensor in tensors), numba.get_num_threads())
+        _forward(starts, numba.get_num_threads(), *(tensor.detach().numpy() for tensor in tensors))
         ctx.save_for_backward(x, w_ih, w_hh, output)
         ctx.starts, ctx.tape = starts, tape
         return output
@@ -165,7 +155,7 @@ class _Recurrence(torch.autograd.Function):
         tape, ctx.tape = ctx.tape, None
         before = torch.empty_like(output)
         tensors = tape, output, d_output.contiguous(), w_hh, before
-        _backward(ctx.starts, *(tensor.detach().numpy() for tensor in tensors), numba.get_num_threads())
+        _backward(ctx.starts, numba.get_num_threads(), *(tensor.detach().numpy() for tensor in tensors))
         size, d_bias = output.shape[1], tape.sum(0)
         d_gates = tape[:, : 3 * size]
         d_w_hh = torch.cat([tape[:, : 2 * size].t() @ before, tape[:, 3 * size :].t() @ before])

@@ -41,12 +41,8 @@ def _add_tile(_: Any, total: Any, left: Any, right: Any, row: Any, column: Any) 
         with cgutils.for_range(builder, builder.extract_value(matrices[2].shape, 0)) as inner:
             weights = builder.load(vector_address(2, inner.index), align=4)
             for i, partial in zip(rows, sums, strict=True):
-                first_lane = builder.insert_element(
-                    vector(None), builder.load(address(1, i, inner.index)), lane(0)
-                )
-                spread = builder.shuffle_vector(
-                    first_lane, first_lane, ir.VectorType(lane, TILE_COLUMNS)(None)
-                )
+                first_lane = builder.insert_element(vector(None), builder.load(address(1, i, inner.index)), lane(0))
+                spread = builder.shuffle_vector(first_lane, first_lane, ir.VectorType(lane, TILE_COLUMNS)(None))
                 builder.store(builder.call(multiply_add, [spread, weights, builder.load(partial)]), partial)
         for i, partial in zip(rows, sums, strict=True):
             builder.store(builder.load(partial), vector_address(0, i), align=4)

@@ -12,11 +12,21 @@ from emix_cli.envs.battle import records, terrain
 from emix_cli.envs.battle.catalogue import unit_kinds
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.render.glyphs import draw_glyph
-from emix_cli.render.style import AGENT, BACKDROP, ENEMY, FAINT_INK, FLOOR, INK, TRAIL, Colour, blend, font
+from emix_cli.render.style import (
+    AGENT,
+    BACKDROP,
+    ENEMY,
+    FAINT_INK,
+    FLOOR,
+    INK,
+    OVERSAMPLING,
+    SIDE,
+    TRAIL,
+    Colour,
+    blend,
+    font,
+)
 
-SIDE = 520
-# Drawn at twice the size and reduced, for smooth edges.
-OVERSAMPLING = 2
 LEGEND_ROW = 24
 TRAIL_LOOPS, TRAIL_SHADES = 96, 6
 SHOT_LOOPS, BLAST_LOOPS = 3, 8
@@ -37,9 +47,7 @@ class BattlePainter:
         self.kinds = list(unit_kinds())
         self.first = scenes[0].units
         grid = scenes[0].scenario.grid
-        cells = [
-            (x, y) for y, row in enumerate(grid.rows) for x, cell in enumerate(row) if cell != terrain.WALL
-        ]
+        cells = [(x, y) for y, row in enumerate(grid.rows) for x, cell in enumerate(row) if cell != terrain.WALL]
         xs, ys = (np.array([scene.units[axis] for scene in scenes]) for axis in "xy")
         living = np.array([scene.units["alive"] for scene in scenes])
         places = np.concatenate([cells, np.add(cells, 1), np.stack([xs[living], ys[living]], 1)])
@@ -77,7 +85,8 @@ class BattlePainter:
         for unit in living:
             facing = unit["facing_x"], unit["facing_y"]
             radius = unit["radius"] * self.scale
-            draw_glyph(draw, self.kinds[unit["kind"]], unit["is_agent"], *unit["pixel"], radius, facing)
+            x, y = unit["pixel"]
+            draw_glyph(draw, self.kinds[unit["kind"]], unit["is_agent"], x, y, radius, facing)
         for unit in units:
             if unit["fired_on"] != records.NOBODY:
                 self._shot(draw, unit, units[unit["fired_on"]], scene.loop - unit["fired_at"])
@@ -109,19 +118,15 @@ class BattlePainter:
         for slope in -1, 1:
             draw.line([x - arm, y - arm * slope, x + arm, y + arm * slope], blend(FLOOR, side, 0.4), 3)
 
-    def _shot(
-        self, draw: ImageDraw.ImageDraw, unit: dict[str, Any], target: dict[str, Any], age: int
-    ) -> None:
+    def _shot(self, draw: ImageDraw.ImageDraw, unit: dict[str, Any], target: dict[str, Any], age: int) -> None:
         colour = blend(AGENT if unit["is_agent"] else ENEMY, INK, 0.5)
         start, end = unit["pixel"], target["pixel"]
-        if unit["effect"] == records.BLAST:
+        if unit["effect"] == records.BLAST or age < 0:
             return
         if unit["effect"] == records.MISSILE and unit["strike_in"] > 0:
             head = (age + 1) / (age + unit["strike_in"])
             tail = max(head - 0.6 * self.scale / max(math.dist(start, end), 1), 0)
-            along = [
-                (start[0] + (end[0] - start[0]) * t, start[1] + (end[1] - start[1]) * t) for t in (tail, head)
-            ]
+            along = [(start[0] + (end[0] - start[0]) * t, start[1] + (end[1] - start[1]) * t) for t in (tail, head)]
             draw.line(along, colour, 4)
             draw.circle(along[1], 5, INK)
         elif unit["effect"] == records.BEAMS and unit["strike_in"] > 0:
@@ -131,7 +136,7 @@ class BattlePainter:
                 draw.line([start, tip], colour, 4)
         elif unit["effect"] == records.HEAL and age < SHOT_LOOPS:
             draw.line([start, end], HEALING, 5)
-        elif age < SHOT_LOOPS and (unit["effect"] == records.INSTANT or not unit["missile_speed"]):
+        elif age < SHOT_LOOPS and unit["effect"] == records.INSTANT:
             draw.line([start, end], colour, 2)
             draw.circle(end, 4, INK)
 
@@ -151,9 +156,7 @@ class BattlePainter:
         """Each side's kinds, with how many are left."""
         key = units["alive"].tobytes()
         if key not in self.legends:
-            sides = [
-                Counter(units["kind"][units["is_agent"] == is_agent].tolist()) for is_agent in (True, False)
-            ]
+            sides = [Counter(units["kind"][units["is_agent"] == is_agent].tolist()) for is_agent in (True, False)]
             row = OVERSAMPLING * LEGEND_ROW
             image = Image.new("RGB", (OVERSAMPLING * SIDE, row * max(map(len, sides)) + 16), BACKDROP)
             draw = ImageDraw.Draw(image)
@@ -161,9 +164,7 @@ class BattlePainter:
                 left = 28 + column * SIDE
                 draw.text((left, row / 2), title, FAINT_INK, font(26), "lm")
                 for line, (kind, count) in enumerate(sorted(sides[column].items())):
-                    left_alive = (
-                        units["alive"] & (units["kind"] == kind) & (units["is_agent"] == is_agent)
-                    ).sum()
+                    left_alive = (units["alive"] & (units["kind"] == kind) & (units["is_agent"] == is_agent)).sum()
                     draw_glyph(draw, self.kinds[kind], is_agent, left + 130, (line + 0.5) * row, 15)
                     label = f"{self.kinds[kind].replace('_', ' ')}  {left_alive}/{count}"
                     draw.text((left + 160, (line + 0.5) * row), label, INK, font(26), "lm")

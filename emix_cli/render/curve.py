@@ -19,11 +19,7 @@ def draw_curve(tests: list[dict[str, Any]], title: str, backend: str, path: Path
     figure = Figure(figsize=(max(4 * len(keys), 6), 3.4), dpi=110, layout="constrained")
     figure.suptitle(f"{title} ({BACKEND_TITLES[backend]})", parse_math=False)
     for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
-        axes.plot(
-            *zip(*((row["step"], row[key]) for row in tests if key in row), strict=True),
-            ".-",
-            color="#0072B2",
-        )
+        axes.plot(*zip(*((row["step"], row[key]) for row in tests if key in row), strict=True), ".-", color="#0072B2")
         axes.set(title=PANELS[key], xlabel="Environment steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)

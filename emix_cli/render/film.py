@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
-from emix_cli.envs.scenes import BattleScene, Scene
+from emix_cli.envs.scenes import BattleScene, GridScene, PictureScene, Scene
 from emix_cli.render.battle import BattlePainter
-from emix_cli.render.style import BACKDROP, BACKEND_TITLES, FAINT_INK, INK, TRAIL, font
+from emix_cli.render.grid import GridPainter
+from emix_cli.render.style import BACKDROP, BACKEND_TITLES, FAINT_INK, INK, SIDE, TRAIL, font
 
 CAPTION_HEIGHT = 52
 # A long episode drops frames and plays faster, to keep the file small.
@@ -42,7 +43,20 @@ class Painter(Protocol):
     def paint(self, index: int) -> Image.Image: ...
 
 
-PAINTERS: dict[type, Any] = {BattleScene: BattlePainter}
+class PicturePainter:
+    """An environment's own frames, scaled to the width of the caption."""
+
+    def __init__(self, scenes: Sequence[PictureScene]) -> None:
+        self.scenes = scenes
+
+    def paint(self, index: int) -> Image.Image:
+        picture = Image.fromarray(self.scenes[index].pixels)
+        size = SIDE, min(max(round(SIDE * picture.height / picture.width), 1), 2 * SIDE)
+        method = Image.Resampling.NEAREST if picture.width < SIDE else Image.Resampling.BOX
+        return ImageOps.pad(picture, size, method, BACKDROP)
+
+
+PAINTERS: dict[type, Any] = {BattleScene: BattlePainter, GridScene: GridPainter, PictureScene: PicturePainter}
 
 
 @lru_cache(maxsize=2)
@@ -72,8 +86,6 @@ def frames_of(takes: Sequence[Take]) -> Iterator[Frame]:
             picture, shot = painter.paint(index), take.shots[index]
             status = f"{episode}step {shot.step}   return {shot.total_reward:.1f}"
             image = Image.new("RGB", (picture.width, picture.height + CAPTION_HEIGHT))
-            image.paste(
-                _caption(picture.width, take.task, subtitle, status, take.ending if index == last else "")
-            )
+            image.paste(_caption(picture.width, take.task, subtitle, status, take.ending if index == last else ""))
             image.paste(picture, (0, CAPTION_HEIGHT))
             yield Frame(image, FINAL_PAUSE_MS if index == last else milliseconds)

@@ -18,16 +18,10 @@ def write_gif(frames: Iterable[Frame], path: Path) -> None:
     """One palette serves all frames, so colours don't flicker and only what changes is stored."""
     images, durations = zip(*frames, strict=True)
     size = images[0].size
-    images = tuple(
-        image if image.size == size else ImageOps.pad(image, size, color=BACKDROP) for image in images
-    )
-    samples = [
-        np.asarray(images[index]) for index in np.linspace(0, len(images) - 1, PALETTE_SAMPLES, dtype=int)
-    ]
+    images = tuple(image if image.size == size else ImageOps.pad(image, size, color=BACKDROP) for image in images)
+    samples = [np.asarray(images[index]) for index in np.linspace(0, len(images) - 1, PALETTE_SAMPLES, dtype=int)]
     palette = Image.fromarray(np.concatenate(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)
-    indexed = np.stack(
-        [np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE)) for image in images]
-    )
+    indexed = np.stack([np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE)) for image in images])
     content = imageio.imwrite(
         "<bytes>",
         indexed,

@@ -12,9 +12,7 @@ Outline = list[tuple[float, float]]
 def _ring(corners: int, *radii: float, turn: float = 0) -> Outline:
     count = corners * len(radii)
     angles = (turn + math.tau * corner / count for corner in range(count))
-    return [
-        (r * math.cos(angle), r * math.sin(angle)) for angle, r in zip(angles, radii * corners, strict=True)
-    ]
+    return [(r * math.cos(angle), r * math.sin(angle)) for angle, r in zip(angles, radii * corners, strict=True)]
 
 
 _ARM = 0.35
@@ -25,11 +23,7 @@ OUTLINES: dict[str, Outline] = {
     "medivac": [
         corner
         for x, y in ((1, 0), (0, 1), (-1, 0), (0, -1))
-        for corner in (
-            (x + _ARM * y, y - _ARM * x),
-            (x - _ARM * y, y + _ARM * x),
-            (_ARM * (x - y), _ARM * (x + y)),
-        )
+        for corner in ((x + _ARM * y, y - _ARM * x), (x - _ARM * y, y + _ARM * x), (_ARM * (x - y), _ARM * (x + y)))
     ],
     "zealot": [(1.15, 0), (-0.75, 0.85), (-0.75, -0.85)],
     "stalker": [(1.15, 0), (0, 0.8), (-1, 0), (0, -0.8)],
@@ -42,19 +36,11 @@ OUTLINES: dict[str, Outline] = {
 
 
 def draw_glyph(
-    draw: ImageDraw,
-    kind: str,
-    is_agent: bool,
-    x: float,
-    y: float,
-    radius: float,
-    facing: tuple[float, float] = (0, 1),
+    draw: ImageDraw, kind: str, is_agent: bool, x: float, y: float, radius: float, facing: tuple[float, float] = (0, 1)
 ) -> None:
     """At pixel (x, y). `facing` is in map directions, where y points up."""
     cos, sin = facing[0] * radius, facing[1] * radius
-    corners = [
-        (x + along * cos - aside * sin, y - along * sin - aside * cos) for along, aside in OUTLINES[kind]
-    ]
+    corners = [(x + along * cos - aside * sin, y - along * sin - aside * cos) for along, aside in OUTLINES[kind]]
     draw.polygon(corners, fill=AGENT if is_agent else ENEMY)
     draw.line([*corners, corners[0]], fill=INK if is_agent else BACKDROP, width=2 + is_agent, joint="curve")
     if not is_agent:

@@ -16,6 +16,10 @@ ENEMY = 230, 140, 20
 TRAIL = 240, 228, 66
 FLOOR = 47, 55, 68
 
+SIDE = 520
+# Scenes are drawn at twice their size and reduced, for smooth edges.
+OVERSAMPLING = 2
+
 BACKEND_TITLES = {"sim": "built-in simulator", "sc2": "StarCraft II", "pettingzoo": "PettingZoo"}
 
 

@@ -47,16 +47,12 @@ class Checkpoint:
 
     @property
     def agent_weights(self) -> dict[str, Tensor]:
-        return {
-            name[len("agent.") :]: self.networks[name] for name in self.networks if name.startswith("agent.")
-        }
+        return {name[len("agent.") :]: self.networks[name] for name in self.networks if name.startswith("agent.")}
 
     def agent(self, device: torch.device) -> AgentNetwork:
         with torch.device("meta"):
             agent = AgentNetwork(self.shapes, self.spec.learner.hidden_size)
-        agent.load_state_dict(
-            {name: weight.float() for name, weight in self.agent_weights.items()}, assign=True
-        )
+        agent.load_state_dict({name: weight.float() for name, weight in self.agent_weights.items()}, assign=True)
         return agent.to(device).requires_grad_(False)
 
     def check_agent(self) -> None:

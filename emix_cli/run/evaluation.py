@@ -68,10 +68,7 @@ class Evaluation:
         return fmean(episode.length for episode in self.episodes)
 
     def summary(self) -> dict[str, float | None]:
-        return {
-            name: getattr(self, name)
-            for name in ("win_rate", "mean_return", "mean_length", "observed_surprise")
-        }
+        return {name: getattr(self, name) for name in ("win_rate", "mean_return", "mean_length", "observed_surprise")}
 
 
 class LossWatch:
@@ -83,9 +80,7 @@ class LossWatch:
     def note_round(self, kept: int) -> None:
         self.fruitless_rounds = 0 if kept else self.fruitless_rounds + 1
         if self.fruitless_rounds >= MOST_LOSSES_IN_A_ROW:
-            raise EmixError(
-                f"the environment crashed in every episode of {MOST_LOSSES_IN_A_ROW} rounds in a row"
-            )
+            raise EmixError(f"the environment crashed in every episode of {MOST_LOSSES_IN_A_ROW} rounds in a row")
 
 
 def evaluate_policy(env: BatchedEnv, actor: Actor, seeds: Sequence[int], has_wins: bool) -> Evaluation:

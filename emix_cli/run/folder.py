@@ -27,6 +27,7 @@ class RunFolder:
         self.metrics = path / "metrics.jsonl"
         self.latest = path / LATEST
         self.best = path / "best.pt"
+        self.starts = path / "provenance.json"
         self.curve = path / "curve.png"
 
     @classmethod
@@ -47,10 +48,12 @@ class RunFolder:
     def write_spec(self, spec: RunSpec) -> None:
         write_atomically(self.spec, yaml.safe_dump(spec.flat(), sort_keys=False, allow_unicode=True).encode())
 
+    def note_start(self, description: Row) -> None:
+        earlier = json.loads(self.starts.read_bytes()) if self.starts.exists() else []
+        write_atomically(self.starts, json.dumps([*earlier, description], indent=2).encode())
+
     def write_metrics(self, rows: list[Row]) -> None:
-        write_atomically(
-            self.metrics, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows).encode()
-        )
+        write_atomically(self.metrics, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows).encode())
 
 
 def refuse_occupied(path: Path) -> None:
@@ -58,7 +61,7 @@ def refuse_occupied(path: Path) -> None:
     folder = RunFolder(path)
     if path.exists() and not path.is_dir():
         raise UsageError(f"{path} is a file; --out names a folder")
-    for file in folder.spec, folder.metrics, folder.latest, folder.best, folder.curve:
+    for file in folder.spec, folder.metrics, folder.latest, folder.best, folder.starts, folder.curve:
         if os.path.lexists(file):
             raise UsageError(f"{path} already holds {file.name}; choose another --out")
 

@@ -20,9 +20,7 @@ def pick_device(name: str) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         found = torch.cuda.device_count() or "no"
-        raise UsageError(
-            f"device {name}: torch {torch.__version__} finds {found} CUDA devices; try --device cpu"
-        )
+        raise UsageError(f"device {name}: torch {torch.__version__} finds {found} CUDA devices; try --device cpu")
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise UsageError("device mps: torch finds no Apple GPU; try --device cpu")
     return device
@@ -32,9 +30,7 @@ def use_threads(count: int | None) -> int:
     """Give torch and the kernels the same threads, at most one per available CPU, and return how many."""
     available: int = numba.config.NUMBA_NUM_THREADS
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    default = (
-        int(asked) if asked.isdecimal() else min(psutil.cpu_count(logical=False) or 1, MOST_DEFAULT_THREADS)
-    )
+    default = int(asked) if asked.isdecimal() else min(psutil.cpu_count(logical=False) or 1, MOST_DEFAULT_THREADS)
     count = max(min(count or default, available), 1)
     numba.set_num_threads(count)
     torch.set_num_threads(count)

@@ -1,6 +1,7 @@
 """Building a spec from its layers: the preset, then a config file, then `--set`, then named flags."""
 
 from collections.abc import Iterable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -31,24 +32,32 @@ def parse_assignments(assignments: Iterable[str]) -> Layer:
         value = parse_yaml(text, f"--set {key}")
         for part in reversed(key.split(".")):
             value = {part: value}
-        layer = _merge(layer, value)
+        layer = merge(layer, value)
     return layer
 
 
-def _merge(lower: Layer, upper: Layer) -> Layer:
+def merge(lower: Layer, upper: Layer) -> Layer:
+    """`upper` wins, key by key in nested mappings."""
     return lower | {
-        key: _merge(lower[key], value)
-        if isinstance(value, dict) and isinstance(lower.get(key), dict)
-        else value
+        key: merge(lower[key], value) if isinstance(value, dict) and isinstance(lower.get(key), dict) else value
         for key, value in upper.items()
     }
 
 
-def with_task(layer: Layer, folder: Path = Path()) -> Layer:
+def _with_task(layer: Layer, folder: Path = Path()) -> Layer:
     """A layer that names a task replaces the one below it."""
-    if layer.get("map") is None:
-        return layer
-    return layer | map_settings(str(layer["map"]), folder)
+    if layer.get("map") is not None:
+        named = map_settings(str(layer["map"]), folder)
+        if layer.get("scenario") or layer.get("env"):
+            raise UsageError("give either a map, a scenario or an env, not several")
+        return layer | named | {"env": None}
+    if layer.get("env") or layer.get("scenario"):
+        return {"map": None, "scenario": None, "env": None} | layer
+    return layer
+
+
+def merge_layers(*layers: Layer) -> Layer:
+    return reduce(merge, map(_with_task, layers), {})
 
 
 def _without_keys_of_other_methods(layer: Layer, algo: str, meant_for: Iterable[str]) -> Layer:
@@ -57,10 +66,8 @@ def _without_keys_of_other_methods(layer: Layer, algo: str, meant_for: Iterable[
 
 
 def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
-    from_file = with_task(read_yaml(config), config.parent) if config else {}
-    chosen: Layer = {}
-    for layer in overrides:
-        chosen = _merge(chosen, with_task(layer))
+    from_file = _with_task(read_yaml(config), config.parent) if config else {}
+    chosen = merge_layers(*overrides)
     named = {"algo": "emix", "preset": "fast"} | from_file | chosen
     algo = known_name("method", str(named["algo"]), METHODS)
     preset_name = known_name("preset", str(named["preset"]), ["fast", "paper"])
@@ -70,6 +77,9 @@ def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
         from_file = _without_keys_of_other_methods(from_file, algo, keys_used_by(author))
 
     preset = read_yaml(PRESETS / f"{preset_name}.yaml")
-    defaults = preset["all"] | preset["tasks"].get(named.get("map"), {}) | preset["methods"].get(algo, {})
-    values = _merge(_merge(_without_keys_of_other_methods(defaults, algo, all_keys()), from_file), chosen)
+    backend = "pettingzoo" if named.get("env") else str(named.get("backend", "sim")).lower()
+    defaults = preset["all"]
+    for section, name in ("tasks", named.get("map")), ("backends", backend), ("methods", algo):
+        defaults = defaults | preset[section].get(name, {})
+    values = merge(merge(_without_keys_of_other_methods(defaults, algo, all_keys()), from_file), chosen)
     return RunSpec.from_flat(values | {"algo": algo, "preset": preset_name})

@@ -3,24 +3,23 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from emix_cli.algorithms.policy import Policy
 from emix_cli.envs.base import BatchedEnv, Shapes, Timestep
 from emix_cli.envs.tasks import Task, TaskSettings, find_task
+from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import UsageError
-from emix_cli.experience.collector import play_round
+from emix_cli.experience.collector import Outcome, play_round
 from emix_cli.render.film import Shot, Take
 from emix_cli.run.checkpoint import Checkpoint
 from emix_cli.run.evaluation import Evaluation, LossWatch, evaluate_policy
 from emix_cli.run.hardware import pick_device
-from emix_cli.run.layers import with_task
+from emix_cli.run.layers import Layer, merge, merge_layers
 from emix_cli.run.seeds import Purpose, episode_seeds
-
-MOST_AT_ONCE = 128
 
 
 def refuse_misfit(checkpoint: Checkpoint, task_name: str, shapes: Shapes) -> None:
@@ -29,15 +28,20 @@ def refuse_misfit(checkpoint: Checkpoint, task_name: str, shapes: Shapes) -> Non
         for s in (checkpoint.shapes, shapes)
     )
     if ours != theirs:
-        raise UsageError(
-            f"the policy is for {ours} ({checkpoint.spec.task.name}), but {task_name} has {theirs}"
-        )
+        raise UsageError(f"the policy is for {ours} ({checkpoint.spec.task.name}), but {task_name} has {theirs}")
 
 
-def task_for(checkpoint: Checkpoint, changes: dict[str, Any]) -> Task:
-    """The checkpoint's own task, with `changes` to its map or back end."""
+def task_for(checkpoint: Checkpoint, *changes: Layer) -> Task:
+    """The checkpoint's own task, with `changes`. A module that it names is imported only if they name it again."""
     own = {name: getattr(checkpoint.spec, name) for name in TaskSettings.model_fields}
-    return find_task(TaskSettings.checked(own | with_task(changes)))
+    changed = merge_layers(*changes)
+    if own["env"] and "env" not in changed:
+        raise UsageError(f"this checkpoint's environment imports code; if you trust it, add --env {own['env']}")
+    if str(changed.get("backend")).lower() == "sim":
+        # These describe an installation of the game, not the battle.
+        own["env_args"] = {key: value for key, value in own["env_args"].items() if key != "game_version"}
+        own["worker_timeout"] = own["worker_timeout"] if own["backend"] == "sim" else None
+    return find_task(TaskSettings.checked(merge(own, changed)))
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,18 @@ class Player:
             watch.note_round(1)
             yield take
 
+    def game_replay(self, episodes: int, seed: int) -> tuple[bytes, list[Outcome]]:
+        """StarCraft II's own replay file. A crash takes the earlier episodes with it, so all are played again."""
+        assert isinstance(self.env, WorkerEnv)
+        seeds, watch = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), LossWatch()
+        outcomes: list[Outcome] = []
+        while len(outcomes) < episodes:
+            [outcome] = play_round(self.env, self.policy, [seeds[len(outcomes)]], lambda *_: None)
+            if outcome is None:
+                watch.note_round(0)
+            outcomes = [] if outcome is None else [*outcomes, outcome]
+        return self.env.call("replay", {0: ()})[0], outcomes
+
     def _take(self, seed: int) -> Take | None:
         shots: list[Shot] = []
         truncated = False
@@ -73,23 +89,13 @@ class Player:
         [outcome] = play_round(self.env, self.policy, [seed], keep)
         if outcome is None:
             return None
-        ending = (
-            "Victory"
-            if outcome.won
-            else "Time limit"
-            if truncated
-            else "Defeat"
-            if self.task.has_wins
-            else "Done"
-        )
+        ending = "Victory" if outcome.won else "Time limit" if truncated else "Defeat" if self.task.has_wins else "Done"
         return Take(self.task.name, self.checkpoint.method_title, self.task.backend, ending, shots)
 
 
 @contextmanager
-def open_player(
-    checkpoint: Checkpoint, task: Task, size: int, device: str, filmed: bool = False
-) -> Iterator[Player]:
+def open_player(checkpoint: Checkpoint, task: Task, size: int, device: str, filmed: bool = False) -> Iterator[Player]:
     policy = Policy(checkpoint.agent(pick_device(device)))
-    with closing(task.open(min(size, MOST_AT_ONCE), filmed)) as env:
+    with closing(task.open(size, filmed, torch.get_num_threads())) as env:
         refuse_misfit(checkpoint, task.name, env.shapes)
         yield Player(checkpoint, task, env, policy)

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emix_cli.envs.battle import SIMULATOR_VERSION
+from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.battle.scenario import map_names, smac_map
+from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.errors import UsageError
 from emix_cli.files import write_atomically
 from emix_cli.run.checkpoint import Checkpoint
@@ -35,9 +36,7 @@ def _read_npz(path: Path) -> dict[str, Tensor]:
         raise
     except Exception:
         # Damaged archives raise errors of almost every type.
-        raise UsageError(
-            f"{path} is not a PyMARL agent: it is empty, cut off, or holds more than arrays"
-        ) from None
+        raise UsageError(f"{path} is not a PyMARL agent: it is empty, cut off, or holds more than arrays") from None
 
 
 def _read_weights(path: Path) -> dict[str, Tensor]:
@@ -58,15 +57,13 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
 def import_agent(path: Path, map_name: str) -> Checkpoint:
     weights = _read_weights(path)
     (hidden_size, inputs), actions = weights["fc1.weight"].shape, len(weights["fc2.weight"])
-    spec = resolve_spec(
-        None, {"map": map_name, "algo": "qmix", "preset": "paper", "hidden_size": hidden_size}
-    )
+    spec = resolve_spec(None, {"map": map_name, "algo": "qmix", "preset": "paper", "hidden_size": hidden_size})
+    if not isinstance(spec.task, SimulatedBattle):
+        raise UsageError(f"{spec.task.name} is not a battle map")
     shapes = spec.task.shapes()
     if (inputs, actions) != (shapes.input_size, shapes.n_actions):
         sizes = {name: smac_map(name).shapes for name in map_names()}
-        fits = [
-            name for name, other in sizes.items() if (other.input_size, other.n_actions) == (inputs, actions)
-        ]
+        fits = [name for name, other in sizes.items() if (other.input_size, other.n_actions) == (inputs, actions)]
         raise UsageError(
             f"{path} has {inputs} inputs and {actions} actions, but {spec.task.name} needs {shapes.input_size} "
             f"inputs ({shapes.obs_size} observed, {shapes.n_actions} for the last action, {shapes.n_agents} for the "

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator
 
-from emix_cli.algorithms.settings import METHODS, Count, LearnerSettings
+from emix_cli.algorithms.settings import METHODS, Count, LearnerSettings, QSettings
 from emix_cli.envs.tasks import Task, TaskSettings, find_task
 from emix_cli.errors import UsageError, known_name, unknown_name
 
@@ -47,15 +47,18 @@ class RunSpec(TaskSettings):
                 raise UsageError(f"{algo} doesn't use {key}; it is a setting of {', '.join(users)}")
         learner = METHODS[algo].settings.checked({key: values[key] for key in values if key in method_keys})
         spec = cls.checked(
-            {key: values[key] for key in values if key not in method_keys}
-            | {"algo": algo, "learner": learner}
+            {key: values[key] for key in values if key not in method_keys} | {"algo": algo, "learner": learner}
         )
         find_task(spec)
+        if not isinstance(learner, QSettings) and learner.batch_episodes % spec.envs:
+            raise UsageError(f"{algo} learns on-policy, so envs ({spec.envs}) must divide batch_episodes")
         return spec
 
     def flat(self) -> dict[str, Any]:
         """Plain values that `from_flat` turns back into this spec."""
         values = self.model_dump(mode="json", exclude={"learner"})
+        # An unset task key says nothing, and would only crowd spec.yaml.
+        values = {key: value for key, value in values.items() if value or key not in TaskSettings.model_fields}
         if self.scenario:
             values["scenario"] = self.scenario.model_dump(mode="json", exclude_none=True)
         return values | self.learner.model_dump(mode="json")
@@ -70,9 +73,7 @@ class RunSpec(TaskSettings):
 
 
 def keys_used_by(algo: str) -> list[str]:
-    return [key for key in RunSpec.model_fields if key != "learner"] + list(
-        METHODS[algo].settings.model_fields
-    )
+    return [key for key in RunSpec.model_fields if key != "learner"] + list(METHODS[algo].settings.model_fields)
 
 
 def all_keys() -> list[str]:

@@ -27,9 +27,7 @@ def refuse_oversized(path: Path, max_bytes: float = MAX_WEIGHTS_BYTES) -> None:
         with zipfile.ZipFile(path) as archive:
             size = max(size, sum(entry.file_size for entry in archive.infolist()))
     if size > max_bytes:
-        raise UsageError(
-            f"{path} holds {size / 2**30:.1f} GiB, over the limit of {max_bytes / 2**30:.1f} GiB"
-        )
+        raise UsageError(f"{path} holds {size / 2**30:.1f} GiB, over the limit of {max_bytes / 2**30:.1f} GiB")
 
 
 def load_torch_file(path: Path, what: str, max_bytes: float = MAX_WEIGHTS_BYTES) -> Any:
@@ -43,9 +41,7 @@ def load_torch_file(path: Path, what: str, max_bytes: float = MAX_WEIGHTS_BYTES)
         raise UsageError(f"can't read {path}: {error.strerror}") from None
     except Exception:
         # Damaged pickles and archives raise errors of almost every type.
-        raise UsageError(
-            f"{path} is not {what}: it is empty, cut off, or holds more than tensors and data"
-        ) from None
+        raise UsageError(f"{path} is not {what}: it is empty, cut off, or holds more than tensors and data") from None
 
 
 def is_weights(content: Any) -> bool:

@@ -9,8 +9,8 @@ import torch
 
 from emix_cli.algorithms.learner import make_learner
 from emix_cli.algorithms.policy import ExploringPolicy, Policy
+from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.battle import SIMULATOR_VERSION
 from emix_cli.errors import EmixError
 from emix_cli.experience.batch import pack
 from emix_cli.experience.collector import collect
@@ -41,9 +41,7 @@ class Trainer:
     def start_from(self, checkpoint: Checkpoint) -> None:
         """Take the checkpoint's agent, and each of its other networks that this method has too."""
         ours = self.learner.state_dict()
-        theirs = checkpoint.networks | {
-            f"target_agent.{name}": w for name, w in checkpoint.agent_weights.items()
-        }
+        theirs = checkpoint.networks | {f"target_agent.{name}": w for name, w in checkpoint.agent_weights.items()}
         for network, _ in self.learner.named_children():
             names = [name for name in ours if name.startswith(f"{network}.")]
             if all(name in theirs and theirs[name].shape == ours[name].shape for name in names):
@@ -52,9 +50,7 @@ class Trainer:
     def play_and_learn(self) -> None:
         """One episode in each environment, then the updates that those have earned."""
         self.explorer.epsilon = self.spec.learner.epsilon(self.step)
-        seeds = episode_seeds(
-            self.spec.seed, Purpose.TRAINING, self.episodes + self.lost_episodes, self.env.size
-        )
+        seeds = episode_seeds(self.spec.seed, Purpose.TRAINING, self.episodes + self.lost_episodes, self.env.size)
         terminal = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}
         played = collect(self.env, self.explorer, seeds, terminal[self.spec.time_limit])
         self._watch.note_round(len(played))
@@ -92,6 +88,4 @@ class Trainer:
 
     def checkpoint(self) -> Checkpoint:
         networks = self.learner.state_dict()
-        return Checkpoint(
-            self.spec, self.env.shapes, networks, self.step, SIMULATOR_VERSION, self.env.version
-        )
+        return Checkpoint(self.spec, self.env.shapes, networks, self.step, SIMULATOR_VERSION, self.env.version)

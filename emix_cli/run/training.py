@@ -13,6 +13,7 @@ from emix_cli.run.folder import Row, RunFolder
 from emix_cli.run.hardware import pick_device, use_threads
 from emix_cli.run.memory import refuse_what_cannot_fit
 from emix_cli.run.play import refuse_misfit
+from emix_cli.run.provenance import describe_start
 from emix_cli.run.spec import RunSpec
 from emix_cli.run.trainer import Trainer
 
@@ -54,6 +55,9 @@ def _test_and_save(trainer: Trainer, folder: RunFolder, tests: list[Row], second
     rank = (lambda test: test["win_rate"]) if row["win_rate"] else _score
     if all(rank(row) >= rank(earlier) for earlier in tests):
         checkpoint.save(folder.best)
+    if not tests:
+        # Only now, since a game tells its version once it has been launched.
+        folder.note_start(describe_start(trainer.task.backend, trainer.env.version, trainer.device, trainer.step))
     tests.append(row)
     folder.write_metrics(tests)
 
@@ -63,7 +67,7 @@ def train(spec: RunSpec, out: Path | None = None, observer: Observer = lambda pr
     started = time.monotonic()
     device, threads = pick_device(spec.device), use_threads(spec.threads)
     start = load_checkpoint(Path(spec.init)) if spec.init else None
-    with closing(spec.task.open(spec.envs)) as env:
+    with closing(spec.task.open(spec.envs, processes=threads)) as env:
         refuse_what_cannot_fit(spec, env.shapes)
         trainer = Trainer(spec, env, device)
         if start:
@@ -77,9 +81,7 @@ def train(spec: RunSpec, out: Path | None = None, observer: Observer = lambda pr
         interval = spec.test_every or max(steps // DEFAULT_TESTS_PER_RUN, 1)
         while True:
             seconds = time.monotonic() - started
-            observer(
-                Progress(spec, folder, str(device), threads, trainer.step, seconds, trainer.figures(), tests)
-            )
+            observer(Progress(spec, folder, str(device), threads, trainer.step, seconds, trainer.figures(), tests))
             if trainer.step >= steps:
                 break
             if tests:

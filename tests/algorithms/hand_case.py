@@ -39,14 +39,12 @@ def hand_batch(terminal=True, avail=None):
     obs = np.array([[[0, 2], [1, 1]], [[0, 4], [3, 1]], [[0, 6], [2, 1]]], np.float32)
     avail = np.ones((3, 2, 2), bool) if avail is None else avail
     state, actions = np.array([[0], [1], [3]], np.float32), np.array([[0, 1], [1, 1], [0, 0]])
-    episode = Episode.from_moments(
-        obs, avail, np.ones((3, 2), bool), state, actions, np.array([1, 2]), terminal
-    )
+    episode = Episode.from_moments(obs, avail, np.ones((3, 2), bool), state, actions, np.array([1, 2]), terminal)
     return pack([episode], False, CPU)
 
 
 def hand_learner(algo, **settings):
-    """The team's values are 3 and 4. Double Q gives the next moments 4 and 10, where a plain maximum gives 17 and 13."""
+    """The team's values are 3 and 4. Double Q gives the next moments 4 and 10, and a plain maximum 17 and 13."""
     learner = learner_of(algo, SHAPES, **{"preset": "paper", "discount": 0.5} | settings)
     learner.agent = Table([[1, 0], [0, 2], [5, 3], [0, 1], [1, 0], [1, 0]])
     learner.target_agent = Table([[7, 7], [7, 7], [3, 9], [8, 1], [4, 7], [6, 0]])

@@ -30,15 +30,11 @@ def assert_same_update(algo, fused=True, device=CPU, tolerance=1e-5, **settings)
     noise = upcoming_noise(learner, batch)
     loss = learner.update(batch, 0)["loss"]
     if hasattr(learner, "density"):
-        padded = padded._replace(
-            reward=padded.reward + learner.settings.alpha * learner.density(padded.state[:, 1:])
-        )
+        padded = padded._replace(reward=padded.reward + learner.settings.alpha * learner.density(padded.state[:, 1:]))
     torch.testing.assert_close(loss, plain.update(padded, noise), rtol=tolerance, atol=0)
     for name, weight in learner.named_parameters():
         if weight.requires_grad:
-            torch.testing.assert_close(
-                weight.grad, plain.weights[name].grad, atol=tolerance, rtol=10 * tolerance
-            )
+            torch.testing.assert_close(weight.grad, plain.weights[name].grad, atol=tolerance, rtol=10 * tolerance)
 
 
 @pytest.mark.parametrize("fused", [True, False])

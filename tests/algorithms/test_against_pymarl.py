@@ -23,22 +23,18 @@ def theirs(arrays, name, prefix=""):
     network, *_, layer, part = name.split(".")
     if "agent" in network:
         return arrays[f"{prefix}{network}/{layer}.{part.removesuffix('_l0')}"]
-    return np.concatenate(
-        [arrays[f"{prefix}{network.rstrip('s')}/{old}.{part}"] for old in MIXER_LAYERS[layer]]
-    )
+    return np.concatenate([arrays[f"{prefix}{network.rstrip('s')}/{old}.{part}"] for old in MIXER_LAYERS[layer]])
 
 
 def episodes_of(arrays):
     for number, length in enumerate(arrays["length"]):
-        obs, avail, state, actions = (
-            arrays[key][number, : length + 1] for key in ("obs", "avail", "state", "actions")
-        )
+        obs, avail, state, actions = (arrays[key][number, : length + 1] for key in ("obs", "avail", "state", "actions"))
         reward, terminal = arrays["reward"][number, :length], arrays["terminated"][number, length - 1]
         yield Episode.from_moments(obs, avail, obs.any(2), state, actions, reward, terminal)
 
 
 @pytest.mark.parametrize("path", ["fused", "portable", "oracle"])
-@pytest.mark.parametrize("algo", ["qmix"])
+@pytest.mark.parametrize("algo", ["qmix", "vdn", "iql"])
 def test_loss_gradients_and_updated_weights(algo, path):
     arrays = dict(np.load(DATA / "pymarl_updates" / f"{algo}.npz"))
     learner = learner_of(algo, SHAPES, preset="paper")
@@ -56,9 +52,5 @@ def test_loss_gradients_and_updated_weights(algo, path):
         assert figures["grad_norm"].item() == pytest.approx(arrays["grad_norm"], rel=1e-5)
     assert loss.item() == pytest.approx(arrays["loss"], rel=1e-5)
     for name, weight in trained.items():
-        np.testing.assert_allclose(
-            weight.grad, theirs(arrays, name, "grad/"), atol=2e-6, rtol=1e-4, err_msg=name
-        )
-        np.testing.assert_allclose(
-            weight.detach(), theirs(arrays, name, "after/"), atol=2e-5, rtol=0, err_msg=name
-        )
+        np.testing.assert_allclose(weight.grad, theirs(arrays, name, "grad/"), atol=2e-6, rtol=1e-4, err_msg=name)
+        np.testing.assert_allclose(weight.detach(), theirs(arrays, name, "after/"), atol=2e-5, rtol=0, err_msg=name)

@@ -37,9 +37,7 @@ def test_loss_by_hand():
 def test_the_next_energy_is_bootstrapped_undiscounted_at_a_time_limit():
     first = 1 + 0.5 * 2 + 0.5 * log(8) - 3 - 0.5 * log(4)
     last = 2 + 0.5 * 5 + 0.5 * log(16) - 4 - 0.5 * log(2)
-    assert hand_emix().loss(hand_batch(terminal=False))["loss"].item() == pytest.approx(
-        (first**2 + last**2) / 2
-    )
+    assert hand_emix().loss(hand_batch(terminal=False))["loss"].item() == pytest.approx((first**2 + last**2) / 2)
 
 
 def test_surprise_mixers_see_detached_taken_values_and_the_targets_greedy_ones():
@@ -56,9 +54,7 @@ def test_the_operator_sums_over_agents_not_time():
 
 
 def test_the_operator_never_expands_and_keeps_a_constant_shift():
-    first, second = (
-        torch.randn((2, 1000, 5), generator=torch.Generator().manual_seed(0), dtype=torch.float64) * 30
-    )
+    first, second = torch.randn((2, 1000, 5), generator=torch.Generator().manual_seed(0), dtype=torch.float64) * 30
     assert ((free_energy(first) - free_energy(second)).abs() <= (first - second).abs().amax(1) + 1e-12).all()
     torch.testing.assert_close(free_energy(first + 1000), free_energy(first) + 1000)
 

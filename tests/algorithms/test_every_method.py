@@ -11,9 +11,7 @@ pytestmark = pytest.mark.parametrize("algo", METHODS)
 
 
 def update(learner, seed, device=CPU):
-    return learner.update(
-        pack(random_episodes(seed=seed), learner.settings.replay.skip_dead_agents, device), seed
-    )
+    return learner.update(pack(random_episodes(seed=seed), learner.settings.replay.skip_dead_agents, device), seed)
 
 
 def test_every_weight_is_trained_or_refreshed(algo):

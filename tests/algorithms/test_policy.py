@@ -20,9 +20,7 @@ def test_a_million_draws_over_extreme_values_are_all_legal(samples_actions):
     assert avail[np.arange(len(avail)), policy.choose(outputs, avail)].all()
 
 
-@pytest.mark.parametrize(
-    ("samples_actions", "expected"), [(False, [0.1, 0, 0.8, 0.1]), (True, [0.24, 0, 0.52, 0.24])]
-)
+@pytest.mark.parametrize(("samples_actions", "expected"), [(False, [0.1, 0, 0.8, 0.1]), (True, [0.24, 0, 0.52, 0.24])])
 def test_exploration_frequencies(samples_actions, expected):
     policy = ExploringPolicy(learner_of("qmix").agent, samples_actions, np.random.default_rng(0))
     policy.epsilon = 0.3
@@ -40,10 +38,7 @@ def test_acting_step_by_step_equals_the_unrolled_sequence():
             seen.append(outputs.copy())
             return super().choose(outputs, avail)
 
-    episodes = [
-        episode
-        for episode, _ in collect(env, Watched(agent, False, np.random.default_rng(0)), range(5), True)
-    ]
+    episodes = [episode for episode, _ in collect(env, Watched(agent, False, np.random.default_rng(0)), range(5), True)]
     batch = pack(episodes, True, CPU)
     unrolled = agent(batch.inputs, batch.rows_at_time).detach()
     time = batch.cell[batch.slot // 3] % batch.n_times

@@ -98,18 +98,12 @@ def curves(options):
     for name in options.maps or ["2s_vs_1sc", "5m_vs_6m"]:
         folder = options.runs / name
         if not (folder / "curve.png").exists():
-            train(
-                spec_of(map=name, algo="qmix", preset="paper", steps=steps[-1], threads=options.threads),
-                folder,
-            )
+            train(spec_of(map=name, algo="qmix", preset="paper", steps=steps[-1], threads=options.threads), folder)
         tests = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
         # As for the real curves: the mean of the five tests nearest each step.
         nearest = (sorted(tests, key=lambda test, step=step: abs(test["step"] - step))[:5] for step in steps)
         row(f"{name}, simulator", *(f"{fmean(test['win_rate'] for test in five):.2f}" for five in nearest))
-        published = real["smac_paper_runs"]["maps"][name]["QMIX"] | {
-            "game_version": "4.6.2",
-            "algorithm": "QMIX",
-        }
+        published = real["smac_paper_runs"]["maps"][name]["QMIX"] | {"game_version": "4.6.2", "algorithm": "QMIX"}
         for runs in published, *real["other_pymarl_runs"]["maps"].get(name, []):
             if runs["algorithm"] == "QMIX":
                 ranges = zip(runs["win_rate_min"][:10], runs["win_rate_max"][:10], strict=True)

@@ -43,9 +43,7 @@ def save_as_if_on_a_gpu(weights, path):
 
 SAVERS = {
     "agent.th": torch.save,
-    "old_rnn_net_params.pkl": lambda weights, path: torch.save(
-        weights, path, _use_new_zipfile_serialization=False
-    ),
+    "old_rnn_net_params.pkl": lambda weights, path: torch.save(weights, path, _use_new_zipfile_serialization=False),
     "gpu.th": save_as_if_on_a_gpu,
     "doubles.pt": lambda weights, path: torch.save({name: w.double() for name, w in weights.items()}, path),
     "agent.npz": lambda weights, path: np.savez(path, **{name: w.numpy() for name, w in weights.items()}),
@@ -71,10 +69,7 @@ def test_an_exported_agent_loads_strictly_and_computes_the_same(emix, tiny_run):
 def test_a_wrong_map_gets_both_sets_of_sizes(refused):
     torch.save(CellAgent().state_dict(), "agent.th")
     line = refused("import", "agent.th", "--map", "8m", "--out", "agent.pt")
-    assert all(
-        part in line
-        for part in ("42 inputs and 9 actions", "8m needs 102 inputs", "14 actions", "it fits 3m")
-    )
+    assert all(part in line for part in ("42 inputs and 9 actions", "8m needs 102 inputs", "14 actions", "it fits 3m"))
 
 
 @pytest.mark.parametrize(
@@ -89,9 +84,7 @@ def test_a_wrong_map_gets_both_sets_of_sizes(refused):
     ],
 )
 def test_a_foreign_file_is_refused_and_runs_no_code(refused, change, cause):
-    torch.save(
-        OrderedDict((k, v) for k, v in (CellAgent().state_dict() | change).items() if v is not None), "a.th"
-    )
+    torch.save(OrderedDict((k, v) for k, v in (CellAgent().state_dict() | change).items() if v is not None), "a.th")
     assert cause in refused("import", "a.th", "--map", "3m", "--out", "agent.pt")
     assert list(Path().iterdir()) == [Path("a.th")]
 
@@ -109,13 +102,8 @@ def test_the_input_is_never_overwritten(refused, tiny_run):
 @needs_real_game
 @pytest.mark.parametrize("run", ["3s5z__qmix__jon3", "3s_vs_4z__qmix__hier208", "5m_vs_6m__qmix__zju_a"])
 def test_untouched_files_from_the_real_game_import_and_replay(emix, run):
-    sources = (
-        real_game.folder() / "originals" / run / "agent.th",
-        real_game.folder() / "policies" / f"{run}.npz",
-    )
+    sources = (real_game.folder() / "originals" / run / "agent.th", real_game.folder() / "policies" / f"{run}.npz")
     for source, out in zip(sources, ("th.pt", "npz.pt"), strict=True):
         assert emix("import", source, "--map", run.split("__")[0], "--out", out).status == 0
-    torch.testing.assert_close(
-        load_checkpoint(Path("th.pt")).networks, load_checkpoint(Path("npz.pt")).networks
-    )
+    torch.testing.assert_close(load_checkpoint(Path("th.pt")).networks, load_checkpoint(Path("npz.pt")).networks)
     assert emix("replay", "th.pt").status == 0 and Path("video.gif").stat().st_size < 5e6

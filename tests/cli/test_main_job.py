@@ -25,14 +25,9 @@ def test_the_three_commands_one_after_another(emix):
     trained = emix("train", "--map", "so_many_baneling", "--beta", "0.01", *QUICK)
     assert trained.status == 0 and "emix evaluate ckpt.pt --episodes 32" in trained.out
     assert "EMIX on so_many_baneling: built-in simulator, cpu" in trained.err and "\x1b" not in trained.err
-    assert all(
-        word in trained.err
-        for word in ("rate", "time left", "epsilon", "loss", "surprise ratio E", "win rate")
-    )
+    assert all(word in trained.err for word in ("rate", "time left", "epsilon", "loss", "surprise ratio E", "win rate"))
     [folder] = Path("runs").iterdir()
-    assert {"spec.yaml", "metrics.jsonl", "ckpt.pt", "best.pt", "curve.png"} <= {
-        file.name for file in folder.iterdir()
-    }
+    assert {"spec.yaml", "metrics.jsonl", "ckpt.pt", "best.pt", "curve.png"} <= {file.name for file in folder.iterdir()}
     assert Path("ckpt.pt").readlink() == folder / "ckpt.pt"
     rows = metrics(folder)
     assert rows[0]["step"] == 0 and rows[-1]["step"] >= 400
@@ -50,12 +45,7 @@ def test_the_three_commands_one_after_another(emix):
 @pytest.mark.parametrize("preset", ["fast", "paper"])
 @pytest.mark.parametrize("algo", METHODS)
 def test_every_method_trains_evaluates_and_replays(emix, algo, preset):
-    assert (
-        emix(
-            "train", "--map", "3M", "--algo", algo.upper(), "--preset", preset, "--out", "run", *QUICK
-        ).status
-        == 0
-    )
+    assert emix("train", "--map", "3M", "--algo", algo.upper(), "--preset", preset, "--out", "run", *QUICK).status == 0
     assert metrics("run")[-1]["updates"] > 0 and not Path("ckpt.pt").exists()
     assert json.loads(emix("evaluate", "run", "--episodes", 3, "--json").out)["algo"] == algo
     if preset == "fast":
@@ -65,11 +55,7 @@ def test_every_method_trains_evaluates_and_replays(emix, algo, preset):
 def test_a_real_file_named_ckpt_is_never_replaced_but_a_link_moves_on(emix):
     Path("ckpt.pt").write_text("mine")
     trained = emix("train", "--map", "3m", *QUICK)
-    assert (
-        Path("ckpt.pt").read_text() == "mine"
-        and "left alone" in trained.err
-        and "evaluate runs/" in trained.out
-    )
+    assert Path("ckpt.pt").read_text() == "mine" and "left alone" in trained.err and "evaluate runs/" in trained.out
     Path("ckpt.pt").unlink()
     Path("ckpt.pt").symlink_to("gone.pt")
     emix("train", "--map", "3m", "--seed", 5, *QUICK)
@@ -90,18 +76,9 @@ def test_evaluation_gives_exactly_the_episodes_asked_for_and_repeats_by_seed(emi
 
     first = report("--episodes", 131, "--seed", 3)
     assert len(first["episodes"]) == 131 and first["backend"] == "sim"
-    assert first["mean_return"] == pytest.approx(
-        np.mean([episode["return"] for episode in first["episodes"]])
-    )
-    assert (
-        first["win_rate_ci"][0] <= first["win_rate"] <= first["win_rate_ci"][1]
-        and first["observed_surprise"] > 0
-    )
-    assert (
-        report("--episodes", 131, "--seed", 3)
-        == first
-        != report("--episodes", 131, "--seed", 4) | {"seed": 3}
-    )
+    assert first["mean_return"] == pytest.approx(np.mean([episode["return"] for episode in first["episodes"]]))
+    assert first["win_rate_ci"][0] <= first["win_rate"] <= first["win_rate_ci"][1] and first["observed_surprise"] > 0
+    assert report("--episodes", 131, "--seed", 3) == first != report("--episodes", 131, "--seed", 4) | {"seed": 3}
     assert report("--episodes", 5, "--seed", 3)["episodes"] == first["episodes"][:5]
 
 
@@ -128,12 +105,8 @@ def test_training_from_a_checkpoint_starts_at_its_weights(emix, tiny_run):
 def test_the_live_table_on_a_terminal():
     command = [sys.executable, "-m", "emix_cli", "train", "--map", "3m", *QUICK]
     environment = os.environ | {"FORCE_COLOR": "1", "TTY_COMPATIBLE": "1", "TERM": "xterm", "PYTHONUTF8": "1"}
-    screen = subprocess.run(
-        command, env=environment, capture_output=True, encoding="utf-8", check=True
-    ).stderr
-    assert all(
-        word in screen for word in ("╭", "EMIX on 3m", "built-in simulator, cpu", "steps/s", "time left", "▁")
-    )
+    screen = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=True).stderr
+    assert all(word in screen for word in ("╭", "EMIX on 3m", "built-in simulator, cpu", "steps/s", "time left", "▁"))
 
 
 def test_maps_lists_armies_and_sizes(emix):

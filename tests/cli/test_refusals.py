@@ -37,19 +37,13 @@ from tests.support import QUICK
         ("train --map 3m --config nowhere.yaml", "can't read nowhere.yaml"),
         ("train --map nowhere.yaml", "can't read nowhere.yaml"),
         ("train --map 3m --init nowhere.pt", "no checkpoint at nowhere.pt"),
-        (
-            "train --map 27m_vs_30m --preset paper --steps 1e10 --set buffer_episodes=1e8",
-            "lower buffer_episodes",
-        ),
+        ("train --map 27m_vs_30m --preset paper --steps 1e10 --set buffer_episodes=1e8", "lower buffer_episodes"),
         ("evaluate nowhere.pt", "no checkpoint at nowhere.pt"),
         ("evaluate .", "no checkpoint at ckpt.pt"),
         ("evaluate RUN --episodes 0", "--episodes"),
-        (
-            "evaluate RUN --map 8m",
-            "3 agents, 30 observation features and 9 actions (3m), but 8m has 8 agents",
-        ),
+        ("evaluate RUN --map 8m", "3 agents, 30 observation features and 9 actions (3m), but 8m has 8 agents"),
         ("replay nowhere.pt", "no checkpoint at nowhere.pt"),
-        ("replay RUN --out video.avi", "must end in .gif"),
+        ("replay RUN --out video.avi", "must end in .gif or .SC2Replay"),
         ("replay RUN --out nowhere/video.gif", "no folder nowhere"),
         ("train --map 3m --out RUN", "already holds"),
         ("train --map 8m --init RUN", "but 8m has 8 agents"),
@@ -66,14 +60,8 @@ def test_cuda_without_a_gpu(refused):
     assert "finds no CUDA devices" in refused("train", "--map", "3m", *QUICK, "--device", "cuda")
 
 
-@pytest.mark.parametrize(
-    "line", ["--help", "train --help", "train --map 3m --beta -1", "train --map x", "maps"]
-)
+@pytest.mark.parametrize("line", ["--help", "train --help", "train --map 3m --beta -1", "train --map x", "maps"])
 def test_help_and_refusals_import_neither_torch_nor_numba(line):
-    code = (
-        f"import sys; from emix_cli.cli.app import run; run({line.split()}); print(*sys.modules, sep='\\n')"
-    )
-    modules = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    code = f"import sys; from emix_cli.cli.app import run; run({line.split()}); print(*sys.modules, sep='\\n')"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "emix_cli.cli.train" in modules and not {"torch", "numba"} & set(modules)

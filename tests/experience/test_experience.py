@@ -32,15 +32,11 @@ def test_the_store_keeps_the_latest_episodes_within_its_limits(seed):
     for _ in range(40):
         added.append(random_episode(random))
         store.add(added[-1])
-        assert [id(episode) for episode in store.episodes] == [
-            id(episode) for episode in added[-len(store) :]
-        ]
+        assert [id(episode) for episode in store.episodes] == [id(episode) for episode in added[-len(store) :]]
         assert store.nbytes == sum(episode.nbytes for episode in store.episodes)
         assert min(len(added), 3) <= len(store) <= store.max_episodes
         assert store.nbytes <= store.max_bytes or len(store) <= 3
-        assert (
-            added[-1].nbytes <= (added[-1].steps + 1) * bytes_per_moment(SHAPES) + added[-1].lifetimes.nbytes
-        )
+        assert added[-1].nbytes <= (added[-1].steps + 1) * bytes_per_moment(SHAPES) + added[-1].lifetimes.nbytes
 
 
 def test_samples_are_distinct_and_even():

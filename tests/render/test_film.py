@@ -28,9 +28,9 @@ def pixels_of(image, colour):
 
 
 def test_every_kind_has_a_shape_of_its_own():
-    assert set(OUTLINES) == set(unit_kinds()) and len(
-        {tuple(outline) for outline in OUTLINES.values()}
-    ) == len(OUTLINES)
+    assert set(OUTLINES) == set(unit_kinds()) and len({tuple(outline) for outline in OUTLINES.values()}) == len(
+        OUTLINES
+    )
 
 
 @pytest.mark.parametrize("name", ["MMM2", "1c3s5z", "bane_vs_bane"])

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from emix_cli.envs.battle import SIMULATOR_VERSION
+from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.errors import EmixError
 from emix_cli.run.checkpoint import load_checkpoint
 from tests.support import Hostile, learner_of

@@ -6,7 +6,7 @@ import pydantic
 import pytest
 
 from emix_cli.algorithms.settings import METHODS, QSettings
-from emix_cli.envs.tasks import task_names
+from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.errors import UsageError
 from emix_cli.run.layers import parse_assignments, resolve_spec
 from emix_cli.run.spec import RunSpec
@@ -27,9 +27,7 @@ def test_a_spec_is_frozen():
 
 
 def test_later_layers_win():
-    spec = from_file(
-        "map: 8m\nbeta: 1\nseed: 1\nenvs: 1", parse_assignments(["beta=2", "seed=2"]), {"seed": 3}
-    )
+    spec = from_file("map: 8m\nbeta: 1\nseed: 1\nenvs: 1", parse_assignments(["beta=2", "seed=2"]), {"seed": 3})
     assert (spec.learner.discount, spec.envs, spec.learner.beta, spec.seed) == (0.99, 1, 2, 3)
 
 
@@ -39,20 +37,8 @@ def test_the_paper_preset_is_the_published_protocol():
         flat
         | {
             **{"steps": 2_000_000, "updates_per_episode": 1, "batch_episodes": 32, "buffer_episodes": 5000},
-            **{
-                "optimiser": "rmsprop",
-                "learning_rate": 5e-4,
-                "final_rate_share": 1,
-                "grad_clip": 10,
-                "td_lambda": 0,
-            },
-            **{
-                "discount": 0.99,
-                "target_every": 200,
-                "epsilon_end": 0.05,
-                "epsilon_steps": 50_000,
-                "beta": 0.01,
-            },
+            **{"optimiser": "rmsprop", "learning_rate": 5e-4, "final_rate_share": 1, "grad_clip": 10, "td_lambda": 0},
+            **{"discount": 0.99, "target_every": 200, "epsilon_end": 0.05, "epsilon_steps": 50_000, "beta": 0.01},
             **{"test_every": 10_000, "test_episodes": 32, "target_mixers": 2, "surprise_width": 256},
         }
         == flat
@@ -61,7 +47,7 @@ def test_the_paper_preset_is_the_published_protocol():
 
 @pytest.mark.parametrize("preset", ["fast", "paper"])
 def test_every_spec_survives_flattening_and_q_methods_share_every_common_setting(preset):
-    for task in task_names():
+    for task in NAMED_TASKS:
         specs = [spec_of(map=task, algo=algo, preset=preset) for algo in METHODS]
         assert all(RunSpec.from_flat(spec.flat()) == spec for spec in specs)
         flats = [spec.flat() for spec in specs if isinstance(spec.learner, QSettings)]
@@ -84,13 +70,8 @@ def test_another_methods_spec_can_be_a_base_but_a_setting_meant_for_nobody_is_re
         "# café\n---\n" + CLEAN.replace("\n", "   # note\n\n"),
         "map: 3M\nlearning_rate: 5e-4\nsteps: 2e6\nepsilon_steps: 1_000_000\nseed: 010",
         "map: '3m'\nlearning_rate: '5E-4'\nsteps: 2.0e+6\nepsilon_steps: '1000000'\nseed: 10.0",
-        json.dumps(
-            {"map": "3m", "learning_rate": 5e-4, "steps": 2e6, "epsilon_steps": 10**6, "seed": 10}, indent=2
-        ),
-        json.dumps(
-            {"map": "3m", "learning_rate": 5e-4, "steps": 2e6, "epsilon_steps": 10**6, "seed": 10},
-            indent="\t",
-        ),
+        json.dumps({"map": "3m", "learning_rate": 5e-4, "steps": 2e6, "epsilon_steps": 10**6, "seed": 10}, indent=2),
+        json.dumps({"map": "3m", "learning_rate": 5e-4, "steps": 2e6, "epsilon_steps": 10**6, "seed": 10}, indent="\t"),
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_spec(content):
@@ -117,10 +98,7 @@ def test_numbers_parse_from_flags_too():
         ("map: caf\xe9".encode("latin-1"), "can't be read as YAML"),
         ("a: &a [*a]", "expands past"),
         ("a: " + "[" * 5000, "20 levels"),
-        (
-            "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)),
-            "expands past",
-        ),
+        ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)), "expands past"),
         ("#" * 300_000, "over the limit of 256 KiB"),
     ],
     ids=lambda value: str(value)[-30:],

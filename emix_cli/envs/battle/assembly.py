@@ -23,12 +23,7 @@ _ATTRIBUTES = {
     "light": records.LIGHT,
     "structure": records.STRUCTURE,
 }
-_EFFECTS = {
-    "instant": records.INSTANT,
-    "missile": records.MISSILE,
-    "blast": records.BLAST,
-    "beams": records.BEAMS,
-}
+_EFFECTS = {"instant": records.INSTANT, "missile": records.MISSILE, "blast": records.BLAST, "beams": records.BEAMS}
 _LOCOMOTIONS = {"walks": records.WALKS, "strides": records.STRIDES, "flies": records.FLIES}
 
 
@@ -51,9 +46,7 @@ def _body_fields(kind: UnitKind) -> dict[str, float]:
         "turn_sin": math.sin(turn),
         "attributes": sum(_ATTRIBUTES[name] for name in kind.attributes),
         "locomotion": _LOCOMOTIONS[kind.locomotion],
-        "space": sum(
-            1 << bit for bit, other in enumerate(unit_kinds().values()) if kind.shares_space_with(other)
-        ),
+        "space": sum(1 << bit for bit, other in enumerate(unit_kinds().values()) if kind.shares_space_with(other)),
         "always_threatens": kind.always_threatens,
         "cooldown_scale": kind.cooldown_scale,
     }
@@ -140,14 +133,9 @@ def battle_constants(scenario: Scenario) -> dict[str, float]:
 def ground_of(scenario: Scenario) -> Records:
     grid = scenario.grid
     spawns = [spawn for army in scenario.spawns for spawn in army]
-    layers = (
-        ["walks", "strides"] if any(spawn.kind.locomotion == "strides" for spawn in spawns) else ["walks"]
-    )
+    layers = ["walks", "strides"] if any(spawn.kind.locomotion == "strides" for spawn in spawns) else ["walks"]
     passable = np.array(
-        [
-            [[grid.admits(layer, x, y) for y in range(grid.height)] for x in range(grid.width)]
-            for layer in layers
-        ]
+        [[[grid.admits(layer, x, y) for y in range(grid.height)] for x in range(grid.width)] for layer in layers]
     )
     walkable = passable[records.WALKS].copy()
     x, y = np.indices(walkable.shape) + 0.5

@@ -35,9 +35,7 @@ def _write_mask(battle: Battle, ground: Ground, unit: Unit, avail: NDArray[np.bo
 @kernel
 def _trait_count(battle: Battle, of_agents: bool) -> int:
     return int(
-        battle.ally_shields + battle.ally_type_bits
-        if of_agents
-        else battle.enemy_shields + battle.enemy_type_bits
+        battle.ally_shields + battle.ally_type_bits if of_agents else battle.enemy_shields + battle.enemy_type_bits
     )
 
 
@@ -52,9 +50,7 @@ def _write_traits(battle: Battle, unit: Unit, features: Features, at: int) -> No
 
 
 @kernel
-def _write_observation(
-    battle: Battle, ground: Ground, index: int, obs: Features, avail: NDArray[np.bool_]
-) -> None:
+def _write_observation(battle: Battle, ground: Ground, index: int, obs: Features, avail: NDArray[np.bool_]) -> None:
     unit = battle.units[index]
     _write_mask(battle, ground, unit, avail)
     at = 0
@@ -107,12 +103,7 @@ def _write_state(battle: Battle, state: Features, n_actions: int) -> None:
 
 @kernel
 def observe(
-    battle: Battle,
-    ground: Ground,
-    obs: Features,
-    state: Features,
-    avail: NDArray[np.bool_],
-    alive: NDArray[np.bool_],
+    battle: Battle, ground: Ground, obs: Features, state: Features, avail: NDArray[np.bool_], alive: NDArray[np.bool_]
 ) -> None:
     state.fill(0)
     obs.fill(0)

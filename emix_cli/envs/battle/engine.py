@@ -7,20 +7,10 @@ from emix_cli.compiled import entry_point, kernel, prange
 from emix_cli.envs.battle.collisions import keep_off_walls, separate, sort_by_x
 from emix_cli.envs.battle.encoding import enemy_worth, observe, score
 from emix_cli.envs.battle.geometry import gap
-from emix_cli.envs.battle.healing import can_heal, heal, seek_patient
+from emix_cli.envs.battle.healing import can_heal, hangs_back, heal, seek_patient
 from emix_cli.envs.battle.movement import advance, halt
 from emix_cli.envs.battle.orders import command_agent, command_enemy
-from emix_cli.envs.battle.records import (
-    HEAL,
-    IDLE,
-    LOOPS_PER_STEP,
-    NOBODY,
-    WALK,
-    Battle,
-    Ground,
-    Records,
-    Unit,
-)
+from emix_cli.envs.battle.records import HEAL, IDLE, LOOPS_PER_STEP, NOBODY, WALK, Battle, Ground, Records, Unit
 from emix_cli.envs.battle.targeting import SCAN_INTERVAL, aim_turret, scan, set_target
 from emix_cli.envs.battle.weapons import attack, land_strike, recover
 from emix_cli.envs.chance import random_bits
@@ -83,7 +73,7 @@ def _take_turn(battle: Battle, ground: Ground, index: int) -> None:
     _review_target(battle, index)
     goal_x, goal_y = unit.goal_x, unit.goal_y
     if unit.target == NOBODY:
-        moves = unit.order == WALK and unit.hold == 0 and _keeps_walking(unit)
+        moves = unit.order == WALK and not hangs_back(battle, unit) and _keeps_walking(unit)
         unit.planted = unit.speed == 0
     else:
         target = battle.units[unit.target]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import Timestep
-from emix_cli.envs.battle import SIMULATOR_VERSION
 from emix_cli.envs.battle.assembly import battle_constants, ground_of, starting_units
 from emix_cli.envs.battle.engine import play
 from emix_cli.envs.battle.records import BATTLE, LOOPS_PER_STEP, UNIT
@@ -55,9 +55,7 @@ class BattleEnv:
     def scenes(self, env: int) -> list[BattleScene]:
         last = int(self.battles["loop"][env])
         loops = range(max(last - LOOPS_PER_STEP, 0) + 1, last + 1)
-        return [
-            BattleScene(self.scenario, loop, self.film[env, place].copy()) for place, loop in enumerate(loops)
-        ]
+        return [BattleScene(self.scenario, loop, self.film[env, place].copy()) for place, loop in enumerate(loops)]
 
     def close(self) -> None:
         """A simulated battle holds nothing but memory."""

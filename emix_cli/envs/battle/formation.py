@@ -35,7 +35,6 @@ def free_places(kind: UnitKind, centre: Point, terrain: Terrain, placed: Sequenc
     for dx, dy in _spiral(2 * kind.radius):
         place = centre[0] + dx, centre[1] + dy
         if terrain.admits(kind.locomotion, *place) and all(
-            math.dist(place, rival.position) > kind.radius + rival.kind.radius - 2 * SQUEEZE
-            for rival in rivals
+            math.dist(place, rival.position) > kind.radius + rival.kind.radius - 2 * SQUEEZE for rival in rivals
         ):
             yield place

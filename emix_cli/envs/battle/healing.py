@@ -2,8 +2,10 @@
 
 from emix_cli.compiled import kernel
 from emix_cli.envs.battle.geometry import face, gap, side
-from emix_cli.envs.battle.records import BIOLOGICAL, NOBODY, Battle, Unit
+from emix_cli.envs.battle.records import BIOLOGICAL, HEAL, NOBODY, Battle, Unit
 from emix_cli.envs.battle.targeting import set_target
+
+LEAST_SCAN_RANGE = 5
 
 
 @kernel
@@ -33,6 +35,15 @@ def seek_patient(battle: Battle, index: int) -> None:
             if need < worst:
                 worst = need
                 set_target(unit, place)
+
+
+@kernel
+def hangs_back(battle: Battle, unit: Unit) -> bool:
+    """On an attack-move, a unit with no weapon stops where an armed one would notice a target."""
+    near = 0
+    for index in range(battle.n_agents if unit.effect == HEAL and not unit.is_agent else 0):
+        near += battle.units[index].alive and gap(unit, battle.units[index]) < LEAST_SCAN_RANGE
+    return near > 0
 
 
 @kernel

@@ -5,14 +5,12 @@ from emix_cli.envs.battle.geometry import TINY, length, turn_towards
 from emix_cli.envs.battle.records import FLIES, NOBODY, WALKS, Battle, Ground, Unit
 from emix_cli.envs.battle.steering import steer
 
-# How much of its last heading an enemy keeps while it chases. Agents get fresh orders too often for it to show.
+# How much of its last heading a unit keeps while it chases.
 CHASE_INERTIA = 0.5
 
 
 @kernel
-def _next_waypoint(
-    battle: Battle, ground: Ground, unit: Unit, goal_x: float, goal_y: float
-) -> tuple[float, float]:
+def _next_waypoint(battle: Battle, ground: Ground, unit: Unit, goal_x: float, goal_y: float) -> tuple[float, float]:
     height = battle.height
     here = int(unit.x) * height + int(unit.y)
     there = min(max(int(goal_x), 0), battle.width - 1) * height + min(max(int(goal_y), 0), height - 1)
@@ -34,12 +32,7 @@ def _travel(unit: Unit, x: float, y: float, speed: float) -> None:
 def halt(unit: Unit) -> None:
     """Walkers stop at once. Fliers glide."""
     if unit.pace > 0:
-        _travel(
-            unit,
-            unit.velocity_x / unit.pace,
-            unit.velocity_y / unit.pace,
-            max(unit.pace - unit.acceleration, 0.0),
-        )
+        _travel(unit, unit.velocity_x / unit.pace, unit.velocity_y / unit.pace, max(unit.pace - unit.acceleration, 0.0))
 
 
 @kernel
@@ -50,11 +43,8 @@ def advance(battle: Battle, ground: Ground, unit: Unit, goal_x: float, goal_y: f
     apart = length(goal_x - unit.x, goal_y - unit.y)
     scale = 1 / (apart + TINY)
     x, y = (goal_x - unit.x) * scale, (goal_y - unit.y) * scale
-    if unit.target != NOBODY and unit.pace > 0 and not unit.is_agent:
-        x, y = (
-            x + unit.velocity_x * (CHASE_INERTIA / unit.pace),
-            y + unit.velocity_y * (CHASE_INERTIA / unit.pace),
-        )
+    if unit.target != NOBODY and unit.pace > 0:
+        x, y = (x + unit.velocity_x * (CHASE_INERTIA / unit.pace), y + unit.velocity_y * (CHASE_INERTIA / unit.pace))
         scale = 1 / (length(x, y) + TINY)
         x, y = x * scale, y * scale
     if unit.locomotion == WALKS:

@@ -71,9 +71,7 @@ class BattleParallelEnv(ParallelEnv):  # type: ignore[misc]
             infos[agent] = {"illegal_action": not legal}
         now = self._env.step(joint)
         observations = self._observations()
-        terminations = {
-            agent: bool(now.terminated[0] or not now.alive[0, self._seats[agent]]) for agent in infos
-        }
+        terminations = {agent: bool(now.terminated[0] or not now.alive[0, self._seats[agent]]) for agent in infos}
         truncations = {agent: bool(now.truncated[0]) and not terminations[agent] for agent in infos}
         for info in infos.values():
             info["battle_won"] = bool(now.won[0])

@@ -21,28 +21,15 @@ def _in_view(passable: NDArray[np.bool_], start: int, end: int) -> bool:
     samples = int(2 * max(abs(dx), abs(dy)))
     for sample in range(1, samples):
         x, y = start_x + dx * sample / samples, start_y + dy * sample / samples
-        west, east, south, north = (
-            int(x - CLEARANCE),
-            int(x + CLEARANCE),
-            int(y - CLEARANCE),
-            int(y + CLEARANCE),
-        )
-        if not (
-            passable[west, south]
-            and passable[west, north]
-            and passable[east, south]
-            and passable[east, north]
-        ):
+        west, east, south, north = (int(x - CLEARANCE), int(x + CLEARANCE), int(y - CLEARANCE), int(y + CLEARANCE))
+        if not (passable[west, south] and passable[west, north] and passable[east, south] and passable[east, north]):
             return False
     return True
 
 
 @entry_point()
 def _sight_lines(
-    passable: NDArray[np.bool_],
-    starts: NDArray[np.intp],
-    ends: NDArray[np.intp],
-    lengths: NDArray[np.float32],
+    passable: NDArray[np.bool_], starts: NDArray[np.intp], ends: NDArray[np.intp], lengths: NDArray[np.float32]
 ) -> None:
     """Fill `lengths[start, end]` with the straight distance, or infinity where a wall is in the way."""
     height = passable.shape[1]
@@ -62,10 +49,7 @@ def _corner_cells(padded: NDArray[np.bool_]) -> NDArray[np.intp]:
 
 @entry_point()
 def _first_bends(
-    direct: NDArray[np.float32],
-    corners: NDArray[np.intp],
-    onward: NDArray[np.float32],
-    bends: NDArray[np.int16],
+    direct: NDArray[np.float32], corners: NDArray[np.intp], onward: NDArray[np.float32], bends: NDArray[np.int16]
 ) -> None:
     """For each pair out of each other's view, the corner in view that starts the shortest route."""
     for start in range(len(direct)):
@@ -96,9 +80,7 @@ def _waypoints(padded: NDArray[np.bool_]) -> NDArray[np.int16]:
     places = np.indices(passable.shape, np.int16).reshape(2, -1, 1)
     nearest_open = np.square(places - places[:, open_cells, 0][:, None]).sum(0, np.int16).argmin(1)
     waypoints = np.full((passable.size, passable.size), NOBODY, np.int16)
-    waypoints[open_cells] = np.where(bends == NOBODY, NOBODY, corner_cells.astype(np.int16)[bends])[
-        :, nearest_open
-    ]
+    waypoints[open_cells] = np.where(bends == NOBODY, NOBODY, corner_cells.astype(np.int16)[bends])[:, nearest_open]
     return waypoints
 
 

@@ -29,10 +29,7 @@ def _fields(dtype: type, names: str) -> list[tuple[str, type]]:
 UNIT = np.dtype(
     [
         # Where it is and how it fares
-        *_fields(
-            np.float64,
-            "x y radius health shield energy cooldown facing_x facing_y velocity_x velocity_y pace",
-        ),
+        *_fields(np.float64, "x y radius health shield energy cooldown facing_x facing_y velocity_x velocity_y pace"),
         *_fields(np.bool_, "alive is_agent planted"),
         *_fields(np.int32, "space rank_by_x last_hurt"),
         # What it is doing
@@ -66,9 +63,7 @@ BATTLE = np.dtype(
         # Fixed by the scenario
         *_fields(np.int32, "n_units n_agents limit width height ally_type_bits enemy_type_bits"),
         *_fields(np.bool_, "ally_shields enemy_shields enemy_marches enemy_hunts"),
-        *_fields(
-            np.float64, "scale_x scale_y reward_scale widest_radius goal_x goal_y goal_span_x goal_span_y"
-        ),
+        *_fields(np.float64, "scale_x scale_y reward_scale widest_radius goal_x goal_y goal_span_x goal_span_y"),
         ("turns", np.int32, MAX_UNITS),  # the living, in the order in which they act
         ("by_x", np.int32, MAX_UNITS),  # the living, from west to east
         ("sorted_x", np.float64, MAX_UNITS),  # their x when they were sorted

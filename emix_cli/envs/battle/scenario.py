@@ -70,9 +70,7 @@ Army = Annotated[tuple[Group, ...], Field(min_length=1, max_length=MAX_ARMY)]
 
 
 class Scenario(Settings):
-    name: Annotated[
-        str, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]+$", max_length=80, coerce_numbers_to_str=True)
-    ]
+    name: Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]+$", max_length=80, coerce_numbers_to_str=True)]
     limit: Annotated[int, Field(ge=1, le=MAX_LIMIT)]
     terrain: str
     border: Annotated[int, Field(ge=0)] = 0
@@ -126,9 +124,7 @@ class Scenario(Settings):
         positions = group.positions or ()
         for point in [group.at] if group.at else positions:
             if not self.grid.admits(kind.locomotion, *point):
-                raise ValueError(
-                    f"{label}: a {group.unit} can't stand at {list(point)}, in a wall or off the map"
-                )
+                raise ValueError(f"{label}: a {group.unit} can't stand at {list(point)}, in a wall or off the map")
         if group.at:
             positions = tuple(islice(free_places(kind, group.at, self.grid, placed), group.size))
             if len(positions) < group.size:
@@ -150,18 +146,12 @@ class Scenario(Settings):
     @property
     def shapes(self) -> Shapes:
         n_agents, n_enemies = map(len, self.spawns)
-        ally_extras, enemy_extras = (
-            self.has_shields(side) + len(self.type_bits(side)) for side in (True, False)
-        )
+        ally_extras, enemy_extras = (self.has_shields(side) + len(self.type_bits(side)) for side in (True, False))
         n_actions = ACTIONS_BEFORE_ATTACKS + n_enemies
         return Shapes(
             n_agents=n_agents,
             n_actions=n_actions,
-            obs_size=4
-            + n_enemies * (5 + enemy_extras)
-            + (n_agents - 1) * (5 + ally_extras)
-            + 1
-            + ally_extras,
+            obs_size=4 + n_enemies * (5 + enemy_extras) + (n_agents - 1) * (5 + ally_extras) + 1 + ally_extras,
             state_size=n_agents * (4 + ally_extras + n_actions) + n_enemies * (3 + enemy_extras),
             episode_limit=self.limit,
         )

@@ -16,11 +16,7 @@ RIGHT_BIAS = 1e-3
 @kernel
 def _is_obstacle(unit: Unit, other: Unit, dx: float, dy: float) -> bool:
     """Friends give way or move along, unless they are firing or coming closer."""
-    in_the_way = (
-        (other.is_agent != unit.is_agent)
-        | other.planted
-        | (other.velocity_x * dx + other.velocity_y * dy < 0)
-    )
+    in_the_way = (other.is_agent != unit.is_agent) | other.planted | (other.velocity_x * dx + other.velocity_y * dy < 0)
     return bool(in_the_way & (unit.space >> other.kind & 1))
 
 

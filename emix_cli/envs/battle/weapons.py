@@ -117,7 +117,7 @@ def attack(battle: Battle, index: int, apart: float) -> bool:
     if unit.windup > 0 and apart > unit.range + unit.range_slop:
         unit.windup = 0
     if unit.windup == 0 and apart > unit.range:
-        return bool(unit.hold > 0 or unit.speed == 0)
+        return bool((unit.hold > 0 and unit.fired_on == unit.target) or unit.speed == 0)
     if battle.loop < unit.ready_at:
         return True
     aimed = face(unit, battle.units[unit.target])

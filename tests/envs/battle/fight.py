@@ -16,9 +16,7 @@ class Fight:
             return [{"unit": kind, "positions": [place]} for kind, *place in units]
 
         values = {"name": "test", "limit": 500, "terrain": terrain, "enemy_order": order or {"kind": "none"}}
-        self.env = BattleEnv(
-            Scenario.checked(values | {"allies": army(allies), "enemies": army(enemies)}), 1, True
-        )
+        self.env = BattleEnv(Scenario.checked(values | {"allies": army(allies), "enemies": army(enemies)}), 1, True)
         self.env.reset([seed])
         units, self.n_agents = self.env.units[0], len(allies)
 

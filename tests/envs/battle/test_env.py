@@ -3,7 +3,7 @@ import hashlib
 import numpy as np
 import pytest
 
-from emix_cli.envs.battle import SIMULATOR_VERSION
+from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.battle.catalogue import unit_kinds
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.records import FLIES
@@ -46,22 +46,12 @@ def test_invariants_on_random_scenarios(seed):
         # Units may start on top of each other, and on a cell's very edge.
         places = ground[random.integers(len(ground), size=(4, 3))] + random.choice([0, 0.5, 0.99], (4, 3, 2))
         names = ["marine", *random.choice(kinds, 3)]
-        return [
-            {"unit": str(name), "positions": place.tolist()}
-            for name, place in zip(names, places, strict=True)
-        ]
+        return [{"unit": str(name), "positions": place.tolist()} for name, place in zip(names, places, strict=True)]
 
     kinds = list(unit_kinds())
     orders = [{"kind": "none"}, {"kind": "attack_agents"}, {"kind": "attack_move", "point": [0, 0]}]
-    values = {
-        "name": "random",
-        "limit": 60,
-        "terrain": "\n".join(map("".join, cells)),
-        "enemy_order": orders[seed % 3],
-    }
-    check_invariants(
-        Scenario.checked(values | {"allies": army(kinds[:-1]), "enemies": army(kinds)}), [seed, seed + 1]
-    )
+    values = {"name": "random", "limit": 60, "terrain": "\n".join(map("".join, cells)), "enemy_order": orders[seed % 3]}
+    check_invariants(Scenario.checked(values | {"allies": army(kinds[:-1]), "enemies": army(kinds)}), [seed, seed + 1])
 
 
 class FirstChoice:
@@ -71,9 +61,7 @@ class FirstChoice:
         pass
 
     def act(self, timestep, envs):
-        preference = np.arange(timestep.avail.shape[2], 0, -1.0) / 1000 + (
-            np.arange(timestep.avail.shape[2]) >= 6
-        )
+        preference = np.arange(timestep.avail.shape[2], 0, -1.0) / 1000 + (np.arange(timestep.avail.shape[2]) >= 6)
         preference[4] = 0.5
         return (timestep.avail * preference).argmax(2)
 

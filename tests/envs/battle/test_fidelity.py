@@ -12,9 +12,7 @@ pytestmark = needs_real_game
 
 
 def trained_with_a_real_result():
-    return {
-        name: p for name, p in real_game.policies().items() if p["trained"] and p["real_win_rate"] is not None
-    }
+    return {name: p for name, p in real_game.policies().items() if p["trained"] and p["real_win_rate"] is not None}
 
 
 def test_real_policies_win_about_as_often_as_they_do_in_the_game():
@@ -30,9 +28,7 @@ def test_real_policies_win_about_as_often_as_they_do_in_the_game():
 @pytest.mark.parametrize("name", ["8m", "2s3z", "3s_vs_5z", "MMM2", "6h_vs_8z"])
 def test_random_play_is_close_to_early_training_in_the_game(name):
     real = real_game.reference()["first_10k_steps"]["maps"][name]
-    assert real_game.random_play(name, 256) == pytest.approx(
-        (real["return"]["mean"], real["length"]["mean"]), rel=0.1
-    )
+    assert real_game.random_play(name, 256) == pytest.approx((real["return"]["mean"], real["length"]["mean"]), rel=0.1)
 
 
 def test_recorded_3m_actions_lead_to_the_recorded_battle():

@@ -67,12 +67,8 @@ def test_observations_state_masks_rewards_and_endings(name):
         for moment in 0, 1:
             set_units(env, golden, case, moment)
             worth.append(encode(env.battles, ground, out.obs, out.state, out.avail, out.alive))
-            np.testing.assert_allclose(
-                out.obs[0], golden["obs"][case, moment], atol=1e-6, rtol=0, err_msg=kind
-            )
-            np.testing.assert_allclose(
-                out.state[0], golden["state"][case, moment], atol=1e-6, rtol=0, err_msg=kind
-            )
+            np.testing.assert_allclose(out.obs[0], golden["obs"][case, moment], atol=1e-6, rtol=0, err_msg=kind)
+            np.testing.assert_allclose(out.state[0], golden["state"][case, moment], atol=1e-6, rtol=0, err_msg=kind)
             np.testing.assert_array_equal(out.avail[0], golden["avail"][case, moment], err_msg=kind)
         reward, terminated, truncated, won = close_step(env.battles, worth[0])
         assert reward == pytest.approx(golden["reward"][case], abs=1e-5), kind

@@ -22,11 +22,7 @@ def test_a_marine_covers_1_125_cells_a_step_whichever_way_it_faced():
 
 
 def test_a_medivac_gathers_speed_and_glides_to_a_stop():
-    fight = (
-        Fight([("marine", 3, 3), ("medivac", 10, 10)], [FAR])
-        .step(STOP, EAST, times=4)
-        .step(STOP, STOP, times=3)
-    )
+    fight = Fight([("marine", 3, 3), ("medivac", 10, 10)], [FAR]).step(STOP, EAST, times=4).step(STOP, STOP, times=3)
     pace = np.diff(fight.track(1, "x"), prepend=10) * 16
     assert pace[[0, 31, 32, -1]] == pytest.approx([2.3125 / 16, 2.75, 2.75 - 2.3125 / 16, 0])
 
@@ -38,9 +34,7 @@ def test_a_wall_stops_a_marine_0_3125_short_and_lets_it_slide_along():
 
 
 def test_an_enemy_takes_the_short_way_round_a_wall():
-    fight = Fight(
-        [("marine", 0.5, 7.5)], [("zealot", 8, 1)], WALLED, {"kind": "attack_move", "point": [3, 1]}
-    )
+    fight = Fight([("marine", 0.5, 7.5)], [("zealot", 8, 1)], WALLED, {"kind": "attack_move", "point": [3, 1]})
     fight[1]["scan_range"] = 0
     fight.step(STOP, times=13)
     assert (fight[1]["x"], fight[1]["y"]) == pytest.approx((3, 1), abs=0.01)
@@ -87,9 +81,7 @@ def test_a_colossus_steps_over_ground_units():
 
 
 def test_attackers_spread_round_their_target():
-    fight = Fight([("zealot", 10, 10)], [("zergling", 13 + 0.75 * n, 10) for n in range(4)]).disarm(
-        1, 2, 3, 4
-    )
+    fight = Fight([("zealot", 10, 10)], [("zergling", 13 + 0.75 * n, 10) for n in range(4)]).disarm(1, 2, 3, 4)
     fight.step(STOP, times=12)
     assert all(fight[index]["planted"] for index in range(1, 5))
 
@@ -98,3 +90,15 @@ def test_a_structure_blocks_moves_and_never_budges():
     fight = Fight([("marine", 10, 7)], [("spine_crawler", 10, 10)]).disarm(1).step(NORTH)
     assert not fight.env.timestep.avail[0, 0, NORTH]
     assert (fight[1]["x"], fight[1]["y"]) == (10, 10)
+
+
+def test_a_marching_medivac_stops_short_of_the_agents():
+    order = {"kind": "attack_move", "point": [3, 19.5]}
+    fight = Fight([("marine", 5, 10)], [("medivac", 25, 10), ("spine_crawler", 25, 29)], order=order)
+    assert 9.5 < fight.step(STOP, times=20)[1]["x"] < 11.2
+
+
+def test_a_chaser_swings_round_rather_than_turning_on_the_spot():
+    fight = Fight([("zealot", 10, 10)], [("marine", 10, 15), FAR]).freeze(1, 2).step(EAST)
+    fight.step(fight.attack(1))
+    assert fight.track(0, "velocity_x")[8] > 0 > fight.track(0, "velocity_x")[-1]

@@ -23,9 +23,7 @@ def test_the_first_line_of_terrain_is_north():
 
 def test_a_group_forms_the_games_spiral():
     expected = [(23, 16), (23, 15.3115), (23.6885, 16), (23, 16.6885), (22.3115, 16), (23.75, 15.25)]
-    assert [spawn.position for spawn in smac_map("5m_vs_6m").spawns[1]] == [
-        pytest.approx(place) for place in expected
-    ]
+    assert [spawn.position for spawn in smac_map("5m_vs_6m").spawns[1]] == [pytest.approx(place) for place in expected]
 
 
 @pytest.mark.parametrize(
@@ -50,10 +48,7 @@ def test_a_group_forms_the_games_spiral():
         ({"allies": [{"unit": "marine", "at": [-1, 5]}]}, "off the map"),
         ({"allies": [{"unit": "marine", "at": [float("nan"), 5]}]}, "finite number"),
         ({"allies": [{"unit": "marine", "count": 10**9, "at": [3, 5]}]}, "less than or equal to 128"),
-        (
-            {"allies": [{"unit": "marine", "count": 100, "at": [3, 5]}] * 2},
-            "200 units, over the limit of 128",
-        ),
+        ({"allies": [{"unit": "marine", "count": 100, "at": [3, 5]}] * 2}, "200 units, over the limit of 128"),
         ({"allies": [{"unit": "colossus", "count": 100, "at": [3, 5]}]}, "there is room for only"),
         ({"allies": [{"unit": "medivac", "at": [3, 5]}]}, "at least one unit needs a weapon"),
         ({"allies": [{"unit": "spine_crawler", "at": [3, 5]}]}, "a structure can't be an agent"),

@@ -43,9 +43,7 @@ def test_an_agent_that_attacks_it_comes_before_a_nearer_one_that_does_not(enemy)
 
 
 def test_an_agent_that_attacks_someone_else_is_no_threat():
-    fight = Fight([("marine", 7, 10), ("marine", 14, 10)], [("marine", 10, 10), ("marine", 19, 10)]).disarm(
-        0, 1, 2, 3
-    )
+    fight = Fight([("marine", 7, 10), ("marine", 14, 10)], [("marine", 10, 10), ("marine", 19, 10)]).disarm(0, 1, 2, 3)
     assert fight.step(STOP, fight.attack(3), times=4).target_of(2) == 0
 
 
@@ -56,9 +54,7 @@ def test_medivacs_and_colossi_always_count_as_threats(kind):
 
 
 def test_a_hit_alerts_friends_within_four_cells():
-    fight = Fight(
-        [("stalker", 10, 10)], [("zealot", 16, 10), ("zealot", 20.9, 10), ("zealot", 21.2, 12)]
-    ).freeze(1)
+    fight = Fight([("stalker", 10, 10)], [("zealot", 16, 10), ("zealot", 20.9, 10), ("zealot", 21.2, 12)]).freeze(1)
     fight.step(fight.attack(1), times=2)
     assert [fight.target_of(index) for index in (1, 2, 3)] == [0, 0, None]
 
@@ -74,20 +70,13 @@ def test_an_enemy_stands_through_its_backswing_before_it_chases():
 
 def test_a_chase_ends_at_the_leash_and_the_enemy_goes_back():
     lane = "\n".join(["." * 64] * 4)
-    fight = (
-        Fight([("stalker", 6, 2)], [("zealot", 2, 2)], lane)
-        .step(STOP)
-        .step(EAST, times=25)
-        .step(STOP, times=25)
-    )
+    fight = Fight([("stalker", 6, 2)], [("zealot", 2, 2)], lane).step(STOP).step(EAST, times=25).step(STOP, times=25)
     assert 23 < fight.track(1, "x").max() < 24.2 and fight[1]["x"] == pytest.approx(2, abs=0.01)
 
 
 def test_hunters_share_the_agents_out_and_keep_to_their_orders():
     lings = [("zergling", 20 + n, 20) for n in range(4)]
-    fight = Fight([("marine", 19, 19), ("marine", 3, 3)], lings, order={"kind": "attack_agents"}).step(
-        STOP, STOP
-    )
+    fight = Fight([("marine", 19, 19), ("marine", 3, 3)], lings, order={"kind": "attack_agents"}).step(STOP, STOP)
     assert sorted(fight.target_of(index) for index in range(2, 6)) == [0, 0, 1, 1]
 
 

@@ -103,11 +103,7 @@ def test_zerg_life_regenerates():
 
 def test_a_baneling_bursts_on_contact_and_spares_its_friends():
     zealots = [("zealot", 10, 10), ("zealot", 10, 8.3), ("zealot", 10, 7)]
-    fight = (
-        Fight(zealots, [("baneling", 10, 10.95), ("zergling", 11, 11.5)])
-        .freeze(4)
-        .step(STOP, STOP, STOP, times=2)
-    )
+    fight = Fight(zealots, [("baneling", 10, 10.95), ("zergling", 11, 11.5)]).freeze(4).step(STOP, STOP, STOP, times=2)
     assert [list(fight.hits(index).values()) for index in range(3)] == [[35], [35], []]
     assert not fight[3]["alive"] and fight[4]["health"] == 35
 
@@ -159,9 +155,7 @@ def test_a_medivac_heals_nine_a_second_for_a_third_of_that_in_energy():
 
 
 def test_a_medivac_without_energy_and_a_machine_get_no_healing():
-    fight = Fight([("marine", 10, 17), ("stalker", 12, 17), ("medivac", 10, 20)], [FAR, FAR, FAR]).freeze(
-        3, 4, 5
-    )
+    fight = Fight([("marine", 10, 17), ("stalker", 12, 17), ("medivac", 10, 20)], [FAR, FAR, FAR]).freeze(3, 4, 5)
     fight[0]["health"] = fight[1]["health"] = 10
     fight.step(STOP, STOP, fight.attack(1))
     fight[2]["energy"] = fight[2]["energy_regen"] = 0

@@ -1,0 +1,1 @@
+"""Predator-prey on a grid, after Böhmer et al. (2020)."""

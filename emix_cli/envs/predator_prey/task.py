@@ -1,0 +1,57 @@
+"""The predator-prey tasks and their settings."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from emix_cli.envs.base import BatchedEnv, Shapes
+from emix_cli.settings import Settings
+
+N_ACTIONS = 6
+WINDOW = 5
+
+VARIANTS: dict[str, dict[str, float]] = {
+    "predator_prey_easy": {"prey": 12, "penalty": 0},
+    "predator_prey": {"prey": 8, "penalty": 0},
+    "predator_prey_punish": {"prey": 8, "penalty": -1},
+    "predator_prey_hard": {"prey": 6, "penalty": -1.5},
+}
+
+
+class Hunt(Settings):
+    grid_size: Annotated[int, Field(ge=2, le=64)] = 10
+    predators: Annotated[int, Field(ge=2, le=128)] = 8
+    prey: Annotated[int, Field(ge=1, le=128)]
+    penalty: Annotated[float, Field(ge=-1000, le=0)]
+    limit: Annotated[int, Field(ge=1, le=2000)] = 200
+
+    @model_validator(mode="after")
+    def _everyone_fits(self) -> Self:
+        if self.predators + self.prey > self.grid_size**2:
+            raise ValueError(f"{self.predators + self.prey} bodies don't fit on {self.grid_size**2} cells")
+        return self
+
+    @property
+    def shapes(self) -> Shapes:
+        return Shapes(self.predators, N_ACTIONS, 2 * WINDOW**2, 2 * self.grid_size**2, self.limit)
+
+
+class PredatorPrey:
+    backend = "sim"
+    has_wins = time_limit_is_terminal = False
+    evaluation_envs = 128
+
+    def __init__(self, name: str, env_args: dict[str, Any]) -> None:
+        self.name = name
+        self.hunt = Hunt.checked(VARIANTS[name] | env_args, "env_args")
+
+    def shapes(self) -> Shapes:
+        return self.hunt.shapes
+
+    def sides(self) -> tuple[dict[str, int], dict[str, int]]:
+        return {"predator": self.hunt.predators}, {"prey": self.hunt.prey}
+
+    def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
+        from emix_cli.envs.predator_prey.env import PredatorPreyEnv
+
+        return PredatorPreyEnv(self.hunt, size)

@@ -1,0 +1,1 @@
+"""The real StarCraft II, through the smac package."""

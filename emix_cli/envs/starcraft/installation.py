@@ -1,0 +1,82 @@
+"""Whether the real game can be played here, and if not, what to do about it."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from emix_cli.errors import EmixError
+
+INSTALL_SMAC = "in the emix checkout, run: pip install '.[sc2]'"
+KNOWN_BUILDS = {"4.6.2": 69232, "4.10.0": 75689}
+_FOLDERS_AND_BINARIES = {
+    "win32": ("C:/Program Files (x86)/StarCraft II", "SC2_x64.exe"),
+    "darwin": ("/Applications/StarCraft II", "SC2.app/Contents/MacOS/SC2"),
+}
+DEFAULT_FOLDER, BINARY = _FOLDERS_AND_BINARIES.get(sys.platform, ("~/StarCraftII", "SC2_x64"))
+
+
+class Finding(NamedTuple):
+    subject: str
+    found: str
+    remedy: str | None = None  # None when nothing is wrong
+
+
+def check_smac() -> Finding:
+    spec = importlib.util.find_spec("smac")
+    if spec is None or spec.origin is None:
+        return Finding("smac", "not installed", INSTALL_SMAC)
+    folder = Path(spec.origin).parent
+    if not (folder / "env").is_dir():
+        found = f"{folder} is PyPI's 'smac' (SMAC3), an unrelated AutoML package"
+        return Finding("smac", found, f"pip uninstall smac; then, {INSTALL_SMAC}")
+    # In another process, since importing it changes global flags.
+    probe = "import sys; sys.path[:] = sys.argv[1:]; from smac.env import StarCraft2Env"
+    result = subprocess.run([sys.executable, "-c", probe, *sys.path], capture_output=True, text=True, errors="replace")
+    if result.returncode and "escriptor" in result.stderr:
+        return Finding("smac", "can't be imported with this protobuf", "pip install protobuf==3.20.3")
+    if result.returncode:
+        cause = (result.stderr.strip().splitlines() or ["no message"])[-1]
+        return Finding("smac", f"can't be imported: {cause}", INSTALL_SMAC)
+    return Finding("smac", str(folder))
+
+
+def game_folder() -> Path:
+    return Path(os.environ.get("SC2PATH") or DEFAULT_FOLDER).expanduser()
+
+
+def check_game(version: str | None = None) -> Finding:
+    folder, subject = game_folder(), "StarCraft II"
+    names = (path.name.removeprefix("Base") for path in (folder / "Versions").glob("Base*"))
+    builds = sorted(int(name) for name in names if name.isdecimal())
+    if not builds:
+        remedy = "install StarCraft II 4.10 there, or set SC2PATH to its folder"
+        return Finding(subject, f"no Versions/Base* folder in {folder}", remedy)
+    build = KNOWN_BUILDS.get(version or "") or KNOWN_BUILDS.get(f"{version}.0") or builds[-1]
+    binary = folder / "Versions" / f"Base{build}" / BINARY
+    if build not in builds:
+        return Finding(subject, f"{version} is not in {folder}", "install it, or leave env_args.game_version out")
+    if not binary.is_file():
+        return Finding(subject, f"{binary} is missing", "unpack or install the game again")
+    if not os.access(binary, os.X_OK):
+        return Finding(subject, f"{binary} is not executable", "give it execute permission with chmod +x")
+    label = next((f", version {name}" for name, known in KNOWN_BUILDS.items() if known == build), "")
+    return Finding(subject, f"{folder}: build {build}{label}")
+
+
+def check_maps(names: list[str]) -> Finding:
+    folder = game_folder() / "Maps" / "SMAC_Maps"
+    missing = [f"{name}.SC2Map" for name in names if not (folder / f"{name}.SC2Map").is_file()]
+    if missing:
+        which = missing[0] + (f" and {len(missing) - 1} more" if len(missing) > 1 else "")
+        remedy = f"copy smac/env/starcraft2/maps/SMAC_Maps from the oxwhirl/smac repository into {folder.parent}"
+        return Finding("SMAC maps", f"{which} not in {folder}", remedy)
+    return Finding("SMAC maps", f"{len(names)} in {folder}")
+
+
+def refuse_incomplete(map_name: str, version: str | None) -> None:
+    for finding in check_smac(), check_game(version), check_maps([map_name]):
+        if finding.remedy:
+            raise EmixError(f"--backend sc2 can't start. {finding.subject}: {finding.found}; {finding.remedy}")

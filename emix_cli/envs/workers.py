@@ -1,0 +1,119 @@
+"""Environments in worker processes, behind the batched interface."""
+
+import multiprocessing
+import multiprocessing.connection
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emix_cli.envs.base import Timestep
+from emix_cli.envs.hosting import SingleEnv, kill_family, serve
+from emix_cli.envs.scenes import Scene
+from emix_cli.errors import EmixError
+
+# Starting Python and importing an environment's libraries.
+START_UP_SECONDS = 30
+CLOSING_SECONDS = 4
+
+
+class WorkerEnv:
+    """`size` environments, dealt out to `processes` workers. No call waits longer than `timeout` seconds."""
+
+    def __init__(self, make: Callable[[], SingleEnv], size: int, processes: int, timeout: float) -> None:
+        self.size, self.timeout = size, timeout
+        self._pipes: list[Any] = []
+        self._workers: list[Any] = []
+        self._running: list[int] = []
+        context = multiprocessing.get_context("spawn")
+        try:
+            for _ in range(min(processes, size)):
+                ours, theirs = context.Pipe()
+                worker = context.Process(target=serve, args=(theirs, make), daemon=True)
+                worker.start()
+                theirs.close()
+                self._pipes.append(ours)
+                self._workers.append(worker)
+            self.shapes = self.call("shapes", dict.fromkeys(range(size), ()), START_UP_SECONDS)[0]
+        except BaseException:
+            self.close()
+            raise
+        self.timestep = Timestep.empty(size, self.shapes)
+
+    @property
+    def version(self) -> str:
+        return str(self.call("version", {0: ()})[0])
+
+    def call(self, method: str, arguments: dict[int, tuple[Any, ...]], grace: float = 0) -> dict[int, Any]:
+        """Call a method of several environments at once, and return the results by place."""
+        asked: dict[int, dict[int, tuple[Any, ...]]] = {}
+        for place, given in arguments.items():
+            asked.setdefault(place % len(self._workers), {})[place] = given
+        results: dict[int, Any] = {}
+        deadline = time.monotonic() + self.timeout + grace
+        try:
+            for number, calls in asked.items():
+                self._pipes[number].send((method, calls))
+            for number in asked:
+                results |= self._receive(number, method, deadline)
+        except (EOFError, ConnectionError):
+            self._workers[number].join(1)
+            status = self._workers[number].exitcode
+            self._kill()
+            raise EmixError(f"an environment's worker process died during {method} (exit code {status})") from None
+        except BaseException:
+            self._kill()
+            raise
+        return results
+
+    def _receive(self, number: int, method: str, deadline: float) -> dict[int, Any]:
+        pipe, worker = self._pipes[number], self._workers[number]
+        # A process that the worker launched may hold the pipe open, so its death has to be looked for.
+        while not pipe.poll(0.2):
+            if not worker.is_alive():
+                raise EOFError
+            if time.monotonic() > deadline:
+                raise EmixError(
+                    f"an environment gave no answer to {method} in {self.timeout:g} s; "
+                    "if it is only slow, raise worker_timeout"
+                )
+        reply: dict[int, Any] | EmixError = pipe.recv()
+        if isinstance(reply, EmixError):
+            raise reply
+        return reply
+
+    def _take(self, moments: dict[int, Any]) -> Timestep:
+        for place, moment in moments.items():
+            for name, value in moment._asdict().items():
+                getattr(self.timestep, name)[place] = value
+        over = self.timestep.over
+        self._running = [place for place in moments if not over[place]]
+        return self.timestep
+
+    def reset(self, seeds: Sequence[int]) -> Timestep:
+        return self._take(self.call("reset", {place: (seed,) for place, seed in enumerate(seeds)}))
+
+    def step(self, actions: NDArray[np.int64]) -> Timestep:
+        return self._take(self.call("step", {place: (actions[place],) for place in self._running}))
+
+    def scenes(self, env: int) -> Sequence[Scene]:
+        scenes: Sequence[Scene] = self.call("scenes", {env: ()})[env]
+        return scenes
+
+    def close(self) -> None:
+        """Let the workers close their environments, then end whatever is left."""
+        for pipe in self._pipes:
+            pipe.close()
+        deadline = time.monotonic() + CLOSING_SECONDS
+        for worker in self._workers:
+            multiprocessing.connection.wait([worker.sentinel], max(deadline - time.monotonic(), 0))
+        self._kill()
+
+    def _kill(self) -> None:
+        while self._workers:
+            worker = self._workers.pop()
+            kill_family(worker.pid)
+            worker.join()
+            self._pipes.pop().close()

@@ -1,0 +1,56 @@
+"""One agent's Gymnasium spaces, as flat vectors and numbered actions."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from emix_cli.errors import EmixError, UsageError
+
+MASK = "action_mask"
+MAX_ACTIONS = 4096
+
+
+class AgentSpaces:
+    def __init__(self, agent: object, observation_space: Any, action_space: Any) -> None:
+        self.agent, self.action_space = agent, action_space
+        if isinstance(action_space, spaces.Discrete):
+            self.n_actions = int(action_space.n)
+        elif isinstance(action_space, spaces.MultiDiscrete):
+            self.n_actions = math.prod(action_space.nvec.ravel().tolist())
+        else:
+            kind = "continuous" if isinstance(action_space, spaces.Box) else type(action_space).__name__
+            raise UsageError(f"{agent} has {kind} actions, but these methods need Discrete or MultiDiscrete ones")
+        if self.n_actions > MAX_ACTIONS:
+            raise UsageError(f"{agent} has {self.n_actions:,} actions, over the limit of {MAX_ACTIONS:,}")
+        if isinstance(observation_space, spaces.Dict):
+            observation_space = spaces.Dict({key: part for key, part in observation_space.items() if key != MASK})
+        if not observation_space.is_np_flattenable:
+            raise UsageError(f"{agent}'s observations have no fixed size: {observation_space}")
+        self.observation_space = observation_space
+        self.obs_size = spaces.flatdim(observation_space)
+
+    def flatten(self, observation: Any) -> NDArray[Any]:
+        flat = np.asarray(spaces.flatten(self.observation_space, observation))
+        if flat.size != self.obs_size:
+            raise EmixError(f"{self.agent} observed {flat.size} numbers, but its space has {self.obs_size}")
+        return flat
+
+    def mask(self, observation: Any, info: dict[str, Any]) -> NDArray[np.bool_]:
+        mask = observation[MASK] if isinstance(observation, dict) and MASK in observation else info.get(MASK)
+        if mask is None:
+            return np.ones(self.n_actions, np.bool_)
+        if isinstance(mask, tuple) and isinstance(self.action_space, spaces.MultiDiscrete):
+            mask = np.prod(np.meshgrid(*mask, indexing="ij"), 0)
+        flat = np.asarray(mask, np.bool_).ravel()
+        if flat.size != self.n_actions:
+            raise EmixError(f"{self.agent}'s action mask has {flat.size} entries for {self.n_actions} actions")
+        return flat
+
+    def action(self, number: int) -> Any:
+        space = self.action_space
+        if isinstance(space, spaces.Discrete):
+            return int(space.start + number)
+        return (space.start + np.reshape(np.unravel_index(number, space.nvec.ravel()), space.shape)).astype(space.dtype)

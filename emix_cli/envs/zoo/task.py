@@ -1,0 +1,56 @@
+"""Tasks that PettingZoo environments play. Only worker processes import the environment."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from emix_cli.envs.base import BatchedEnv, Shapes
+from emix_cli.settings import Settings
+
+DEFAULT_TIMEOUT = 60
+
+
+@dataclass
+class ZooTask:
+    name: str
+    factory: str
+    arguments: dict[str, Any]
+    team_reward: str = "mean"
+    episode_limit: int | None = None
+    worker_timeout: float = DEFAULT_TIMEOUT
+    backend: str = "pettingzoo"
+    has_wins: bool = False
+    time_limit_is_terminal: bool = False
+    evaluation_envs: int = 16
+
+    def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
+        from emix_cli.envs.workers import WorkerEnv
+        from emix_cli.envs.zoo.adapter import ZooTeam
+
+        make = partial(ZooTeam, self.factory, self.arguments, self.team_reward, self.episode_limit, filmed)
+        return WorkerEnv(make, size, processes, self.worker_timeout)
+
+
+class Chase(Settings):
+    prey: Annotated[int, Field(ge=1, le=32)] = 1
+    predators: Annotated[int, Field(ge=1, le=32)] = 3
+    obstacles: Annotated[int, Field(ge=0, le=32)] = 2
+    limit: Annotated[int, Field(ge=1, le=2000)] = 25
+
+
+class ParticleWorld(ZooTask):
+    def __init__(self, name: str, env_args: dict[str, Any]) -> None:
+        self.chase = Chase.checked(env_args, "env_args")
+        super().__init__(name, "emix_cli.envs.zoo.particle_world:parallel_env", self.chase.model_dump())
+
+    def shapes(self) -> Shapes:
+        """Each body sees its own velocity and place, every other's place, and the other prey's velocities."""
+        chase = self.chase
+        bodies = chase.predators + chase.prey
+        obs_size = 4 + 2 * (chase.obstacles + bodies - 1 + chase.prey)
+        return Shapes(chase.predators, 5, obs_size, bodies * obs_size - 2 * chase.prey, chase.limit)
+
+    def sides(self) -> tuple[dict[str, int], dict[str, int]]:
+        return {"predator": self.chase.predators}, {"prey": self.chase.prey}

@@ -1,0 +1,38 @@
+"""What made a run: versions, hardware and the command."""
+
+import platform
+import sys
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import psutil
+import torch
+
+from emix_cli import __version__
+from emix_cli.envs import SIMULATOR_VERSION
+
+
+def describe_start(backend: str, backend_version: str, device: torch.device, step: int) -> dict[str, Any]:
+    return {
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "step": step,
+        "command": sys.argv,
+        "backend": backend,
+        "backend_version": backend_version,
+        "versions": {
+            "emix": __version__,
+            "simulator": SIMULATOR_VERSION,
+            "python": platform.python_version(),
+            **{package: version(package) for package in ("torch", "numba", "numpy")},
+        },
+        "hardware": {
+            "system": platform.platform(),
+            "processor": platform.processor() or platform.machine(),
+            "vector_instructions": torch.backends.cpu.get_cpu_capability(),
+            "cores": psutil.cpu_count(),
+            "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),
+            "device": torch.cuda.get_device_name(device) if device.type == "cuda" else str(device),
+            "threads": torch.get_num_threads(),
+        },
+    }
