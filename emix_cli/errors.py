@@ -1,5 +1,8 @@
-"""Errors that reach the user as one line."""
+"""Errors that reach the user as one line, and the advice that goes in them."""
 
+import os
+import shlex
+import subprocess
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -28,3 +31,8 @@ def known_name(what: str, name: str, known: Iterable[str]) -> str:
         if candidate.lower() == name.lower():
             return candidate
     raise unknown_name(what, name, candidates)
+
+
+def command(*words: object) -> str:
+    """A command line that is safe to paste."""
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["emix", *map(str, words)])

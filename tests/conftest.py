@@ -4,8 +4,7 @@ import pytest
 
 from emix_cli.cli.app import run
 from emix_cli.run.hardware import use_threads
-from emix_cli.run.training import train
-from tests.support import TINY, spec_of
+from tests.support import TINY, spec_of, train
 
 
 @pytest.fixture(autouse=True)

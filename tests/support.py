@@ -11,9 +11,11 @@ import psutil
 import pytest
 import torch
 
+import emix_cli
 from emix_cli.algorithms.learner import make_learner
 from emix_cli.envs.base import Shapes
 from emix_cli.experience.episode import Episode
+from emix_cli.run.folder import RunFolder
 from emix_cli.run.layers import resolve_spec
 
 CPU = torch.device("cpu")
@@ -31,6 +33,10 @@ needs_real_game = pytest.mark.skipif(
 
 def spec_of(**settings):
     return resolve_spec(None, settings if {"env", "scenario"} & set(settings) else {"map": "3m"} | settings)
+
+
+def train(spec, out):
+    return RunFolder(emix_cli.train(spec, out))
 
 
 def learner_of(algo, shapes=SHAPES, seed=0, device=CPU, **settings):

@@ -10,7 +10,8 @@ from emix_cli.algorithms.learner import Figures, frozen_copy
 from emix_cli.algorithms.qmix import Qmix
 from emix_cli.algorithms.settings import EmixSettings
 from emix_cli.envs.base import Shapes
-from emix_cli.experience.batch import Batch, to_device
+from emix_cli.experience.batch import Batch
+from emix_cli.experience.resident import to_device
 from emix_cli.networks.surprise import SurpriseMixer
 
 

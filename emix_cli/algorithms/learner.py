@@ -77,11 +77,15 @@ class Learner(nn.Module):
         self.target_clock = state["target_clock"]
 
 
-def make_learner(algo: str, shapes: Shapes, settings: LearnerSettings, seed: int, device: torch.device) -> Learner:
-    """Weights are drawn on the CPU, so a seed gives the same start on every device."""
+def build_learner(algo: str, shapes: Shapes, settings: LearnerSettings, seed: int = 0) -> Learner:
+    """The networks alone. Their weights are drawn on the CPU, so a seed gives the same start on every device."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         learner: Learner = pkgutil.resolve_name(METHODS[algo].learner)(shapes, settings)
-    learner.to(device)
+    return learner
+
+
+def make_learner(algo: str, shapes: Shapes, settings: LearnerSettings, seed: int, device: torch.device) -> Learner:
+    learner = build_learner(algo, shapes, settings, seed).to(device)
     learner.descents = learner.make_descents()
     return learner

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 
 from emix_cli.envs.base import Timestep
-from emix_cli.experience.batch import to_device
+from emix_cli.experience.resident import to_device
 from emix_cli.networks.agent import AgentNetwork
 
 LOWEST = np.finfo(np.float32).min
@@ -25,6 +25,7 @@ class Policy:
         self.begin(0)
 
     def begin(self, n_envs: int) -> None:
+        """Forget everything, for new episodes in `n_envs` environments."""
         shapes = self.agent.shapes
         self._hidden = self.agent.fc1.weight.new_zeros((n_envs * shapes.n_agents, self.agent.rnn.hidden_size))
         self._previous = np.full(n_envs * shapes.n_agents, -1)
@@ -32,9 +33,10 @@ class Policy:
     def choose(self, outputs: NDArray[np.float32], avail: NDArray[np.bool_]) -> NDArray[np.intp]:
         return best_available(outputs, avail)
 
-    def act(self, timestep: Timestep, envs: NDArray[np.intp]) -> NDArray[np.int64]:
-        """Actions [env, agent] for the living agents of `envs`, and 0 elsewhere."""
+    def act(self, timestep: Timestep, envs: NDArray[np.intp] | None = None) -> NDArray[np.int64]:
+        """Actions [env, agent] for the living agents of `envs` (by default all), and 0 elsewhere."""
         shapes, device = self.agent.shapes, self._hidden.device
+        envs = np.arange(len(timestep.alive)) if envs is None else envs
         place, agent = timestep.alive[envs].nonzero()
         env = envs[place]
         seats, rows = env * shapes.n_agents + agent, np.arange(len(env))

@@ -1,9 +1,5 @@
 """Results go to standard output, progress and errors to standard error. Users' text is never markup."""
 
-import os
-import shlex
-import subprocess
-
 from rich.console import Console
 
 results = Console(markup=False, highlight=False, emoji=False)
@@ -21,8 +17,3 @@ def say(text: str) -> None:
 
 def notify(text: str, style: str | None = None) -> None:
     notices.print(printable(text), style=style, soft_wrap=True)
-
-
-def command(*words: object) -> str:
-    """A command line that is safe to paste."""
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["emix", *map(str, words)])

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from emix_cli.cli.console import command, say
+from emix_cli.cli.console import say
+from emix_cli.errors import command
 from emix_cli.files import check_output
 
 

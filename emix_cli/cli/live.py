@@ -1,7 +1,7 @@
 """Showing a run's progress: a live table on a terminal, plain lines elsewhere."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 
 from rich import box
@@ -45,11 +45,10 @@ def _heading(progress: Progress) -> tuple[str, str]:
     )
 
 
-def _readings(progress: Progress) -> dict[str, str]:
+def _readings(progress: Progress, rate: float | None) -> dict[str, str]:
     steps = progress.spec.learner.steps
     readings = {"steps": f"{progress.step:,} / {steps:,}"}
-    # The first test comes after start-up and compilation, which say nothing about the rate.
-    if progress.step and (rate := progress.step / max(progress.seconds - progress.tests[0]["seconds"], 1e-3)):
+    if rate:
         readings |= {"rate": f"{rate:,.0f} steps/s", "time left": _clock(max(steps - progress.step, 0) / rate)}
     for key, (label, form) in FIGURES.items():
         if key in progress.figures:
@@ -62,7 +61,7 @@ def _readings(progress: Progress) -> dict[str, str]:
     return readings
 
 
-def progress_panel(progress: Progress) -> Panel:
+def progress_panel(progress: Progress, rate: float | None) -> Panel:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim", min_width=16)
     table.add_column(justify="right", min_width=21)
@@ -72,7 +71,7 @@ def progress_panel(progress: Progress) -> Panel:
         returns = [test["mean_return"] for test in progress.tests]
         trends["test return"] = trend_line(returns, min(returns), max(returns))
         trends["test win rate"] = trend_line([test["win_rate"] or 0 for test in progress.tests], 0, 1)
-    for label, value in _readings(progress).items():
+    for label, value in _readings(progress, rate).items():
         bar = ProgressBar(progress.spec.learner.steps, progress.step, TREND_LENGTH)
         table.add_row(label, value, bar if label == "steps" else trends.get(label, ""))
     if not progress.tests:
@@ -87,29 +86,49 @@ def progress_panel(progress: Progress) -> Panel:
     )
 
 
-class _PlainLines:
-    """A heading, then one line for each test."""
+class _Watcher:
+    """Keeps the latest progress, and in plain mode prints a heading and then one line for each test."""
 
-    def __init__(self) -> None:
-        self.tests_shown: int | None = None
+    def __init__(self, plain: bool) -> None:
+        self.plain = plain
+        self.latest: Progress | None = None
+        self.tests_shown = 0
+        # The rate is timed from the end of the first round of updates, which may include compilation.
+        self.first_step = 0
+        self.warm: Progress | None = None
+
+    @property
+    def rate(self) -> float | None:
+        if self.warm and self.latest and self.latest.step > self.warm.step:
+            return (self.latest.step - self.warm.step) / max(self.latest.seconds - self.warm.seconds, 1e-3)
+        return None
 
     def __call__(self, progress: Progress) -> None:
-        if self.tests_shown is None:
-            notify(f"{': '.join(_heading(progress))}; writing to {progress.folder.path}")
-        elif len(progress.tests) > self.tests_shown:
-            notify(" | ".join(f"{label} {value}" for label, value in _readings(progress).items()))
+        is_first, self.latest = self.latest is None, progress
+        if is_first:
+            self.first_step = progress.step
+            self._introduce(progress)
+        elif self.plain and len(progress.tests) > self.tests_shown:
+            notify(" | ".join(f"{label} {value}" for label, value in _readings(progress, self.rate).items()))
+        if self.warm is None and progress.step > self.first_step and "loss" in progress.figures:
+            self.warm = progress
         self.tests_shown = len(progress.tests)
+
+    def _introduce(self, progress: Progress) -> None:
+        if self.plain:
+            notify(f"{': '.join(_heading(progress))}; writing to {progress.folder.path}")
+        if progress.step >= progress.spec.learner.steps:
+            notify(f"The run has already reached step {progress.step:,}; a larger --steps extends it.")
+        elif progress.step:
+            empty = "" if progress.stored_episodes else "; the replay buffer was not kept, so it restarts empty"
+            notify(f"Resuming at step {progress.step:,}{empty}.")
+
+    def picture(self) -> Panel | Text:
+        return progress_panel(self.latest, self.rate) if self.latest else Text("Starting…")
 
 
 @contextmanager
 def watch_training() -> Iterator[Observer]:
-    if not notices.is_terminal or notices.is_dumb_terminal:
-        yield _PlainLines()
-        return
-    latest: list[Progress] = []
-
-    def remember(progress: Progress) -> None:
-        latest[:] = [progress]
-
-    with Live(console=notices, get_renderable=lambda: progress_panel(latest[0]) if latest else Text("Starting…")):
-        yield remember
+    watcher = _Watcher(plain=not notices.is_terminal or notices.is_dumb_terminal)
+    with nullcontext() if watcher.plain else Live(console=notices, get_renderable=watcher.picture):
+        yield watcher

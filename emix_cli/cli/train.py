@@ -1,15 +1,13 @@
 """`emix train`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
-from emix_cli.cli.console import command, notify, say
+from emix_cli.cli.console import notify, say
 from emix_cli.cli.options import Backend, Env, given
-
-if TYPE_CHECKING:
-    from emix_cli.run.folder import RunFolder
+from emix_cli.errors import UsageError, command
 
 
 def train(
@@ -27,34 +25,40 @@ def train(
     threads: Annotated[int | None, Option(help="Default: one a core, up to 8.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The run folder. Default: a new one in runs/.")] = None,
     init: Annotated[str | None, Option(metavar="CKPT", help="Start from this checkpoint's weights.")] = None,
+    resume: Annotated[Path | None, Option(metavar="DIR", help="Continue a run, or extend it with --steps.")] = None,
+    keep_replay: Annotated[bool, Option("--keep-replay", help="Keep the replay store when the run ends.")] = False,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Also write TensorBoard event files.")] = False,
 ) -> None:
     """Train a policy. Later settings win: the preset, then --config, then --set, then named flags."""
-    from emix_cli.run.folder import find_checkpoint, link_latest, refuse_occupied
+    from emix_cli.run.folder import link_latest
+    from emix_cli.run.launch import new_run, resumed_run
     from emix_cli.run.layers import parse_assignments, resolve_spec
+    from emix_cli.run.stopping import Stopped
 
-    flags = given(
-        **{"map": map_name, "algo": algo, "beta": beta, "seed": seed, "steps": steps, "preset": preset},
-        **{"backend": backend, "device": device, "threads": threads, "init": init, "env": env},
-    )
-    spec = resolve_spec(config, parse_assignments(assignments or []), flags)
-    if spec.init:
-        find_checkpoint(Path(spec.init))
-    if out:
-        refuse_occupied(out)
+    flags = given(map=map_name, algo=algo, beta=beta, seed=seed, steps=steps, preset=preset, backend=backend, env=env)
+    flags |= given(device=device, threads=threads, init=init)
+    flags |= given(keep_replay=keep_replay or None, tensorboard=tensorboard or None)
+    changes = parse_assignments(assignments or [])
+    if resume and (out or config):
+        raise UsageError("--resume takes the folder and the spec from the run; leave out --out and --config")
+    starting = resumed_run(resume, changes | flags) if resume else new_run(resolve_spec(config, changes, flags), out)
 
-    from emix_cli.cli.live import watch_training
-    from emix_cli.run import training
+    with starting as launch:
+        folder, trusted = launch.folder, ["--env", launch.spec.env] if launch.spec.env else []
+        try:
+            from emix_cli.cli.live import watch_training
 
-    with watch_training() as observer:
-        folder = training.train(spec, out, observer)
-    linked = out is None and link_latest(folder)
-    if out is None and not linked:
+            with watch_training() as observer:
+                launch.train(observer)
+        except Stopped as stop:
+            notify(f"Stopped and saved. To continue: {command('train', '--resume', folder.path, *trusted)}")
+            raise Exit(128 + stop.signal_number) from None
+    # A run that was started without --out is finished as it would have been.
+    wants_link = out is None and folder.has_default_name
+    linked = wants_link and link_latest(folder)
+    if wants_link and not linked:
         notify("./ckpt.pt was left alone: it is a real file, or a link can't be made here.", "yellow")
-    _print_next_commands(folder, Path("ckpt.pt") if linked else folder.latest, spec.env)
-
-
-def _print_next_commands(folder: "RunFolder", checkpoint: Path, env: str | None) -> None:
-    trusted = ["--env", env] if env else []
+    checkpoint = Path("ckpt.pt") if linked else folder.latest
     say(f"Saved the run in {folder.path}. Next:")
     say("  " + command("evaluate", checkpoint, "--episodes", 32, *trusted))
     say("  " + command("replay", checkpoint, "--out", "video.gif", *trusted))

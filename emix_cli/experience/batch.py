@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from emix_cli.experience.episode import Episode
+from emix_cli.experience.resident import LARGE_FIELDS, to_device
+
+Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -54,17 +58,44 @@ class Batch:
         return grid.view(self.n_episodes, self.n_times, *values.shape[1:])
 
 
-def to_device(tensor: Tensor, device: torch.device) -> Tensor:
-    """From the CPU. On CUDA the copy goes through pinned memory, so the host doesn't wait for it."""
-    if device.type == "cuda":
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
-
-
 def _count_up(lengths: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """For runs of the given lengths laid end to end, each element's run and its place in that run."""
     run = np.repeat(np.arange(len(lengths)), lengths)
     return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
+
+
+def _gather_on_host(
+    episodes: Sequence[Episode], living: Indices, dead: Indices, ones: Indices, device: torch.device
+) -> tuple[Tensor, ...]:
+    """Inputs, masks and states, given the rows of living and dead agents and the flat places of one-hot ones."""
+    first, n_rows = episodes[0], len(living) + len(dead)
+    obs_size, n_actions = first.obs.shape[1], first.avail.shape[1]
+    # Allocated by torch, whose fixed alignment keeps the products' rounding the same from run to run.
+    inputs = torch.empty((n_rows, obs_size + n_actions + len(first.lifetimes))).numpy()
+    avail = np.zeros((n_rows, n_actions), np.bool_)
+    ends = np.cumsum([len(episode.obs) for episode in episodes])
+    for episode, rows in zip(episodes, np.split(living, ends[:-1]), strict=True):
+        inputs[rows, :obs_size] = episode.obs
+        avail[rows] = episode.avail
+    inputs[dead, :obs_size] = inputs[:, obs_size:] = 0
+    avail[dead, 0] = inputs.ravel()[ones] = 1
+    state = torch.cat([torch.from_numpy(episode.state) for episode in episodes])
+    return tuple(to_device(tensor, device) for tensor in (torch.from_numpy(inputs), torch.from_numpy(avail), state))
+
+
+def _gather_on_device(
+    episodes: Sequence[Any], living: Indices, dead: Indices, ones: Indices, device: torch.device
+) -> tuple[Tensor, ...]:
+    """The same, from episodes whose large arrays are on the device."""
+    obs, masks, state = (torch.cat([getattr(episode, name) for episode in episodes]) for name in LARGE_FIELDS)
+    living_rows, dead_rows, places = (to_device(torch.from_numpy(index), device) for index in (living, dead, ones))
+    n_rows, (_, obs_size), (_, n_actions) = len(living) + len(dead), obs.shape, masks.shape
+    inputs = obs.new_zeros((n_rows, obs_size + n_actions + len(episodes[0].lifetimes)))
+    avail = masks.new_zeros((n_rows, n_actions)).index_copy_(0, living_rows, masks)
+    avail[:, 0].index_fill_(0, dead_rows, True)
+    inputs[:, :obs_size].index_copy_(0, living_rows, obs)
+    inputs.view(-1).index_fill_(0, places, 1)
+    return inputs, avail, state
 
 
 def pack(episodes: Sequence[Episode], skip_dead_agents: bool, device: torch.device) -> Batch:
@@ -83,18 +114,11 @@ def pack(episodes: Sequence[Episode], skip_dead_agents: bool, device: torch.devi
     agent = sequence % n_agents
     moment = (last_moment + 1 - moments)[sequence // n_agents] + time
 
-    inputs = np.empty((len(row), obs_size + n_actions + n_agents), np.float32)
-    avail = np.zeros((len(row), n_actions), np.bool_)
     living = time < lifetimes[sequence]
-    ends = np.cumsum([len(episode.obs) for episode in episodes])
-    for episode, rows in zip(episodes, np.split(row[living], ends[:-1]), strict=True):
-        inputs[rows, :obs_size] = episode.obs
-        avail[rows] = episode.avail
-    inputs[row[~living], :obs_size] = 0
-    avail[row[~living], 0] = True
-    inputs[:, obs_size:] = 0
-    inputs[row, obs_size + actions[moment - 1, agent]] = time > 0
-    inputs[row, obs_size + n_actions + agent] = 1
+    ones = np.concatenate([row[time > 0], row]) * (obs_size + n_actions + n_agents) + obs_size
+    ones += np.concatenate([actions[moment - 1, agent][time > 0], n_actions + agent])
+    gather = _gather_on_host if isinstance(episodes[0].obs, np.ndarray) else _gather_on_device
+    inputs, avail, state = gather(episodes, row[living], row[~living], ones, device)
     slot = np.empty_like(row)
     slot[row] = moment * n_agents + agent
 
@@ -106,10 +130,7 @@ def pack(episodes: Sequence[Episode], skip_dead_agents: bool, device: torch.devi
     continues[last_step] = [not episode.terminal for episode in episodes]
     n_times = int(moments.max())
     arrays = {
-        "inputs": inputs,
-        "avail": avail,
         "slot": slot,
-        "state": np.concatenate([episode.state for episode in episodes]),
         "actions": actions,
         "cell": episode_of_moment * n_times + time_of_moment,
         "now": now,
@@ -119,6 +140,9 @@ def pack(episodes: Sequence[Episode], skip_dead_agents: bool, device: torch.devi
     }
     return Batch(
         **{name: to_device(torch.from_numpy(array), device) for name, array in arrays.items()},
+        inputs=inputs,
+        avail=avail,
+        state=state,
         rows_at_time=torch.from_numpy(rows_at_time),
         n_episodes=len(episodes),
         n_times=n_times,

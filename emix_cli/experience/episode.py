@@ -51,7 +51,9 @@ class Episode(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return sum(field.nbytes for field in self if isinstance(field, np.ndarray))
+        return sum(
+            field.nbytes for field in (self.obs, self.avail, self.lifetimes, self.state, self.actions, self.reward)
+        )
 
 
 def bytes_per_moment(shapes: Shapes) -> int:

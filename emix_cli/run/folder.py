@@ -4,13 +4,16 @@ import itertools
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import yaml
+from filelock import FileLock, Timeout
 
-from emix_cli.errors import UsageError
+from emix_cli.errors import UsageError, command
 from emix_cli.files import write_atomically
 from emix_cli.run.spec import RunSpec
 
@@ -29,21 +32,56 @@ class RunFolder:
         self.best = path / "best.pt"
         self.starts = path / "provenance.json"
         self.curve = path / "curve.png"
+        self.snapshot = path / "resume.pt"
+        self.replay = path / "replay"
+        self.events = path / "tensorboard"
+        self.lock = path / ".lock"
+
+    @property
+    def has_default_name(self) -> bool:
+        return self.path.resolve().parent == RUNS.resolve() and bool(re.search(r"-seed\d+-\d{8}-\d{6}", self.path.name))
+
+    def chunk(self, first: int, end: int) -> Path:
+        return self.replay / f"episodes-{first}-{end}.pt"
 
     @classmethod
-    def create(cls, spec: RunSpec, path: Path | None) -> "RunFolder":
-        """At `path`, or else under a new name in runs/."""
+    def claim(cls, spec: RunSpec, path: Path | None) -> tuple["RunFolder", list[Path]]:
+        """A folder at `path`, or else under a new name in runs/; and the folders that were made for it."""
+        made = [folder for folder in [path or RUNS, *(path or RUNS).parents] if not folder.exists()]
         try:
             if path is None:
                 path = _claim_name(spec)
-            else:
-                refuse_occupied(path)
-                path.mkdir(parents=True, exist_ok=True)
+                made.insert(0, path)
+            path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"can't make the run folder {error.filename}: {error.strerror}") from None
-        folder = cls(path)
-        folder.write_spec(spec)
-        return folder
+        return cls(path), made
+
+    def discard(self, made: list[Path]) -> None:
+        """Undo `claim`. Only empty folders are removed."""
+        with suppress(OSError):
+            self.lock.unlink(missing_ok=True)
+            for folder in made:
+                folder.rmdir()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system lifts the lock when its holder ends, however it ends."""
+        try:
+            lock = FileLock(self.lock).acquire(timeout=0)
+        except Timeout:
+            raise UsageError(f"another process is writing to {self.path}") from None
+        with lock:
+            yield
+
+    def refuse_occupied(self) -> None:
+        """A new run never overwrites anything."""
+        if os.path.lexists(self.spec):
+            resume = command("train", "--resume", self.path)
+            raise UsageError(f"{self.path} already holds a run; choose another --out, or continue it with: {resume}")
+        for file in self.metrics, self.latest, self.best, self.starts, self.curve, self.snapshot, self.events:
+            if os.path.lexists(file):
+                raise UsageError(f"{self.path} already holds {file.name}; choose another --out")
 
     def write_spec(self, spec: RunSpec) -> None:
         write_atomically(self.spec, yaml.safe_dump(spec.flat(), sort_keys=False, allow_unicode=True).encode())
@@ -54,16 +92,6 @@ class RunFolder:
 
     def write_metrics(self, rows: list[Row]) -> None:
         write_atomically(self.metrics, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows).encode())
-
-
-def refuse_occupied(path: Path) -> None:
-    """A run never overwrites anything."""
-    folder = RunFolder(path)
-    if path.exists() and not path.is_dir():
-        raise UsageError(f"{path} is a file; --out names a folder")
-    for file in folder.spec, folder.metrics, folder.latest, folder.best, folder.starts, folder.curve:
-        if os.path.lexists(file):
-            raise UsageError(f"{path} already holds {file.name}; choose another --out")
 
 
 def _claim_name(spec: RunSpec) -> Path:

@@ -10,7 +10,7 @@ from emix_cli.envs.battle.scenario import map_names
 from emix_cli.envs.starcraft.installation import Finding, check_game, check_maps, check_smac
 
 # Each extra's import name, and what it is for.
-EXTRAS = {"mpe": ("mpe2", "the particle world")}
+EXTRAS = {"mpe": ("mpe2", "the particle world"), "tensorboard": ("tensorboardX", "--tensorboard")}
 
 
 def _check_torch() -> Finding:

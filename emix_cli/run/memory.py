@@ -1,13 +1,16 @@
 """Refusing a run that can't fit in memory, before it allocates anything."""
 
 import psutil
+import torch
 
+from emix_cli.algorithms.learner import build_learner
 from emix_cli.envs.base import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.experience.episode import bytes_per_moment
 from emix_cli.run.spec import RunSpec
 
 GB = 1e9
+USABLE_SHARE = 0.8
 
 
 def store_bytes(spec: RunSpec, shapes: Shapes) -> float:
@@ -18,10 +21,27 @@ def store_bytes(spec: RunSpec, shapes: Shapes) -> float:
     return min(moments * bytes_per_moment(shapes), replay.max_bytes)
 
 
+def _needs(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
+    """Bytes for each large part of a run whose episodes all reach the limit, keyed by how to shrink it."""
+    with torch.device("meta"):
+        learner = build_learner(spec.algo, shapes, spec.learner)
+    trained = [weight for weight in learner.parameters() if weight.requires_grad]
+    longest = shapes.episode_limit + 1
+    # Every layer's outputs, one for each bias, are kept for the backward pass. Most layers run once per agent.
+    per_moment = shapes.n_agents * (shapes.input_size + sum(len(w) for w in trained if w.dim() == 1))
+    return {
+        "the replay store; lower buffer_episodes, or cap it with --set buffer_gb=N": store_bytes(spec, shapes),
+        "a round of episodes; lower envs": 2 * spec.envs * longest * bytes_per_moment(shapes),
+        "an update; lower batch_episodes or the widths": 4 * spec.learner.batch_episodes * longest * per_moment,
+        "the networks; lower their widths": sum(w.nbytes for w in [*learner.parameters(), *trained * 3]),
+    }
+
+
 def refuse_what_cannot_fit(spec: RunSpec, shapes: Shapes) -> None:
-    memory = psutil.virtual_memory().total
-    if (need := store_bytes(spec, shapes)) > 0.8 * memory:
+    memory, needs = psutil.virtual_memory().total, _needs(spec, shapes)
+    if sum(needs.values()) > USABLE_SHARE * memory:
+        largest = max(needs, key=needs.__getitem__)
         raise UsageError(
-            f"the replay store could reach {need / GB:.1f} GB, and this machine has {memory / GB:.1f} GB; "
-            "lower buffer_episodes, or cap it with --set buffer_gb=N"
+            f"this run could need {sum(needs.values()) / GB:.1f} GB and the machine has {memory / GB:.1f} GB, "
+            f"with {needs[largest] / GB:.1f} GB for {largest}"
         )

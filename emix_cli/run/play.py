@@ -20,6 +20,7 @@ from emix_cli.run.evaluation import Evaluation, LossWatch, evaluate_policy
 from emix_cli.run.hardware import pick_device
 from emix_cli.run.layers import Layer, merge, merge_layers
 from emix_cli.run.seeds import Purpose, episode_seeds
+from emix_cli.run.spec import refuse_untrusted_env
 
 
 def refuse_misfit(checkpoint: Checkpoint, task_name: str, shapes: Shapes) -> None:
@@ -35,8 +36,8 @@ def task_for(checkpoint: Checkpoint, *changes: Layer) -> Task:
     """The checkpoint's own task, with `changes`. A module that it names is imported only if they name it again."""
     own = {name: getattr(checkpoint.spec, name) for name in TaskSettings.model_fields}
     changed = merge_layers(*changes)
-    if own["env"] and "env" not in changed:
-        raise UsageError(f"this checkpoint's environment imports code; if you trust it, add --env {own['env']}")
+    if not (changed.get("map") or changed.get("scenario")):
+        refuse_untrusted_env(checkpoint.spec, changed.get("env"))
     if str(changed.get("backend")).lower() == "sim":
         # These describe an installation of the game, not the battle.
         own["env_args"] = {key: value for key, value in own["env_args"].items() if key != "game_version"}

@@ -11,6 +11,7 @@ from emix_cli.errors import UsageError, known_name, unknown_name
 
 MAX_SEED = 2**63 - 1
 MAX_THREADS = 1024
+MAX_GAMES = 64
 
 
 def checked_device(device: str) -> str:
@@ -30,6 +31,8 @@ class RunSpec(TaskSettings):
     test_episodes: Annotated[int, Field(ge=1, le=100_000)]
     time_limit: Literal["auto", "terminal", "bootstrap"]
     init: str | None = None
+    keep_replay: bool = False
+    tensorboard: bool = False
     learner: SerializeAsAny[LearnerSettings]
 
     _check_device = field_validator("device")(checked_device)
@@ -52,6 +55,8 @@ class RunSpec(TaskSettings):
         find_task(spec)
         if not isinstance(learner, QSettings) and learner.batch_episodes % spec.envs:
             raise UsageError(f"{algo} learns on-policy, so envs ({spec.envs}) must divide batch_episodes")
+        if spec.backend == "sc2" and spec.envs > MAX_GAMES:
+            raise UsageError(f"envs is {spec.envs}, over the limit of {MAX_GAMES} real games")
         return spec
 
     def flat(self) -> dict[str, Any]:
@@ -70,6 +75,12 @@ class RunSpec(TaskSettings):
     @property
     def method_title(self) -> str:
         return METHODS[self.algo].title
+
+
+def refuse_untrusted_env(spec: RunSpec, repeated: str | None) -> None:
+    """Something stored may have come from a stranger, so it never causes an import by itself."""
+    if spec.env and not repeated:
+        raise UsageError(f"this run's environment imports code; if you trust it, add --env {spec.env}")
 
 
 def keys_used_by(algo: str) -> list[str]:

@@ -1,10 +1,10 @@
 """The training loop."""
 
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from emix_cli.errors import UsageError
 from emix_cli.render.curve import draw_curve
@@ -14,10 +14,11 @@ from emix_cli.run.hardware import pick_device, use_threads
 from emix_cli.run.memory import refuse_what_cannot_fit
 from emix_cli.run.play import refuse_misfit
 from emix_cli.run.provenance import describe_start
+from emix_cli.run.snapshot import Snapshots
 from emix_cli.run.spec import RunSpec
+from emix_cli.run.stopping import Stopped, StopRequests
+from emix_cli.run.tensorboard import EventLog
 from emix_cli.run.trainer import Trainer
-
-DEFAULT_TESTS_PER_RUN = 20
 
 
 @dataclass(frozen=True)
@@ -30,63 +31,83 @@ class Progress:
     seconds: float
     figures: dict[str, float]
     tests: list[Row]
+    stored_episodes: int
 
 
-class Observer(Protocol):
-    def __call__(self, progress: Progress) -> None:
-        """Called at the start, and after every round."""
+# Called at the start, and after every round and test.
+Observer = Callable[[Progress], None]
 
 
-def _score(row: Row) -> tuple[float, float]:
-    return row["win_rate"] or 0, row["mean_return"]
+def _is_best(row: Row, earlier: list[Row]) -> bool:
+    """By win rate, or by return where nothing is won. Of equals, the later has had more training."""
+    key = "win_rate" if any(test["win_rate"] for test in [row, *earlier]) else "mean_return"
+    return all(row[key] >= test[key] for test in earlier)
 
 
-def _test_and_save(trainer: Trainer, folder: RunFolder, tests: list[Row], seconds: float) -> None:
-    row = {
-        "step": trainer.step,
-        "seconds": round(seconds, 3),
-        **trainer.test().summary(),
-        **{name: getattr(trainer, name) for name in ("episodes", "lost_episodes", "updates")},
-        **trainer.figures(),
-    }
-    checkpoint = trainer.checkpoint()
-    checkpoint.save(folder.latest)
-    # Of policies that win equally often, the later has had more training.
-    rank = (lambda test: test["win_rate"]) if row["win_rate"] else _score
-    if all(rank(row) >= rank(earlier) for earlier in tests):
-        checkpoint.save(folder.best)
-    if not tests:
-        # Only now, since a game tells its version once it has been launched.
-        folder.note_start(describe_start(trainer.task.backend, trainer.env.version, trainer.device, trainer.step))
-    tests.append(row)
-    folder.write_metrics(tests)
+def _start_from_init(trainer: Trainer, path: Path) -> None:
+    checkpoint = load_checkpoint(path)
+    refuse_misfit(checkpoint, trainer.task.name, trainer.env.shapes)
+    if (size := checkpoint.spec.learner.hidden_size) != trainer.spec.learner.hidden_size:
+        raise UsageError(f"{path} has {size} hidden units; add --set hidden_size={size}")
+    trainer.start_from(checkpoint)
 
 
-def train(spec: RunSpec, out: Path | None = None, observer: Observer = lambda progress: None) -> RunFolder:
-    """Train to `steps`, rounded up to whole rounds of episodes, and return the folder that holds the run."""
+def _loop(
+    trainer: Trainer, folder: RunFolder, snapshots: Snapshots, stops: StopRequests, report: Callable[[], None]
+) -> None:
+    """Playing and testing change nothing that a snapshot holds, so a stop may cut them short."""
+    first_step, is_noted = trainer.step, False
+    with closing(EventLog(folder.events if trainer.spec.tensorboard else None, trainer.tests)) as events:
+        while trainer.test_is_due or trainer.step < trainer.spec.learner.steps:
+            if trainer.test_is_due:
+                row = trainer.test_row()
+                checkpoint = trainer.checkpoint()
+                with stops.held():
+                    checkpoint.save(folder.latest)
+                    if _is_best(row, trainer.tests):
+                        checkpoint.save(folder.best)
+                    trainer.tests.append(row)
+                    folder.write_metrics(trainer.tests)
+                    events.add(row)
+            else:
+                played = trainer.play()
+                with stops.held():
+                    trainer.learn(played)
+                    snapshots.save_if_due()
+            if not is_noted:
+                # Only now, since a game tells its version once it has been launched.
+                folder.note_start(describe_start(trainer.task.backend, trainer.env.version, trainer.device, first_step))
+                is_noted = True
+            report()
+
+
+def train_in(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None = None) -> None:
+    """Start the folder's run, or take it up at its snapshot, and train to `steps`, rounded up to whole rounds."""
     started = time.monotonic()
     device, threads = pick_device(spec.device), use_threads(spec.threads)
-    start = load_checkpoint(Path(spec.init)) if spec.init else None
     with closing(spec.task.open(spec.envs, processes=threads)) as env:
         refuse_what_cannot_fit(spec, env.shapes)
-        trainer = Trainer(spec, env, device)
-        if start:
-            refuse_misfit(start, spec.task.name, env.shapes)
-            if (size := start.spec.learner.hidden_size) != spec.learner.hidden_size:
-                raise UsageError(f"{spec.init} has {size} hidden units; add --set hidden_size={size}")
-            trainer.start_from(start)
-        folder = RunFolder.create(spec, out)
-        tests: list[Row] = []
-        steps = spec.learner.steps
-        interval = spec.test_every or max(steps // DEFAULT_TESTS_PER_RUN, 1)
-        while True:
-            seconds = time.monotonic() - started
-            observer(Progress(spec, folder, str(device), threads, trainer.step, seconds, trainer.figures(), tests))
-            if trainer.step >= steps:
-                break
-            if tests:
-                trainer.play_and_learn()
-            if not tests or trainer.step // interval > tests[-1]["step"] // interval or trainer.step >= steps:
-                _test_and_save(trainer, folder, tests, time.monotonic() - started)
-    draw_curve(tests, f"{spec.method_title} on {spec.task.name}", spec.task.backend, folder.curve)
-    return folder
+        trainer = Trainer(spec, env, device, started)
+        snapshots = Snapshots(folder, trainer)
+        if folder.snapshot.exists():
+            snapshots.restore()
+        elif spec.init:
+            _start_from_init(trainer, Path(spec.init))
+        folder.write_spec(spec)
+        if folder.metrics.exists():
+            folder.write_metrics(trainer.tests)
+
+        def report() -> None:
+            if observer:
+                state = trainer.step, trainer.seconds, trainer.figures(), trainer.tests, len(trainer.store)
+                observer(Progress(spec, folder, str(device), threads, *state))
+
+        try:
+            report()
+            _loop(trainer, folder, snapshots, stops, report)
+        except Stopped:
+            snapshots.save()
+            raise
+        with stops.held():
+            draw_curve(trainer.tests, f"{spec.method_title} on {spec.task.name}", spec.task.backend, folder.curve)
+            snapshots.save(with_replay=spec.keep_replay)

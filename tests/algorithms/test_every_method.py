@@ -5,13 +5,15 @@ import torch
 
 from emix_cli.algorithms.settings import METHODS
 from emix_cli.experience.batch import pack
+from emix_cli.experience.resident import make_resident
 from tests.support import CPU, learner_of, random_episodes
 
 pytestmark = pytest.mark.parametrize("algo", METHODS)
 
 
 def update(learner, seed, device=CPU):
-    return learner.update(pack(random_episodes(seed=seed), learner.settings.replay.skip_dead_agents, device), seed)
+    episodes = [make_resident(e, device) if device != CPU else e for e in random_episodes(seed=seed)]
+    return learner.update(pack(episodes, learner.settings.replay.skip_dead_agents, device), seed)
 
 
 def test_every_weight_is_trained_or_refreshed(algo):

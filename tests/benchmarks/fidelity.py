@@ -12,10 +12,9 @@ from statistics import fmean
 import numpy as np
 
 from emix_cli.run.hardware import use_threads
-from emix_cli.run.training import train
 from tests import real_game
 from tests.benchmarks.report import heading, row
-from tests.support import spec_of
+from tests.support import spec_of, train
 
 EPISODES = 256
 

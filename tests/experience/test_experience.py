@@ -7,6 +7,7 @@ import torch
 from emix_cli.experience.batch import pack
 from emix_cli.experience.collector import collect
 from emix_cli.experience.episode import bytes_per_moment
+from emix_cli.experience.resident import make_resident
 from emix_cli.experience.store import ReplayStore
 from tests.plain_learner import pad
 from tests.support import CPU, SHAPES, RandomActor, random_episode, random_episodes, spec_of
@@ -22,6 +23,16 @@ def test_a_packed_batch_holds_what_a_padded_one_does(seed, skip_dead_agents):
     assert torch.equal(batch.on_grid(batch.reward, batch.cell[batch.now])[:, :-1], padded.reward)
     assert torch.equal(batch.on_grid(1 - batch.continues, batch.cell[batch.now])[:, :-1], padded.terminal)
     assert len(batch.inputs) == (padded.alive.sum() if skip_dead_agents else batch.actions.numel())
+
+
+@pytest.mark.parametrize("skip_dead_agents", [True, False])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_batch_from_a_resident_store_equals_one_from_the_host(seed, skip_dead_agents):
+    episodes = random_episodes(7, seed)
+    resident = [make_resident(episode, CPU) for episode in episodes]
+    assert isinstance(resident[0].obs, torch.Tensor) and resident[0].nbytes == episodes[0].nbytes
+    batches = (vars(pack(source, skip_dead_agents, CPU)) for source in (resident, episodes))
+    torch.testing.assert_close(*batches, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -14,10 +14,9 @@ from emix_cli.run.evaluation import Evaluation, evaluate_policy, wilson_interval
 from emix_cli.run.folder import RunFolder
 from emix_cli.run.seeds import Purpose, episode_seeds
 from emix_cli.run.trainer import Trainer
-from emix_cli.run.training import train
 from tests.envs.battle.test_env import FirstChoice
 from tests.plain_learner import pad
-from tests.support import CPU, TINY, spec_of
+from tests.support import CPU, TINY, spec_of, train
 
 
 @pytest.mark.parametrize(("rate", "expected"), [(1, 45), (0.25, 12), (0.1, 5), (2, 89)])
@@ -67,7 +66,7 @@ def test_best_is_the_latest_checkpoint_with_the_top_test(monkeypatch):
 def test_eight_simultaneous_starts_get_eight_folders():
     spec = spec_of()
     with ThreadPoolExecutor(8) as pool:
-        assert len(set(pool.map(lambda _: RunFolder.create(spec, None).path, range(8)))) == 8
+        assert len(set(pool.map(lambda _: RunFolder.claim(spec, None)[0].path, range(8)))) == 8
 
 
 def test_training_tests_and_evaluations_never_share_a_seed():

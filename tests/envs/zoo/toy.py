@@ -21,7 +21,7 @@ class Toy(ParallelEnv):
         self.actions = {"wide": spaces.Discrete(4), "narrow": spaces.Discrete(2, start=5), "brief": spaces.Discrete(3)}
         if fault == "continuous":
             self.actions["narrow"] = spaces.Box(0, 1)
-        print("a banner on standard output")
+        sys.stdout.write("a banner on standard output\n")
 
     def observation_space(self, agent):
         plain = self.observations[agent]

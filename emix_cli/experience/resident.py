@@ -1,0 +1,29 @@
+"""Keeping episodes' large arrays on an accelerator, so that a batch needs only indices from the host."""
+
+import torch
+from torch import Tensor
+
+from emix_cli.experience.episode import Episode
+
+LARGE_FIELDS = "obs", "avail", "state"
+# The rest of the device's memory is for the update.
+SHARE_OF_FREE_MEMORY = 0.6
+
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """From the CPU. On CUDA the copy goes through pinned memory, so the host doesn't wait for it."""
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def fits_on(device: torch.device, store_bytes: float) -> bool:
+    """Apple's GPU shares the host's memory, which has been checked already."""
+    if device.type == "cuda":
+        return store_bytes <= SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
+    return device.type != "cpu"
+
+
+def make_resident(episode: Episode, device: torch.device) -> Episode:
+    moved = {name: to_device(torch.from_numpy(getattr(episode, name)), device) for name in LARGE_FIELDS}
+    return episode._replace(**moved)  # type: ignore[arg-type]
