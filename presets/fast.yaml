@@ -3,22 +3,22 @@ all:
   seed: 0
   device: auto
   threads: null
-  steps: 500_000
+  steps: 400_000
   envs: 32
   test_every: null
   test_episodes: 64
   time_limit: auto
   hidden_size: 64
   discount: 0.99
-  td_lambda: 0.6
+  td_lambda: 0.7
   optimiser: adam
   learning_rate: 2e-3
-  final_rate_share: 0.05
+  final_rate_share: 0.03
   grad_clip: 10
-  target_every: 20
-  batch_episodes: 32
-  updates_per_episode: 0.125
-  buffer_episodes: 2000
+  target_every: 10
+  batch_episodes: 16
+  updates_per_episode: 0.25
+  buffer_episodes: 1000
   buffer_gb: 2
   skip_dead_agents: true
   epsilon_start: 1
@@ -33,8 +33,32 @@ all:
   alpha: 0.03
   density_floor: 0.1
   density_memory: 100
-tasks: {}
+tasks:
+  3m: {steps: 150_000}
+  5m_vs_6m: &hard {steps: 800_000}
+  8m_vs_9m: *hard
+  10m_vs_11m: *hard
+  25m: *hard
+  3s5z: *hard
+  1c3s5z: *hard
+  2c_vs_64zg: *hard
+  27m_vs_30m: &hardest {steps: 2_000_000}
+  3s5z_vs_3s6z: *hardest
+  6h_vs_8z: *hardest
+  MMM2: *hardest
+  corridor: *hardest
+  # Long episodes: more and smaller updates.
+  3s_vs_3z: &kiting {steps: 700_000, envs: 16, batch_episodes: 8, updates_per_episode: 1, td_lambda: 0.8, target_every: 20}
+  3s_vs_4z: *kiting
+  3s_vs_5z: {<<: *kiting, steps: 1_500_000}
+  predator_prey: &hunt {steps: 250_000, envs: 8, batch_episodes: 8, updates_per_episode: 0.5, buffer_episodes: 500}
+  predator_prey_easy: *hunt
+  predator_prey_punish: &punished {<<: *hunt, steps: 1_000_000}
+  predator_prey_hard: *punished
+  # Touches are rare, so keep every episode and go on exploring.
+  particle_world: {steps: 150_000, buffer_episodes: 6000, discount: 0.9, epsilon_steps: 20_000, epsilon_end: 0.1, test_episodes: 32}
 backends:
+  pettingzoo: {steps: 100_000, epsilon_steps: 20_000, test_episodes: 32}
   sc2: {envs: 4, test_episodes: 32}
 methods:
   coma:

@@ -4,6 +4,7 @@ import platform
 import sys
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -17,7 +18,7 @@ def describe_start(backend: str, backend_version: str, device: torch.device, ste
     return {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "step": step,
-        "command": sys.argv,
+        "command": [Path(sys.argv[0]).name, *sys.argv[1:]],
         "backend": backend,
         "backend_version": backend_version,
         "versions": {

@@ -55,3 +55,19 @@ def test_emix_with_a_heavy_surprise_term(td_lambda, sigma, skip_dead_agents):
 def test_other_hidden_sizes(hidden_size):
     assert learner_of("qmix", hidden_size=hidden_size).agent.fused == (hidden_size != 10)
     assert_same_update("qmix", fused=hidden_size != 10, hidden_size=hidden_size)
+
+
+def test_garbage_after_an_episodes_end_changes_no_gradient():
+    """The tuned learner stores no padding, and equals this one."""
+    learner, clean = unsettle(learner_of("qmix")), pad(random_episodes())
+    past_end = torch.cat([torch.zeros(len(clean.real), 1), 1 - clean.real], 1)
+    dirty = clean._replace(
+        obs=clean.obs + 50 * past_end[..., None, None],
+        state=clean.state + 50 * past_end[..., None],
+        reward=clean.reward + 50 * past_end[:, 1:],
+    )
+    plains = [PlainLearner(learner, "qmix") for _ in range(2)]
+    for plain, batch in zip(plains, (clean, dirty), strict=True):
+        plain.update(batch)
+    assert past_end.any()
+    torch.testing.assert_close(*([weight.grad for weight in plain.trained] for plain in plains))

@@ -97,7 +97,12 @@ def curves(options):
     for name in options.maps or ["2s_vs_1sc", "5m_vs_6m"]:
         folder = options.runs / name
         if not (folder / "curve.png").exists():
-            train(spec_of(map=name, algo="qmix", preset="paper", steps=steps[-1], threads=options.threads), folder)
+            train(
+                spec_of(
+                    map=name, algo="qmix", preset="paper", steps=steps[-1], threads=options.threads, envs=options.envs
+                ),
+                folder,
+            )
         tests = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
         # As for the real curves: the mean of the five tests nearest each step.
         nearest = (sorted(tests, key=lambda test, step=step: abs(test["step"] - step))[:5] for step in steps)
@@ -117,6 +122,7 @@ if __name__ == "__main__":
     parser.add_argument("--maps", nargs="*", help="for early and curves")
     parser.add_argument("--seeds", type=int, default=2, help="for early")
     parser.add_argument("--runs", type=Path, default=Path("runs/fidelity"), help="for curves")
+    parser.add_argument("--envs", type=int, default=1, help="for curves")
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     use_threads(arguments.threads)

@@ -63,5 +63,9 @@ def test_cuda_without_a_gpu(refused):
 @pytest.mark.parametrize("line", ["--help", "train --help", "train --map 3m --beta -1", "train --map x", "maps"])
 def test_help_and_refusals_import_neither_torch_nor_numba(line):
     code = f"import sys; from emix_cli.cli.app import run; run({line.split()}); print('MODULES', *sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.partition("MODULES")[2].split()
+    modules = (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+        .stdout.partition("MODULES")[2]
+        .split()
+    )
     assert "emix_cli.cli.train" in modules and not {"torch", "numba"} & set(modules)

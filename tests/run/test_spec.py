@@ -1,15 +1,21 @@
 import codecs
 import json
+import math
+import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pydantic
 import pytest
+import yaml
 
 from emix_cli.algorithms.settings import METHODS, QSettings
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.errors import UsageError
 from emix_cli.run.layers import parse_assignments, resolve_spec
-from emix_cli.run.spec import RunSpec
+from emix_cli.run.memory import refuse_what_cannot_fit
+from emix_cli.run.spec import RunSpec, all_keys
+from emix_cli.settings import parse_yaml
 from tests.support import spec_of
 
 CLEAN = "map: 3m\nlearning_rate: 0.0005\nsteps: 2000000\nepsilon_steps: 1000000\nseed: 10\n"
@@ -106,3 +112,62 @@ def test_numbers_parse_from_flags_too():
 def test_a_faulty_file_is_refused_by_name(content, cause):
     with pytest.raises(UsageError, match=cause):
         from_file(content)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_value_under_any_key_gives_a_spec_or_a_one_line_refusal(seed):
+    chance = random.Random(seed)
+    values = [
+        None,
+        True,
+        -1,
+        0,
+        1,
+        8,
+        0.5,
+        1e300,
+        10**400,
+        math.nan,
+        "",
+        "a\nb",
+        "3m",
+        "8",
+        [],
+        [1],
+        {},
+        {"a": {}},
+        {1: 2},
+    ]
+    accepted = 0
+    for _ in range(150):
+        settings = {key: chance.choice(values) for key in chance.sample(all_keys(), chance.randint(1, 2))}
+        try:
+            spec = spec_of(**{"algo": chance.choice(list(METHODS))} | settings)
+        except UsageError as error:
+            assert "\n" not in str(error)
+        else:
+            accepted += 1
+            assert RunSpec.from_flat(parse_yaml(yaml.safe_dump(spec.flat()), "spec")) == spec
+    assert accepted > 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ({"envs": 4096, "map": "corridor", "steps": 1}, "lower envs"),
+        ({"map": "8m", "batch_episodes": 4096, "buffer_episodes": 4096}, "lower batch_episodes"),
+        ({"map": "27m_vs_30m", "preset": "paper"}, "buffer_gb"),
+    ],
+)
+def test_what_would_exhaust_memory_is_refused_with_the_setting_to_change(monkeypatch, settings, advice):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=4e9))
+    spec = spec_of(**settings)
+    with pytest.raises(UsageError, match=advice):
+        refuse_what_cannot_fit(spec, spec.task.shapes())
+
+
+def test_the_default_run_of_every_task_fits_an_8_gb_laptop(monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=8e9))
+    for name in NAMED_TASKS:
+        spec = spec_of(map=name)
+        assert refuse_what_cannot_fit(spec, spec.task.shapes()) is None

@@ -2,6 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -12,6 +13,7 @@ from emix_cli.experience.collector import collect
 from emix_cli.run.checkpoint import load_checkpoint
 from emix_cli.run.evaluation import Evaluation, evaluate_policy, wilson_interval
 from emix_cli.run.folder import RunFolder
+from emix_cli.run.hardware import use_threads
 from emix_cli.run.seeds import Purpose, episode_seeds
 from emix_cli.run.trainer import Trainer
 from tests.envs.battle.test_env import FirstChoice
@@ -90,3 +92,10 @@ def test_five_episodes_on_four_environments_are_those_of_one_environment():
     padded = pad([episode for episode, _ in collect(task.open(5), FirstChoice(), range(5), True)])
     change = (padded.obs[:, 1:] - padded.obs[:, :-1]).square().sum(3)
     assert wide.observed_surprise == pytest.approx(np.mean(change[padded.alive[:, 1:]].numpy()), rel=1e-5)
+
+
+@pytest.mark.parametrize(("asked", "environment", "expected"), [(1, "2", 1), (None, "1", 1), (1000, "1", None)])
+def test_a_thread_count_reaches_every_pool_and_stops_at_the_cores(monkeypatch, asked, environment, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", environment)
+    count = use_threads(asked)
+    assert count == (expected or numba.config.NUMBA_NUM_THREADS) == torch.get_num_threads() == numba.get_num_threads()

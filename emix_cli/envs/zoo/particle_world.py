@@ -25,8 +25,10 @@ def flee(position: Any, velocity: Any, predators: Any) -> int:
 
 
 class ScriptedPrey(BaseParallelWrapper):  # type: ignore[misc]
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Any, effort: float) -> None:
+        """Prey push on a share `effort` of the steps, evenly spaced, and coast on the rest."""
         super().__init__(env)
+        self.effort = effort
         self.possible_agents = [agent for agent in env.possible_agents if agent.startswith("adversary")]
 
     @property
@@ -43,10 +45,14 @@ class ScriptedPrey(BaseParallelWrapper):  # type: ignore[misc]
         bodies = self.unwrapped.world.agents
         predators = np.array([body.state.p_pos for body in bodies if body.adversary])
         prey = {body.name: flee(body.state.p_pos, body.state.p_vel, predators) for body in bodies if not body.adversary}
-        return self._of_predators(self.env.step(actions | prey))
+        steps = self.unwrapped.steps
+        pushes = int((steps + 1) * self.effort) > int(steps * self.effort)
+        return self._of_predators(self.env.step(actions | (prey if pushes else dict.fromkeys(prey, 0))))
 
 
-def parallel_env(prey: int, predators: int, obstacles: int, limit: int, render_mode: str | None = None) -> ScriptedPrey:
+def parallel_env(
+    prey: int, predators: int, obstacles: int, limit: int, prey_effort: float, render_mode: str | None = None
+) -> ScriptedPrey:
     try:
         from mpe2.simple_tag import simple_tag
     except ModuleNotFoundError:
@@ -54,5 +60,6 @@ def parallel_env(prey: int, predators: int, obstacles: int, limit: int, render_m
     return ScriptedPrey(
         simple_tag.parallel_env(
             num_good=prey, num_adversaries=predators, num_obstacles=obstacles, max_cycles=limit, render_mode=render_mode
-        )
+        ),
+        prey_effort,
     )

@@ -38,6 +38,7 @@ class Chase(Settings):
     predators: Annotated[int, Field(ge=1, le=32)] = 3
     obstacles: Annotated[int, Field(ge=0, le=32)] = 2
     limit: Annotated[int, Field(ge=1, le=2000)] = 25
+    prey_effort: Annotated[float, Field(ge=0, le=1)] = 0.4
 
 
 class ParticleWorld(ZooTask):

@@ -4,7 +4,7 @@ from gymnasium import spaces
 
 from emix_cli.envs.base import Shapes
 from emix_cli.envs.zoo.adapter import ZooTeam
-from emix_cli.envs.zoo.particle_world import flee
+from emix_cli.envs.zoo.particle_world import flee, parallel_env
 from emix_cli.envs.zoo.spaces import AgentSpaces
 from emix_cli.errors import EmixError
 
@@ -85,3 +85,12 @@ def test_scripted_prey_run_from_predators_but_not_off_the_screen():
     still = np.zeros(2)
     assert flee(still, still, np.array([[0.2, 0]])) == 1
     assert flee(np.array([-0.9, 0]), still, np.array([[-0.7, 0.05]])) == 3
+
+
+@pytest.mark.parametrize(("effort", "moves"), [(0, False), (0.4, True)])
+def test_prey_effort_decides_whether_prey_push(effort, moves):
+    env = parallel_env(prey=1, predators=1, obstacles=0, limit=5, prey_effort=effort)
+    env.reset(seed=0)
+    for _ in range(3):
+        env.step({"adversary_0": 0})
+    assert (np.abs(env.unwrapped.world.agents[1].state.p_vel).max() > 0.1) == moves

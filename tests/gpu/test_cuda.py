@@ -1,0 +1,92 @@
+"""The GPU path. `pytest tests/gpu -s` also prints its speed beside the plain learner's."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+import emix_cli
+from emix_cli.algorithms.settings import METHODS
+from emix_cli.experience.batch import pack
+from emix_cli.experience.resident import make_resident
+from tests.algorithms.test_against_oracle import Q_METHODS, assert_same_update
+from tests.benchmarks.report import heading, row
+from tests.benchmarks.speed import UPDATE_MAPS, interleaved, played_episodes, seconds_per_step, trainer_of
+from tests.plain_learner import PlainLearner, pad
+from tests.support import CPU, TINY, learner_of, random_episodes, spec_of, train, unsettle
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+CUDA = torch.device("cuda")
+
+
+@pytest.fixture
+def full_precision():
+    """cuDNN's recurrence may otherwise round to TensorFloat-32."""
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
+
+
+def resident_batch(learner, episodes, device):
+    return pack(
+        [make_resident(episode, device) for episode in episodes], learner.settings.replay.skip_dead_agents, device
+    )
+
+
+@pytest.mark.parametrize("algo", Q_METHODS)
+def test_an_update_agrees_with_the_oracle(algo, full_precision):
+    assert_same_update(algo, device=CUDA, tolerance=1e-4)
+
+
+@pytest.mark.parametrize("algo", METHODS)
+def test_an_update_agrees_with_the_cpus(algo, full_precision):
+    learners = [unsettle(learner_of(algo, device=device)) for device in (CPU, CUDA)]
+    figures = [
+        ours.update(resident_batch(ours, random_episodes(), ours.agent.fc1.weight.device), 0) for ours in learners
+    ]
+    torch.testing.assert_close(*figures, check_device=False, rtol=1e-3, atol=1e-4)
+    gradients = [[weight.grad for weight in learner.agent.parameters()] for learner in learners]
+    torch.testing.assert_close(*gradients, check_device=False, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("algo", METHODS)
+def test_an_update_never_makes_the_host_wait(algo):
+    learner = learner_of(algo, device=CUDA, target_every=1)
+    learner.update(resident_batch(learner, random_episodes(), CUDA), 0)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        figures = learner.update(resident_batch(learner, random_episodes(), CUDA), 0)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert figures["loss"].is_cuda and figures["loss"].isfinite()
+
+
+def test_a_default_run_picks_cuda_and_learns():
+    folder = emix_cli.train(spec_of(), "run")
+    assert torch.cuda.get_device_name() in (folder / "provenance.json").read_text()
+    assert emix_cli.evaluate(folder, 256).win_rate >= 0.85
+
+
+@pytest.mark.parametrize(("source", "target"), [("cuda", "cpu"), ("cpu", "cuda")])
+def test_checkpoints_and_runs_move_between_devices(source, target):
+    folder = train(spec_of(**TINY | {"device": source, "keep_replay": True}), Path("run"))
+    there, here = (emix_cli.evaluate(folder.latest, 64, device=device).mean_return for device in (source, target))
+    assert here == pytest.approx(there, abs=0.5)
+    emix_cli.resume(folder.path, device=target, steps=800)
+    assert torch.load(folder.latest, weights_only=True)["step"] >= 800
+
+
+def test_print_speeds():
+    heading("Map", "Update, ms", "Plain learner on the GPU, ms", "Speed-up", "Steps/s on the GPU", "On the CPU")
+    for name in UPDATE_MAPS:
+        shapes, episodes = played_episodes(name)
+        learner = learner_of("qmix", shapes, device=CUDA, preset="paper")
+        plain, padded = PlainLearner(learner, "qmix"), pad(episodes, CUDA)
+        resident = [make_resident(episode, CUDA) for episode in episodes]
+        ours, theirs = interleaved(
+            lambda tuned=learner, stored=resident: tuned.update(pack(stored, False, CUDA), 0)["loss"].item(),
+            lambda slow=plain, batch=padded: slow.update(batch).item(),
+        )
+        trainers = [trainer_of(device, map=name) for device in (CUDA, CPU)]
+        rates = [1 / [seconds_per_step(trainer, 5) for _ in range(2)][-1] for trainer in trainers]
+        row(name, f"{ours * 1e3:.1f}", f"{theirs * 1e3:.1f}", f"{theirs / ours:.1f}", *(f"{r:,.0f}" for r in rates))
+        assert trainers[0].store_is_resident and trainers[0].updates > 0
