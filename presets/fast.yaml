@@ -30,7 +30,7 @@ all:
   target_mixers: 2
   surprise_width: 32
   sigma: features
-  alpha: 0.03
+  alpha: 0.16
   density_floor: 0.1
   density_memory: 100
 tasks:
@@ -62,14 +62,15 @@ backends:
   sc2: {envs: 4, test_episodes: 32}
 methods:
   coma:
-    envs: 8
-    batch_episodes: 8
-    td_lambda: 0.8
-    learning_rate: 1e-3
-    epsilon_start: 0.5
-    epsilon_end: 0.01
-    epsilon_steps: 100_000
-    target_every: 40
+    # On-policy learning uses each step once, so it gets this multiple of a task's steps.
+    steps_multiple: 3
+    envs: 16
+    batch_episodes: 16
+    td_lambda: 0.5
+    final_rate_share: 0.3
+    epsilon_start: 0.05
+    target_every: 16
     critic_width: 128
-    critic_rate: 1e-3
-    critic_steps: 4
+    critic_rate: 2e-3
+    critic_steps: 8
+    entropy_bonus: 0.1

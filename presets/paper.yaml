@@ -30,7 +30,7 @@ all:
   target_mixers: 2
   surprise_width: 256
   sigma: features
-  alpha: 0.03
+  alpha: 0.16
   density_floor: 0.1
   density_memory: 100
 tasks:
@@ -50,3 +50,4 @@ methods:
     critic_width: 128
     critic_rate: 5e-4
     critic_steps: null
+    entropy_bonus: 0

@@ -80,5 +80,9 @@ class Coma(Learner):
         chances = batch.by_moment(action_chances(logits, batch.avail, self.settings.epsilon(step)))[batch.now]
         advantage = counterfactual_advantage(values, chances.detach(), taken[batch.now])
         actor_loss = -(advantage * (chances * taken[batch.now]).sum(2).clamp(min=LEAST_CHANCE).log()).mean()
-        grad_norm = self.descents[0].descend(actor_loss, step)
-        return {"loss": critic_loss, "actor_loss": actor_loss.detach(), "grad_norm": grad_norm}
+        # Of the bare softmax: once that saturates, exploring by epsilon no longer moves it.
+        softmax = batch.by_moment(action_chances(logits, batch.avail, 0))[batch.now]
+        entropy = -(softmax * softmax.clamp(min=LEAST_CHANCE).log()).sum(2).mean()
+        bonus = self.settings.entropy_bonus * max(1 - step / self.settings.steps, 0)
+        grad_norm = self.descents[0].descend(actor_loss - bonus * entropy, step)
+        return {"loss": critic_loss, "actor_loss": actor_loss.detach(), "entropy": entropy.detach(), "grad_norm": grad_norm}

@@ -91,6 +91,7 @@ class ComaSettings(LearnerSettings):
     critic_width: Width
     critic_rate: Annotated[float, Field(gt=0, le=1)]
     critic_steps: Count | None
+    entropy_bonus: Annotated[float, Field(ge=0, le=1000)]
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,7 @@ def test_comas_losses_by_hand(critic_steps):
     # Taken values are (0, 1), then (2, 2). Targets are 1 + 0.5 x 2 = 2, then 2. Advantages are -1/2, 1/2, 1/2, 1/2.
     assert figures["loss"].item() == pytest.approx((4 + 1 + 0 + 0) / 4)
     assert figures["actor_loss"].item() == pytest.approx(-log(0.5) / 4)
+    assert figures["entropy"].item() == pytest.approx(log(2))
 
 
 def test_the_factored_critic_equals_one_that_reads_each_agents_whole_input():
