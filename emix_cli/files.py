@@ -10,7 +10,8 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
     """Readers see the old file or the new one, whenever the process or the disk gives out."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -85,4 +85,9 @@ class Coma(Learner):
         entropy = -(softmax * softmax.clamp(min=LEAST_CHANCE).log()).sum(2).mean()
         bonus = self.settings.entropy_bonus * max(1 - step / self.settings.steps, 0)
         grad_norm = self.descents[0].descend(actor_loss - bonus * entropy, step)
-        return {"loss": critic_loss, "actor_loss": actor_loss.detach(), "entropy": entropy.detach(), "grad_norm": grad_norm}
+        return {
+            "loss": critic_loss,
+            "actor_loss": actor_loss.detach(),
+            "entropy": entropy.detach(),
+            "grad_norm": grad_norm,
+        }

@@ -10,12 +10,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import FileLock, Timeout
 
 from emix_cli.errors import UsageError, command
 from emix_cli.files import write_atomically
 from emix_cli.run.spec import RunSpec
+from emix_cli.settings import dump_yaml
 
 RUNS = Path("runs")
 LATEST = "ckpt.pt"
@@ -58,8 +58,9 @@ class RunFolder:
         return cls(path), made
 
     def discard(self, made: list[Path]) -> None:
-        """Undo `claim`. Only empty folders are removed."""
+        """Undo the start of a run that has no result yet. Only empty folders are removed."""
         with suppress(OSError):
+            self.spec.unlink(missing_ok=True)
             self.lock.unlink(missing_ok=True)
             for folder in made:
                 folder.rmdir()
@@ -79,12 +80,21 @@ class RunFolder:
         if os.path.lexists(self.spec):
             resume = command("train", "--resume", self.path)
             raise UsageError(f"{self.path} already holds a run; choose another --out, or continue it with: {resume}")
-        for file in self.metrics, self.latest, self.best, self.starts, self.curve, self.snapshot, self.events:
+        for file in (
+            self.metrics,
+            self.latest,
+            self.best,
+            self.starts,
+            self.curve,
+            self.snapshot,
+            self.replay,
+            self.events,
+        ):
             if os.path.lexists(file):
                 raise UsageError(f"{self.path} already holds {file.name}; choose another --out")
 
     def write_spec(self, spec: RunSpec) -> None:
-        write_atomically(self.spec, yaml.safe_dump(spec.flat(), sort_keys=False, allow_unicode=True).encode())
+        write_atomically(self.spec, dump_yaml(spec.flat()))
 
     def note_start(self, description: Row) -> None:
         earlier = json.loads(self.starts.read_bytes()) if self.starts.exists() else []

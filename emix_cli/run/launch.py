@@ -43,20 +43,19 @@ def new_run(spec: RunSpec, out: Path | None) -> Iterator[Launch]:
     _refuse_missing_extra(spec)
     if spec.init:
         spec = spec.model_copy(update={"init": str(find_checkpoint(Path(spec.init)).resolve())})
-    stops = StopRequests()
+    stops, failed_early = StopRequests(), False
     folder, made = RunFolder.claim(spec, out)
     try:
         with stops.listening(), folder.locked():
             folder.refuse_occupied()
-            folder.write_spec(spec)
             try:
+                folder.write_spec(spec)
                 yield Launch(folder, spec, stops)
             except EmixError:
-                if not folder.latest.exists():
-                    folder.spec.unlink()
+                failed_early = not folder.latest.exists()
                 raise
     finally:
-        if not folder.spec.exists():
+        if failed_early:
             folder.discard(made)
 
 

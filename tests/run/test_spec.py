@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pydantic
 import pytest
-import yaml
 
 from emix_cli.algorithms.settings import METHODS, QSettings
 from emix_cli.envs.tasks import NAMED_TASKS
@@ -15,7 +14,7 @@ from emix_cli.errors import UsageError
 from emix_cli.run.layers import parse_assignments, resolve_spec
 from emix_cli.run.memory import refuse_what_cannot_fit
 from emix_cli.run.spec import RunSpec, all_keys
-from emix_cli.settings import parse_yaml
+from emix_cli.settings import dump_yaml, parse_yaml
 from tests.support import spec_of
 
 CLEAN = "map: 3m\nlearning_rate: 0.0005\nsteps: 2000000\nepsilon_steps: 1000000\nseed: 10\n"
@@ -84,6 +83,11 @@ def test_a_file_as_people_save_it_gives_the_same_spec(content):
     assert from_file(content) == from_file(CLEAN)
 
 
+def test_text_that_looks_like_a_number_stays_text_in_a_stored_spec():
+    spec = spec_of(env="mine:make", env_args={"label": "2e6", "code": "010", "size": 2e6})
+    assert from_file(dump_yaml(spec.flat())).env_args == {"label": "2e6", "code": "010", "size": 2e6}
+
+
 def test_numbers_parse_from_flags_too():
     assignments = ["map=3m", "learning_rate=5e-4", "steps=2e6", "epsilon_steps = 1_000_000", "seed=10"]
     assert resolve_spec(None, parse_assignments(assignments)) == from_file(CLEAN)
@@ -147,7 +151,7 @@ def test_any_value_under_any_key_gives_a_spec_or_a_one_line_refusal(seed):
             assert "\n" not in str(error)
         else:
             accepted += 1
-            assert RunSpec.from_flat(parse_yaml(yaml.safe_dump(spec.flat()), "spec")) == spec
+            assert RunSpec.from_flat(parse_yaml(dump_yaml(spec.flat()), "spec")) == spec
     assert accepted > 0
 
 
