@@ -34,7 +34,6 @@ all:
   density_floor: 0.1
   density_memory: 100
 tasks:
-  3m: {steps: 150_000}
   5m_vs_6m: &hard {steps: 800_000}
   8m_vs_9m: *hard
   10m_vs_11m: *hard

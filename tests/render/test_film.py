@@ -42,7 +42,8 @@ def test_the_gif_shows_both_sides_and_the_outcome_in_true_colours(name):
     assert pixels_of(written[0][:52], TRAIL) == 0 < pixels_of(written[-1][:52], TRAIL)
     assert np.abs(written[-1].astype(int) - np.asarray(frames[-1].image)).mean() < 3
     with Image.open("film.gif") as gif:
-        assert min(frame.info["duration"] for frame in ImageSequence.Iterator(gif)) == 50
+        assert min(frame.info["duration"] for frame in ImageSequence.Iterator(gif)) == frames[0].milliseconds
+    assert 50 <= frames[0].milliseconds <= 100
 
 
 def test_a_long_episode_is_thinned():

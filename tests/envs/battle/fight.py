@@ -45,7 +45,7 @@ class Fight:
     def freeze(self, *indices):
         """The unit neither moves nor fires."""
         for index in indices:
-            self[index]["cooldown"], self[index]["hold"] = 1e6, 10**6
+            self[index]["cooldown"], self[index]["speed"] = 1e6, 0
         return self
 
     def step(self, *actions, times=1):

@@ -80,7 +80,7 @@ def test_results_depend_on_the_seed_not_on_threads_or_neighbours(name):
 
 def test_a_change_of_rules_raises_the_simulator_version():
     everything = "".join(digest for name in map_names() for digest in digests(name, 2, [0, 1]))
-    assert (SIMULATOR_VERSION, hashlib.sha256(everything.encode()).hexdigest()[:12]) == ("1", "DIGEST")
+    assert (SIMULATOR_VERSION, hashlib.sha256(everything.encode()).hexdigest()[:12]) == ("1", "c6e5d8b52b7a")
 
 
 def test_a_finished_battle_waits_unchanged():

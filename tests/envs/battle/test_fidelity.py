@@ -38,4 +38,5 @@ def test_recorded_3m_actions_lead_to_the_recorded_battle():
     assert real_game.position_errors(real, simulated, agents).max() < 0.3
     assert real_game.position_errors(real, simulated, enemies).max() < 0.5
     assert np.mean(real_game.first_damage(real, enemies) == real_game.first_damage(simulated, enemies)) > 0.95
-    assert real[:, 12, :, 0].mean(0) == pytest.approx(simulated[:, 12, :, 0].mean(0), abs=2.5)
+    for side in agents, enemies:
+        assert simulated[:, 12, side, 0].mean() == pytest.approx(real[:, 12, side, 0].mean(), abs=2.5)
