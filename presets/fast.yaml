@@ -57,7 +57,8 @@ tasks:
   # Touches are rare, so keep every episode and go on exploring.
   particle_world: {steps: 150_000, buffer_episodes: 6000, discount: 0.9, epsilon_steps: 20_000, epsilon_end: 0.1, test_episodes: 32}
 backends:
-  pettingzoo: {steps: 100_000, epsilon_steps: 20_000, test_episodes: 32}
+  # Time limits are bootstrapped here, and at a discount of 0.99 the early values mislead a short run.
+  pettingzoo: {steps: 100_000, discount: 0.9, epsilon_steps: 20_000, test_episodes: 32}
   sc2: {envs: 4, test_episodes: 32}
 methods:
   coma:
