@@ -62,8 +62,6 @@ backends:
   sc2: {envs: 4, test_episodes: 32}
 methods:
   coma:
-    # On-policy learning uses each step once, so it gets this multiple of a task's steps.
-    steps_multiple: 3
     envs: 16
     batch_episodes: 16
     td_lambda: 0.5

@@ -81,6 +81,5 @@ def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
     defaults = preset["all"]
     for section, name in ("tasks", named.get("map")), ("backends", backend), ("methods", algo):
         defaults = defaults | preset[section].get(name, {})
-    defaults["steps"] *= defaults.pop("steps_multiple", 1)
     values = merge(merge(_without_keys_of_other_methods(defaults, algo, all_keys()), from_file), chosen)
     return RunSpec.from_flat(values | {"algo": algo, "preset": preset_name})
