@@ -25,8 +25,14 @@ class Descent:
     """An optimiser with the run's gradient clipping and schedule."""
 
     def __init__(self, networks: Iterable[nn.Module], settings: LearnerSettings, rate: float) -> None:
-        self.groups = [group for network in networks if (group := list(network.parameters()))]
-        self.parameters = [parameter for group in self.groups for parameter in group]
+        groups = [group for network in networks if (group := list(network.parameters()))]
+        self.parameters = [parameter for group in groups for parameter in group]
+        # All gradients lie in one tensor, so that clearing, measuring and clipping them take few calls.
+        self.gradient = self.parameters[0].new_zeros(sum(parameter.numel() for parameter in self.parameters))
+        self.by_network = self.gradient.split([sum(parameter.numel() for parameter in group) for group in groups])
+        parts = self.gradient.split([parameter.numel() for parameter in self.parameters])
+        for parameter, part in zip(self.parameters, parts, strict=True):
+            parameter.grad = part.view_as(parameter)
         self.settings, self.rate = settings, rate
         self.optimiser: torch.optim.Optimizer
         if settings.optimiser == "adam":
@@ -36,12 +42,12 @@ class Descent:
 
     def descend(self, loss: Tensor, step: int) -> Tensor:
         """Take one step down `loss`, and return the gradient's norm before clipping."""
-        self.optimiser.zero_grad()
+        self.gradient.zero_()
         loss.backward()  # type: ignore[no-untyped-call]
         # Summed network by network, so that one with zero gradients leaves every bit of the norm alone.
-        norms = [nn.utils.get_total_norm([p.grad for p in group if p.grad is not None]) for group in self.groups]
-        norm = sum((part.square() for part in norms[1:]), norms[0].square()).sqrt()
-        nn.utils.clip_grads_with_norm_(self.parameters, self.settings.grad_clip, norm)
+        squares = [part.square().sum() for part in self.by_network]
+        norm = sum(squares[1:], squares[0]).sqrt()
+        self.gradient *= (self.settings.grad_clip / (norm + 1e-6)).clamp(max=1)
         self.optimiser.param_groups[0]["lr"] = self.rate * self.settings.rate_share(step)
         self.optimiser.step()
         return norm

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from emix_cli.compiled import entry_point
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.resident import LARGE_FIELDS, to_device
 
@@ -64,6 +65,25 @@ def _count_up(lengths: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np
     return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
 
 
+@entry_point()
+def _place_rows(
+    rows: Indices,
+    obs: NDArray[np.float32],
+    masks: NDArray[np.bool_],
+    inputs: NDArray[np.float32],
+    avail: NDArray[np.bool_],
+) -> None:
+    """Copy an episode's observations, followed by zeros, and its masks to `rows`."""
+    for place in range(len(obs)):
+        row, rest, mask = inputs[rows[place]], inputs[rows[place], obs.shape[1] :], avail[rows[place]]
+        for feature in range(obs.shape[1]):
+            row[feature] = obs[place, feature]
+        for feature in range(len(rest)):
+            rest[feature] = 0
+        for action in range(len(mask)):
+            mask[action] = masks[place, action]
+
+
 def _gather_on_host(
     episodes: Sequence[Episode], living: Indices, dead: Indices, ones: Indices, device: torch.device
 ) -> tuple[Tensor, ...]:
@@ -73,11 +93,11 @@ def _gather_on_host(
     # Allocated by torch, whose fixed alignment keeps the products' rounding the same from run to run.
     inputs = torch.empty((n_rows, obs_size + n_actions + len(first.lifetimes))).numpy()
     avail = np.zeros((n_rows, n_actions), np.bool_)
-    ends = np.cumsum([len(episode.obs) for episode in episodes])
-    for episode, rows in zip(episodes, np.split(living, ends[:-1]), strict=True):
-        inputs[rows, :obs_size] = episode.obs
-        avail[rows] = episode.avail
-    inputs[dead, :obs_size] = inputs[:, obs_size:] = 0
+    start = 0
+    for episode in episodes:
+        _place_rows(living[start:], episode.obs, episode.avail, inputs, avail)
+        start += len(episode.obs)
+    inputs[dead] = 0
     avail[dead, 0] = inputs.ravel()[ones] = 1
     state = torch.cat([torch.from_numpy(episode.state) for episode in episodes])
     return tuple(to_device(tensor, device) for tensor in (torch.from_numpy(inputs), torch.from_numpy(avail), state))

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from emix_cli.envs.base import Shapes
-from emix_cli.networks.recurrence import fused_gru
-from emix_cli.networks.tiles import TILE_COLUMNS
+from emix_cli.networks.fused.products import LANES
+from emix_cli.networks.fused.recurrence import fused_gru
 
 
 class AgentNetwork(nn.Module):
@@ -18,7 +18,7 @@ class AgentNetwork(nn.Module):
         self.fc1 = nn.Linear(shapes.input_size, hidden_size)
         self.rnn = nn.GRU(hidden_size, hidden_size)
         self.fc2 = nn.Linear(hidden_size, shapes.n_actions)
-        self.fused = hidden_size % TILE_COLUMNS == 0
+        self.fused = hidden_size % LANES == 0
 
     def forward(self, inputs: Tensor, rows_at_time: Tensor) -> Tensor:
         """Whole episodes: packed inputs [row, feature] to [row, action]."""

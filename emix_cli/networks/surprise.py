@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-CODE_SIZE = 4
-LOG_STD_RANGE = -20.0, 2.0
+from emix_cli.networks.fused.products import LANES
+from emix_cli.networks.fused.surprise import CODE_SIZE, LOG_STD_RANGE, fused_surprise
 
 
 def _two_layers(inputs: int, width: int, outputs: int) -> nn.Sequential:
@@ -20,9 +20,12 @@ class SurpriseMixer(nn.Module):
         self.encode_value = _two_layers(1, width, CODE_SIZE)
         self.encode_sigma = _two_layers(sigma_size, width, CODE_SIZE)
         self.head = _two_layers(3 * CODE_SIZE, width, 2)
+        self.fused = width % LANES == 0
 
     def forward(self, state: Tensor, values: Tensor, sigma: Tensor, noise: Tensor) -> Tensor:
         """`state` [moment, feature], `sigma` [moment, agent, feature]; the rest and the result [moment, agent]."""
+        if self.fused and state.is_cpu and not any(part.requires_grad for part in (state, values, sigma, noise)):
+            return fused_surprise(list(self.parameters()), state, values, sigma, noise)
         codes = [
             self.encode_state(state).repeat_interleave(values.shape[1], 0),
             self.encode_value(values.reshape(-1, 1)),

@@ -9,44 +9,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from emix_cli.compiled import entry_point, kernel, prange
-from emix_cli.networks.tiles import TILE_ROWS, Matrix, add_product
+from emix_cli.networks.fused.products import TILE_ROWS, add_product
+from emix_cli.networks.fused.rows import ONE, Floats, copy, sigmoid, tanh
 
 # Sequences are independent, so threads take whole groups of them through time. They take groups in
 # rotation, since the first groups hold the longest sequences.
 GROUP = 2 * TILE_ROWS
-ONE, HALF, SATURATED = np.float32(1), np.float32(0.5), np.float32(9)
-# Lambert's continued fraction for tanh, cut off after seven terms.
-P1, P2, P3 = np.float32(5 / 39), np.float32(2 / 715), np.float32(1 / 135135)
-Q1, Q2, Q3 = np.float32(6 / 13), np.float32(10 / 429), np.float32(4 / 19305)
 
 Starts = NDArray[np.int64]  # [time + 1]: the first row of each time, then the number of rows
 
 
 @kernel
-def tanh(x: np.float32) -> np.float32:
-    """Within 3e-7, and unlike the library's it vectorises: tanh(x / 2) as p / q, then the doubling formula."""
-    x = SATURATED if x > SATURATED else x
-    x = -SATURATED if x < -SATURATED else x
-    y = HALF * x
-    square = y * y
-    p = y * (ONE + square * (P1 + square * (P2 + square * P3)))
-    q = ONE + square * (Q1 + square * (Q2 + square * Q3))
-    return (p + p) * q / (p * p + q * q)
-
-
-@kernel
-def sigmoid(x: np.float32) -> np.float32:
-    return HALF + HALF * tanh(HALF * x)
-
-
-@kernel
-def _copy(target: Matrix, source: Matrix) -> None:
-    for j in range(len(target)):
-        target[j] = source[j]
-
-
-@kernel
-def _forward_row(gates: Matrix, recurrent: Matrix, hidden: Matrix) -> None:
+def _forward_row(gates: Floats, recurrent: Floats, hidden: Floats) -> None:
     """`gates` comes in as the input's share, and leaves as the reset, update and new gates."""
     size = len(hidden)
     reset, update, new, new_recurrent = gates[:size], gates[size:], gates[2 * size :], recurrent[2 * size :]
@@ -60,31 +34,31 @@ def _forward_row(gates: Matrix, recurrent: Matrix, hidden: Matrix) -> None:
 
 @entry_point(fastmath={"contract"})
 def _forward_group(
-    first: int, starts: Starts, x: Matrix, weights: Matrix, biases: Matrix, output: Matrix, tape: Matrix
+    first: int, starts: Starts, x: Floats, weights: Floats, biases: Floats, output: Floats, tape: Floats
 ) -> None:
     size = output.shape[1]
     inputs, hidden = np.zeros((GROUP, size), np.float32), np.zeros((GROUP, size), np.float32)
     gates, recurrent = np.zeros((GROUP, 3 * size), np.float32), np.zeros((GROUP, 3 * size), np.float32)
     for time in range(len(starts) - 1):
-        count = min(starts[time + 1] - starts[time] - first, GROUP)
+        count = max(min(starts[time + 1] - starts[time] - first, GROUP), 0)
         for i in range(count):
-            _copy(inputs[i], x[starts[time] + first + i])
-            _copy(gates[i], biases[0])
-            _copy(recurrent[i], biases[1])
-        add_product(gates, inputs, weights[0], count)
-        add_product(recurrent, hidden, weights[1], count)
+            copy(inputs[i], x[starts[time] + first + i])
+            copy(gates[i], biases[0])
+            copy(recurrent[i], biases[1])
+        add_product(gates[:count], inputs, weights[0])
+        add_product(recurrent[:count], hidden, weights[1])
         for i in range(count):
             row = starts[time] + first + i
             _forward_row(gates[i], recurrent[i], hidden[i])
-            _copy(output[row], hidden[i])
+            copy(output[row], hidden[i])
             if len(tape):
-                _copy(tape[row, : 3 * size], gates[i])
-                _copy(tape[row, 3 * size :], recurrent[i, 2 * size :])
+                copy(tape[row, : 3 * size], gates[i])
+                copy(tape[row, 3 * size :], recurrent[i, 2 * size :])
 
 
 @entry_point(parallel=True)
 def _forward(
-    starts: Starts, n_threads: int, x: Matrix, weights: Matrix, biases: Matrix, output: Matrix, tape: Matrix
+    starts: Starts, n_threads: int, x: Floats, weights: Floats, biases: Floats, output: Floats, tape: Floats
 ) -> None:
     """Fill `output`, and any `tape` with each row's three gates and the recurrent share of its new gate."""
     for thread in prange(n_threads):
@@ -93,7 +67,7 @@ def _forward(
 
 
 @kernel
-def _backward_row(tape: Matrix, before: Matrix, d_output: Matrix, d_hidden: Matrix, d_recurrent: Matrix) -> None:
+def _backward_row(tape: Floats, before: Floats, d_output: Floats, d_hidden: Floats, d_recurrent: Floats) -> None:
     size = len(before)
     reset, update, new, new_recurrent = tape[:size], tape[size:], tape[2 * size :], tape[3 * size :]
     d_update, d_new = d_recurrent[size:], d_recurrent[2 * size :]
@@ -107,29 +81,29 @@ def _backward_row(tape: Matrix, before: Matrix, d_output: Matrix, d_hidden: Matr
     for j in range(size):
         d_new[j] = new[j] * reset[j]
         d_recurrent[j] = d_new[j] * new_recurrent[j] * (ONE - reset[j])
-    _copy(tape[: 2 * size], d_recurrent)
-    _copy(new_recurrent, d_new)
+    copy(tape[: 2 * size], d_recurrent)
+    copy(new_recurrent, d_new)
 
 
 @entry_point(fastmath={"contract"})
 def _backward_group(
-    first: int, starts: Starts, tape: Matrix, output: Matrix, d_output: Matrix, weight: Matrix, before: Matrix
+    first: int, starts: Starts, tape: Floats, output: Floats, d_output: Floats, weight: Floats, before: Floats
 ) -> None:
     size = output.shape[1]
     d_hidden, d_recurrent = np.zeros((GROUP, size), np.float32), np.zeros((GROUP, 3 * size), np.float32)
     zeros = np.zeros(size, np.float32)
     for time in range(len(starts) - 2, -1, -1):
-        count = min(starts[time + 1] - starts[time] - first, GROUP)
+        count = max(min(starts[time + 1] - starts[time] - first, GROUP), 0)
         for i in range(count):
             row = starts[time] + first + i
-            _copy(before[row], output[starts[time - 1] + first + i] if time else zeros)
+            copy(before[row], output[starts[time - 1] + first + i] if time else zeros)
             _backward_row(tape[row], before[row], d_output[row], d_hidden[i], d_recurrent[i])
-        add_product(d_hidden, d_recurrent, weight, count)
+        add_product(d_hidden[:count], d_recurrent, weight)
 
 
 @entry_point(parallel=True)
 def _backward(
-    starts: Starts, n_threads: int, tape: Matrix, output: Matrix, d_output: Matrix, weight: Matrix, before: Matrix
+    starts: Starts, n_threads: int, tape: Floats, output: Floats, d_output: Floats, weight: Floats, before: Floats
 ) -> None:
     """Turn `tape` into the gradients of what it holds, and fill `before` with each row's incoming state."""
     for thread in prange(n_threads):

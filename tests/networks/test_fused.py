@@ -1,0 +1,71 @@
+"""Each network's kernels against its own torch code."""
+
+import numba
+import numpy as np
+import pytest
+import torch
+from torch.nn.utils.rnn import pack_sequence
+
+from emix_cli.envs.base import Shapes
+from emix_cli.networks.agent import AgentNetwork
+from emix_cli.networks.fused.rows import tanh
+from emix_cli.networks.surprise import SurpriseMixer
+from emix_cli.run.hardware import use_threads
+
+
+@pytest.fixture(autouse=True, params=[1, 2])
+def threads(request, one_thread_in_an_empty_folder):
+    use_threads(request.param)
+    torch.manual_seed(request.param)
+
+
+def half_zeros(*shape):
+    return torch.randn(shape) * (torch.rand(shape) < 0.5)
+
+
+def assert_both_paths_agree(network, *inputs):
+    def results():
+        output = network(*inputs)
+        with torch.no_grad():
+            assert torch.equal(network(*inputs), output)
+        push = torch.randn(output.shape, generator=torch.Generator().manual_seed(0)).relu()
+        return output, *torch.autograd.grad(
+            output, [t for t in (*inputs, *network.parameters()) if t.requires_grad], push
+        )
+
+    assert network.fused
+    ours, network.fused = results(), False
+    theirs = results()
+    for our, their in zip(ours, theirs, strict=True):
+        torch.testing.assert_close(our, their, rtol=0, atol=2e-5 * their.abs().max().item())
+
+
+@pytest.mark.parametrize(
+    ("size", "sequences", "actions", "scale"), [(16, 1, 1, 1), (64, 7, 16, 1), (80, 61, 38, 1), (32, 24, 5, 30)]
+)
+def test_agent(size, sequences, actions, scale):
+    shapes = Shapes(n_agents=3, n_actions=actions, obs_size=21, state_size=1, episode_limit=30)
+    lengths = sorted(torch.randint(2, 30, (sequences,)).tolist(), reverse=True)
+    packed = pack_sequence([scale * half_zeros(length, shapes.input_size) for length in lengths])
+    assert_both_paths_agree(AgentNetwork(shapes, size), packed.data, packed.batch_sizes)
+
+
+@pytest.mark.parametrize(
+    ("moments", "agents", "sigma_size", "width", "scale"), [(1, 1, 1, 16, 1), (53, 5, 1, 32, 1), (24, 3, 21, 256, 300)]
+)
+def test_surprise_mixer(moments, agents, sigma_size, width, scale):
+    """At the large scale, many deviations are clamped."""
+    inputs = half_zeros(moments, 19), scale * torch.randn(moments, agents), torch.rand(moments, agents, sigma_size)
+    assert_both_paths_agree(SurpriseMixer(19, sigma_size, width), *inputs, torch.randn(moments, agents))
+
+
+def test_a_nan_reaches_the_surprise():
+    state = torch.tensor([[torch.nan], [1.0]])
+    surprise = SurpriseMixer(1, 1, 16)(state, torch.ones(2, 1), torch.ones(2, 1, 1), torch.ones(2, 1))
+    assert surprise.isnan().flatten().tolist() == [True, False]
+
+
+def test_tanh_is_accurate_and_passes_nan_on():
+    x = np.concatenate([np.linspace(-12, 12, 100_001), [-np.inf, np.inf, np.nan]]).astype(np.float32)
+    ours = numba.njit(lambda values: [tanh(value) for value in values])(x)
+    np.testing.assert_allclose(ours, np.tanh(x.astype(np.float64)), atol=3e-7, rtol=0)
