@@ -7,19 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from emix_cli.api import (
-        EmixError,
-        Evaluation,
-        Policy,
-        RunSpec,
-        evaluate,
-        load_policy,
-        make_env,
-        make_spec,
-        parallel_env,
-        resume,
-        train,
-    )
+    from emix_cli.algorithms.policy import Policy
+    from emix_cli.api import evaluate, load_policy, make_env, make_spec, resume, train
+    from emix_cli.envs.battle.parallel import parallel_env
+    from emix_cli.errors import EmixError
+    from emix_cli.run.evaluation import Evaluation
+    from emix_cli.run.spec import RunSpec
 
 __version__ = "0.1.0"
 __all__ = [

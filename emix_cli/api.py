@@ -5,8 +5,9 @@ from typing import Any
 
 from emix_cli.algorithms.policy import Policy
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.battle.parallel import parallel_env
-from emix_cli.errors import EmixError, UsageError
+from emix_cli.envs.battle.parallel import parallel_env as parallel_env
+from emix_cli.errors import EmixError as EmixError
+from emix_cli.errors import UsageError
 from emix_cli.run.checkpoint import load_checkpoint
 from emix_cli.run.evaluation import Evaluation
 from emix_cli.run.hardware import pick_device
@@ -14,20 +15,6 @@ from emix_cli.run.launch import new_run, resumed_run
 from emix_cli.run.layers import resolve_spec
 from emix_cli.run.play import open_player, task_for
 from emix_cli.run.spec import RunSpec
-
-__all__ = [
-    "EmixError",
-    "Evaluation",
-    "Policy",
-    "RunSpec",
-    "evaluate",
-    "load_policy",
-    "make_env",
-    "make_spec",
-    "parallel_env",
-    "resume",
-    "train",
-]
 
 
 def _plain(settings: dict[str, Any]) -> dict[str, Any]:

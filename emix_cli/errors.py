@@ -33,6 +33,11 @@ def known_name(what: str, name: str, known: Iterable[str]) -> str:
     raise unknown_name(what, name, candidates)
 
 
+def printable(text: str) -> str:
+    """Control characters, as in a stranger's file, become visible escapes."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def command(*words: object) -> str:
     """A command line that is safe to paste."""
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["emix", *map(str, words)])

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from emix_cli.algorithms.energy import deviation_across_features, deviation_over_history, free_energy
+from emix_cli.algorithms.energy import deviation, free_energy
 from emix_cli.algorithms.learner import Figures, frozen_copy
 from emix_cli.algorithms.qmix import Qmix
 from emix_cli.algorithms.settings import EmixSettings
@@ -42,7 +42,7 @@ class Emix(Qmix):
 
     def loss(self, batch: Batch) -> Figures:
         values, beta = self.agent_values(batch), self.settings.beta
-        sigma = (deviation_over_history if self.settings.sigma == "history" else deviation_across_features)(batch)
+        sigma = deviation(batch, self.settings.sigma)
         energy = self._energies(self.surprise_mixers, batch, values.taken.detach(), sigma).index_select(0, batch.now)
         with torch.no_grad():
             ahead = self._energies(self.target_surprise_mixers, batch, values.greedy, sigma).amin(1)

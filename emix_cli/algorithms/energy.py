@@ -27,3 +27,8 @@ def deviation_over_history(batch: Batch) -> Tensor:
     count = torch.arange(1, batch.n_times + 1, device=obs.device).view(-1, 1, 1)
     variance = change.square().cumsum(1) / count - (change.cumsum(1) / count).square()
     return variance.flatten(0, 1)[batch.cell].clamp(min=0).sqrt()
+
+
+def deviation(batch: Batch, kind: str) -> Tensor:
+    """The paper's sigma, as the setting of that name reads it."""
+    return (deviation_over_history if kind == "history" else deviation_across_features)(batch)

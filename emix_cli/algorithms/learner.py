@@ -29,8 +29,10 @@ class Descent:
         self.parameters = [parameter for group in groups for parameter in group]
         # All gradients lie in one tensor, so that clearing, measuring and clipping them take few calls.
         self.gradient = self.parameters[0].new_zeros(sum(parameter.numel() for parameter in self.parameters))
-        self.by_network = self.gradient.split([sum(parameter.numel() for parameter in group) for group in groups])
-        parts = self.gradient.split([parameter.numel() for parameter in self.parameters])
+        self.by_network = torch.split(
+            self.gradient, [sum(parameter.numel() for parameter in group) for group in groups]
+        )
+        parts = torch.split(self.gradient, [parameter.numel() for parameter in self.parameters])
         for parameter, part in zip(self.parameters, parts, strict=True):
             parameter.grad = part.view_as(parameter)
         self.settings, self.rate = settings, rate
@@ -46,7 +48,7 @@ class Descent:
         loss.backward()  # type: ignore[no-untyped-call]
         # Summed network by network, so that one with zero gradients leaves every bit of the norm alone.
         squares = [part.square().sum() for part in self.by_network]
-        norm = sum(squares[1:], squares[0]).sqrt()
+        norm: Tensor = sum(squares[1:], squares[0]).sqrt()
         self.gradient *= (self.settings.grad_clip / (norm + 1e-6)).clamp(max=1)
         self.optimiser.param_groups[0]["lr"] = self.rate * self.settings.rate_share(step)
         self.optimiser.step()

@@ -13,6 +13,8 @@ from emix_cli.cli.export_agent import export_agent
 from emix_cli.cli.import_agent import import_agent
 from emix_cli.cli.maps import maps
 from emix_cli.cli.replay import replay
+from emix_cli.cli.report import report
+from emix_cli.cli.sweep import sweep
 from emix_cli.cli.train import train
 from emix_cli.errors import EmixError, UsageError
 
@@ -20,6 +22,8 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(train)
 app.command()(evaluate)
 app.command()(replay)
+app.command()(sweep)
+app.command()(report)
 app.command("import")(import_agent)
 app.command("export")(export_agent)
 app.command()(maps)

@@ -2,13 +2,10 @@
 
 from rich.console import Console
 
+from emix_cli.errors import printable
+
 results = Console(markup=False, highlight=False, emoji=False)
 notices = Console(markup=False, highlight=False, emoji=False, stderr=True)
-
-
-def printable(text: str) -> str:
-    """Control characters, as in a stranger's file, become visible escapes."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def say(text: str) -> None:

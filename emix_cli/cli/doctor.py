@@ -6,9 +6,9 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from emix_cli.cli.console import notify, printable, results
+from emix_cli.cli.console import notify, results
 from emix_cli.cli.options import Json
-from emix_cli.errors import EmixError
+from emix_cli.errors import EmixError, printable
 
 
 def doctor(as_json: Json = False) -> None:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from rich.table import Table
 from typer import Option
 
-from emix_cli.cli.console import notify, printable, results
+from emix_cli.cli.console import notify, results
 from emix_cli.cli.options import Backend, CheckpointPath, Env, Json, OtherMap, Seed, TaskAssignments, given
+from emix_cli.errors import printable
 
 if TYPE_CHECKING:
     from emix_cli.run.checkpoint import Checkpoint

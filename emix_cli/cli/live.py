@@ -12,9 +12,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from emix_cli.cli.console import notices, notify, printable
+from emix_cli.cli.console import notices, notify
+from emix_cli.errors import printable
 from emix_cli.render.style import BACKEND_TITLES
-from emix_cli.run.training import Observer, Progress
+from emix_cli.run.progress import Observer, Progress
 
 BARS = "▁▂▃▄▅▆▇█"
 TREND_LENGTH = 24

@@ -13,6 +13,10 @@ TaskAssignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A task's setting, such as env_args.difficulty=9.")
 ]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same episodes.")]
+ScoringEpisodes = Annotated[
+    int | None,
+    Option(min=1, max=1_000_000, help="For a run's final score. Default: 1,000 on built-in tasks, else 128."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 

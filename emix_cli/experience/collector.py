@@ -53,7 +53,7 @@ def play_round(env: BatchedEnv, actor: Actor, seeds: Sequence[int], witness: Wit
 
 
 def collect(
-    env: BatchedEnv, actor: Actor, seeds: Sequence[int], time_limit_is_terminal: bool
+    env: BatchedEnv, actor: Actor, seeds: Sequence[int], time_limit_is_terminal: bool, witness: Witness | None = None
 ) -> list[tuple[Episode, Outcome]]:
     """Play a round and return its episodes, less any that were lost."""
     moments = []
@@ -63,6 +63,8 @@ def collect(
         fields = timestep.obs, timestep.avail, timestep.alive, timestep.state, actions, timestep.reward
         moments.append([envs, *(field[envs] for field in fields)])
         terminal[envs] = timestep.terminated[envs]
+        if witness:
+            witness(timestep, envs, actions)
 
     outcomes = play_round(env, actor, seeds, keep)
     owner, *columns = map(np.concatenate, zip(*moments, strict=True))

@@ -3,32 +3,50 @@
 import io
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from emix_cli.files import write_atomically
 from emix_cli.render.style import BACKEND_TITLES
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 PANELS = {"win_rate": "Test win rate", "mean_return": "Test return", "surprise_ratio": "Surprise ratio E"}
+
+
+def style_curve_axes(axes: "Axes") -> None:
+    from matplotlib.ticker import EngFormatter
+
+    axes.set_xlabel("Environment steps")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.3)
+
+
+def figure_bytes(figure: "Figure", suffix: str) -> bytes:
+    from matplotlib import rc_context
+
+    picture = io.BytesIO()
+    # Many venues refuse the Type 3 fonts that are the default in a PDF.
+    with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(picture, format=suffix)
+    return picture.getvalue()
 
 
 def draw_curve(tests: list[dict[str, Any]], title: str, backend: str, path: Path) -> None:
     from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter, PercentFormatter
+    from matplotlib.ticker import PercentFormatter
 
     keys = [key for key in PANELS if tests[-1].get(key) is not None]
     figure = Figure(figsize=(max(4 * len(keys), 6), 3.4), dpi=110, layout="constrained")
     figure.suptitle(f"{title} ({BACKEND_TITLES[backend]})", parse_math=False)
     for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
         axes.plot(*zip(*((row["step"], row[key]) for row in tests if key in row), strict=True), ".-", color="#0072B2")
-        axes.set(title=PANELS[key], xlabel="Environment steps")
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.3)
+        axes.set_title(PANELS[key])
+        style_curve_axes(axes)
         if key == "win_rate":
             axes.set_ylim(-0.03, 1.03)
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-    picture = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(picture, format="png")
-    write_atomically(path, picture.getbuffer())
+    write_atomically(path, figure_bytes(figure, "png"))

@@ -1,21 +1,27 @@
-"""Filmed episodes to captioned frames."""
+"""Filmed episodes to captioned frames. A *cast* is one policy's takes; several casts play side by side."""
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+import imageio.v3 as imageio
+import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from emix_cli.envs.scenes import BattleScene, GridScene, PictureScene, Scene
+from emix_cli.files import write_atomically
 from emix_cli.render.battle import BattlePainter
 from emix_cli.render.grid import GridPainter
-from emix_cli.render.style import BACKDROP, BACKEND_TITLES, FAINT_INK, INK, SIDE, TRAIL, font
+from emix_cli.render.style import BACKDROP, BACKEND_TITLES, FAINT_INK, INK, SIDE, TRAIL, Colour, font
+from emix_cli.render.surprise import SurpriseTrace, surprise_strip
 
 CAPTION_HEIGHT = 52
 # A long episode drops frames and plays faster, to keep the file small.
 MOST_FRAMES = 220
 STEP_MS, SHORTEST_FRAME_MS, FINAL_PAUSE_MS = 200, 40, 1800
+GUTTER = 8
 
 
 class Shot(NamedTuple):
@@ -32,6 +38,7 @@ class Take(NamedTuple):
     backend: str
     ending: str
     shots: list[Shot]
+    surprise: SurpriseTrace | None = None
 
 
 class Frame(NamedTuple):
@@ -40,7 +47,7 @@ class Frame(NamedTuple):
 
 
 class Painter(Protocol):
-    def paint(self, index: int) -> Image.Image: ...
+    def paint(self, index: int, tints: Sequence[Colour] = (), whole_paths: bool = False) -> Image.Image: ...
 
 
 class PicturePainter:
@@ -49,7 +56,7 @@ class PicturePainter:
     def __init__(self, scenes: Sequence[PictureScene]) -> None:
         self.scenes = scenes
 
-    def paint(self, index: int) -> Image.Image:
+    def paint(self, index: int, tints: Sequence[Colour] = (), whole_paths: bool = False) -> Image.Image:
         picture = Image.fromarray(self.scenes[index].pixels)
         size = SIDE, min(max(round(SIDE * picture.height / picture.width), 1), 2 * SIDE)
         method = Image.Resampling.NEAREST if picture.width < SIDE else Image.Resampling.BOX
@@ -59,7 +66,7 @@ class PicturePainter:
 PAINTERS: dict[type, Any] = {BattleScene: BattlePainter, GridScene: GridPainter, PictureScene: PicturePainter}
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _caption(width: int, title: str, subtitle: str, status: str, ending: str) -> Image.Image:
     image = Image.new("RGB", (width, CAPTION_HEIGHT), BACKDROP)
     draw = ImageDraw.Draw(image)
@@ -72,20 +79,52 @@ def _caption(width: int, title: str, subtitle: str, status: str, ending: str) ->
     return image
 
 
-def frames_of(takes: Sequence[Take]) -> Iterator[Frame]:
-    for number, take in enumerate(takes, 1):
+def _joined(rows: Sequence[Sequence[Image.Image]], gap: int = 0) -> Image.Image:
+    heights = [max(image.height for image in row) for row in rows]
+    whole = Image.new("RGB", (len(rows[0]) * (SIDE + gap) - gap, sum(heights)), BACKDROP)
+    for number, row in enumerate(rows):
+        for column, image in enumerate(row):
+            whole.paste(image, (column * (SIDE + gap), sum(heights[:number])))
+    return whole
+
+
+class _Panel:
+    """A take under its caption, and above any plot of its surprise."""
+
+    def __init__(self, take: Take, episode: str) -> None:
+        self.take, self.episode, self.last = take, episode, len(take.shots) - 1
         scenes = [shot.scene for shot in take.shots]
-        painter: Painter = PAINTERS[type(scenes[0])](scenes)
-        per_step = max(len(scenes) - 1, 1) / max(take.shots[-1].step, 1)
-        stride = max(math.ceil(len(scenes) / MOST_FRAMES), math.ceil(per_step * SHORTEST_FRAME_MS / STEP_MS))
-        milliseconds = int(round(min(max(STEP_MS * stride / per_step, SHORTEST_FRAME_MS), STEP_MS / 2), -1))
+        self.painter: Painter = PAINTERS[type(scenes[0])](scenes)
+
+    def paint(self, index: int, whole_paths: bool = False) -> Image.Image:
+        """One that has ended keeps its last picture."""
+        take, index = self.take, min(index, self.last)
+        shot, trace = take.shots[index], take.surprise
         subtitle = f"{take.method} · {BACKEND_TITLES[take.backend]}"
-        episode = f"episode {number}   " if len(takes) > 1 else ""
-        last = len(scenes) - 1
+        status = f"{self.episode}step {shot.step}   return {shot.total_reward:.1f}"
+        caption = _caption(SIDE, take.task, subtitle, status, take.ending if index == self.last else "")
+        picture = self.painter.paint(index, trace.tints(shot.step) if trace else (), whole_paths)
+        return _joined([[caption], [picture], *([[surprise_strip(trace, shot.step)]] if trace else [])])
+
+
+def _panels(casts: Sequence[Sequence[Take]]) -> Iterator[list[_Panel]]:
+    for number, takes in enumerate(zip(*casts, strict=True), 1):
+        yield [_Panel(take, f"episode {number}   " if len(casts[0]) > 1 else "") for take in takes]
+
+
+def frames_of(*casts: Sequence[Take]) -> Iterator[Frame]:
+    for panels in _panels(casts):
+        longest = max(panels, key=lambda panel: panel.last)
+        last = longest.last
+        per_step = max(last, 1) / max(longest.take.shots[-1].step, 1)
+        stride = max(math.ceil((last + 1) / MOST_FRAMES), math.ceil(per_step * SHORTEST_FRAME_MS / STEP_MS))
+        milliseconds = int(round(min(max(STEP_MS * stride / per_step, SHORTEST_FRAME_MS), STEP_MS / 2), -1))
         for index in [*range(0, last, stride), last]:
-            picture, shot = painter.paint(index), take.shots[index]
-            status = f"{episode}step {shot.step}   return {shot.total_reward:.1f}"
-            image = Image.new("RGB", (picture.width, picture.height + CAPTION_HEIGHT))
-            image.paste(_caption(picture.width, take.task, subtitle, status, take.ending if index == last else ""))
-            image.paste(picture, (0, CAPTION_HEIGHT))
+            image = _joined([[panel.paint(index) for panel in panels]], GUTTER)
             yield Frame(image, FINAL_PAUSE_MS if index == last else milliseconds)
+
+
+def write_paths(casts: Sequence[Sequence[Take]], path: Path) -> None:
+    """A PNG with a row for each episode: its last moment, and every path that led there."""
+    rows = [[panel.paint(panel.last, whole_paths=True) for panel in panels] for panels in _panels(casts)]
+    write_atomically(path, imageio.imwrite("<bytes>", np.asarray(_joined(rows, GUTTER)), extension=".png"))

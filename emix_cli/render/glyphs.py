@@ -4,7 +4,7 @@ import math
 
 from PIL.ImageDraw import ImageDraw
 
-from emix_cli.render.style import AGENT, BACKDROP, ENEMY, INK
+from emix_cli.render.style import AGENT, BACKDROP, ENEMY, INK, Colour
 
 Outline = list[tuple[float, float]]
 
@@ -36,12 +36,19 @@ OUTLINES: dict[str, Outline] = {
 
 
 def draw_glyph(
-    draw: ImageDraw, kind: str, is_agent: bool, x: float, y: float, radius: float, facing: tuple[float, float] = (0, 1)
+    draw: ImageDraw,
+    kind: str,
+    is_agent: bool,
+    x: float,
+    y: float,
+    radius: float,
+    facing: tuple[float, float] = (0, 1),
+    tint: Colour | None = None,
 ) -> None:
     """At pixel (x, y). `facing` is in map directions, where y points up."""
     cos, sin = facing[0] * radius, facing[1] * radius
     corners = [(x + along * cos - aside * sin, y - along * sin - aside * cos) for along, aside in OUTLINES[kind]]
-    draw.polygon(corners, fill=AGENT if is_agent else ENEMY)
+    draw.polygon(corners, fill=tint or (AGENT if is_agent else ENEMY))
     draw.line([*corners, corners[0]], fill=INK if is_agent else BACKDROP, width=2 + is_agent, joint="curve")
     if not is_agent:
         draw.circle((x, y), radius * 0.25, fill=BACKDROP)

@@ -36,6 +36,11 @@ class RunFolder:
         self.replay = path / "replay"
         self.events = path / "tensorboard"
         self.lock = path / ".lock"
+        # Of a run in a sweep
+        self.summary = path / "summary.json"
+        self.failure = path / "failure.txt"
+        self.log = path / "log.txt"
+        self.slurm_job = path / "slurm_job.txt"
 
     @property
     def has_default_name(self) -> bool:
@@ -89,6 +94,7 @@ class RunFolder:
             self.snapshot,
             self.replay,
             self.events,
+            self.summary,
         ):
             if os.path.lexists(file):
                 raise UsageError(f"{self.path} already holds {file.name}; choose another --out")

@@ -26,11 +26,16 @@ def pick_device(name: str) -> torch.device:
     return device
 
 
+def usable_cores() -> int:
+    """Physical ones, within what this process is allowed."""
+    return int(min(psutil.cpu_count(logical=False) or 1, numba.config.NUMBA_NUM_THREADS))
+
+
 def use_threads(count: int | None) -> int:
     """Give torch and the kernels the same threads, at most one per available CPU, and return how many."""
     available: int = numba.config.NUMBA_NUM_THREADS
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    default = int(asked) if asked.isdecimal() else min(psutil.cpu_count(logical=False) or 1, MOST_DEFAULT_THREADS)
+    default = int(asked) if asked.isdecimal() else min(usable_cores(), MOST_DEFAULT_THREADS)
     count = max(min(count or default, available), 1)
     numba.set_num_threads(count)
     torch.set_num_threads(count)

@@ -10,7 +10,12 @@ from emix_cli.envs.battle.scenario import map_names
 from emix_cli.envs.starcraft.installation import Finding, check_game, check_maps, check_smac
 
 # Each extra's import name, and what it is for.
-EXTRAS = {"mpe": ("mpe2", "the particle world"), "tensorboard": ("tensorboardX", "--tensorboard")}
+EXTRAS = {
+    "mpe": ("mpe2", "the particle world"),
+    "tensorboard": ("tensorboardX", "--tensorboard"),
+    "slurm": ("submitit", "--launcher slurm"),
+    "mp4": ("imageio_ffmpeg", ".mp4 replays"),
+}
 
 
 def _check_torch() -> Finding:
@@ -33,7 +38,7 @@ def _check_kernels() -> Finding:
         from emix_cli.run.layers import resolve_spec
         from emix_cli.run.trainer import Trainer
 
-        spec = resolve_spec(None, {"map": "so_many_baneling", "algo": "qmix", "batch_episodes": 1})
+        spec = resolve_spec(None, {"map": "so_many_baneling", "batch_episodes": 1})
         Trainer(spec, spec.task.open(1), torch.device("cpu")).play_and_learn()
     except Exception as error:
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"

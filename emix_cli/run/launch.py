@@ -4,19 +4,19 @@ import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from emix_cli.errors import EmixError, UsageError, unknown_name
 from emix_cli.run.folder import RunFolder, find_checkpoint
 from emix_cli.run.layers import Layer
+from emix_cli.run.progress import Observer
 from emix_cli.run.spec import RunSpec, all_keys, refuse_untrusted_env
 from emix_cli.run.stopping import StopRequests
 from emix_cli.settings import read_yaml
 
-if TYPE_CHECKING:
-    from emix_cli.run.training import Observer
-
-CHANGEABLE_ON_RESUME = "steps", "device", "threads", "tensorboard", "keep_replay", "worker_timeout"
+# These say how a run is carried out, not what it learns.
+OPERATIONAL_KEYS = "device", "threads", "tensorboard", "keep_replay", "worker_timeout"
+CHANGEABLE_ON_RESUME = "steps", *OPERATIONAL_KEYS
 
 
 class Launch(NamedTuple):
@@ -26,13 +26,13 @@ class Launch(NamedTuple):
     spec: RunSpec
     stops: StopRequests
 
-    def train(self, observer: "Observer | None" = None) -> None:
+    def train(self, observer: Observer | None = None) -> None:
         from emix_cli.run.training import train_in
 
         train_in(self.folder, self.spec, self.stops, observer)
 
 
-def _refuse_missing_extra(spec: RunSpec) -> None:
+def refuse_missing_extra(spec: RunSpec) -> None:
     if spec.tensorboard and not importlib.util.find_spec("tensorboardX"):
         raise UsageError("--tensorboard needs the tensorboard extra: pip install tensorboardX")
 
@@ -40,7 +40,7 @@ def _refuse_missing_extra(spec: RunSpec) -> None:
 @contextmanager
 def new_run(spec: RunSpec, out: Path | None) -> Iterator[Launch]:
     """A run that fails before it has any result leaves no folder behind."""
-    _refuse_missing_extra(spec)
+    refuse_missing_extra(spec)
     if spec.init:
         spec = spec.model_copy(update={"init": str(find_checkpoint(Path(spec.init)).resolve())})
     stops, failed_early = StopRequests(), False
@@ -75,6 +75,6 @@ def resumed_run(path: Path, changes: Layer) -> Iterator[Launch]:
     spec = RunSpec.from_flat(stored | changes)
     if spec.learner.steps < before.learner.steps:
         raise UsageError(f"the run is set to {before.learner.steps:,} steps, and --steps can only extend it")
-    _refuse_missing_extra(spec)
+    refuse_missing_extra(spec)
     with stops.listening(), folder.locked():
         yield Launch(folder, spec, stops)

@@ -1,7 +1,7 @@
 """Building a spec from its layers: the preset, then a config file, then `--set`, then named flags."""
 
 from collections.abc import Iterable
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,22 +18,28 @@ PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.
 Layer = dict[str, Any]
 
 
-def parse_assignments(assignments: Iterable[str]) -> Layer:
-    """`KEY=VALUE` pairs, with YAML values. A dotted key reaches into a mapping."""
-    layer: Layer = {}
-    seen = set()
+def split_assignments(assignments: Iterable[str]) -> list[tuple[str, str]]:
+    texts: dict[str, str] = {}
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals or not text:
             raise UsageError(f"--set takes KEY=VALUE, not {assignment!r}")
-        if key in seen:
+        if key in texts:
             raise UsageError(f"--set gives {key} twice")
-        seen.add(key)
-        value = parse_yaml(text, f"--set {key}")
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        layer = merge(layer, value)
-    return layer
+        texts[key] = text
+    return list(texts.items())
+
+
+def nested(key: str, value: Any) -> Layer:
+    """A dotted key reaches into a mapping."""
+    first, *rest = key.split(".")
+    return {first: reduce(lambda inner, part: {part: inner}, reversed(rest), value)}
+
+
+def parse_assignments(assignments: Iterable[str]) -> Layer:
+    """`KEY=VALUE` pairs, with YAML values."""
+    layers = [nested(key, parse_yaml(text, f"--set {key}")) for key, text in split_assignments(assignments)]
+    return reduce(merge, layers, {})
 
 
 def merge(lower: Layer, upper: Layer) -> Layer:
@@ -65,6 +71,17 @@ def _without_keys_of_other_methods(layer: Layer, algo: str, meant_for: Iterable[
     return {key: value for key, value in layer.items() if key not in foreign}
 
 
+_read_preset = cache(read_yaml)
+
+
+def preset_values(preset_name: str, task: str | None, backend: str, algo: str) -> Layer:
+    preset = _read_preset(PRESETS / f"{preset_name}.yaml")
+    values = preset["all"]
+    for section, name in ("tasks", task), ("backends", backend), ("methods", algo):
+        values = values | preset[section].get(name, {})
+    return _without_keys_of_other_methods(values, algo, all_keys())
+
+
 def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
     from_file = _with_task(read_yaml(config), config.parent) if config else {}
     chosen = merge_layers(*overrides)
@@ -76,10 +93,6 @@ def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
         author = known_name("method", str(from_file["algo"]), METHODS)
         from_file = _without_keys_of_other_methods(from_file, algo, keys_used_by(author))
 
-    preset = read_yaml(PRESETS / f"{preset_name}.yaml")
     backend = "pettingzoo" if named.get("env") else str(named.get("backend", "sim")).lower()
-    defaults = preset["all"]
-    for section, name in ("tasks", named.get("map")), ("backends", backend), ("methods", algo):
-        defaults = defaults | preset[section].get(name, {})
-    values = merge(merge(_without_keys_of_other_methods(defaults, algo, all_keys()), from_file), chosen)
+    values = merge(merge(preset_values(preset_name, named.get("map"), backend, algo), from_file), chosen)
     return RunSpec.from_flat(values | {"algo": algo, "preset": preset_name})

@@ -11,6 +11,8 @@ from emix_cli.run.spec import RunSpec
 
 GB = 1e9
 USABLE_SHARE = 0.8
+# What a process takes once torch and the kernels are loaded.
+LIBRARY_BYTES = 0.5 * GB
 
 
 def store_bytes(spec: RunSpec, shapes: Shapes) -> float:
@@ -35,6 +37,11 @@ def _needs(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
         "an update; lower batch_episodes or the widths": 4 * spec.learner.batch_episodes * longest * per_moment,
         "the networks; lower their widths": sum(w.nbytes for w in [*learner.parameters(), *trained * 3]),
     }
+
+
+def runs_that_fit(spec: RunSpec, shapes: Shapes) -> int:
+    """At once, each in a process of its own."""
+    return int(USABLE_SHARE * psutil.virtual_memory().total / (sum(_needs(spec, shapes).values()) + LIBRARY_BYTES))
 
 
 def refuse_what_cannot_fit(spec: RunSpec, shapes: Shapes) -> None:

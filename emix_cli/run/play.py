@@ -1,6 +1,6 @@
 """Putting a checkpoint's policy on a task, to evaluate it or to film it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from emix_cli.envs.base import BatchedEnv, Shapes, Timestep
 from emix_cli.envs.tasks import Task, TaskSettings, find_task
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import UsageError
-from emix_cli.experience.collector import Outcome, play_round
+from emix_cli.experience.collector import Outcome, collect, play_round
 from emix_cli.render.film import Shot, Take
 from emix_cli.run.checkpoint import Checkpoint
 from emix_cli.run.evaluation import Evaluation, LossWatch, evaluate_policy
@@ -21,6 +21,7 @@ from emix_cli.run.hardware import pick_device
 from emix_cli.run.layers import Layer, merge, merge_layers
 from emix_cli.run.seeds import Purpose, episode_seeds
 from emix_cli.run.spec import refuse_untrusted_env
+from emix_cli.run.surprise import SurpriseTracer, has_surprise
 
 
 def refuse_misfit(checkpoint: Checkpoint, task_name: str, shapes: Shapes) -> None:
@@ -56,11 +57,11 @@ class Player:
         seeds = episode_seeds(seed, Purpose.EVALUATION, 0, episodes)
         return evaluate_policy(self.env, self.policy, seeds, self.task.has_wins)
 
-    def film(self, episodes: int, seed: int) -> Iterator[Take]:
+    def film(self, episodes: int, seed: int, tracer: SurpriseTracer | None = None) -> Iterator[Take]:
         """The episodes that `evaluate` plays first for this seed."""
         watch = LossWatch()
         for episode_seed in episode_seeds(seed, Purpose.EVALUATION, 0, episodes):
-            while (take := self._take(episode_seed)) is None:
+            while (take := self._take(episode_seed, tracer)) is None:
                 watch.note_round(0)
             watch.note_round(1)
             yield take
@@ -77,7 +78,7 @@ class Player:
             outcomes = [] if outcome is None else [*outcomes, outcome]
         return self.env.call("replay", {0: ()})[0], outcomes
 
-    def _take(self, seed: int) -> Take | None:
+    def _take(self, seed: int, tracer: SurpriseTracer | None) -> Take | None:
         shots: list[Shot] = []
         truncated = False
 
@@ -87,11 +88,13 @@ class Player:
             shots.extend(Shot(scene, step, total + timestep.reward[0]) for scene in self.env.scenes(0))
             truncated = bool(timestep.truncated[0])
 
-        [outcome] = play_round(self.env, self.policy, [seed], keep)
-        if outcome is None:
+        played = collect(self.env, self.policy, [seed], self.task.time_limit_is_terminal, keep)
+        if not played:
             return None
+        [(episode, outcome)] = played
         ending = "Victory" if outcome.won else "Time limit" if truncated else "Defeat" if self.task.has_wins else "Done"
-        return Take(self.task.name, self.checkpoint.method_title, self.task.backend, ending, shots)
+        trace = tracer(episode) if tracer else None
+        return Take(self.task.name, self.checkpoint.method_title, self.task.backend, ending, shots, trace)
 
 
 @contextmanager
@@ -100,3 +103,17 @@ def open_player(checkpoint: Checkpoint, task: Task, size: int, device: str, film
     with closing(task.open(size, filmed, torch.get_num_threads())) as env:
         refuse_misfit(checkpoint, task.name, env.shapes)
         yield Player(checkpoint, task, env, policy)
+
+
+def film_each(
+    checkpoints: Sequence[Checkpoint], task: Task, episodes: int, seed: int, surprise: bool
+) -> list[list[Take]]:
+    """Each policy's takes, from the same seeds. With `surprise`, those of EMIX carry a trace."""
+    if surprise and not any(map(has_surprise, checkpoints)):
+        raise UsageError(f"--surprise shows EMIX's surprise, but this is {checkpoints[0].method_title}")
+    with closing(task.open(1, True, 1)) as env:
+        for checkpoint in checkpoints:
+            refuse_misfit(checkpoint, task.name, env.shapes)
+        tracers = [SurpriseTracer(c, env.shapes) if surprise and has_surprise(c) else None for c in checkpoints]
+        players = [Player(c, task, env, Policy(c.agent(torch.device("cpu")))) for c in checkpoints]
+        return [list(player.film(episodes, seed, tracer)) for player, tracer in zip(players, tracers, strict=True)]

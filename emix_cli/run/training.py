@@ -3,16 +3,17 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 
+from emix_cli.envs.base import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.render.curve import draw_curve
-from emix_cli.run.checkpoint import load_checkpoint
+from emix_cli.run.checkpoint import Checkpoint, load_checkpoint
 from emix_cli.run.folder import Row, RunFolder
 from emix_cli.run.hardware import pick_device, use_threads
 from emix_cli.run.memory import refuse_what_cannot_fit
 from emix_cli.run.play import refuse_misfit
+from emix_cli.run.progress import Observer, Progress
 from emix_cli.run.provenance import describe_start
 from emix_cli.run.snapshot import Snapshots
 from emix_cli.run.spec import RunSpec
@@ -21,35 +22,27 @@ from emix_cli.run.tensorboard import EventLog
 from emix_cli.run.trainer import Trainer
 
 
-@dataclass(frozen=True)
-class Progress:
-    spec: RunSpec
-    folder: RunFolder
-    device: str
-    threads: int
-    step: int
-    seconds: float
-    figures: dict[str, float]
-    tests: list[Row]
-    stored_episodes: int
-
-
-# Called at the start, and after every round and test.
-Observer = Callable[[Progress], None]
-
-
 def _is_best(row: Row, earlier: list[Row]) -> bool:
     """By win rate, or by return where nothing is won. Of equals, the later has had more training."""
     key = "win_rate" if any(test["win_rate"] for test in [row, *earlier]) else "mean_return"
     return all(row[key] >= test[key] for test in earlier)
 
 
-def _start_from_init(trainer: Trainer, path: Path) -> None:
-    checkpoint = load_checkpoint(path)
-    refuse_misfit(checkpoint, trainer.task.name, trainer.env.shapes)
-    if (size := checkpoint.spec.learner.hidden_size) != trainer.spec.learner.hidden_size:
-        raise UsageError(f"{path} has {size} hidden units; add --set hidden_size={size}")
-    trainer.start_from(checkpoint)
+def refuse_unfit_start(checkpoint: Checkpoint, spec: RunSpec, shapes: Shapes) -> None:
+    refuse_misfit(checkpoint, spec.task.name, shapes)
+    if (size := checkpoint.spec.learner.hidden_size) != spec.learner.hidden_size:
+        raise UsageError(f"{spec.init} has {size} hidden units; add --set hidden_size={size}")
+
+
+def _test(trainer: Trainer, folder: RunFolder, stops: StopRequests, events: EventLog) -> None:
+    row, checkpoint = trainer.test_row(), trainer.checkpoint()
+    with stops.held():
+        checkpoint.save(folder.latest)
+        if _is_best(row, trainer.tests):
+            checkpoint.save(folder.best)
+        trainer.tests.append(row)
+        folder.write_metrics(trainer.tests)
+        events.add(row)
 
 
 def _loop(
@@ -60,15 +53,7 @@ def _loop(
     with closing(EventLog(folder.events if trainer.spec.tensorboard else None, trainer.tests)) as events:
         while trainer.test_is_due or trainer.step < trainer.spec.learner.steps:
             if trainer.test_is_due:
-                row = trainer.test_row()
-                checkpoint = trainer.checkpoint()
-                with stops.held():
-                    checkpoint.save(folder.latest)
-                    if _is_best(row, trainer.tests):
-                        checkpoint.save(folder.best)
-                    trainer.tests.append(row)
-                    folder.write_metrics(trainer.tests)
-                    events.add(row)
+                _test(trainer, folder, stops, events)
             else:
                 played = trainer.play()
                 with stops.held():
@@ -92,7 +77,9 @@ def train_in(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Ob
         if folder.snapshot.exists():
             snapshots.restore()
         elif spec.init:
-            _start_from_init(trainer, Path(spec.init))
+            checkpoint = load_checkpoint(Path(spec.init))
+            refuse_unfit_start(checkpoint, spec, env.shapes)
+            trainer.start_from(checkpoint)
         folder.write_spec(spec)
         if folder.metrics.exists():
             folder.write_metrics(trainer.tests)

@@ -38,12 +38,6 @@ def copy(target: Floats, source: Floats) -> None:
 
 
 @kernel
-def add(target: Floats, source: Floats) -> None:
-    for j in range(len(target)):
-        target[j] += source[j]
-
-
-@kernel
 def clear(target: Floats) -> None:
     for j in range(len(target)):
         target[j] = ZERO

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from emix_cli.compiled import entry_point, kernel
 from emix_cli.networks.fused.products import LANES, TILE_ROWS, add_product
-from emix_cli.networks.fused.rows import Floats, add, add_transposed, clear, copy, rectify, rectify_backward
+from emix_cli.networks.fused.rows import Floats, add_transposed, clear, rectify, rectify_backward
 
 CODE_SIZE = 4
 LOG_STD_RANGE = -20.0, 2.0
@@ -26,9 +26,10 @@ def _laid_out(weight: Floats, n_columns: int) -> Floats:
 
 
 @kernel
-def _fill_hidden(hidden: Floats, inputs: Floats, weight: Floats, bias: Floats) -> None:
-    for i in range(len(hidden)):
-        copy(hidden[i], bias)
+def _fill_hidden(hidden: Floats, inputs: Floats, weight: Floats, bias: Floats, ones: Floats) -> None:
+    """Rows are too short to pay for a loop each, so biases come in, and their gradients go out, by products."""
+    clear(hidden.reshape(-1))
+    add_product(hidden, ones, bias.reshape(1, -1))
     add_product(hidden, inputs, weight)
     rectify(hidden.reshape(-1))
 
@@ -39,14 +40,16 @@ def _forward(inputs: Floats, layers: TwoLayers, outputs: Floats) -> None:
     first, first_bias, second, second_bias = layers
     first, second = _laid_out(first, len(first)), _laid_out(second, LANES)
     hidden, sums = np.zeros((BLOCK, len(first_bias)), np.float32), np.zeros((BLOCK, LANES), np.float32)
+    ones = np.ones((BLOCK, 1), np.float32)
     for start in range(0, len(inputs), BLOCK):
         count = min(BLOCK, len(inputs) - start)
-        _fill_hidden(hidden[:count], inputs[start:], first, first_bias)
+        _fill_hidden(hidden[:count], inputs[start:], first, first_bias, ones)
         clear(sums.reshape(-1))
         add_product(sums[:count], hidden, second)
-        for i in range(count):
-            for j in range(len(second_bias)):
-                outputs[start + i, j] = sums[i, j] + second_bias[j]
+        block = outputs[start:]
+        for j, bias in enumerate(second_bias):
+            for i in range(count):
+                block[i, j] = sums[i, j] + bias
 
 
 @entry_point()
@@ -56,19 +59,23 @@ def _backward(inputs: Floats, layers: TwoLayers, d_outputs: Floats, d_layers: Tw
     first = _laid_out(first, len(first))
     to_inputs, d_laid_out = _laid_out(first, LANES), np.zeros(first.shape, np.float32)
     hidden, d_hidden = np.zeros((BLOCK, len(first_bias)), np.float32), np.zeros((BLOCK, len(first_bias)), np.float32)
+    ones = np.ones((BLOCK, 1), np.float32)
     for start in range(0, len(inputs), BLOCK):
         count = min(BLOCK, len(inputs) - start)
         block, d_block = inputs[start : start + count], d_outputs[start : start + count]
-        _fill_hidden(hidden[:count], block, first, first_bias)
+        _fill_hidden(hidden[:count], block, first, first_bias, ones)
         clear(d_hidden.reshape(-1))
         add_product(d_hidden[:count], d_block, second)
         rectify_backward(d_hidden.reshape(-1), hidden.reshape(-1))
         add_product(d_second, d_block.T, hidden)
         add_product(d_laid_out, block.T, d_hidden)
         add_product(d_inputs[start : start + count], d_hidden, to_inputs)
-        for i in range(count):
-            add(d_first_bias, d_hidden[i])
-            add(d_second_bias, d_block[i])
+        add_product(d_first_bias.reshape(1, -1), ones[:count].T, d_hidden)
+        for j in range(len(d_second_bias)):
+            total = np.float32(0)
+            for i in range(count):
+                total += d_block[i, j]
+            d_second_bias[j] += total
     add_transposed(d_first, d_laid_out)
 
 

@@ -1,0 +1,107 @@
+"""`emix sweep`"""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from emix_cli.cli.console import notify, results, say
+from emix_cli.cli.options import Backend, Env, ScoringEpisodes, given
+from emix_cli.errors import EmixError, UsageError, command, known_name
+
+if TYPE_CHECKING:
+    from emix_cli.study.sweep import Launcher
+
+
+def _several(flag: str, help_text: str) -> Any:
+    return Option(flag, metavar="A,B", help=help_text)
+
+
+def _for_slurm(help_text: str, **limits: Any) -> Any:
+    return Option(help=help_text, rich_help_panel="Slurm", **limits)
+
+
+def sweep(
+    study: Annotated[
+        str | None, Argument(help="table1, table2, ablation, beta, or a study file.", show_default=False)
+    ] = None,
+    maps: Annotated[str | None, _several("--map", "Tasks, or scenario files.")] = None,
+    algos: Annotated[str | None, _several("--algo", "Methods. Default: emix.")] = None,
+    betas: Annotated[str | None, _several("--beta", "Only for the methods that use it.")] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="Seeds 0 to N - 1. Default: 1.")] = None,
+    steps: Annotated[str | None, Option(metavar="N", help="Environment steps of each run, such as 2e6.")] = None,
+    preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
+    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=A,B", help="Any setting.")] = None,
+    backend: Backend = None,
+    env: Env = None,
+    device: Annotated[str | None, Option(help="auto (default), cpu, cuda, cuda:N or mps.")] = None,
+    threads: Annotated[int | None, Option(help="Of each run. Default: its share of the cores; on Slurm, 1.")] = None,
+    jobs: Annotated[int | None, Option(min=1, help="Runs at once. Default: one a core; on Slurm, all.")] = None,
+    episodes: ScoringEpisodes = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The sweep's folder.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs, and start none.")] = False,
+    launcher: Annotated[str, Option(metavar="local|slurm", help="Where to run.")] = "local",
+    partition: Annotated[str | None, _for_slurm("Default: the cluster's.")] = None,
+    time: Annotated[int | None, _for_slurm("Minutes before a job is requeued. Default: 240.", min=5)] = None,
+    memory: Annotated[int | None, _for_slurm("GB for each job. Default: 8.", min=1)] = None,
+    gpus: Annotated[int | None, _for_slurm("For each job. Default: 0.", min=0, max=1)] = None,
+) -> None:
+    """Train a grid of runs. Run it again to resume. Later settings win: the study, then --set, then named flags."""
+    from emix_cli.cli.sweep_table import runs_table, tally, watch_sweep
+    from emix_cli.run.stopping import Stopped, StopRequests
+    from emix_cli.study.grid import parse_axes, plan_runs, read_study
+    from emix_cli.study.sweep import Status, run_sweep, survey
+
+    lists = given(map=maps, algo=algos, beta=betas, steps=steps, preset=preset, backend=backend, env=env)
+    flags: dict[str, list[Any]] = {key: [part.strip() for part in text.split(",")] for key, text in lists.items()}
+    if steps:
+        flags |= _steps_axis(steps)
+    flags |= {key: [value] for key, value in given(seeds=seeds, device=device, threads=threads).items()}
+    planned = plan_runs(read_study(study) if study else {}, parse_axes(assignments or []), flags)
+    resources = given(partition=partition, minutes=time, memory_gb=memory, gpus=gpus)
+    on_slurm = known_name("launcher", launcher, ["local", "slurm"]) == "slurm"
+    if resources and not on_slurm:
+        raise UsageError("--partition, --time, --memory and --gpus need --launcher slurm")
+    if out is None and not dry_run:
+        raise UsageError("name the sweep's folder with --out")
+    runs = survey(planned, out)
+    if dry_run or out is None:
+        for run in runs:
+            say(f"{run.name}  {run.spec.learner.steps:,} steps{'  done' * bool(run.summary)}")
+        notify(f"{len(runs):,} runs: {tally(runs)}.")
+        return
+
+    try:
+        with StopRequests().listening(), watch_sweep(runs) as observer:
+            run_sweep(runs, out, _launcher(on_slurm, out, resources, jobs, episodes), observer)
+    except Stopped as stop:
+        state = "The jobs go on; 'scancel --name emix' ends them" if on_slurm else "Stopped and saved"
+        notify(f"{state}. The same command takes the sweep up again.")
+        raise Exit(128 + stop.signal_number) from None
+    results.print(runs_table(runs))
+    if failed := [run for run in runs if run.status == Status.FAILED]:
+        for run in failed:
+            notify(f"{run.name}: {run.cause}", "red")
+        raise EmixError(f"{len(failed)} of {len(runs)} runs failed; the same command tries them again")
+    say(f"Next: {command('report', out, '--out', out / 'report')}")
+
+
+def _steps_axis(text: str) -> dict[str, list[Any]]:
+    from emix_cli.study.grid import parse_axes
+
+    if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", text.strip()):
+        raise UsageError(f"--steps {text} could be one number or several; write a large number as 2e6")
+    return parse_axes([f"steps={text}"])
+
+
+def _launcher(
+    on_slurm: bool, out: Path, resources: dict[str, Any], jobs: int | None, episodes: int | None
+) -> "Launcher":
+    if on_slurm:
+        from emix_cli.study.slurm import Resources, SlurmLauncher
+
+        return SlurmLauncher(out, Resources(**resources), jobs, episodes)
+    from emix_cli.study.local import LocalLauncher
+
+    return LocalLauncher(jobs, episodes)

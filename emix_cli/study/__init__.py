@@ -1,0 +1,1 @@
+"""Many runs: starting them together, and reporting on them."""

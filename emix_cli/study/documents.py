@@ -1,0 +1,115 @@
+"""Tables and pictures as Markdown, LaTeX and HTML. Each escapes all text, since names come from users."""
+
+import base64
+import html
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from emix_cli.errors import printable
+from emix_cli.study.tables import Bold, Table
+
+TITLE = "emix report"
+
+
+class Picture(NamedTuple):
+    path: str  # within the report's folder, with no suffix
+    caption: str
+    png: bytes
+
+
+Part = Table | Picture
+
+
+def _cells(row: Sequence[str], escape: Callable[[str], str], bold: str) -> list[str]:
+    return [bold.format(escape(text)) if isinstance(text, Bold) else escape(text) for text in row]
+
+
+def _markdown_text(text: str) -> str:
+    """An underscore inside a word is no emphasis, and is left readable."""
+    return re.sub(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", html.escape(printable(text), quote=False))
+
+
+def markdown_table(table: Table) -> str:
+    rule = ["---" if column < table.text_columns else "---:" for column in range(len(table.header))]
+    header, *rows = (_cells(row, _markdown_text, "**{}**") for row in [table.header, *table.rows])
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+
+
+def as_markdown(parts: Sequence[Part]) -> str:
+    blocks = [
+        f"## {_markdown_text(part.title)}\n\n{_markdown_text(part.note)}\n\n{markdown_table(part)}"
+        if isinstance(part, Table)
+        else f"![{part.caption}]({part.path}.png)\n\n{part.caption}"
+        for part in parts
+    ]
+    return "\n\n".join([f"# {TITLE}", *blocks]) + "\n"
+
+
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+    | {"±": r"$\pm$", "\N{MULTIPLICATION SIGN}": r"$\times$"}
+)
+
+
+def _latex_text(text: str) -> str:
+    return printable(text).translate(_LATEX)
+
+
+def as_latex(parts: Sequence[Part]) -> str:
+    """Tables to `\\input` into a paper."""
+    blocks = ["% Needs \\usepackage{booktabs,adjustbox}."]
+    for table in (part for part in parts if isinstance(part, Table)):
+        header, *rows = (
+            " & ".join(_cells(r, _latex_text, "\\textbf{{{}}}")) + r" \\" for r in [table.header, *table.rows]
+        )
+        columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
+        lines = [r"\begin{table}[htbp]", r"\centering", f"\\caption{{{_latex_text(f'{table.title}. {table.note}')}}}"]
+        lines += [r"\begin{adjustbox}{max width=\linewidth}", f"\\begin{{tabular}}{{{columns}}}", r"\toprule", header]
+        lines += [r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks) + "\n"
+
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; background: white; max-width: 76rem; margin: 2rem auto;
+       padding: 0 1rem; }
+h2 { font-size: 1.15rem; margin: 2.5rem 0 0.2rem; }
+p, figcaption { color: #566070; font-size: 0.9rem; margin: 0.2rem 0 0.8rem; max-width: 56rem; }
+.table { overflow-x: auto; }
+table { border-collapse: collapse; font-size: 0.92rem; font-variant-numeric: tabular-nums; }
+th, td { padding: 0.3rem 0.8rem; text-align: left; border-bottom: 1px solid #dde2ea; }
+th { border-bottom: 2px solid #1c2330; }
+.number { text-align: right; white-space: nowrap; }
+figure { margin: 2.5rem 0; }
+img { max-width: 100%; }
+"""
+
+
+def _html_text(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def _html_row(table: Table, row: Sequence[str], tag: str) -> str:
+    cells = enumerate(_cells(row, _html_text, "<strong>{}</strong>"))
+    kinds = ["", ' class="number"']
+    return "<tr>" + "".join(f"<{tag}{kinds[n >= table.text_columns]}>{text}</{tag}>" for n, text in cells) + "</tr>"
+
+
+def _html_part(part: Part) -> str:
+    if isinstance(part, Picture):
+        source, caption = base64.b64encode(part.png).decode(), _html_text(part.caption)
+        image = f'<img src="data:image/png;base64,{source}" alt="{caption}">'
+        return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
+    rows = "\n".join([_html_row(part, part.header, "th"), *(_html_row(part, row, "td") for row in part.rows)])
+    heading = f"<h2>{_html_text(part.title)}</h2>\n<p>{_html_text(part.note)}</p>"
+    return f'{heading}\n<div class="table"><table>\n{rows}\n</table></div>'
+
+
+def as_html(parts: Sequence[Part]) -> str:
+    """One file, with no script and nothing to fetch."""
+    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    lines = ["<!DOCTYPE html>", f'<html lang="en"><head>{head}<title>{TITLE}</title><style>{_STYLE}</style></head>']
+    return "\n".join([*lines, f"<body><h1>{TITLE}</h1>", *map(_html_part, parts), "</body></html>\n"])

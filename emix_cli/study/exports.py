@@ -1,0 +1,83 @@
+"""A report's numbers, unrounded, for other programs."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from emix_cli.errors import printable
+from emix_cli.study.comparisons import Comparison
+from emix_cli.study.results import Board, Result
+
+Record = dict[str, Any]
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+
+
+def as_csv(records: list[Record]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([list(records[0]), *(map(_inert, record.values()) for record in records)])
+    return text.getvalue()
+
+
+def _moments(name: str, values: list[float | None]) -> Record:
+    known = [value for value in values if value is not None]
+    mean, deviation = float(np.mean(known)) if known else None, float(np.std(known, ddof=1)) if known[1:] else None
+    return {f"{name}_mean": mean, f"{name}_std": deviation}
+
+
+def cell_records(board: Board) -> Iterator[Record]:
+    for method in board.methods:
+        for task, cell in board.column(method).items():
+            yield (
+                {"task": task, "method": method, **board.kind._asdict()}
+                | {"steps": cell.spec.learner.steps, "seeds": len(cell.results)}
+                | _moments("final", cell.scores.tolist())
+                | _moments("over_training", [result.over_training for result in cell.results])
+                | _moments("observed_surprise", [result.score.observed_surprise for result in cell.results])
+            )
+
+
+def run_records(board: Board) -> Iterator[Record]:
+    for (task, method), cell in sorted(board.cells.items()):
+        for result in cell.results:
+            yield (
+                {"task": task, "method": method, **board.kind._asdict(), "run": result.name, "seed": result.spec.seed}
+                | {"steps": result.spec.learner.steps, "seconds": result.summary.seconds}
+                | result.score.model_dump()
+                | {"over_training": result.over_training}
+            )
+
+
+def comparison_records(board: Board, comparisons: list[Comparison]) -> Iterator[Record]:
+    return (comparison._asdict() | {"winner": comparison.winner} | board.kind._asdict() for comparison in comparisons)
+
+
+def _marl_eval_run(result: Result) -> Record:
+    """Its "absolute metrics" are those of the best checkpoint, on fresh episodes."""
+    curve, score = result.summary.curve, result.summary.best or result.score
+    keys = {"return": "mean_return"} | ({"win_rate": "win_rate"} if result.metric == "win_rate" else {})
+    run: Record = {
+        f"step_{number + 1}": {"step_count": step} | {name: [getattr(curve, key)[number]] for name, key in keys.items()}
+        for number, step in enumerate(curve.step)
+    }
+    return run | {"absolute_metrics": {name: [getattr(score, key)] for name, key in keys.items()}}
+
+
+def as_marl_eval(boards: list[Board]) -> str:
+    """Environment, task, method, run, test. Each table is an environment, so that marl-eval pools nothing unlike."""
+    content: Record = {}
+    for board in boards:
+        tasks = content.setdefault("-".join(board.kind), {})
+        for (task, method), cell in sorted(board.cells.items()):
+            runs = {f"run_{number}": _marl_eval_run(result) for number, result in enumerate(cell.results, 1)}
+            tasks.setdefault(task, {})[method] = runs
+    return json.dumps(content)
