@@ -1,6 +1,6 @@
 """Speed and memory, as ratios within one run.
 
-python -m tests.benchmarks.speed [updates] [simulator] [cores] [growth] [memory] [start]
+python -m tests.benchmarks.speed [updates] [simulator] [cores] [growth] [duration] [snapshots] [memory] [start]
 """
 
 import argparse
@@ -18,7 +18,9 @@ import torch
 
 from emix_cli.envs.battle.scenario import smac_map
 from emix_cli.experience.batch import pack
+from emix_cli.run.folder import RunFolder
 from emix_cli.run.hardware import use_threads
+from emix_cli.run.snapshot import Snapshots
 from emix_cli.run.trainer import Trainer
 from tests.benchmarks.report import heading, row
 from tests.plain_learner import PlainLearner, pad
@@ -72,11 +74,13 @@ def updates():
         plain, padded = PlainLearner(paper, "qmix"), pad(episodes)
 
         def update(learner, episodes=episodes):
-            return lambda: learner.update(pack(episodes, learner.settings.skip_dead_agents, CPU), 0)
+            batch = episodes[: learner.settings.batch_episodes]
+            return lambda: learner.update(pack(batch, learner.settings.skip_dead_agents, CPU), 0)
 
-        fast = [update(learner_of(algo, shapes)) for algo in ("qmix", "emix")]
-        jobs = update(paper), lambda p=plain, b=padded: p.update(b), lambda: square @ square, *fast
-        ours, theirs, product, qmix, emix = interleaved(*jobs)
+        ours, theirs, product = interleaved(
+            update(paper), lambda p=plain, b=padded: p.update(b), lambda: square @ square
+        )
+        qmix, emix = interleaved(*(update(learner_of(algo, shapes, map=name)) for algo in ("qmix", "emix")), repeats=45)
         share = useful_flops(paper, episodes) / ours / (2 * 1024**3 / product)
         speed_ups.append(theirs / ours)
         row(
@@ -120,15 +124,18 @@ def seconds_per_step(trainer, rounds):
 
 
 def cores():
-    heading("Map", "Steps/s, one thread", "Two threads", "Ratio")
+    """The last column is what two threads gain on a large matrix product, which bounds the rest."""
+    heading("Map", "Steps/s, one thread", "Two threads", "Ratio", "Ratio of a matrix product")
+    square = torch.randn(1024, 1024)
     for name in "so_many_baneling", "5m_vs_6m":
-        trainers, costs = [trainer_of(map=name) for _ in range(2)], [[], []]
-        for _ in range(8):
+        trainers, costs, products = [trainer_of(map=name) for _ in range(2)], [[], []], [[], []]
+        for _ in range(12):
             for threads, trainer in enumerate(trainers, 1):
                 use_threads(threads)
                 costs[threads - 1].append(seconds_per_step(trainer, 2))
+                products[threads - 1] += interleaved(lambda: square @ square, repeats=1)
         one, two = (1 / median(cost[1:]) for cost in costs)
-        row(name, f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}")
+        row(name, f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}", f"{median(products[0]) / median(products[1]):.2f}")
     use_threads(1)
 
 
@@ -143,6 +150,38 @@ def growth():
         trainer.play_and_learn()
         simulated = 1e6 / simulator_rate(trainer.task, trainer.spec.envs)
         row(trainer.task.name, f"{simulated:,.0f}", f"{seconds_per_step(trainer, 2) * 1e6:,.0f}")
+
+
+def duration():
+    """A run at 60,000 steps takes turns with itself at ten times as many."""
+    young, old = (trainer_of(map="3m", steps=600_000) for _ in range(2))
+    sizes = []
+    for trainer, steps in (young, 60_000), (old, 60_000), (old, 600_000):
+        while trainer.step < steps:
+            trainer.play_and_learn()
+        sizes.append(psutil.Process().memory_info().rss)
+    costs = [[seconds_per_step(trainer, 1) for trainer in (young, old)] for _ in range(25)]
+    early, late = map(median, zip(*costs, strict=True))
+    heading("Memory at 10 times the steps", "Steps/s at 10 times the steps")
+    row(f"{sizes[2] / sizes[1]:.2f}", f"{early / late:.2f}")
+
+
+def snapshots():
+    heading("Task", "Seconds", "Of which snapshots", "Share")
+    for name in "so_many_baneling", "27m_vs_30m":
+        with tempfile.TemporaryDirectory() as folder:
+            trainer = trainer_of(map=name)
+            saver = Snapshots(RunFolder(Path(folder)), trainer)
+            while trainer.seconds < 50:
+                trainer.play_and_learn()
+                saver.save_if_due()
+            saver.save()
+            row(
+                name,
+                f"{trainer.seconds:.0f}",
+                f"{saver.seconds_spent:.2f}",
+                f"{saver.seconds_spent / trainer.seconds:.1%}",
+            )
 
 
 def memory():
@@ -171,7 +210,7 @@ def start():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (updates, simulator, cores, growth, memory, start)}
+    parts = {part.__name__: part for part in (updates, simulator, cores, growth, duration, snapshots, memory, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["updates", "simulator", "cores", "growth", "start"])
     use_threads(1)
