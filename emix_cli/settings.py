@@ -132,7 +132,9 @@ def parse_yaml(text: str | bytes, source: str | Path) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{source}{line}: {error.problem}") from None
+        has_hard_space = error.problem_mark and "\N{NO-BREAK SPACE}" in (error.problem_mark.buffer or "")
+        hint = "; it has a no-break space, as text pasted from a web page may" if has_hard_space else ""
+        raise UsageError(f"{source}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"{source}: can't be read as YAML: {str(error).splitlines()[0]}") from None
 

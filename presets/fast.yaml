@@ -35,13 +35,13 @@ all:
   density_memory: 100
 tasks:
   # Even or uphill fights: longer runs, and more exploring.
-  5m_vs_6m: &hard {steps: 800_000, epsilon_steps: 200_000}
+  5m_vs_6m: &hard {steps: 600_000, epsilon_steps: 200_000}
   8m_vs_9m: *hard
   10m_vs_11m: *hard
-  25m: *hard
-  3s5z: *hard
-  1c3s5z: *hard
-  2c_vs_64zg: *hard
+  25m: &harder {<<: *hard, steps: 800_000}
+  3s5z: *harder
+  1c3s5z: *harder
+  2c_vs_64zg: *harder
   27m_vs_30m: &hardest {<<: *hard, steps: 2_000_000}
   3s5z_vs_3s6z: *hardest
   6h_vs_8z: *hardest

@@ -86,6 +86,8 @@ def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
     from_file = _with_task(read_yaml(config), config.parent) if config else {}
     chosen = merge_layers(*overrides)
     named = {"algo": "emix", "preset": "fast"} | from_file | chosen
+    if blank := [key for key in ("algo", "preset") if named[key] is None]:
+        raise UsageError(f"{blank[0]} has no value")
     algo = known_name("method", str(named["algo"]), METHODS)
     preset_name = known_name("preset", str(named["preset"]), ["fast", "paper"])
     if "algo" in from_file:

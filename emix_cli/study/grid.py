@@ -8,7 +8,9 @@ import re
 from collections.abc import Iterable
 from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
 
 from emix_cli.algorithms.settings import METHODS
 from emix_cli.envs.battle.scenario import is_scenario_file
@@ -16,7 +18,7 @@ from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.run.folder import find_checkpoint
 from emix_cli.run.layers import PRESETS, Layer, merge, nested, resolve_spec, split_assignments
 from emix_cli.run.spec import RunSpec, all_keys, keys_used_by
-from emix_cli.settings import parse_yaml, read_yaml
+from emix_cli.settings import Settings, parse_yaml, read_yaml
 from emix_cli.study.variation import as_assignments, departures, task_options
 
 STUDIES = PRESETS / "studies"
@@ -30,6 +32,10 @@ Grid = dict[str, list[Any]]  # each key's values; a dotted key reaches into a ma
 class PlannedRun(NamedTuple):
     spec: RunSpec
     place: Path  # within the sweep's folder
+
+
+class _SeedCount(Settings):
+    seeds: Annotated[int, Field(ge=1, le=MAX_RUNS)]
 
 
 def study_names() -> list[str]:
@@ -62,9 +68,9 @@ def _with_seeds(grid: Grid) -> Grid:
         return grid
     if "seed" in grid:
         raise UsageError("give either seeds, a count, or seed, a list")
-    count = grid["seeds"][0] if len(grid["seeds"]) == 1 else None
-    if type(count) is not int or not 1 <= count <= MAX_RUNS:
-        raise UsageError(f"seeds is a count from 1 to {MAX_RUNS:,}; to choose the seeds, list them under seed")
+    if len(grid["seeds"]) != 1:
+        raise UsageError("seeds is a count; to choose the seeds, list them under seed")
+    count = _SeedCount.checked({"seeds": grid["seeds"][0]}).seeds
     return {key: values for key, values in grid.items() if key != "seeds"} | {"seed": list(range(count))}
 
 

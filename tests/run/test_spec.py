@@ -103,6 +103,8 @@ def test_numbers_parse_from_flags_too():
         (CLEAN + "discount: 1.5", "discount: input should be less than or equal to 1"),
         (CLEAN + "beta: !!python/object/apply:os.mkdir [code_was_run]", "line 6"),
         (CLEAN + "beta: [", "line 6"),
+        (CLEAN + "beta:\xa01", "it has a no-break space"),
+        (CLEAN + "algo:", "algo has no value"),
         ("", "must hold 'key: value' lines"),
         ("- 3m", "must hold 'key: value' lines"),
         ("map: caf\xe9".encode("latin-1"), "can't be read as YAML"),

@@ -39,7 +39,7 @@ def test_the_papers_studies(study, count):
 
 
 def test_a_study_file_as_windows_saves_it_and_flags_over_it():
-    Path("étude.yaml").write_bytes("\ufeffmap: [3m, 8m]\r\nsteps: 2e3 # short\r\nseeds: 2\r\n".encode())
+    Path("étude.yaml").write_bytes("\ufeffmap: [3m, 8m]\r\nsteps: 2e3 # short\r\nseeds: '2'\r\n".encode())
     assert places(read_study("étude.yaml"), {"map": ["2s3z"], "seed": [4]}) == ["2s3z/emix-steps=2000/seed4"]
     assert len(places(read_study("étude.yaml"))) == 4
 
@@ -63,7 +63,8 @@ def test_scenarios_stay_inside_the_folder_and_apart():
         ("--map 3m --set discont=1 --out s", "did you mean 'discount'"),
         ("--map 3m --steps 100,000 --out s", "write a large number as 2e6"),
         ("--map 3m --steps 1,500 --out s", "write a large number as 2e6"),
-        ("--map 3m --seeds 0 --out s", "seeds is a count"),
+        ("--map 3m --seeds 0 --out s", "seeds: input should be greater"),
+        ("--map 3m --set seeds=1,2 --out s", "list them under seed"),
         ("--map 3m,8m --seeds 1000 --out s", "2,000 runs, over the limit"),
         ("--map 3m --set init=gone.pt --out s", "no checkpoint at gone.pt"),
         (
