@@ -5,7 +5,8 @@ import itertools
 import torch
 from torch import Tensor
 
-from emix_cli.algorithms.learner import Descent, Figures, Learner, frozen_copy
+from emix_cli.algorithms.descent import Descent
+from emix_cli.algorithms.learner import Figures, Learner, frozen_copy
 from emix_cli.algorithms.settings import ComaSettings
 from emix_cli.algorithms.targets import lambda_returns
 from emix_cli.envs.base import Shapes

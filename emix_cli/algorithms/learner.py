@@ -2,12 +2,12 @@
 
 import copy
 import pkgutil
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from emix_cli.algorithms.descent import Descent
 from emix_cli.algorithms.settings import METHODS, LearnerSettings
 from emix_cli.envs.base import Shapes
 from emix_cli.experience.batch import Batch
@@ -19,40 +19,6 @@ Figures = dict[str, Tensor]
 
 def frozen_copy(network: Network) -> Network:
     return copy.deepcopy(network).requires_grad_(False)
-
-
-class Descent:
-    """An optimiser with the run's gradient clipping and schedule."""
-
-    def __init__(self, networks: Iterable[nn.Module], settings: LearnerSettings, rate: float) -> None:
-        groups = [group for network in networks if (group := list(network.parameters()))]
-        self.parameters = [parameter for group in groups for parameter in group]
-        # All gradients lie in one tensor, so that clearing, measuring and clipping them take few calls.
-        self.gradient = self.parameters[0].new_zeros(sum(parameter.numel() for parameter in self.parameters))
-        self.by_network = torch.split(
-            self.gradient, [sum(parameter.numel() for parameter in group) for group in groups]
-        )
-        parts = torch.split(self.gradient, [parameter.numel() for parameter in self.parameters])
-        for parameter, part in zip(self.parameters, parts, strict=True):
-            parameter.grad = part.view_as(parameter)
-        self.settings, self.rate = settings, rate
-        self.optimiser: torch.optim.Optimizer
-        if settings.optimiser == "adam":
-            self.optimiser = torch.optim.Adam(self.parameters, rate, fused=not self.parameters[0].is_meta)
-        else:
-            self.optimiser = torch.optim.RMSprop(self.parameters, rate, alpha=0.99, eps=1e-5, foreach=True)
-
-    def descend(self, loss: Tensor, step: int) -> Tensor:
-        """Take one step down `loss`, and return the gradient's norm before clipping."""
-        self.gradient.zero_()
-        loss.backward()  # type: ignore[no-untyped-call]
-        # Summed network by network, so that one with zero gradients leaves every bit of the norm alone.
-        squares = [part.square().sum() for part in self.by_network]
-        norm: Tensor = sum(squares[1:], squares[0]).sqrt()
-        self.gradient *= (self.settings.grad_clip / (norm + 1e-6)).clamp(max=1)
-        self.optimiser.param_groups[0]["lr"] = self.rate * self.settings.rate_share(step)
-        self.optimiser.step()
-        return norm
 
 
 class Learner(nn.Module):
@@ -77,11 +43,11 @@ class Learner(nn.Module):
 
     def training_state(self) -> dict[str, Any]:
         """What, besides `state_dict()`, the next update depends on."""
-        return {"optimisers": [d.optimiser.state_dict() for d in self.descents], "target_clock": self.target_clock}
+        return {"optimisers": [d.state_dict() for d in self.descents], "target_clock": self.target_clock}
 
     def load_training_state(self, state: dict[str, Any]) -> None:
         for descent, saved in zip(self.descents, state["optimisers"], strict=True):
-            descent.optimiser.load_state_dict(saved)
+            descent.load_state_dict(saved)
         self.target_clock = state["target_clock"]
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from emix_cli.algorithms.learner import Descent, Figures, Learner, frozen_copy
+from emix_cli.algorithms.descent import Descent
+from emix_cli.algorithms.learner import Figures, Learner, frozen_copy
 from emix_cli.algorithms.settings import QSettings
 from emix_cli.algorithms.targets import greedy_actions, lambda_returns, value_of
 from emix_cli.envs.base import Shapes

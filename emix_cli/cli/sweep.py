@@ -1,6 +1,5 @@
 """`emix sweep`"""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -53,10 +52,9 @@ def sweep(
     from emix_cli.study.grid import parse_axes, plan_runs, read_study
     from emix_cli.study.sweep import Status, run_sweep, survey
 
-    lists = given(map=maps, algo=algos, beta=betas, steps=steps, preset=preset, backend=backend, env=env)
+    lists = given(map=maps, algo=algos, preset=preset, backend=backend, env=env)
     flags: dict[str, list[Any]] = {key: [part.strip() for part in text.split(",")] for key, text in lists.items()}
-    if steps:
-        flags |= _steps_axis(steps)
+    flags |= parse_axes(f"{key}={text}" for key, text in given(beta=betas, steps=steps).items())
     flags |= {key: [value] for key, value in given(seeds=seeds, device=device, threads=threads).items()}
     planned = plan_runs(read_study(study) if study else {}, parse_axes(assignments or []), flags)
     resources = given(partition=partition, minutes=time, memory_gb=memory, gpus=gpus)
@@ -66,6 +64,8 @@ def sweep(
     if out is None and not dry_run:
         raise UsageError("name the sweep's folder with --out")
     runs = survey(planned, out)
+    if str(backend).lower() == "sc2" and any(run.spec.backend != "sc2" for run in runs):
+        notify("note: predator-prey is not in the game, so it runs on its built-in grid", "yellow")
     if dry_run or out is None:
         for run in runs:
             say(f"{run.name}  {run.spec.learner.steps:,} steps{'  done' * bool(run.summary)}")
@@ -85,14 +85,6 @@ def sweep(
             notify(f"{run.name}: {run.cause}", "red")
         raise EmixError(f"{len(failed)} of {len(runs)} runs failed; the same command tries them again")
     say(f"Next: {command('report', out, '--out', out / 'report')}")
-
-
-def _steps_axis(text: str) -> dict[str, list[Any]]:
-    from emix_cli.study.grid import parse_axes
-
-    if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", text.strip()):
-        raise UsageError(f"--steps {text} could be one number or several; write a large number as 2e6")
-    return parse_axes([f"steps={text}"])
 
 
 def _launcher(

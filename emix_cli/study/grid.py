@@ -14,8 +14,10 @@ from pydantic import Field
 
 from emix_cli.algorithms.settings import METHODS
 from emix_cli.envs.battle.scenario import is_scenario_file
+from emix_cli.envs.predator_prey.task import VARIANTS
 from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.run.folder import find_checkpoint
+from emix_cli.run.launch import OPERATIONAL_KEYS
 from emix_cli.run.layers import PRESETS, Layer, merge, nested, resolve_spec, split_assignments
 from emix_cli.run.spec import RunSpec, all_keys, keys_used_by
 from emix_cli.settings import Settings, parse_yaml, read_yaml
@@ -58,9 +60,19 @@ def read_study(name_or_file: str) -> Grid:
     return grid
 
 
+def _axis(key: str, text: str) -> list[Any]:
+    groups_digits = key == "steps" and re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", text)
+    if groups_digits or re.search(r"[0-9],0[0-9]", text):
+        raise UsageError(f"{key}: {text} could be one number or several; write numbers as 0.01 or 2e6")
+    values = parse_yaml(f"[{text}]", key)
+    if not isinstance(values, list):
+        raise UsageError(f"{key}: {text} is not a list of values")
+    return values
+
+
 def parse_axes(assignments: Iterable[str]) -> Grid:
     """`KEY=A,B` pairs, with YAML values."""
-    return {key: parse_yaml(f"[{text}]", f"--set {key}") for key, text in split_assignments(assignments)}
+    return {key: _axis(key, text) for key, text in split_assignments(assignments)}
 
 
 def _with_seeds(grid: Grid) -> Grid:
@@ -97,6 +109,9 @@ def _place_of(spec: RunSpec) -> Path:
 
 
 def _spec_of(point: Layer) -> RunSpec:
+    """The game has no predator-prey, so the paper's studies play that as usual under `backend: sc2`."""
+    if str(point.get("map")).lower() in VARIANTS and str(point.get("backend")).lower() == "sc2":
+        point = point | {"backend": "sim"}
     spec = resolve_spec(None, reduce(merge, itertools.starmap(nested, point.items())))
     return spec.model_copy(update={"init": str(find_checkpoint(Path(spec.init)).resolve())}) if spec.init else spec
 
@@ -110,6 +125,8 @@ def plan_runs(*layers: Grid) -> list[PlannedRun]:
             raise unknown_name("key", key, [*all_keys(), "seeds"])
         if not values:
             raise UsageError(f"{key} has no values")
+        if key in OPERATIONAL_KEYS and len(values) > 1:
+            raise UsageError(f"{key} takes one value, since it doesn't change what a run learns")
     algos = list(dict.fromkeys(known_name("method", str(algo), METHODS) for algo in grid["algo"]))
     own_grids = [
         {key: values for key, values in grid.items() if key.partition(".")[0] in keys_used_by(algo)} | {"algo": [algo]}

@@ -62,7 +62,15 @@ class RequeuedJob:
 
 def _queue() -> dict[str, str] | None:
     """The state of each of the user's jobs; None while the controller doesn't answer."""
-    command = ["squeue", "--noheader", "--array", "--all", "--format=%i %T", f"--user={getpass.getuser()}"]
+    command = [
+        "squeue",
+        "--noheader",
+        "--array",
+        "--all",
+        "--name=emix",
+        "--format=%i %T",
+        f"--user={getpass.getuser()}",
+    ]
     listing = subprocess.run(command, capture_output=True, text=True)
     return None if listing.returncode else dict(line.split() for line in listing.stdout.splitlines())
 

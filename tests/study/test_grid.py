@@ -33,9 +33,9 @@ def test_a_runs_place_does_not_depend_on_the_rest_of_the_grid():
 
 @pytest.mark.parametrize(("study", "count"), [("table1", 180), ("table2", 140), ("Ablation", 30), ("beta", 90)])
 def test_the_papers_studies(study, count):
-    game = {"backend": ["sc2"]} if study != "table2" else {}
-    fast, published = places(read_study(study)), places(read_study(study), {"preset": ["paper"]} | game)
+    fast, published = places(read_study(study)), places(read_study(study), {"preset": ["paper"], "backend": ["sc2"]})
     assert len(fast) == len(published) == count and not set(fast) & set(published)
+    assert {"-sc2/" in place for place in published} == {study != "table2"}
 
 
 def test_a_study_file_as_windows_saves_it_and_flags_over_it():
@@ -61,8 +61,10 @@ def test_scenarios_stay_inside_the_folder_and_apart():
         ("--map 3m --beta 0.01,-1 --out s", "beta: input should be greater"),
         ("--map 3m --algo qmix,vdn --beta 0.1 --out s", "beta is not a setting of qmix or vdn"),
         ("--map 3m --set discont=1 --out s", "did you mean 'discount'"),
-        ("--map 3m --steps 100,000 --out s", "write a large number as 2e6"),
-        ("--map 3m --steps 1,500 --out s", "write a large number as 2e6"),
+        ("--map 3m --steps 100,000 --out s", "could be one number or several"),
+        ("--map 3m --steps 1,500 --out s", "could be one number or several"),
+        ("--map 3m --beta 0,01 --out s", "could be one number or several"),
+        ("--map 3m --set threads=1,2 --out s", "threads takes one value"),
         ("--map 3m --seeds 0 --out s", "seeds: input should be greater"),
         ("--map 3m --set seeds=1,2 --out s", "list them under seed"),
         ("--map 3m,8m --seeds 1000 --out s", "2,000 runs, over the limit"),
