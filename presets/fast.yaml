@@ -34,6 +34,7 @@ all:
   density_floor: 0.1
   density_memory: 100
 tasks:
+  so_many_baneling: {steps: 300_000}
   # Even or uphill fights: longer runs, and more exploring.
   5m_vs_6m: &hard {steps: 600_000, epsilon_steps: 200_000}
   8m_vs_9m: *hard
