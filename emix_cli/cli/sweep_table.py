@@ -41,16 +41,14 @@ def _trend(run: Run) -> str:
 
 def runs_table(runs: list[Run], most_rows: int | None = None) -> Table:
     shown = {run.name for run in sorted(runs, key=lambda run: list(STYLES).index(run.status))[:most_rows]}
-    numbers = Column("Steps", justify="right", no_wrap=True), Column("Score", justify="right", no_wrap=True)
-    table = Table(
-        Column("Run", overflow="fold"), Column("Status", no_wrap=True), *numbers, Column("Tests", style="cyan")
-    )
+    numbers = Column("Trained", justify="right", no_wrap=True), Column("Score", justify="right", no_wrap=True)
+    table = Table(Column("Run", no_wrap=True), Column("Status", no_wrap=True), *numbers, Column("Tests", style="cyan"))
     table.box, table.caption = box.SIMPLE_HEAD, tally(runs)
     for run in (run for run in runs if run.name in shown):
         steps = run.spec.learner.steps
         step = steps if run.summary else min(run.tests[-1]["step"], steps) if run.tests else 0
         status = Text(run.status, STYLES[run.status])
-        table.add_row(Text(printable(run.name)), status, f"{step:,} / {steps:,}", _score(run), _trend(run))
+        table.add_row(Text(printable(run.name)), status, f"{step / steps:.0%}", _score(run), _trend(run))
     return table
 
 

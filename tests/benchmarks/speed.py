@@ -167,21 +167,16 @@ def duration():
 
 
 def snapshots():
-    heading("Task", "Seconds", "Of which snapshots", "Share")
-    for name in "so_many_baneling", "27m_vs_30m":
-        with tempfile.TemporaryDirectory() as folder:
-            trainer = trainer_of(map=name)
-            saver = Snapshots(RunFolder(Path(folder)), trainer)
-            while trainer.seconds < 50:
-                trainer.play_and_learn()
-                saver.save_if_due()
-            saver.save()
-            row(
-                name,
-                f"{trainer.seconds:.0f}",
-                f"{saver.seconds_spent:.2f}",
-                f"{saver.seconds_spent / trainer.seconds:.1%}",
-            )
+    """Over a whole default run, saved as the training loop saves it."""
+    with tempfile.TemporaryDirectory() as folder:
+        trainer = trainer_of(map="so_many_baneling")
+        saver = Snapshots(RunFolder(Path(folder)), trainer)
+        while trainer.step < trainer.spec.learner.steps:
+            trainer.play_and_learn()
+            saver.save_if_due()
+        saver.save(with_replay=False)
+        heading("Seconds", "Of which snapshots", "Share")
+        row(f"{trainer.seconds:.0f}", f"{saver.seconds_spent:.2f}", f"{saver.seconds_spent / trainer.seconds:.1%}")
 
 
 def memory():

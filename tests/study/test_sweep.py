@@ -108,10 +108,10 @@ def test_cores_and_gpus_are_divided_in_every_thread_pool(monkeypatch, cores, gpu
 
 def test_a_short_screen_shows_the_runs_that_need_watching():
     runs = survey(plan_runs({"map": ["3m"], "seeds": [9]}), None)
-    runs[7].status, runs[7].tests = Status.RUNNING, [{"step": 1234, "win_rate": 0.5, "mean_return": 1}]
+    runs[7].status, runs[7].tests = Status.RUNNING, [{"step": 100_000, "win_rate": 0.5, "mean_return": 1}]
     runs[5].status = Status.FAILED
     console = Console(width=100, record=True)
     console.print(runs_table(runs, 2))
     text = console.export_text()
     assert text.count("seed") == 2 and "seed7" in text and "seed5" in text
-    assert "1,234 /" in text and "50.0%" in text and "1 running, 1 failed, 7 waiting" in text
+    assert "25%" in text and "50.0%" in text and "1 running, 1 failed, 7 waiting" in text
