@@ -15,7 +15,7 @@ def doctor(as_json: Json = False) -> None:
     """Show what is installed, and how to get what is missing. Only the simulator and torch are needed to train."""
     from emix_cli.run.health import essentials, optionals
 
-    notify("Checking. The first time, this compiles the kernels, which takes up to a minute.", "dim")
+    notify("Checking. The first time, this compiles the kernels, which takes about a minute.", "dim")
     needed = essentials()
     findings = needed + optionals()
     if as_json:
