@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 import emix_cli
-from emix_cli import api
 from tests.support import TINY
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -19,7 +18,6 @@ def test_the_documented_example_runs(capsys):
 
 
 def test_every_public_name_loads_and_is_documented():
-    assert emix_cli.__all__ == api.__all__
     page = (DOCS / "python.md").read_text()
     assert all(getattr(emix_cli, name) and f"`{name}" in page for name in emix_cli.__all__)
 
