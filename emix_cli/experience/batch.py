@@ -95,8 +95,12 @@ def _gather_on_host(
     avail = np.zeros((n_rows, n_actions), np.bool_)
     start = 0
     for episode in episodes:
-        _place_rows(living[start:], episode.obs, episode.avail, inputs, avail)
-        start += len(episode.obs)
+        rows = living[start : start + len(episode.obs)]
+        # The kernel checks no index, and episodes may have been read from a file.
+        if (episode.obs.shape, episode.avail.shape) != ((len(rows), obs_size), (len(rows), n_actions)):
+            raise ValueError("an episode's arrays don't fit its batch")
+        _place_rows(rows, episode.obs, episode.avail, inputs, avail)
+        start += len(rows)
     inputs[dead] = 0
     avail[dead, 0] = inputs.ravel()[ones] = 1
     state = torch.cat([torch.from_numpy(episode.state) for episode in episodes])

@@ -80,3 +80,12 @@ def test_a_time_limit_is_terminal_only_when_asked(time_limit_is_terminal):
     short = spec_of(scenario=scenario.model_dump() | {"limit": 3}).task.open(1)
     assert collect(short, RandomActor(), [0], time_limit_is_terminal)[0][0].terminal == time_limit_is_terminal
     assert collect(spec_of().task.open(1), RandomActor(), [0], time_limit_is_terminal)[0][0].terminal
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("field", ["obs", "avail"])
+def test_an_episode_of_the_wrong_size_is_refused_before_it_is_copied(field, axis):
+    *episodes, last = random_episodes()
+    misfit = last._replace(**{field: getattr(last, field).repeat(2, axis)})
+    with pytest.raises(ValueError, match="don't fit its batch"):
+        pack([*episodes, misfit], True, CPU)
