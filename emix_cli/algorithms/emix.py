@@ -23,7 +23,7 @@ class Emix(Qmix):
         super().__init__(shapes, settings)
         self.target_mixers.extend(frozen_copy(self.mixer) for _ in range(settings.target_mixers - 1))
         # Drawn after QMIX's weights, and sampled from a stream of its own, so that QMIX's numbers don't move.
-        sigma_size = shapes.obs_size if settings.sigma == "history" else 1
+        sigma_size = settings.sigma_size(shapes.obs_size)
         self.surprise_mixers = nn.ModuleList(
             SurpriseMixer(shapes.state_size, sigma_size, settings.surprise_width) for _ in range(self.n_surprise_mixers)
         )

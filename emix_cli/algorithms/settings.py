@@ -80,6 +80,9 @@ class EmixSettings(QmixSettings):
     surprise_width: Width
     sigma: Literal["features", "history"]
 
+    def sigma_size(self, obs_size: int) -> int:
+        return obs_size if self.sigma == "history" else 1
+
 
 class SmirlSettings(QmixSettings):
     alpha: Annotated[float, Field(ge=0, le=1000)]

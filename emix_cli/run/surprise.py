@@ -25,7 +25,7 @@ class SurpriseTracer:
     def __init__(self, checkpoint: Checkpoint, shapes: Shapes) -> None:
         assert isinstance(checkpoint.spec.learner, EmixSettings)
         self.settings, self.agent = checkpoint.spec.learner, checkpoint.agent(CPU)
-        sigma_size = shapes.obs_size if self.settings.sigma == "history" else 1
+        sigma_size = self.settings.sigma_size(shapes.obs_size)
         self.mixer = SurpriseMixer(shapes.state_size, sigma_size, self.settings.surprise_width).requires_grad_(False)
         weights = {name.removeprefix(PREFIX): w for name, w in checkpoint.networks.items() if name.startswith(PREFIX)}
         try:

@@ -48,7 +48,7 @@ def compare(board: Board) -> list[Comparison]:
         scores = [(board.cells[task, emix].scores, board.cells[task, other].scores) for emix, other in pairs]
         p_values = [statistics.mann_whitney(*both) for both in scores]
         for pair, (ours, theirs), *ps in zip(pairs, scores, p_values, statistics.adjusted(p_values), strict=True):
-            chance = float(1 + np.sign(ours[:, None] - theirs).mean()) / 2
+            chance = float(statistics.chance_to_beat(ours, theirs))
             comparisons.append(Comparison(task, *pair, float(ours.mean() - theirs.mean()), chance, *ps))
     return comparisons
 

@@ -37,13 +37,17 @@ def interquartile_mean(strata: Sequence[Values]) -> Estimate:
     return _estimate(statistic, strata)
 
 
+def chance_to_beat(ours: Values, theirs: Values) -> Values:
+    """That one of our runs beats one of theirs, with runs on the last axis. A tie counts half."""
+    return np.asarray((1 + np.sign(ours[..., :, None] - theirs[..., None, :]).mean((-2, -1))) / 2)
+
+
 def probability_of_improvement(ours: Sequence[Values], theirs: Sequence[Values]) -> Estimate:
-    """The chance that one of our runs beats one of theirs on a task picked at random. A tie counts half."""
+    """`chance_to_beat` on a task picked at random."""
 
     def statistic(*samples: Values, axis: int) -> Values:
         pairs = zip(samples[: len(ours)], samples[len(ours) :], strict=True)
-        leads = [np.sign(our[..., :, None] - their[..., None, :]).mean((-2, -1)) for our, their in pairs]
-        return np.asarray((1 + np.mean(leads, 0)) / 2)
+        return np.asarray(np.mean([chance_to_beat(*pair) for pair in pairs], 0))
 
     return _estimate(statistic, [*ours, *theirs])
 
