@@ -45,9 +45,13 @@ class Checkpoint:
     def method_title(self) -> str:
         return "imported agent" if self.imported else self.spec.method_title
 
+    def weights_of(self, network: str) -> dict[str, Tensor]:
+        prefix = f"{network}."
+        return {name.removeprefix(prefix): weight for name, weight in self.networks.items() if name.startswith(prefix)}
+
     @property
     def agent_weights(self) -> dict[str, Tensor]:
-        return {name[len("agent.") :]: self.networks[name] for name in self.networks if name.startswith("agent.")}
+        return self.weights_of("agent")
 
     def agent(self, device: torch.device) -> AgentNetwork:
         with torch.device("meta"):

@@ -14,7 +14,6 @@ from emix_cli.render.surprise import SurpriseTrace
 from emix_cli.run.checkpoint import Checkpoint
 
 CPU = torch.device("cpu")
-PREFIX = "surprise_mixers.0."
 
 
 def has_surprise(checkpoint: Checkpoint) -> bool:
@@ -27,9 +26,8 @@ class SurpriseTracer:
         self.settings, self.agent = checkpoint.spec.learner, checkpoint.agent(CPU)
         sigma_size = self.settings.sigma_size(shapes.obs_size)
         self.mixer = SurpriseMixer(shapes.state_size, sigma_size, self.settings.surprise_width).requires_grad_(False)
-        weights = {name.removeprefix(PREFIX): w for name, w in checkpoint.networks.items() if name.startswith(PREFIX)}
         try:
-            self.mixer.load_state_dict(weights)
+            self.mixer.load_state_dict(checkpoint.weights_of("surprise_mixers.0"))
         except RuntimeError:
             raise UsageError("the checkpoint's surprise mixer is missing, or doesn't fit this task's state") from None
 

@@ -6,11 +6,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from emix_cli.errors import printable
 from emix_cli.study.comparisons import Comparison
 from emix_cli.study.results import Board, Result
+from emix_cli.study.statistics import mean_and_deviation
 
 Record = dict[str, Any]
 
@@ -29,8 +28,7 @@ def as_csv(records: list[Record]) -> str:
 
 
 def _moments(name: str, values: list[float | None]) -> Record:
-    known = [value for value in values if value is not None]
-    mean, deviation = float(np.mean(known)) if known else None, float(np.std(known, ddof=1)) if known[1:] else None
+    mean, deviation = mean_and_deviation(values)
     return {f"{name}_mean": mean, f"{name}_std": deviation}
 
 
@@ -79,5 +77,6 @@ def as_marl_eval(boards: list[Board]) -> str:
         tasks = content.setdefault("-".join(board.kind), {})
         for (task, method), cell in sorted(board.cells.items()):
             runs = {f"run_{number}": _marl_eval_run(result) for number, result in enumerate(cell.results, 1)}
-            tasks.setdefault(task, {})[method] = runs
+            # marl-eval refuses a comma in a method's name.
+            tasks.setdefault(task, {})[method.replace(",", ";")] = runs
     return json.dumps(content)

@@ -1,6 +1,6 @@
 """Statistics over seeds. A *stratum* is the scores of one task's runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,12 @@ RESAMPLES = 5000
 class Estimate(NamedTuple):
     value: float
     interval: tuple[float, float] | None  # 95%; None where a stratum has a single run
+
+
+def mean_and_deviation(values: Iterable[float | None]) -> tuple[float | None, float | None]:
+    """Of the values that are known. The sample deviation needs two."""
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None, float(np.std(known, ddof=1)) if known[1:] else None
 
 
 def _estimate(statistic: Callable[..., Values], strata: Sequence[Values]) -> Estimate:

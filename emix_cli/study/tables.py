@@ -3,11 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from emix_cli.study.comparisons import LEVEL, Comparison, bold_cells, improvements
 from emix_cli.study.results import Board, Cell, LeftOut
-from emix_cli.study.statistics import Estimate
+from emix_cli.study.statistics import Estimate, mean_and_deviation
 
 MISSING = "-"
 
@@ -31,9 +29,8 @@ def short_count(count: int) -> str:
     return f"{count:,}"
 
 
-def _spread(values: Sequence[float], form: str) -> str:
-    deviation = f" ± {np.std(values, ddof=1):{form}}" if len(values) > 1 else ""
-    return f"{np.mean(values):{form}}{deviation}" if values else MISSING
+def _spread(values: Sequence[float | None], form: str) -> str:
+    return " ± ".join(format(part, form) for part in mean_and_deviation(values) if part is not None) or MISSING
 
 
 def _by_task_and_method(board: Board, title: str, note: str, text_of: Callable[[str, str, Cell], str]) -> Table:
@@ -75,7 +72,7 @@ def over_training(board: Board) -> Table:
 
 def observed_surprise(board: Board) -> Table:
     def text_of(task: str, method: str, cell: Cell) -> str:
-        return _spread([value for r in cell.results if (value := r.score.observed_surprise) is not None], ".3f")
+        return _spread([result.score.observed_surprise for result in cell.results], ".3f")
 
     note = "The mean squared change in a living agent's observation, in the episodes of the final score."
     return _by_task_and_method(board, "Observed surprise", note, text_of)

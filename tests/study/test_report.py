@@ -9,7 +9,7 @@ import emix_cli
 from emix_cli.envs.battle.scenario import smac_map
 from emix_cli.study.comparisons import bold_cells, compare, interquartile_means
 from emix_cli.study.documents import as_html, as_latex, as_markdown
-from emix_cli.study.exports import as_csv
+from emix_cli.study.exports import as_csv, as_marl_eval
 from emix_cli.study.results import read_results
 from emix_cli.study.summary import SCORING_SEED, Summary
 from emix_cli.study.tables import Bold, Table
@@ -66,6 +66,12 @@ def test_every_file_of_a_report(emix):
 def test_only_a_supported_difference_is_bold(ours, theirs, bold):
     store(ours), store(theirs, algo="qmix")
     assert bold_cells(compare(boards()[0])) == ({("3m", bold)} if bold else set())
+
+
+def test_marl_eval_gets_method_names_without_commas():
+    store(LOW), store(LOW, beta=1, hidden_size=32)
+    methods = json.loads(as_marl_eval(boards()))["sim-1-fast-win_rate"]["3m"]
+    assert list(methods) == ["EMIX", "EMIX (hidden_size=32; beta=1)"]
 
 
 def test_unlike_runs_are_never_pooled():
