@@ -54,7 +54,8 @@ tasks:
   3s_vs_5z: {<<: *kiting, steps: 1_500_000}
   predator_prey: &hunt {steps: 250_000, envs: 8, batch_episodes: 8, updates_per_episode: 0.5, buffer_episodes: 500}
   predator_prey_easy: *hunt
-  predator_prey_punish: &punished {<<: *hunt, steps: 1_000_000}
+  # If exploring ends early, predators learn never to catch. Short returns keep its penalties out of the targets.
+  predator_prey_punish: &punished {<<: *hunt, steps: 500_000, epsilon_steps: 450_000, discount: 0.9, td_lambda: 0}
   predator_prey_hard: *punished
   # Touches are rare, so keep every episode and go on exploring.
   particle_world: {steps: 150_000, buffer_episodes: 6000, discount: 0.9, epsilon_steps: 20_000, epsilon_end: 0.1, test_episodes: 32}
