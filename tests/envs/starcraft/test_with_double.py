@@ -51,6 +51,15 @@ def test_training_on_several_games_and_moving_the_checkpoint_to_the_simulator(em
     assert json.loads(emix("evaluate", "run", "--backend", "sim", "--json").out)["backend"] == "sim"
 
 
+def test_a_study_runs_under_the_published_protocol_and_is_reported_as_the_games(emix):
+    line = "sweep", "table1", "--preset", "paper", "--backend", "sc2", "--map", "3m", "--algo", "emix", "--seeds", 1
+    short = "--steps", 30, "--set", "batch_episodes=4", "--set", "test_episodes=1", "--episodes", 3
+    swept = emix(*line, *short, "--device", "cpu", "--out", "s")
+    assert swept.status == 0 and survivors() == []
+    report = emix("report", "s").out
+    assert "StarCraft II 4.10.0.75689, paper preset" in report and "100.0 (1" in report and "simulator" not in report
+
+
 def test_a_simulator_checkpoint_is_fine_tuned_on_the_game(emix, tiny_run):
     assert emix(*TRAIN, "--steps", 20, "--init", tiny_run.latest, "--out", "run").status == 0
     assert load_checkpoint(Path("run")).spec.backend == "sc2"
