@@ -69,7 +69,7 @@ def sweep(
     if dry_run or out is None:
         for run in runs:
             say(f"{run.name}  {run.spec.learner.steps:,} steps{'  done' * bool(run.summary)}")
-        notify(f"{len(runs):,} runs: {tally(runs)}.")
+        notify(f"{len(runs):,} run{'s' * (len(runs) > 1)}: {tally(runs)}.")
         return
 
     try:
@@ -79,7 +79,7 @@ def sweep(
         state = "The jobs go on; 'scancel --name emix' ends them" if on_slurm else "Stopped and saved"
         notify(f"{state}. The same command takes the sweep up again.")
         raise Exit(128 + stop.signal_number) from None
-    results.print(runs_table(runs))
+    results.print(runs_table(runs, width=results.width))
     if failed := [run for run in runs if run.status == Status.FAILED]:
         for run in failed:
             notify(f"{run.name}: {run.cause}", "red")

@@ -1,10 +1,12 @@
 """Showing a sweep's runs: a live table on a terminal, a line for each change elsewhere."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich import box
+from rich.cells import cell_len
 from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
@@ -17,6 +19,7 @@ from emix_cli.study.sweep import Run, Status
 # In the order in which runs earn a place on a short screen.
 STYLES = {Status.RUNNING: "cyan", Status.FAILED: "red", Status.DONE: "green", Status.WAITING: "dim"}
 LINES_BESIDE_THE_ROWS = 7
+WIDTH_BESIDE_THE_NAMES = 35
 
 
 def tally(runs: list[Run]) -> str:
@@ -39,10 +42,15 @@ def _trend(run: Run) -> str:
     return trend_line(returns, min(returns), max(returns)) if returns else ""
 
 
-def runs_table(runs: list[Run], most_rows: int | None = None) -> Table:
-    shown = {run.name for run in sorted(runs, key=lambda run: list(STYLES).index(run.status))[:most_rows]}
+def runs_table(runs: list[Run], most_rows: int | None = None, width: int = 80) -> Table:
+    """A narrow screen loses the trends first, and then folds the names. The numbers stay whole."""
+    longest = max(cell_len(printable(run.name)) for run in runs)
+    name_width = min(longest, max(width - WIDTH_BESIDE_THE_NAMES, 1))
+    count = most_rows and max(most_rows // math.ceil(longest / name_width), 1)
+    shown = {run.name for run in sorted(runs, key=lambda run: list(STYLES).index(run.status))[:count]}
+    labels = Column("Run", width=name_width, overflow="fold"), Column("Status", no_wrap=True)
     numbers = Column("Trained", justify="right", no_wrap=True), Column("Score", justify="right", no_wrap=True)
-    table = Table(Column("Run", no_wrap=True), Column("Status", no_wrap=True), *numbers, Column("Tests", style="cyan"))
+    table = Table(*labels, *numbers, Column("Tests", style="cyan"))
     table.box, table.caption = box.SIMPLE_HEAD, tally(runs)
     for run in (run for run in runs if run.name in shown):
         steps = run.spec.learner.steps
@@ -64,7 +72,7 @@ def watch_sweep(runs: list[Run]) -> Iterator[Callable[[], None]]:
                 notify(f"{run.name} {run.status}{detail}")
 
     def picture() -> Table:
-        return runs_table(runs, max(notices.height - LINES_BESIDE_THE_ROWS, 1))
+        return runs_table(runs, max(notices.height - LINES_BESIDE_THE_ROWS, 1), notices.width)
 
     if notices.is_terminal and not notices.is_dumb_terminal:
         with Live(console=notices, get_renderable=picture, refresh_per_second=1, transient=True):

@@ -9,7 +9,7 @@ import torch
 from rich.console import Console
 
 import emix_cli
-from emix_cli.cli.sweep_table import runs_table
+from emix_cli.cli.sweep_table import LINES_BESIDE_THE_ROWS, runs_table
 from emix_cli.run.folder import RunFolder
 from emix_cli.study import local
 from emix_cli.study.grid import plan_runs
@@ -115,3 +115,16 @@ def test_a_short_screen_shows_the_runs_that_need_watching():
     text = console.export_text()
     assert text.count("seed") == 2 and "seed7" in text and "seed5" in text
     assert "25%" in text and "50.0%" in text and "1 running, 1 failed, 7 waiting" in text
+
+
+@pytest.mark.parametrize("width", [50, 80, 200])
+def test_long_names_fold_and_cost_no_digits(width):
+    grid = {"map": ["so_many_baneling"], "algo": ["smirl-qmix"], "learning_rate": [1e-3], "hidden_size": [32]}
+    runs = survey(plan_runs(grid | {"seeds": [30]}), None)
+    runs[29].status, runs[29].tests = Status.RUNNING, [{"step": 300_000, "win_rate": 1.0, "mean_return": 1}] * 21
+    console = Console(width=width, record=True)
+    console.print(runs_table(runs, 12, width))
+    lines = console.export_text().splitlines()
+    assert any(line.split()[1:4] == ["running", "100%", "100.0%"] for line in lines)
+    assert runs[29].name in "".join(line.split()[0] for line in lines if line.strip())
+    assert len(lines) <= 12 + LINES_BESIDE_THE_ROWS
