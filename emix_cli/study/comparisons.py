@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from emix_cli.study import statistics
-from emix_cli.study.results import Board, Values
-from emix_cli.study.statistics import Estimate
+from emix_cli.study.results import Board
+from emix_cli.study.statistics import Estimate, Values
 
 LEVEL = 0.05
 

@@ -36,8 +36,9 @@ class LocalLauncher:
             if task not in shapes:
                 with closing(spec.task.open(1)) as env:
                     shapes[task] = env.shapes
-            refuse_what_cannot_fit(spec, shapes[task])
-            most = min(most, runs_that_fit(spec, shapes[task]))
+            if not (at_once := runs_that_fit(spec, shapes[task])):
+                refuse_what_cannot_fit(spec, shapes[task])
+            most = min(most, at_once)
             if spec.init:
                 refuse_unfit_start(load_checkpoint(Path(spec.init)), spec, shapes[task])
         self.slots = [None] * min(self.jobs or max(most, 1), len(runs))

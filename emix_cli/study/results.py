@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emix_cli.algorithms.settings import METHODS
 from emix_cli.envs import SIMULATOR_VERSION
@@ -16,10 +15,9 @@ from emix_cli.render.style import BACKEND_TITLES
 from emix_cli.run.folder import RunFolder
 from emix_cli.run.spec import RunSpec
 from emix_cli.study import summary as summaries
+from emix_cli.study.statistics import Values
 from emix_cli.study.summary import Score, Summary
 from emix_cli.study.variation import as_assignments, departures, learning_settings, task_options
-
-Values = NDArray[np.float64]
 
 
 class Result(NamedTuple):

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -51,6 +52,12 @@ def test_a_sweep_scores_its_runs_skips_them_next_time_and_feeds_a_report(emix, r
     summary = next(Path("s").rglob("summary.json"))
     summary.write_text(summary.read_text().replace('"discount": 0.99', '"discount": 0.5'))
     assert "holds a run with another discount" in refused(*line)
+
+
+def test_one_run_too_large_for_memory_refuses_the_whole_sweep(refused, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=4e9))
+    assert "buffer_gb" in refused("sweep", "--map", "3m,27m_vs_30m", "--preset", "paper", "--out", "s")
+    assert not Path("s").exists()
 
 
 def test_a_failed_run_does_not_stop_the_rest_and_is_tried_again(emix, monkeypatch):
