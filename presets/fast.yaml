@@ -30,7 +30,7 @@ all:
   target_mixers: 2
   surprise_width: 32
   sigma: features
-  alpha: 0.16
+  alpha: 0.015
   density_floor: 0.1
   density_memory: 100
 tasks:

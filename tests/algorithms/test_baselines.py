@@ -1,16 +1,20 @@
 """The baselines' own terms, worked by hand."""
 
 from math import log, pi
+from statistics import median
 
 import pytest
 import torch
 from torch import nn
 
 from emix_cli.algorithms.coma import action_chances, counterfactual_advantage
+from emix_cli.envs.battle.env import BattleEnv
+from emix_cli.envs.battle.scenario import smac_map
 from emix_cli.experience.batch import pack
+from emix_cli.experience.collector import collect
 from emix_cli.networks.density import StateDensity
 from tests.algorithms.hand_case import SHAPES, Table, hand_batch, hand_learner
-from tests.support import CPU, learner_of, random_episodes
+from tests.support import CPU, RandomActor, learner_of, random_episodes, spec_of
 
 
 def test_twinqmix_averages_over_agents_and_targets_the_smaller_twin():
@@ -35,6 +39,20 @@ def test_smirl_rewards_the_log_density_of_the_next_state():
     bonus = [0.5 * -0.5 * ((state - mean) ** 2 / variance + log(2 * pi * variance)) for state in (1, 3)]
     loss = hand_learner("smirl-qmix", alpha=0.5).loss(hand_batch())["loss"]
     assert loss.item() == pytest.approx(((0 + bonus[0]) ** 2 + (-2 + bonus[1]) ** 2) / 2)
+
+
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+def test_smirls_term_is_about_a_tenth_of_the_reward_when_learning_starts(preset):
+    """A larger one pays the team to flee until the time limit, so it never learns to fight."""
+    shares = []
+    for map_name in "2s_vs_1sc", "3s_vs_4z", "8m_vs_9m", "10m_vs_11m", "so_many_baneling", "5m_vs_6m":
+        settings = spec_of(map=map_name, algo="smirl-qmix", preset=preset).learner
+        played = collect(BattleEnv(smac_map(map_name), 32), RandomActor(), range(32), True)
+        batch = pack([episode for episode, _ in played], False, CPU)
+        density = StateDensity(batch.state.shape[1], settings.density_floor, settings.density_memory)
+        density.fit(batch.state)
+        shares.append(float(settings.alpha * density(batch.state).abs().mean() / batch.reward.abs().mean()))
+    assert 0.05 < median(shares) < 0.2
 
 
 def test_the_density_pools_batches_floors_its_deviations_and_averages_over_features():
