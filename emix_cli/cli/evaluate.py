@@ -80,7 +80,7 @@ def _table(report: dict[str, Any], method: str) -> Table:
     if report["win_rate"] is not None:
         low, high = report["win_rate_ci"]
         table.add_row("Win rate", f"{report['win_rate']:.1%} (95% interval {low:.1%} to {high:.1%})")
-    table.add_row("Mean return", f"{report['mean_return']:.2f}")
+    table.add_row("Mean return", f"{report['mean_return']:z.2f}")
     table.add_row("Mean length", f"{report['mean_length']:.1f} steps")
     if report["observed_surprise"] is not None:
         table.add_row("Observed surprise", f"{report['observed_surprise']:.4f}")

@@ -22,8 +22,8 @@ TREND_LENGTH = 24
 FIGURES = {
     "epsilon": ("epsilon", ".3f"),
     "loss": ("loss", ".4g"),
-    "surprise_ratio": ("surprise ratio E", "+.4f"),
-    "train_return": ("return", ".2f"),
+    "surprise_ratio": ("surprise ratio E", "+z.4f"),
+    "train_return": ("return", "z.2f"),
 }
 
 
@@ -56,7 +56,7 @@ def _readings(progress: Progress, rate: float | None) -> dict[str, str]:
             readings[label] = format(progress.figures[key], form)
     if progress.tests:
         test = progress.tests[-1]
-        readings["test return"] = f"{test['mean_return']:.2f}"
+        readings["test return"] = f"{test['mean_return']:z.2f}"
         if test["win_rate"] is not None:
             readings["test win rate"] = f"{test['win_rate']:.1%}"
     return readings

@@ -32,7 +32,7 @@ def _score(run: Run) -> str:
     figures = run.summary.last.model_dump() if run.summary else run.tests[-1] if run.tests else None
     if figures is None:
         return ""
-    return f"{figures['mean_return']:.1f}" if figures["win_rate"] is None else f"{figures['win_rate']:.1%}"
+    return f"{figures['mean_return']:z.1f}" if figures["win_rate"] is None else f"{figures['win_rate']:.1%}"
 
 
 def _trend(run: Run) -> str:

@@ -101,7 +101,7 @@ class _Panel:
         take, index = self.take, min(index, self.last)
         shot, trace = take.shots[index], take.surprise
         subtitle = f"{take.method} · {BACKEND_TITLES[take.backend]}"
-        status = f"{self.episode}step {shot.step}   return {shot.total_reward:.1f}"
+        status = f"{self.episode}step {shot.step}   return {shot.total_reward:z.1f}"
         caption = _caption(SIDE, take.task, subtitle, status, take.ending if index == self.last else "")
         picture = self.painter.paint(index, trace.tints(shot.step) if trace else (), whole_paths)
         return _joined([[caption], [picture], *([[surprise_strip(trace, shot.step)]] if trace else [])])

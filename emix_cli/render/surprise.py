@@ -27,14 +27,14 @@ class SurpriseTrace(NamedTuple):
 def surprise_strip(trace: SurpriseTrace, moment: int) -> Image.Image:
     image = Image.new("RGB", (OVERSAMPLING * SIDE, OVERSAMPLING * HEIGHT), BACKDROP)
     draw, energy = ImageDraw.Draw(image), trace.free_energy
-    draw.text((28, 26), f"Free energy F  {energy[moment]:.2f}", INK, font(26), "lm")
+    draw.text((28, 26), f"Free energy F  {energy[moment]:z.2f}", INK, font(26), "lm")
     draw.text((RIGHT - 230, 26), f"share of surprise  {trace.shares.min():.1%}", FAINT_INK, font(24), "rm")
     for x in range(120):
         draw.line([RIGHT - 215 + x, 16, RIGHT - 215 + x, 36], blend(AGENT, SURPRISED, x / 119))
     draw.text((RIGHT - 85, 26), f"{trace.shares.max():.1%}", FAINT_INK, font(24), "lm")
     for y, value in (TOP, energy.max()), (BOTTOM, energy.min()):
         draw.line([LEFT, y, RIGHT, y], FLOOR, 2)
-        draw.text((LEFT - 12, y), f"{value:.2f}", FAINT_INK, font(24), "rm")
+        draw.text((LEFT - 12, y), f"{value:z.2f}", FAINT_INK, font(24), "rm")
     heights = BOTTOM + (TOP - BOTTOM) * (energy - energy.min()) / (np.ptp(energy) or 1)
     points = list(zip(np.linspace(LEFT, RIGHT, len(energy)).tolist(), heights.tolist(), strict=True))
     draw.line(points, blend(FLOOR, INK, 0.2), 3)

@@ -48,7 +48,7 @@ def final_scores(board: Board, comparisons: list[Comparison], best: bool) -> Tab
     bold = bold_cells(comparisons)
 
     def text_of(task: str, method: str, cell: Cell) -> str:
-        spread = _spread((board.kind.scale * cell.scores).tolist(), ".1f")
+        spread = _spread((board.kind.scale * cell.scores).tolist(), "z.1f")
         text = f"{spread} ({len(cell.results)} \N{MULTIPLICATION SIGN} {short_count(cell.spec.learner.steps)})"
         return Bold(text) if (task, method) in bold else text
 
@@ -64,7 +64,7 @@ def final_scores(board: Board, comparisons: list[Comparison], best: bool) -> Tab
 
 def over_training(board: Board) -> Table:
     def text_of(task: str, method: str, cell: Cell) -> str:
-        return _spread([board.kind.scale * result.over_training for result in cell.results], ".1f")
+        return _spread([board.kind.scale * result.over_training for result in cell.results], "z.1f")
 
     note = "The area under each run's curve of tests, over its length. Higher means that it learned sooner."
     return _by_task_and_method(board, f"{board.kind.measure}, averaged over training", note, text_of)
@@ -87,7 +87,7 @@ def across_tasks(board: Board, means: dict[str, Estimate]) -> Table:
     note = "The mean of the middle half of all runs, for methods that have every task, with a stratified bootstrap."
     if board.kind.metric != "win_rate":
         note += " Returns are scaled from 0 for a task's worst run to 100 for its best."
-    rows = [[method, *_estimate_cells(estimate, ".1f")] for method, estimate in means.items()]
+    rows = [[method, *_estimate_cells(estimate, "z.1f")] for method, estimate in means.items()]
     return Table(f"Interquartile mean: {board.kind.source}", note, ["Method", "Mean", "95% interval"], rows)
 
 
@@ -104,7 +104,7 @@ def improvement(board: Board, comparisons: list[Comparison]) -> Table:
 def tests(board: Board, comparisons: list[Comparison]) -> Table:
     rows = []
     for c in comparisons:
-        difference = (Bold if c.winner else str)(f"{board.kind.scale * c.difference:+.1f}")
+        difference = (Bold if c.winner else str)(f"{board.kind.scale * c.difference:+z.1f}")
         rows.append([c.task, c.emix, c.other, difference, f"{c.p_value:.3f}", f"{c.adjusted_p_value:.3f}"])
     note = (
         "Two-sided, on final scores and equal settings, adjusted within each task by Benjamini and Hochberg's method. "

@@ -18,10 +18,11 @@ from tests.support import spec_of
 HIGH, LOW = [0.9, 0.8, 0.85, 0.95, 1.0], [0.1, 0.2, 0.3, 0.4, 0.5]
 
 
-def store(rates, version="1", **settings):
+def store(rates, version="1", mean_return=1, **settings):
     """Made-up runs whose tests rise to a win rate of 1, whatever their fresh episodes give."""
     for seed, rate in enumerate(rates):
-        score = {"episodes": 10, "win_rate": rate, "mean_return": 1, "mean_length": 9, "observed_surprise": 0.25}
+        score = {"episodes": 10, "win_rate": rate, "mean_length": 9, "observed_surprise": 0.25}
+        score["mean_return"] = mean_return
         curve = {"step": [0, 10, 40], "win_rate": [0, 1, 1], "mean_return": [0, 1, 2], "surprise_ratio": [None, 1, 2]}
         path = Path("s", str(len(list(Path("s").glob("*")))), "summary.json")
         path.parent.mkdir(parents=True)
@@ -57,6 +58,12 @@ def test_every_file_of_a_report(emix):
     assert "<strong>+60.0</strong>" in page and r"\textbf{+60.0}" in (out / "report.tex").read_text()
     assert "**+60.0**" in (out / "report.md").read_text()
     assert "75.0 ± 0.0" in emix("report", "s", "--best").out
+
+
+def test_a_return_that_rounds_to_zero_has_no_sign(emix):
+    store([None, None], mean_return=-0.001, map="predator_prey_hard")
+    printed = emix("report", "s").out
+    assert "0.0 ± 0.0" in printed and "-0.0" not in printed
 
 
 @pytest.mark.parametrize(
