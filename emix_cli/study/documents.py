@@ -21,8 +21,19 @@ class Picture(NamedTuple):
 Part = Table | Picture
 
 
-def _cells(row: Sequence[str], escape: Callable[[str], str], bold: str) -> list[str]:
-    return [bold.format(escape(text)) if isinstance(text, Bold) else escape(text) for text in row]
+class Markup(NamedTuple):
+    escape: Callable[[str], str]
+    bold: str
+    stacked: str  # a number or method over its bracketed remark, so that seven methods fit across a page
+
+    def cells(self, table: Table, row: Sequence[str]) -> list[str]:
+        return [self._cell(text, column >= table.text_columns) for column, text in enumerate(row)]
+
+    def _cell(self, text: str, may_stack: bool) -> str:
+        main, _, remark = text.partition(" (")
+        is_stacked = may_stack and remark
+        shown = self.stacked.format(self.escape(main), self.escape(f"({remark}")) if is_stacked else self.escape(text)
+        return self.bold.format(shown) if isinstance(text, Bold) else shown
 
 
 def _markdown_text(text: str) -> str:
@@ -30,9 +41,12 @@ def _markdown_text(text: str) -> str:
     return re.sub(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", html.escape(printable(text), quote=False))
 
 
+_MARKDOWN = Markup(_markdown_text, "**{}**", "{} {}")
+
+
 def markdown_table(table: Table) -> str:
     rule = ["---" if column < table.text_columns else "---:" for column in range(len(table.header))]
-    header, *rows = (_cells(row, _markdown_text, "**{}**") for row in [table.header, *table.rows])
+    header, *rows = (_MARKDOWN.cells(table, row) for row in [table.header, *table.rows])
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
 
 
@@ -46,7 +60,7 @@ def as_markdown(parts: Sequence[Part]) -> str:
     return "\n\n".join([f"# {TITLE}", *blocks]) + "\n"
 
 
-_LATEX = str.maketrans(
+_LATEX_ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
@@ -55,16 +69,17 @@ _LATEX = str.maketrans(
 
 
 def _latex_text(text: str) -> str:
-    return printable(text).translate(_LATEX)
+    return printable(text).translate(_LATEX_ESCAPES)
+
+
+_LATEX = Markup(_latex_text, r"\textbf{{{}}}", r"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{}\\\footnotesize{}\end{{tabular}}")
 
 
 def as_latex(parts: Sequence[Part]) -> str:
     """Tables to `\\input` into a paper."""
     blocks = ["% Needs \\usepackage{booktabs,adjustbox}."]
     for table in (part for part in parts if isinstance(part, Table)):
-        header, *rows = (
-            " & ".join(_cells(r, _latex_text, "\\textbf{{{}}}")) + r" \\" for r in [table.header, *table.rows]
-        )
+        header, *rows = (" & ".join(_LATEX.cells(table, r)) + r" \\" for r in [table.header, *table.rows])
         columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
         lines = [r"\begin{table}[htbp]", r"\centering", f"\\caption{{{_latex_text(f'{table.title}. {table.note}')}}}"]
         lines += [r"\begin{adjustbox}{max width=\linewidth}", f"\\begin{{tabular}}{{{columns}}}", r"\toprule", header]
@@ -80,9 +95,10 @@ h2 { font-size: 1.15rem; margin: 2.5rem 0 0.2rem; }
 p, figcaption { color: #566070; font-size: 0.9rem; margin: 0.2rem 0 0.8rem; max-width: 56rem; }
 .table { overflow-x: auto; }
 table { border-collapse: collapse; font-size: 0.92rem; font-variant-numeric: tabular-nums; }
-th, td { padding: 0.3rem 0.8rem; text-align: left; border-bottom: 1px solid #dde2ea; }
+th, td { padding: 0.3rem 0.8rem; text-align: left; vertical-align: top; border-bottom: 1px solid #dde2ea; }
 th { border-bottom: 2px solid #1c2330; }
 .number { text-align: right; white-space: nowrap; }
+small { color: #566070; }
 figure { margin: 2.5rem 0; }
 img { max-width: 100%; }
 """
@@ -92,8 +108,11 @@ def _html_text(text: str) -> str:
     return html.escape(printable(text))
 
 
+_HTML = Markup(_html_text, "<strong>{}</strong>", "{}<br><small>{}</small>")
+
+
 def _html_row(table: Table, row: Sequence[str], tag: str) -> str:
-    cells = enumerate(_cells(row, _html_text, "<strong>{}</strong>"))
+    cells = enumerate(_HTML.cells(table, row))
     kinds = ["", ' class="number"']
     return "<tr>" + "".join(f"<{tag}{kinds[n >= table.text_columns]}>{text}</{tag}>" for n, text in cells) + "</tr>"
 

@@ -126,6 +126,13 @@ def test_names_stay_text(emix):
     assert result.status == 0 and "$\\x{ [red]" in result.out
 
 
+def test_a_remark_goes_under_its_number_and_stays_text():
+    table = [Table("", "", ["Task", "EMIX"], [["3m (short)", Bold("9.0 (<5> & 6)")]])]
+    assert '<td>3m (short)</td><td class="number"><strong>9.0<br><small>(&lt;5&gt; &amp; 6)</small>' in as_html(table)
+    assert r"9.0\\\footnotesize(\textless{}5\textgreater{} \& 6)\end{tabular}}" in as_latex(table)
+    assert "| 3m (short) | **9.0 (&lt;5&gt; &amp; 6)** |" in as_markdown(table)
+
+
 def test_refusals(refused):
     assert "no folder s" in refused("report", "s")
     Path("s").mkdir()
