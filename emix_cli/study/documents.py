@@ -3,7 +3,7 @@
 import base64
 import html
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from emix_cli.errors import printable
@@ -75,17 +75,26 @@ def _latex_text(text: str) -> str:
 _LATEX = Markup(_latex_text, r"\textbf{{{}}}", r"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{}\\\footnotesize{}\end{{tabular}}")
 
 
+_LATEX_LINES_A_PAGE = 36
+
+
+def _latex_floats(table: Table) -> Iterator[str]:
+    """A float can't break across pages, and would lose its last rows, so a long table becomes several."""
+    header, *rows = (" & ".join(_LATEX.cells(table, row)) for row in [table.header, *table.rows])
+    columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
+    rows_a_page = _LATEX_LINES_A_PAGE // (2 if any(r"\\" in row for row in rows) else 1)
+    for start in range(0, max(len(rows), 1), rows_a_page):
+        caption = f"{table.title}, continued." if start else f"{table.title}. {table.note}"
+        lines = [r"\begin{table}[htbp]", r"\centering", f"\\caption{{{_latex_text(caption)}}}"]
+        lines += [r"\begin{adjustbox}{max width=\linewidth}", f"\\begin{{tabular}}{{{columns}}}", r"\toprule"]
+        lines += [rf"{header} \\", r"\midrule", *(rf"{row} \\" for row in rows[start : start + rows_a_page])]
+        yield "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"])
+
+
 def as_latex(parts: Sequence[Part]) -> str:
     """Tables to `\\input` into a paper."""
-    blocks = ["% Needs \\usepackage{booktabs,adjustbox}."]
-    for table in (part for part in parts if isinstance(part, Table)):
-        header, *rows = (" & ".join(_LATEX.cells(table, r)) + r" \\" for r in [table.header, *table.rows])
-        columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-        lines = [r"\begin{table}[htbp]", r"\centering", f"\\caption{{{_latex_text(f'{table.title}. {table.note}')}}}"]
-        lines += [r"\begin{adjustbox}{max width=\linewidth}", f"\\begin{{tabular}}{{{columns}}}", r"\toprule", header]
-        lines += [r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
-        blocks.append("\n".join(lines))
-    return "\n\n".join(blocks) + "\n"
+    floats = [text for part in parts if isinstance(part, Table) for text in _latex_floats(part)]
+    return "\n\n".join(["% Needs \\usepackage{booktabs,adjustbox}.", *floats]) + "\n"
 
 
 _STYLE = """

@@ -133,6 +133,15 @@ def test_a_remark_goes_under_its_number_and_stays_text():
     assert "| 3m (short) | **9.0 (&lt;5&gt; &amp; 6)** |" in as_markdown(table)
 
 
+@pytest.mark.parametrize(("cell", "rows_a_float"), [("1.0", [36, 4]), ("1.0 (5 seeds)", [18, 18, 4])])
+def test_a_long_latex_table_goes_on_over_pages(cell, rows_a_float):
+    text = as_latex([Table("Wins", "", ["Task", "EMIX"], [[f"map{n}", cell] for n in range(40)])])
+    floats = text.split(r"\begin{table}")[1:]
+    assert [part.count("\nmap") for part in floats] == rows_a_float
+    assert all(text.count(f"\nmap{n} &") == 1 for n in range(40))
+    assert all("Task & EMIX" in part for part in floats) and "Wins, continued." in floats[-1]
+
+
 def test_refusals(refused):
     assert "no folder s" in refused("report", "s")
     Path("s").mkdir()
