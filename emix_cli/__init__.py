@@ -7,33 +7,101 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from emix_cli.algorithms.policy import Policy
-    from emix_cli.api import evaluate, load_policy, make_env, make_spec, resume, train
-    from emix_cli.envs.battle.parallel import parallel_env
-    from emix_cli.errors import EmixError
-    from emix_cli.run.evaluation import Evaluation
-    from emix_cli.run.spec import RunSpec
+    from emix_cli.api import check_method as check_method
+    from emix_cli.api import evaluate as evaluate
+    from emix_cli.api import load_policy as load_policy
+    from emix_cli.api import make_env as make_env
+    from emix_cli.api import make_spec as make_spec
+    from emix_cli.api import resume as resume
+    from emix_cli.api import train as train
+    from emix_cli.envs.battle.parallel import parallel_env as parallel_env
+    from emix_cli.envs.shapes import Shapes as Shapes
+    from emix_cli.errors import EmixError as EmixError
+    from emix_cli.evaluation.scores import Evaluation as Evaluation
+    from emix_cli.experience.batch import Batch as Batch
+    from emix_cli.methods.coma import Coma as Coma
+    from emix_cli.methods.emix import Emix as Emix
+    from emix_cli.methods.ippo import Ippo as Ippo
+    from emix_cli.methods.iql import Iql as Iql
+    from emix_cli.methods.mappo import Mappo as Mappo
+    from emix_cli.methods.method import Method as Method
+    from emix_cli.methods.method import frozen_copy as frozen_copy
+    from emix_cli.methods.optimiser import Optimiser as Optimiser
+    from emix_cli.methods.policy import Policy as Policy
+    from emix_cli.methods.q_learning import QLearning as QLearning
+    from emix_cli.methods.qmix import Qmix as Qmix
+    from emix_cli.methods.qplex import Qplex as Qplex
+    from emix_cli.methods.settings import Count as Count
+    from emix_cli.methods.settings import EpsilonSettings as EpsilonSettings
+    from emix_cli.methods.settings import Formerly as Formerly
+    from emix_cli.methods.settings import Fraction as Fraction
+    from emix_cli.methods.settings import Rate as Rate
+    from emix_cli.methods.settings import ReplaySettings as ReplaySettings
+    from emix_cli.methods.settings import Weight as Weight
+    from emix_cli.methods.settings import Width as Width
+    from emix_cli.methods.targets import lambda_returns as lambda_returns
+    from emix_cli.methods.targets import masked_mean as masked_mean
+    from emix_cli.methods.targets import n_step_returns as n_step_returns
+    from emix_cli.methods.targets import sums_so_far as sums_so_far
+    from emix_cli.methods.turn import Turn as Turn
+    from emix_cli.methods.vdn import Vdn as Vdn
+    from emix_cli.networks.agent import Agent as Agent
+    from emix_cli.networks.choices import Choices as Choices
+    from emix_cli.networks.memory import Memory as Memory
+    from emix_cli.networks.mixers import MonotonicMixer as MonotonicMixer
+    from emix_cli.networks.moments import RunningMoments as RunningMoments
+    from emix_cli.networks.operations import run_layers as run_layers
+    from emix_cli.spec.run_spec import RunSpec as RunSpec
 
 __version__ = "0.1.0"
-__all__ = [
-    "EmixError",
-    "Evaluation",
-    "Policy",
-    "RunSpec",
-    "evaluate",
-    "load_policy",
-    "make_env",
-    "make_spec",
-    "parallel_env",
-    "resume",
-    "train",
-]
+
+_NAMES_BY_MODULE = {
+    "api": ["check_method", "evaluate", "load_policy", "make_env", "make_spec", "resume", "train"],
+    "envs.battle.parallel": ["parallel_env"],
+    "envs.shapes": ["Shapes"],
+    "errors": ["EmixError"],
+    "evaluation.scores": ["Evaluation"],
+    "experience.batch": ["Batch"],
+    "methods.coma": ["Coma"],
+    "methods.emix": ["Emix"],
+    "methods.ippo": ["Ippo"],
+    "methods.iql": ["Iql"],
+    "methods.mappo": ["Mappo"],
+    "methods.method": ["Method", "frozen_copy"],
+    "methods.optimiser": ["Optimiser"],
+    "methods.policy": ["Policy"],
+    "methods.q_learning": ["QLearning"],
+    "methods.qmix": ["Qmix"],
+    "methods.qplex": ["Qplex"],
+    "methods.settings": [
+        "Count",
+        "EpsilonSettings",
+        "Formerly",
+        "Fraction",
+        "Rate",
+        "ReplaySettings",
+        "Weight",
+        "Width",
+    ],
+    "methods.targets": ["lambda_returns", "masked_mean", "n_step_returns", "sums_so_far"],
+    "methods.turn": ["Turn"],
+    "methods.vdn": ["Vdn"],
+    "networks.agent": ["Agent"],
+    "networks.choices": ["Choices"],
+    "networks.memory": ["Memory"],
+    "networks.mixers": ["MonotonicMixer"],
+    "networks.moments": ["RunningMoments"],
+    "networks.operations": ["run_layers"],
+    "spec.run_spec": ["RunSpec"],
+}
+_MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'emix_cli' has no attribute {name!r}")
-    return getattr(import_module("emix_cli.api"), name)
+    return getattr(import_module(f"emix_cli.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -3,18 +3,25 @@
 from pathlib import Path
 from typing import Any
 
-from emix_cli.algorithms.policy import Policy
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.battle.parallel import parallel_env as parallel_env
-from emix_cli.errors import EmixError as EmixError
-from emix_cli.errors import UsageError
-from emix_cli.run.checkpoint import load_checkpoint
-from emix_cli.run.evaluation import Evaluation
-from emix_cli.run.hardware import pick_device
-from emix_cli.run.launch import new_run, resumed_run
-from emix_cli.run.layers import resolve_spec
-from emix_cli.run.play import open_player, task_for
-from emix_cli.run.spec import RunSpec
+from emix_cli.errors import EmixError, UsageError
+from emix_cli.evaluation.play import open_player, task_for
+from emix_cli.evaluation.scores import Evaluation
+from emix_cli.methods.method import Method
+from emix_cli.methods.policy import Policy
+from emix_cli.methods.registry import method_name
+from emix_cli.spec.layers import resolve_spec
+from emix_cli.spec.run_spec import RunSpec
+from emix_cli.storage.checkpoint import Checkpoint, load_checkpoints
+from emix_cli.training.check import check, short_spec
+from emix_cli.training.hardware import pick_device
+from emix_cli.training.launch import new_run, resumed_run
+
+Algo = str | type[Method]
+
+
+def _load(checkpoint: str | Path, algo: Algo | None) -> Checkpoint:
+    return load_checkpoints([Path(checkpoint)], [method_name(algo)] if algo else [])[0]
 
 
 def _plain(settings: dict[str, Any]) -> dict[str, Any]:
@@ -41,22 +48,33 @@ def resume(folder: str | Path, **changes: Any) -> Path:
 
 
 def evaluate(
-    checkpoint: str | Path, episodes: int = 32, seed: int = 0, device: str = "auto", **task: Any
+    checkpoint: str | Path,
+    episodes: int = 32,
+    seed: int = 0,
+    device: str = "auto",
+    algo: Algo | None = None,
+    **task: Any,
 ) -> Evaluation:
     """Play a checkpoint's greedy policy. `task` may change its `map`, `backend`, `env` or `env_args`."""
     if episodes < 1 or seed < 0:
         raise UsageError("episodes must be at least 1, and seed at least 0")
-    loaded = load_checkpoint(Path(checkpoint))
+    loaded = _load(checkpoint, algo)
     chosen = task_for(loaded, _plain(task))
-    with open_player(loaded, chosen, min(episodes, chosen.evaluation_envs), device) as player:
+    with open_player(loaded, chosen, min(episodes, chosen.evaluation_envs), pick_device(device)) as player:
         return player.evaluate(episodes, seed)
 
 
-def load_policy(checkpoint: str | Path, device: str = "cpu") -> Policy:
+def load_policy(checkpoint: str | Path, device: str = "cpu", algo: Algo | None = None) -> Policy:
     """The greedy policy of a checkpoint or a run folder."""
-    return Policy(load_checkpoint(Path(checkpoint)).agent(pick_device(device)))
+    return Policy(_load(checkpoint, algo).agent(pick_device(device)))
 
 
 def make_env(spec: RunSpec, size: int = 1) -> BatchedEnv:
     """The spec's task, as `size` environments that step together. Close it after use."""
     return spec.task.open(size)
+
+
+def check_method(algo: Algo, **settings: Any) -> None:
+    """Train a method for a few seconds, as `emix check` does, and raise with every fault that it shows."""
+    if faults := [f"{claim}: {fault}" for claim, fault in check(short_spec(algo, _plain(settings))) if fault]:
+        raise EmixError(f"{method_name(algo)} fails its check. {'. '.join(faults)}")

@@ -4,7 +4,7 @@ import re
 import reprlib
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -28,9 +28,10 @@ class Settings(BaseModel):
         if isinstance(values, dict):
             for key, value in values.items():
                 if key not in cls.model_fields:
-                    raise unknown_name("key", str(key), cls.model_fields)
+                    if cls.model_config["extra"] == "forbid":
+                        raise unknown_name("key", str(key), cls.model_fields)
                 # Pydantic would take `true` for the number 1.
-                if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
+                elif isinstance(value, bool) and not _admits_booleans(cls.model_fields[key].annotation):
                     raise ValueError(f"{key} can't be {str(value).lower()}")
         return values
 
@@ -42,6 +43,10 @@ class Settings(BaseModel):
         except ValidationError as error:
             prefix = f"{source}: " if source else ""
             raise UsageError(prefix + _describe(error.errors()[0])) from None
+
+
+def _admits_booleans(kind: Any) -> bool:
+    return kind is bool or kind is Any or isinstance(kind, bool) or any(map(_admits_booleans, get_args(kind)))
 
 
 def _describe(fault: ErrorDetails) -> str:

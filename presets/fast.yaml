@@ -1,4 +1,4 @@
-# The best win rate per minute. Later sections win: all, the task, the back end, the method.
+# The best win rate per minute. Later sections win: all, the task, the back end. A method's own defaults win over all.
 all:
   seed: 0
   device: auto
@@ -24,15 +24,6 @@ all:
   epsilon_start: 1
   epsilon_end: 0.02
   epsilon_steps: 50_000
-  mixer_embedding: 32
-  hypernet_width: 64
-  beta: 0.01
-  target_mixers: 2
-  surprise_width: 32
-  sigma: features
-  alpha: 0.015
-  density_floor: 0.1
-  density_memory: 100
 tasks:
   so_many_baneling: {steps: 300_000}
   # Even or uphill fights: longer runs, and more exploring.
@@ -59,19 +50,7 @@ tasks:
   predator_prey_hard: *punished
   # Touches are rare, so keep every episode and go on exploring.
   particle_world: {steps: 150_000, buffer_episodes: 6000, discount: 0.9, epsilon_steps: 20_000, epsilon_end: 0.1, test_episodes: 32}
+  # Any task named by --env. Its time limit is bootstrapped, and at a discount of 0.99 early values mislead a short run.
+  outside: {steps: 100_000, discount: 0.9, epsilon_steps: 20_000, test_episodes: 32}
 backends:
-  # Time limits are bootstrapped here, and at a discount of 0.99 the early values mislead a short run.
-  pettingzoo: {steps: 100_000, discount: 0.9, epsilon_steps: 20_000, test_episodes: 32}
   sc2: {envs: 4, test_episodes: 32}
-methods:
-  coma:
-    envs: 16
-    batch_episodes: 16
-    td_lambda: 0.5
-    final_rate_share: 0.3
-    epsilon_start: 0.05
-    target_every: 16
-    critic_width: 128
-    critic_rate: 2e-3
-    critic_steps: 8
-    entropy_bonus: 0.1

@@ -1,4 +1,4 @@
-# The published protocol. Later sections win: all, the task, the back end, the method.
+# The published protocol. Later sections win: all, the task, the back end. A method's own defaults win over all.
 all:
   seed: 0
   device: auto
@@ -24,30 +24,9 @@ all:
   epsilon_start: 1
   epsilon_end: 0.05
   epsilon_steps: 50_000
-  mixer_embedding: 32
-  hypernet_width: 64
-  beta: 0.01
-  target_mixers: 2
-  surprise_width: 256
-  sigma: features
-  alpha: 0.015
-  density_floor: 0.1
-  density_memory: 100
 tasks:
   predator_prey: &predator_prey {steps: 1_000_000}
   predator_prey_easy: *predator_prey
   predator_prey_punish: *predator_prey
   predator_prey_hard: *predator_prey
 backends: {}
-methods:
-  coma:
-    envs: 8
-    batch_episodes: 8
-    td_lambda: 0.8
-    epsilon_start: 0.5
-    epsilon_end: 0.01
-    epsilon_steps: 100_000
-    critic_width: 128
-    critic_rate: 5e-4
-    critic_steps: null
-    entropy_bonus: 0

@@ -3,7 +3,7 @@ from typing import NamedTuple
 import pytest
 
 from emix_cli.cli.app import run
-from emix_cli.run.hardware import use_threads
+from emix_cli.training.hardware import use_threads
 from tests.support import TINY, spec_of, train
 
 

@@ -12,11 +12,11 @@ import pytest
 import torch
 
 import emix_cli
-from emix_cli.algorithms.learner import make_learner
-from emix_cli.envs.base import Shapes
+from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.episode import Episode
-from emix_cli.run.folder import RunFolder
-from emix_cli.run.layers import resolve_spec
+from emix_cli.methods.method import make_learner
+from emix_cli.spec.layers import resolve_spec
+from emix_cli.storage.folder import RunFolder
 
 CPU = torch.device("cpu")
 DATA = Path(__file__).parent / "data"

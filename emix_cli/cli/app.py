@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from emix_cli import __version__
+from emix_cli.cli.check import check
 from emix_cli.cli.console import notify, say
 from emix_cli.cli.doctor import doctor
 from emix_cli.cli.evaluate import evaluate
@@ -24,6 +25,7 @@ app.command()(evaluate)
 app.command()(replay)
 app.command()(sweep)
 app.command()(report)
+app.command()(check)
 app.command("import")(import_agent)
 app.command("export")(export_agent)
 app.command()(maps)

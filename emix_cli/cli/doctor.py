@@ -13,7 +13,7 @@ from emix_cli.errors import EmixError, printable
 
 def doctor(as_json: Json = False) -> None:
     """Show what is installed, and how to get what is missing. Only the simulator and torch are needed to train."""
-    from emix_cli.run.health import essentials, optionals
+    from emix_cli.training.health import essentials, optionals
 
     notify("Checking. The first time, this compiles the kernels, which takes about a minute.", "dim")
     needed = essentials()

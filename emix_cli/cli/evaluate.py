@@ -7,11 +7,11 @@ from rich.table import Table
 from typer import Option
 
 from emix_cli.cli.console import notify, results
-from emix_cli.cli.options import Backend, CheckpointPath, Env, Json, OtherMap, Seed, TaskAssignments, given
+from emix_cli.cli.options import Algos, Backend, CheckpointPath, Env, Json, OtherMap, Seed, TaskAssignments, given
 from emix_cli.errors import printable
 
 if TYPE_CHECKING:
-    from emix_cli.run.checkpoint import Checkpoint
+    from emix_cli.storage.checkpoint import Checkpoint
 
 MAX_EPISODES = 1_000_000
 
@@ -23,26 +23,27 @@ def evaluate(
     backend: Backend = None,
     map_name: OtherMap = None,
     env: Env = None,
+    algos: Algos = None,
     assignments: TaskAssignments = None,
     envs: Annotated[int | None, Option(min=1, max=1024, help="Episodes, or real games, at once.")] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     as_json: Json = False,
 ) -> None:
     """Play a checkpoint's greedy policy on episodes that training never saw."""
-    from emix_cli.run.folder import find_checkpoint
-    from emix_cli.run.layers import parse_assignments
+    from emix_cli.spec.layers import parse_assignments
+    from emix_cli.storage.folder import find_checkpoint
 
     path, changes = find_checkpoint(path), parse_assignments(assignments or [])
 
-    from emix_cli.run.checkpoint import load_checkpoint
-    from emix_cli.run.hardware import use_threads
-    from emix_cli.run.play import open_player, task_for
+    from emix_cli.evaluation.play import open_player, task_for
+    from emix_cli.storage.checkpoint import load_checkpoints
+    from emix_cli.training.hardware import pick_device, use_threads
 
     use_threads(None)
-    checkpoint = load_checkpoint(path)
+    [checkpoint] = load_checkpoints([path], algos or [])
     task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env))
     note_other_simulator(checkpoint, task.backend)
-    with open_player(checkpoint, task, min(envs or task.evaluation_envs, episodes), device) as player:
+    with open_player(checkpoint, task, min(envs or task.evaluation_envs, episodes), pick_device(device)) as player:
         evaluation, version = player.evaluate(episodes, seed), player.env.version
     report = {
         "map": task.name,

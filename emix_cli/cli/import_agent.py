@@ -21,7 +21,7 @@ def import_agent(
     map_settings(map_name)
     check_output(out, file)
 
-    from emix_cli.run import pymarl
+    from emix_cli.storage import pymarl
 
     pymarl.import_agent(file, map_name).save(out)
     say(f"Wrote {out}. Next:")

@@ -15,16 +15,13 @@ from rich.text import Text
 from emix_cli.cli.console import notices, notify
 from emix_cli.errors import printable
 from emix_cli.render.style import BACKEND_TITLES
-from emix_cli.run.progress import Observer, Progress
+from emix_cli.training.progress import Observer, Progress
 
 BARS = "▁▂▃▄▅▆▇█"
 TREND_LENGTH = 24
-FIGURES = {
-    "epsilon": ("epsilon", ".3f"),
-    "loss": ("loss", ".4g"),
-    "surprise_ratio": ("surprise ratio E", "+z.4f"),
-    "train_return": ("return", "z.2f"),
-}
+FORMS = {"epsilon": ".3f", "surprise_ratio": "+z.4f", "train_return": "z.2f"}
+LABELS = {"surprise_ratio": "surprise ratio E", "train_return": "return"}
+UNSHOWN = "grad_norm", "train_length"
 
 
 def trend_line(values: list[float], low: float, high: float) -> str:
@@ -51,9 +48,12 @@ def _readings(progress: Progress, rate: float | None) -> dict[str, str]:
     readings = {"steps": f"{progress.step:,} / {steps:,}"}
     if rate:
         readings |= {"rate": f"{rate:,.0f} steps/s", "time left": _clock(max(steps - progress.step, 0) / rate)}
-    for key, (label, form) in FIGURES.items():
-        if key in progress.figures:
-            readings[label] = format(progress.figures[key], form)
+    for key in sorted(progress.figures, key=lambda key: key == "train_return"):
+        if key not in UNSHOWN:
+            label = printable(LABELS.get(key, key))
+            # A method may well call a figure "rate" or "return".
+            is_taken = label in readings or (label in LABELS.values() and key not in LABELS)
+            readings[label + " (logged)" * is_taken] = format(progress.figures[key], FORMS.get(key, "z.4g"))
     if progress.tests:
         test = progress.tests[-1]
         readings["test return"] = f"{test['mean_return']:z.2f}"
@@ -74,7 +74,7 @@ def progress_panel(progress: Progress, rate: float | None) -> Panel:
         trends["test win rate"] = trend_line([test["win_rate"] or 0 for test in progress.tests], 0, 1)
     for label, value in _readings(progress, rate).items():
         bar = ProgressBar(progress.spec.learner.steps, progress.step, TREND_LENGTH)
-        table.add_row(label, value, bar if label == "steps" else trends.get(label, ""))
+        table.add_row(Text(label), value, bar if label == "steps" else trends.get(label, ""))
     if not progress.tests:
         table.add_row("starting", "", "the first run compiles")
     title, details = _heading(progress)
@@ -95,7 +95,7 @@ class _Watcher:
         self.latest: Progress | None = None
         self.tests_shown = 0
         # The rate is timed from the end of the first round of updates, which may include compilation.
-        self.first_step = 0
+        self.first_updates = 0
         self.warm: Progress | None = None
 
     @property
@@ -107,11 +107,11 @@ class _Watcher:
     def __call__(self, progress: Progress) -> None:
         is_first, self.latest = self.latest is None, progress
         if is_first:
-            self.first_step = progress.step
+            self.first_updates = progress.updates
             self._introduce(progress)
         elif self.plain and len(progress.tests) > self.tests_shown:
             notify(" | ".join(f"{label} {value}" for label, value in _readings(progress, self.rate).items()))
-        if self.warm is None and progress.step > self.first_step and "loss" in progress.figures:
+        if self.warm is None and progress.updates > self.first_updates:
             self.warm = progress
         self.tests_shown = len(progress.tests)
 

@@ -9,6 +9,10 @@ CheckpointPath = Annotated[Path, Argument(metavar="CKPT", help="A checkpoint or 
 Backend = Annotated[str | None, Option(metavar="sim|sc2", help="The built-in simulator, or StarCraft II.")]
 OtherMap = Annotated[str | None, Option("--map", help="Another map or scenario file, with the same sizes.")]
 Env = Annotated[str | None, Option(metavar="MODULE:FACTORY", help="A PettingZoo parallel environment.")]
+Algos = Annotated[
+    list[str] | None,
+    Option("--algo", metavar="MODULE:CLASS", help="Trust this method's code. Needed only if it has its own agent."),
+]
 TaskAssignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A task's setting, such as env_args.difficulty=9.")
 ]

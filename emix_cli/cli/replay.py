@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from emix_cli.cli.console import say
 from emix_cli.cli.evaluate import note_other_simulator
-from emix_cli.cli.options import Backend, CheckpointPath, Env, OtherMap, Seed, TaskAssignments, given
+from emix_cli.cli.options import Algos, Backend, CheckpointPath, Env, OtherMap, Seed, TaskAssignments, given
 from emix_cli.errors import UsageError
 from emix_cli.files import check_output, write_atomically
 
@@ -29,12 +29,13 @@ def replay(
     backend: Backend = None,
     map_name: OtherMap = None,
     env: Env = None,
+    algos: Algos = None,
     assignments: TaskAssignments = None,
 ) -> None:
     """Film a checkpoint's greedy policy, or two from the same seed. The suffix of --out picks the format."""
     from emix_cli.render.video import refuse_missing_encoder
-    from emix_cli.run.folder import find_checkpoint
-    from emix_cli.run.layers import parse_assignments
+    from emix_cli.spec.layers import parse_assignments
+    from emix_cli.storage.folder import find_checkpoint
 
     paths, changes = [find_checkpoint(p) for p in (path, other) if p], parse_assignments(assignments or [])
     suffix = out.suffix.lower()
@@ -48,19 +49,19 @@ def replay(
         refuse_missing_encoder()
     check_output(out, *paths)
 
-    from emix_cli.run.checkpoint import load_checkpoint
-    from emix_cli.run.hardware import use_threads
-    from emix_cli.run.play import film_each, open_player, task_for
+    from emix_cli.evaluation.play import film_each, open_player, task_for
+    from emix_cli.storage.checkpoint import load_checkpoints
+    from emix_cli.training.hardware import pick_device, use_threads
 
     use_threads(1)
-    checkpoints = [load_checkpoint(path) for path in paths]
+    checkpoints = load_checkpoints(paths, algos or [])
     task = task_for(checkpoints[0], changes, given(map=map_name, backend=backend, env=env))
     if suffix == ".png" and task.backend == "pettingzoo":
         raise UsageError(f"{task.name} doesn't tell where its agents are, so it has no paths to draw; write a .gif")
     for checkpoint in checkpoints:
         note_other_simulator(checkpoint, task.backend)
     if suffix == ".sc2replay":
-        with open_player(checkpoints[0], task, 1, "cpu", filmed=True) as player:
+        with open_player(checkpoints[0], task, 1, pick_device("cpu"), filmed=True) as player:
             content, outcomes = player.game_replay(episodes, seed)
         write_atomically(out, content)
         endings = ", ".join(f"{'victory' if won else 'no victory'} after {length} steps" for won, _, length in outcomes)

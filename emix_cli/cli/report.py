@@ -13,7 +13,7 @@ from emix_cli.cli.options import ScoringEpisodes
 from emix_cli.errors import UsageError, printable
 
 if TYPE_CHECKING:
-    from emix_cli.study import tables
+    from emix_cli.report import tables
 
 
 def report(
@@ -21,22 +21,29 @@ def report(
     out: Annotated[Path | None, Option(metavar="DIR", help="Also write tables, figures and a page here.")] = None,
     best: Annotated[bool, Option("--best", help="Score each run's best.pt, not its last checkpoint.")] = False,
     episodes: ScoringEpisodes = None,
+    reference: Annotated[
+        str | None,
+        Option(metavar="METHOD", help="Whom the others are tested against. Default: EMIX, else QMIX, else the first."),
+    ] = None,
+    algos: Annotated[str | None, Option("--algo", metavar="A,B", help="Only these methods, by name or title.")] = None,
+    maps: Annotated[str | None, Option("--map", metavar="A,B", help="Only these tasks.")] = None,
 ) -> None:
     """Compare the methods in a folder of runs."""
-    from emix_cli.study.results import read_results
+    from emix_cli.report.results import Filter, read_results
 
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file; --out names a folder")
-    boards, left_out = read_results(root, best, episodes)
+    chosen = Filter(*([name.strip() for name in names.split(",")] if names else [] for names in (algos, maps)))
+    found, left_out = read_results(root, best, episodes, chosen)
 
-    from emix_cli.study.report import Report
+    from emix_cli.report.assembly import Report
 
-    whole = Report(boards, left_out, best)
+    whole = Report(found, left_out, best, reference)
     if out:
         whole.write(out)
     for headline in whole.headlines:
         _show(headline)
-    for name, reason in left_out:
+    for name, reason in whole.left_out:
         notify(f"left out {name}: {reason}", "yellow")
     if out:
         say(f"Wrote {out / 'report.html'}, with Markdown, LaTeX, CSV, JSON and figures beside it.")
@@ -44,7 +51,7 @@ def report(
 
 def _show(table: "tables.Table") -> None:
     """A table that is too wide for the terminal goes on below, rather than lose digits."""
-    from emix_cli.study.tables import Bold
+    from emix_cli.report.tables import Bold
 
     widths = [
         max(len(printable(text)) for text in column) + 3 for column in zip(table.header, *table.rows, strict=True)

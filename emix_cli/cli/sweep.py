@@ -10,7 +10,7 @@ from emix_cli.cli.options import Backend, Env, ScoringEpisodes, given
 from emix_cli.errors import EmixError, UsageError, command, known_name
 
 if TYPE_CHECKING:
-    from emix_cli.study.sweep import Launcher
+    from emix_cli.sweep.runs import Launcher
 
 
 def _several(flag: str, help_text: str) -> Any:
@@ -26,7 +26,7 @@ def sweep(
         str | None, Argument(help="table1, table2, ablation, beta, or a study file.", show_default=False)
     ] = None,
     maps: Annotated[str | None, _several("--map", "Tasks, or scenario files.")] = None,
-    algos: Annotated[str | None, _several("--algo", "Methods. Default: emix.")] = None,
+    algos: Annotated[str | None, _several("--algo", "Methods, built in or as MODULE:CLASS. Default: emix.")] = None,
     betas: Annotated[str | None, _several("--beta", "Only for the methods that use it.")] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="Seeds 0 to N - 1. Default: 1.")] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Environment steps of each run, such as 2e6.")] = None,
@@ -48,9 +48,9 @@ def sweep(
 ) -> None:
     """Train a grid of runs. Run it again to resume. Later settings win: the study, then --set, then named flags."""
     from emix_cli.cli.sweep_table import runs_table, tally, watch_sweep
-    from emix_cli.run.stopping import Stopped, StopRequests
-    from emix_cli.study.grid import parse_axes, plan_runs, read_study
-    from emix_cli.study.sweep import Status, run_sweep, survey
+    from emix_cli.sweep.grid import parse_axes, plan_runs, read_study
+    from emix_cli.sweep.runs import Status, run_sweep, survey
+    from emix_cli.training.stopping import Stopped, StopRequests
 
     lists = given(map=maps, algo=algos, preset=preset, backend=backend, env=env)
     flags: dict[str, list[Any]] = {key: [part.strip() for part in text.split(",")] for key, text in lists.items()}
@@ -66,6 +66,8 @@ def sweep(
     runs = survey(planned, out)
     if str(backend).lower() == "sc2" and any(run.spec.backend != "sc2" for run in runs):
         notify("note: predator-prey is not in the game, so it runs on its built-in grid", "yellow")
+    for cell in dict.fromkeys(run.folder.path.parent for run in runs if run.is_beside_another):
+        notify(f"note: runs of another recipe have the usual folder, so the new ones go in {cell}", "yellow")
     if dry_run or out is None:
         for run in runs:
             say(f"{run.name}  {run.spec.learner.steps:,} steps{'  done' * bool(run.summary)}")
@@ -91,9 +93,9 @@ def _launcher(
     on_slurm: bool, out: Path, resources: dict[str, Any], jobs: int | None, episodes: int | None
 ) -> "Launcher":
     if on_slurm:
-        from emix_cli.study.slurm import Resources, SlurmLauncher
+        from emix_cli.sweep.slurm import Resources, SlurmLauncher
 
         return SlurmLauncher(out, Resources(**resources), jobs, episodes)
-    from emix_cli.study.local import LocalLauncher
+    from emix_cli.sweep.local import LocalLauncher
 
     return LocalLauncher(jobs, episodes)

@@ -14,7 +14,7 @@ from rich.text import Text
 from emix_cli.cli.console import notices, notify
 from emix_cli.cli.live import trend_line
 from emix_cli.errors import printable
-from emix_cli.study.sweep import Run, Status
+from emix_cli.sweep.runs import Run, Status
 
 # In the order in which runs earn a place on a short screen.
 STYLES = {Status.RUNNING: "cyan", Status.FAILED: "red", Status.DONE: "green", Status.WAITING: "dim"}

@@ -8,11 +8,14 @@ from typer import Exit, Option
 from emix_cli.cli.console import notify, say
 from emix_cli.cli.options import Backend, Env, given
 from emix_cli.errors import UsageError, command
+from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD
 
 
 def train(
     map_name: Annotated[str | None, Option("--map", help="A task from 'emix maps', or a scenario file.")] = None,
-    algo: Annotated[str | None, Option(help="emix (default), twinqmix, smirl-qmix, qmix, vdn, iql or coma.")] = None,
+    algo: Annotated[
+        str | None, Option(help=f"{', '.join(BUILT_IN)}, or MODULE:CLASS. Default: {DEFAULT_METHOD}.")
+    ] = None,
     beta: Annotated[float | None, Option(help="The weight of the surprise term. Default: 0.01.")] = None,
     seed: Annotated[int | None, Option(help="Default: 0.")] = None,
     steps: Annotated[float | None, Option(metavar="N", help="Environment steps, such as 2e6.")] = None,
@@ -30,10 +33,10 @@ def train(
     tensorboard: Annotated[bool, Option("--tensorboard", help="Also write TensorBoard event files.")] = False,
 ) -> None:
     """Train a policy. Later settings win: the preset, then --config, then --set, then named flags."""
-    from emix_cli.run.folder import link_latest
-    from emix_cli.run.launch import new_run, resumed_run
-    from emix_cli.run.layers import parse_assignments, resolve_spec
-    from emix_cli.run.stopping import Stopped
+    from emix_cli.spec.layers import parse_assignments, resolve_spec
+    from emix_cli.storage.folder import link_latest
+    from emix_cli.training.launch import new_run, resumed_run
+    from emix_cli.training.stopping import Stopped
 
     flags = given(map=map_name, algo=algo, beta=beta, seed=seed, steps=steps, preset=preset, backend=backend, env=env)
     flags |= given(device=device, threads=threads, init=init)
@@ -43,15 +46,18 @@ def train(
         raise UsageError("--resume takes the folder and the spec from the run; leave out --out and --config")
     starting = resumed_run(resume, changes | flags) if resume else new_run(resolve_spec(config, changes, flags), out)
 
+    from emix_cli.storage.checkpoint import load_checkpoint
+
     with starting as launch:
         folder, trusted = launch.folder, ["--env", launch.spec.env] if launch.spec.env else []
+        method = [] if launch.spec.algo in BUILT_IN else ["--algo", launch.spec.algo]
         try:
             from emix_cli.cli.live import watch_training
 
             with watch_training() as observer:
                 launch.train(observer)
         except Stopped as stop:
-            notify(f"Stopped and saved. To continue: {command('train', '--resume', folder.path, *trusted)}")
+            notify(f"Stopped and saved. To continue: {command('train', '--resume', folder.path, *method, *trusted)}")
             raise Exit(128 + stop.signal_number) from None
     # A run that was started without --out is finished as it would have been.
     wants_link = out is None and folder.has_default_name
@@ -59,6 +65,7 @@ def train(
     if wants_link and not linked:
         notify("./ckpt.pt was left alone: it is a real file, or a link can't be made here.", "yellow")
     checkpoint = Path("ckpt.pt") if linked else folder.latest
+    trusted += method if method and load_checkpoint(folder.latest).own_agent else []
     say(f"Saved the run in {folder.path}. Next:")
     say("  " + command("evaluate", checkpoint, "--episodes", 32, *trusted))
     say("  " + command("replay", checkpoint, "--out", "video.gif", *trusted))

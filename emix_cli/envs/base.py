@@ -1,30 +1,13 @@
 """The interface between environments and everything above them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from emix_cli.envs.scenes import Scene
-
-
-@dataclass(frozen=True)
-class Shapes:
-    """All that a learner knows about a task."""
-
-    n_agents: int
-    n_actions: int
-    obs_size: int
-    state_size: int
-    episode_limit: int
-
-    @property
-    def input_size(self) -> int:
-        """An agent's observation, its previous action and its id."""
-        return self.obs_size + self.n_actions + self.n_agents
+from emix_cli.envs.scenes import Scene
+from emix_cli.envs.shapes import Shapes
 
 
 class Timestep(NamedTuple):
@@ -79,7 +62,7 @@ class BatchedEnv(Protocol):
     def step(self, actions: NDArray[np.int64]) -> Timestep:
         """Apply `actions[env, agent]` to the episodes that are still running."""
 
-    def scenes(self, env: int) -> Sequence["Scene"]:
+    def scenes(self, env: int) -> Sequence[Scene]:
         """What happened since the previous step, for drawing. The environment must have been opened `filmed`."""
 
     def close(self) -> None: ...

@@ -6,19 +6,18 @@ import os
 import signal
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from emix_cli.envs.base import Shapes
 from emix_cli.envs.scenes import Scene
+from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import EmixError
+from emix_cli.imports import describe_exception
 
 
 class Moment(NamedTuple):
@@ -70,13 +69,7 @@ def _die_with_parent() -> None:
 
 
 def _explain(error: Exception) -> EmixError:
-    if isinstance(error, EmixError):
-        return error
-    where = traceback.extract_tb(error.__traceback__)[-1]
-    cause = " ".join(str(error).split())
-    return EmixError(
-        f"the environment raised {type(error).__name__}: {cause} ({Path(where.filename).name}:{where.lineno})"
-    )
+    return error if isinstance(error, EmixError) else EmixError(f"the environment raised {describe_exception(error)}")
 
 
 def serve(connection: Connection, make: Callable[[], SingleEnv]) -> None:

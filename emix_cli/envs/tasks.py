@@ -4,16 +4,28 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
-from emix_cli.envs.base import BatchedEnv, Shapes
+from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.scenario import Scenario, is_scenario_file, map_names, read_scenario, smac_map
 from emix_cli.envs.battle.task import SimulatedBattle
-from emix_cli.envs.predator_prey.task import VARIANTS, PredatorPrey
+from emix_cli.envs.predator_prey.hunt import VARIANTS
+from emix_cli.envs.predator_prey.task import PredatorPrey
+from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.starcraft.task import RealBattle, SmacArguments
 from emix_cli.envs.zoo.task import ParticleWorld, ZooTask
 from emix_cli.errors import UsageError, known_name
+from emix_cli.imports import is_import_name
 from emix_cli.settings import Settings
+
+
+def backend_of(settings: dict[str, Any]) -> str:
+    """Only a battle has a choice. For any other task, the default of `sim` stands for its one back end."""
+    asked = known_name("back end", str(settings.get("backend", "sim")), ["sim", "sc2", "pettingzoo"])
+    is_pettingzoo = settings.get("env") or settings.get("map") == "particle_world"
+    if asked == "pettingzoo" and not is_pettingzoo:
+        raise UsageError("the pettingzoo back end plays only particle_world, or an environment named by --env")
+    return "pettingzoo" if is_pettingzoo and asked == "sim" else asked
 
 
 class TaskSettings(Settings):
@@ -21,22 +33,20 @@ class TaskSettings(Settings):
     scenario: Scenario | None = None
     env: str | None = None
     env_args: dict[str, JsonValue] = {}
-    backend: str = "sim"
+    backend: Annotated[str, Field(validate_default=True)] = "sim"
     team_reward: Literal["mean", "sum"] | None = None
     episode_limit: Annotated[int, Field(ge=1, le=10_000)] | None = None
     worker_timeout: Annotated[float, Field(gt=0, le=86_400)] | None = None
 
     @field_validator("backend")
     @classmethod
-    def _known_backend(cls, backend: str) -> str:
-        return known_name("back end", backend, ["sim", "sc2"])
+    def _the_tasks_backend(cls, backend: str, known: ValidationInfo) -> str:
+        return backend_of(known.data | {"backend": backend})
 
     @field_validator("env")
     @classmethod
     def _names_a_factory(cls, env: str | None) -> str | None:
-        if env is not None and not (
-            env.count(":") == 1 and all(map(str.isidentifier, env.replace(":", ".").split(".")))
-        ):
+        if env is not None and not is_import_name(env):
             raise ValueError(f"write MODULE:FACTORY, as in mpe2.simple_spread_v4:parallel_env, not {env!r}")
         return env
 

@@ -1,7 +1,7 @@
-"""Episodes packed for the learner, with no padding."""
+"""A batch of episodes as a loss reads it: plain tensors with one entry for each step."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,165 +9,172 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from emix_cli.compiled import entry_point
 from emix_cli.experience.episode import Episode
-from emix_cli.experience.resident import LARGE_FIELDS, to_device
+from emix_cli.experience.packing import Rows, count_up, pack_rows
+from emix_cli.experience.resident import to_device
 
-Indices = NDArray[np.int64]
+
+class PerAgent:
+    """A figure of each agent before and after each step. `now` and `next` are [step, agent, ...]."""
+
+    def __init__(self, batch: "Batch", per_row: Tensor, of_the_dead: Tensor | float = 0) -> None:
+        self._batch, self._of_the_dead = batch, of_the_dead
+        self.per_row = per_row
+
+    @cached_property
+    def now(self) -> Tensor:
+        return self._spread(*self._batch._rows_now)
+
+    @cached_property
+    def next(self) -> Tensor:
+        return self._spread(*self._batch._rows_next)
+
+    def _spread(self, rows: Tensor, has_row: Tensor | None) -> Tensor:
+        figures = self.per_row.index_select(0, rows).unflatten(0, (len(self._batch), -1))
+        if has_row is None:
+            return figures
+        return torch.where(has_row.view(*has_row.shape, *[1] * (figures.dim() - 2)), figures, self._of_the_dead)
 
 
-@dataclass(frozen=True)
 class Batch:
-    """Three index spaces:
+    """Episodes laid end to end, with no padding. `next_x` is `x` after the step.
 
-    - a *moment* is a time in an episode, last one included; episodes follow one another;
-    - a *step* leads from a moment to the next;
-    - a *row* is one agent at one moment, in the order of torch's packed sequences: by time, longest life first.
+    A dead agent sees zeros and has only action 0. Each tensor is built when it is first read.
     """
 
-    inputs: Tensor  # [row, feature]: observation, previous action, agent id
-    avail: Tensor  # [row, action]
-    slot: Tensor  # [row]: moment * n_agents + agent
-    rows_at_time: Tensor  # [time]; always on the CPU
-    state: Tensor  # [moment, feature]
-    actions: Tensor  # [moment, agent]
-    cell: Tensor  # [moment]: its place in a grid of episodes by `n_times`
-    now: Tensor  # [step]: the moment it starts from
-    reward: Tensor  # [step]
-    is_last: Tensor  # [step]: 1 on an episode's last step
-    continues: Tensor  # [step]: 0 on a step into a terminal moment
-    n_episodes: int
-    n_times: int
+    def __init__(self, episodes: Sequence[Episode], skip_dead_agents: bool, device: torch.device) -> None:
+        self._episodes, self._skips_the_dead, self.device = episodes, skip_dead_agents, device
+        self._lengths = np.array([episode.steps for episode in episodes])
+        self._episode_of_step, self._time = count_up(self._lengths)
+        # An episode has one moment more than it has steps.
+        self._moments = np.arange(len(self._time)) + self._episode_of_step
+        self._actions = np.concatenate([episode.actions for episode in episodes], dtype=np.int64)
+        self.rows: Rows = pack_rows(episodes, self._actions, skip_dead_agents, device)
+        self.reward = self._tensor(np.concatenate([episode.reward for episode in episodes]))  # [step]
+
+    def __len__(self) -> int:
+        return len(self._time)
+
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return to_device(torch.from_numpy(array), self.device)
+
+    def _rows_at(self, moments: NDArray[np.int64]) -> tuple[Tensor, Tensor | None]:
+        rows = self.rows.of_moment[moments]
+        return self._tensor(np.maximum(rows, 0).ravel()), self._tensor(rows >= 0) if self._skips_the_dead else None
+
+    @cached_property
+    def _rows_now(self) -> tuple[Tensor, Tensor | None]:
+        return self._rows_at(self._moments)
+
+    @cached_property
+    def _rows_next(self) -> tuple[Tensor, Tensor | None]:
+        return self._rows_at(self._moments + 1)
+
+    @cached_property
+    def _is_last(self) -> NDArray[np.bool_]:
+        return np.append(self._time[1:] == 0, True)
+
+    @cached_property
+    def first(self) -> Tensor:
+        """[step]: whether it is its episode's first."""
+        return self._tensor(self._time == 0)
+
+    @cached_property
+    def last(self) -> Tensor:
+        """[step]: whether it is its episode's last, be that terminal or cut short."""
+        return self._tensor(self._is_last)
+
+    @cached_property
+    def terminal(self) -> Tensor:
+        """[step]: whether nothing follows it, so that the next value is zero."""
+        ends = np.array([episode.terminal for episode in self._episodes], np.bool_)
+        return self._tensor(self._is_last & ends[self._episode_of_step])
+
+    @cached_property
+    def visited_states(self) -> Tensor:
+        """[any, feature]: every state once, with each episode's final one."""
+        states = torch.cat([torch.as_tensor(episode.state) for episode in self._episodes])
+        return to_device(states, self.device) if states.is_cpu else states
+
+    @cached_property
+    def state(self) -> Tensor:
+        """[step, feature]"""
+        return self.visited_states.index_select(0, self._tensor(self._moments))
+
+    @cached_property
+    def next_state(self) -> Tensor:
+        return self.visited_states.index_select(0, self._tensor(self._moments + 1))
+
+    @cached_property
+    def actions(self) -> Tensor:
+        """[step, agent]"""
+        return self._tensor(self._actions[self._moments])
+
+    @cached_property
+    def next_actions(self) -> Tensor:
+        """After an episode's last step, they were chosen but never played."""
+        return self._tensor(self._actions[self._moments + 1])
+
+    @cached_property
+    def alive(self) -> Tensor:
+        """[step, agent]"""
+        return self._tensor(self._time[:, None] < self._lifetimes)
+
+    @cached_property
+    def next_alive(self) -> Tensor:
+        return self._tensor(self._time[:, None] + 1 < self._lifetimes)
+
+    @cached_property
+    def _lifetimes(self) -> NDArray[np.int64]:
+        return np.stack([episode.lifetimes for episode in self._episodes])[self._episode_of_step]
+
+    @cached_property
+    def _obs(self) -> PerAgent:
+        return self.map_obs(lambda obs: obs)
 
     @property
     def obs(self) -> Tensor:
-        """[row, feature]"""
-        return self.inputs[:, : -self.avail.shape[1] - self.actions.shape[1]]
+        """[step, agent, feature]"""
+        return self._obs.now
 
     @property
-    def row_actions(self) -> Tensor:
-        return self.actions.flatten()[self.slot]
+    def next_obs(self) -> Tensor:
+        return self._obs.next
 
-    def by_moment(self, per_row: Tensor) -> Tensor:
-        """[row, ...] to [moment, agent, ...], with zeros for agents that have no row."""
-        spread = per_row.new_zeros((self.actions.numel(), *per_row.shape[1:])).index_copy(0, self.slot, per_row)
-        return spread.view(*self.actions.shape, *per_row.shape[1:])
+    @cached_property
+    def _avail(self) -> PerAgent:
+        return PerAgent(self, self.rows.avail, torch.arange(self.rows.avail.shape[1], device=self.device) == 0)
 
-    def on_grid(self, values: Tensor, cells: Tensor) -> Tensor:
-        """[moment or step, ...] to [episode, time, ...], with zeros past each episode's end."""
-        grid = values.new_zeros((self.n_episodes * self.n_times, *values.shape[1:])).index_copy(0, cells, values)
-        return grid.view(self.n_episodes, self.n_times, *values.shape[1:])
+    @property
+    def avail(self) -> Tensor:
+        """[step, agent, action]"""
+        return self._avail.now
 
+    @property
+    def next_avail(self) -> Tensor:
+        return self._avail.next
 
-def _count_up(lengths: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For runs of the given lengths laid end to end, each element's run and its place in that run."""
-    run = np.repeat(np.arange(len(lengths)), lengths)
-    return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
+    @cached_property
+    def recorded(self) -> dict[str, Tensor]:
+        """What the method's `record` gave, each [step, agent, ...], with zeros for the dead."""
+        by_name = {}
+        for name in self._episodes[0].records:
+            living = np.concatenate([episode.records[name] for episode in self._episodes])
+            per_row = np.zeros((len(self.rows.inputs), *living.shape[1:]), living.dtype)
+            per_row[self.rows.of_the_living] = living
+            tensor = self._tensor(per_row)
+            by_name[name] = PerAgent(self, tensor, tensor.new_zeros(())).now
+        return by_name
 
+    def map_obs(self, function: Callable[[Tensor], Tensor]) -> PerAgent:
+        """`function` of `obs` and of `next_obs`, at the cost of each observation once. It maps [row, feature] to
+        [row, ...]. Where dead agents are skipped, they get zeros."""
+        return PerAgent(self, function(self.rows.obs))
 
-@entry_point()
-def _place_rows(
-    rows: Indices,
-    obs: NDArray[np.float32],
-    masks: NDArray[np.bool_],
-    inputs: NDArray[np.float32],
-    avail: NDArray[np.bool_],
-) -> None:
-    """Copy an episode's observations, followed by zeros, and its masks to `rows`."""
-    for place in range(len(obs)):
-        row, rest, mask = inputs[rows[place]], inputs[rows[place], obs.shape[1] :], avail[rows[place]]
-        for feature in range(obs.shape[1]):
-            row[feature] = obs[place, feature]
-        for feature in range(len(rest)):
-            rest[feature] = 0
-        for action in range(len(mask)):
-            mask[action] = masks[place, action]
-
-
-def _gather_on_host(
-    episodes: Sequence[Episode], living: Indices, dead: Indices, ones: Indices, device: torch.device
-) -> tuple[Tensor, ...]:
-    """Inputs, masks and states, given the rows of living and dead agents and the flat places of one-hot ones."""
-    first, n_rows = episodes[0], len(living) + len(dead)
-    obs_size, n_actions = first.obs.shape[1], first.avail.shape[1]
-    # Allocated by torch, whose fixed alignment keeps the products' rounding the same from run to run.
-    inputs = torch.empty((n_rows, obs_size + n_actions + len(first.lifetimes))).numpy()
-    avail = np.zeros((n_rows, n_actions), np.bool_)
-    start = 0
-    for episode in episodes:
-        rows = living[start : start + len(episode.obs)]
-        # The kernel checks no index, and episodes may have been read from a file.
-        if (episode.obs.shape, episode.avail.shape) != ((len(rows), obs_size), (len(rows), n_actions)):
-            raise ValueError("an episode's arrays don't fit its batch")
-        _place_rows(rows, episode.obs, episode.avail, inputs, avail)
-        start += len(rows)
-    inputs[dead] = 0
-    avail[dead, 0] = inputs.ravel()[ones] = 1
-    state = torch.cat([torch.from_numpy(episode.state) for episode in episodes])
-    return tuple(to_device(tensor, device) for tensor in (torch.from_numpy(inputs), torch.from_numpy(avail), state))
-
-
-def _gather_on_device(
-    episodes: Sequence[Any], living: Indices, dead: Indices, ones: Indices, device: torch.device
-) -> tuple[Tensor, ...]:
-    """The same, from episodes whose large arrays are on the device."""
-    obs, masks, state = (torch.cat([getattr(episode, name) for episode in episodes]) for name in LARGE_FIELDS)
-    living_rows, dead_rows, places = (to_device(torch.from_numpy(index), device) for index in (living, dead, ones))
-    n_rows, (_, obs_size), (_, n_actions) = len(living) + len(dead), obs.shape, masks.shape
-    inputs = obs.new_zeros((n_rows, obs_size + n_actions + len(episodes[0].lifetimes)))
-    avail = masks.new_zeros((n_rows, n_actions)).index_copy_(0, living_rows, masks)
-    avail[:, 0].index_fill_(0, dead_rows, True)
-    inputs[:, :obs_size].index_copy_(0, living_rows, obs)
-    inputs.view(-1).index_fill_(0, places, 1)
-    return inputs, avail, state
-
-
-def pack(episodes: Sequence[Episode], skip_dead_agents: bool, device: torch.device) -> Batch:
-    """With `skip_dead_agents`, an agent's rows end with its life."""
-    n_agents, obs_size, n_actions = (len(episodes[0].lifetimes), episodes[0].obs.shape[1], episodes[0].avail.shape[1])
-    moments = np.array([episode.steps + 1 for episode in episodes])
-    last_moment = np.cumsum(moments) - 1
-    actions = np.concatenate([episode.actions for episode in episodes], dtype=np.int64)
-
-    lifetimes = np.concatenate([episode.lifetimes for episode in episodes])
-    lengths = lifetimes if skip_dead_agents else np.repeat(moments, n_agents)
-    sequence, time = _count_up(lengths)
-    rows_at_time = np.bincount(time)
-    rank = np.argsort(np.argsort(-lengths, kind="stable"))
-    row = (np.cumsum(rows_at_time) - rows_at_time)[time] + rank[sequence]
-    agent = sequence % n_agents
-    moment = (last_moment + 1 - moments)[sequence // n_agents] + time
-
-    living = time < lifetimes[sequence]
-    ones = np.concatenate([row[time > 0], row]) * (obs_size + n_actions + n_agents) + obs_size
-    ones += np.concatenate([actions[moment - 1, agent][time > 0], n_actions + agent])
-    gather = _gather_on_host if isinstance(episodes[0].obs, np.ndarray) else _gather_on_device
-    inputs, avail, state = gather(episodes, row[living], row[~living], ones, device)
-    slot = np.empty_like(row)
-    slot[row] = moment * n_agents + agent
-
-    episode_of_moment, time_of_moment = _count_up(moments)
-    now = np.delete(np.arange(len(actions)), last_moment)
-    last_step = last_moment - np.arange(1, len(episodes) + 1)
-    is_last, continues = np.zeros(len(now), np.float32), np.ones(len(now), np.float32)
-    is_last[last_step] = 1
-    continues[last_step] = [not episode.terminal for episode in episodes]
-    n_times = int(moments.max())
-    arrays = {
-        "slot": slot,
-        "actions": actions,
-        "cell": episode_of_moment * n_times + time_of_moment,
-        "now": now,
-        "reward": np.concatenate([episode.reward for episode in episodes]),
-        "is_last": is_last,
-        "continues": continues,
-    }
-    return Batch(
-        **{name: to_device(torch.from_numpy(array), device) for name, array in arrays.items()},
-        inputs=inputs,
-        avail=avail,
-        state=state,
-        rows_at_time=torch.from_numpy(rows_at_time),
-        n_episodes=len(episodes),
-        n_times=n_times,
-    )
+    def latest_first(self, parts: int | None) -> list[Tensor]:
+        """The steps' numbers from the episodes' ends backwards, in equal `parts`, or else in one part a time."""
+        order = self._tensor(np.argsort(-self._time, kind="stable"))
+        if parts is None:
+            return list(torch.split(order, np.bincount(self._time)[::-1].tolist()))
+        count = min(parts, len(self))
+        return list(torch.split(order, np.diff(len(self) * np.arange(count + 1) // count).tolist()))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.base import BatchedEnv, Timestep
-from emix_cli.experience.episode import Episode
+from emix_cli.experience.episode import Episode, Records
 
 
 class Actor(Protocol):
@@ -53,15 +53,23 @@ def play_round(env: BatchedEnv, actor: Actor, seeds: Sequence[int], witness: Wit
 
 
 def collect(
-    env: BatchedEnv, actor: Actor, seeds: Sequence[int], time_limit_is_terminal: bool, witness: Witness | None = None
+    env: BatchedEnv,
+    actor: Actor,
+    seeds: Sequence[int],
+    time_limit_is_terminal: bool,
+    witness: Witness | None = None,
+    records: Records | None = None,
 ) -> list[tuple[Episode, Outcome]]:
-    """Play a round and return its episodes, less any that were lost."""
+    """Play a round and return its episodes, less any that were lost.
+
+    `records` are arrays [env, agent, ...] that the actor fills in as it acts.
+    """
     moments = []
-    terminal = np.zeros(len(seeds), np.bool_)
+    terminal, records = np.zeros(len(seeds), np.bool_), {} if records is None else records
 
     def keep(timestep: Timestep, envs: NDArray[np.intp], actions: NDArray[np.int64]) -> None:
         fields = timestep.obs, timestep.avail, timestep.alive, timestep.state, actions, timestep.reward
-        moments.append([envs, *(field[envs] for field in fields)])
+        moments.append([envs, *(field[envs] for field in (*fields, *records.values()))])
         terminal[envs] = timestep.terminated[envs]
         if witness:
             witness(timestep, envs, actions)
@@ -72,7 +80,7 @@ def collect(
     for place, outcome in enumerate(outcomes):
         if outcome is not None:
             own = np.flatnonzero(owner == place)
-            obs, avail, alive, state, actions, reward = (column[own] for column in columns)
-            ends = time_limit_is_terminal or bool(terminal[place])
-            episodes.append((Episode.from_moments(obs, avail, alive, state, actions, reward[1:], ends), outcome))
+            obs, avail, alive, state, actions, reward, *recorded = (column[own] for column in columns)
+            ends, kept = time_limit_is_terminal or bool(terminal[place]), dict(zip(records, recorded, strict=True))
+            episodes.append((Episode.from_moments(obs, avail, alive, state, actions, reward[1:], ends, kept), outcome))
     return episodes

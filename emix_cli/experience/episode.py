@@ -1,11 +1,13 @@
 """One episode, stored without padding."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.envs.base import Shapes
+from emix_cli.envs.shapes import Shapes
+
+Records = dict[str, NDArray[Any]]
 
 
 class Episode(NamedTuple):
@@ -21,6 +23,7 @@ class Episode(NamedTuple):
     actions: NDArray[np.int16]  # [T + 1, agent]; the last row was chosen but never played
     reward: NDArray[np.float32]  # [T]
     terminal: bool  # nothing follows the last moment, so its value is zero
+    records: Records = {}  # what the method kept while acting, each [sum(lifetimes), ...]
 
     @classmethod
     def from_moments(
@@ -32,6 +35,7 @@ class Episode(NamedTuple):
         actions: NDArray[np.integer],
         reward: NDArray[np.floating],
         terminal: bool,
+        records: Records | None = None,
     ) -> "Episode":
         """From arrays indexed [moment, agent, ...]."""
         living = alive.T
@@ -43,6 +47,7 @@ class Episode(NamedTuple):
             actions=actions.astype(np.int16),
             reward=reward.astype(np.float32),
             terminal=terminal,
+            records={name: values.swapaxes(0, 1)[living] for name, values in (records or {}).items()},
         )
 
     @property
@@ -51,9 +56,8 @@ class Episode(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return sum(
-            field.nbytes for field in (self.obs, self.avail, self.lifetimes, self.state, self.actions, self.reward)
-        )
+        arrays = self.obs, self.avail, self.lifetimes, self.state, self.actions, self.reward, *self.records.values()
+        return sum(array.nbytes for array in arrays)
 
 
 def bytes_per_moment(shapes: Shapes) -> int:

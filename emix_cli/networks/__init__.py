@@ -1,1 +1,1 @@
-"""The agent, the mixers and the recurrence."""
+"""Agents, mixers and critics, with fused kernels behind them."""

@@ -1,36 +1,110 @@
-"""The recurrent network that all agents share."""
+"""Agent networks: from what one agent sees to one output for each of its actions."""
 
+from collections.abc import Callable
+
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence
 
-from emix_cli.envs.base import Shapes
-from emix_cli.networks.fused.products import LANES
-from emix_cli.networks.fused.recurrence import fused_gru
+from emix_cli.envs.shapes import Shapes
+from emix_cli.errors import UsageError
+from emix_cli.experience.batch import Batch, PerAgent
+from emix_cli.experience.resident import to_device
+from emix_cli.networks.memory import EpisodeMemory, Memory, MomentMemory, state_size
 
 
-class AgentNetwork(nn.Module):
-    """Linear, ReLU, GRU, linear: from observation, previous action and id to one output per action."""
+class Agent(nn.Module):
+    """A subclass writes one `forward`, which serves both acting and learning."""
 
-    def __init__(self, shapes: Shapes, hidden_size: int) -> None:
+    def __init__(self, shapes: Shapes) -> None:
         super().__init__()
         self.shapes = shapes
-        self.fc1 = nn.Linear(shapes.input_size, hidden_size)
-        self.rnn = nn.GRU(hidden_size, hidden_size)
-        self.fc2 = nn.Linear(hidden_size, shapes.n_actions)
-        self.fused = hidden_size % LANES == 0
+        self.sees_previous_action = True
 
-    def forward(self, inputs: Tensor, rows_at_time: Tensor) -> Tensor:
-        """Whole episodes: packed inputs [row, feature] to [row, action]."""
-        x = self.fc1(inputs).relu_()
-        if self.fused and x.is_cpu:
-            hidden = fused_gru(self.rnn, x, rows_at_time)
-        else:
-            hidden = self.rnn(PackedSequence(x, rows_at_time))[0].data
-        outputs: Tensor = self.fc2(hidden)
+    def forward(self, inputs: Tensor, memory: Memory) -> Tensor:
+        """[row, feature] to [row, action]. A row is one agent's observation, previous action and id at one moment.
+
+        Run a recurrent layer as `memory(self.rnn, x)`.
+        """
+        raise NotImplementedError
+
+    @property
+    def memory_size(self) -> int:
+        return sum(state_size(module) for module in self.modules() if isinstance(module, nn.RNNBase))
+
+    def _outputs(self, inputs: Tensor, memory: Memory) -> Tensor:
+        if not self.sees_previous_action:
+            inputs = inputs.clone()
+            inputs[:, self.shapes.previous_action_columns] = 0
+        outputs: Tensor = self(inputs, memory)
+        if outputs.shape != (wanted := (len(inputs), self.shapes.n_actions)):
+            raise UsageError(
+                f"{type(self).__name__} must give [row, action], {list(wanted)}, not {list(outputs.shape)}"
+            )
         return outputs
 
     def step(self, inputs: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """One moment: the outputs [agent, action] and the next hidden state."""
-        hidden = torch.gru_cell(self.fc1(inputs).relu_(), hidden, *self.rnn.all_weights[0])
-        return self.fc2(hidden), hidden
+        """One moment: the outputs [row, action], and the next hidden state [row, `memory_size`]."""
+        memory = MomentMemory(hidden)
+        return self._outputs(inputs, memory), memory.after()
+
+    def unroll(self, batch: Batch) -> PerAgent:
+        """Whole episodes. The result's `now` and `next` are [step, agent, action]."""
+        return PerAgent(batch, self._outputs(batch.rows.inputs, EpisodeMemory(batch.rows.at_time)))
+
+
+class RecurrentAgent(Agent):
+    """Linear, ReLU, GRU, linear, as in PyMARL."""
+
+    def __init__(self, shapes: Shapes, hidden_size: int) -> None:
+        super().__init__(shapes)
+        self.fc1 = nn.Linear(shapes.input_size, hidden_size)
+        self.rnn = nn.GRU(hidden_size, hidden_size)
+        self.fc2 = nn.Linear(hidden_size, shapes.n_actions)
+
+    def forward(self, inputs: Tensor, memory: Memory) -> Tensor:
+        outputs: Tensor = self.fc2(memory(self.rnn, self.fc1(inputs).relu_()))
+        return outputs
+
+
+class SeparateAgents(Agent):
+    """A network for each agent."""
+
+    def __init__(self, members: list[Agent]) -> None:
+        super().__init__(members[0].shapes)
+        self.members = nn.ModuleList(members)
+        self._members = members
+
+    @property
+    def memory_size(self) -> int:
+        return self._members[0].memory_size
+
+    def step(self, inputs: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, hidden = inputs.new_empty((len(inputs), self.shapes.n_actions)), hidden.clone()
+        for member, is_own in zip(self._members, inputs[:, -len(self._members) :].unbind(1), strict=True):
+            if len(rows := is_own.nonzero()[:, 0]):
+                outputs[rows], hidden[rows] = member.step(inputs[rows], hidden[rows])
+        return outputs, hidden
+
+    def unroll(self, batch: Batch) -> PerAgent:
+        parts = [batch.rows.of_agent(agent) for agent in range(len(self._members))]
+        order = to_device(torch.from_numpy(np.concatenate([rows for rows, _ in parts])), batch.device)
+        inputs = torch.split(batch.rows.inputs.index_select(0, order), [len(rows) for rows, _ in parts])
+        outputs = torch.cat(
+            [
+                member._outputs(own, EpisodeMemory(at_time))
+                for member, own, (_, at_time) in zip(self._members, inputs, parts, strict=True)
+            ]
+        )
+        return PerAgent(batch, torch.empty_like(outputs).index_copy(0, order, outputs))
+
+
+def make_team(make_agent: Callable[[], Agent], share_parameters: bool, previous_action: bool) -> Agent:
+    """The one network that plays every agent."""
+    first = make_agent()
+    if not isinstance(first, Agent):
+        raise UsageError(f"make_agent must give a subclass of emix_cli.Agent, not {type(first).__name__}")
+    members = [first, *(make_agent() for _ in range(0 if share_parameters else first.shapes.n_agents - 1))]
+    for member in members:
+        member.sees_previous_action = previous_action
+    return first if share_parameters else SeparateAgents(members)

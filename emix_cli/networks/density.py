@@ -20,7 +20,7 @@ class StateDensity(nn.Module):
         self.register_buffer("fits", torch.zeros(()))
 
     def fit(self, states: Tensor) -> None:
-        """Mix the moments of `states` [moment, feature] into the running ones."""
+        """Mix the moments of `states` [any, feature] into the running ones."""
         share = 1 / self.fits.add_(1).clamp(max=self.memory)
         mean = states.mean(0)
         variance = (states - mean).square().mean(0)

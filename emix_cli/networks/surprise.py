@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from emix_cli.networks.fused.products import LANES
-from emix_cli.networks.fused.surprise import CODE_SIZE, LOG_STD_RANGE, fused_surprise
+from emix_cli.networks.operations import run_layers
+
+CODE_SIZE = 4
+LOG_STD_RANGE = -20.0, 2.0
 
 
 def _two_layers(inputs: int, width: int, outputs: int) -> nn.Sequential:
@@ -20,17 +22,13 @@ class SurpriseMixer(nn.Module):
         self.encode_value = _two_layers(1, width, CODE_SIZE)
         self.encode_sigma = _two_layers(sigma_size, width, CODE_SIZE)
         self.head = _two_layers(3 * CODE_SIZE, width, 2)
-        self.fused = width % LANES == 0
 
     def forward(self, state: Tensor, values: Tensor, sigma: Tensor, noise: Tensor) -> Tensor:
-        """`state` [moment, feature], `sigma` [moment, agent, feature]; the rest and the result [moment, agent]."""
-        if self.fused and state.is_cpu and not any(part.requires_grad for part in (state, values, sigma, noise)):
-            return fused_surprise(list(self.parameters()), state, values, sigma, noise)
+        """`state` [step, feature], `sigma` [step, agent, feature]; the rest and the result [step, agent]."""
         codes = [
-            self.encode_state(state).repeat_interleave(values.shape[1], 0),
-            self.encode_value(values.reshape(-1, 1)),
-            self.encode_sigma(sigma.flatten(0, 1)),
+            run_layers(self.encode_state, state).repeat_interleave(values.shape[1], 0),
+            run_layers(self.encode_value, values.reshape(-1, 1)),
+            run_layers(self.encode_sigma, sigma.flatten(0, 1)),
         ]
-        mean, log_std = self.head(torch.cat(codes, 1)).view(*values.shape, 2).unbind(2)
-        sample: Tensor = mean + log_std.clamp(*LOG_STD_RANGE).exp() * noise
-        return sample
+        mean, log_std = run_layers(self.head, torch.cat(codes, 1)).view(*values.shape, 2).unbind(2)
+        return mean + log_std.clamp(*LOG_STD_RANGE).exp() * noise

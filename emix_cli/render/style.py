@@ -32,3 +32,8 @@ def blend(base: Colour, top: Colour, share: float) -> Colour:
 def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
     name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
     return ImageFont.truetype(Path(matplotlib.get_data_path()) / "fonts" / "ttf" / name, size)
+
+
+def figure_title(key: str) -> str:
+    """Of a logged figure."""
+    return {"surprise_ratio": "Surprise ratio E"}.get(key, key)

@@ -11,7 +11,7 @@ from statistics import fmean
 
 import numpy as np
 
-from emix_cli.run.hardware import use_threads
+from emix_cli.training.hardware import use_threads
 from tests import real_game
 from tests.benchmarks.report import heading, row
 from tests.support import spec_of, train

@@ -14,8 +14,8 @@ from contextlib import closing
 from pathlib import Path
 
 import emix_cli
-from emix_cli.run.evaluation import evaluate_policy
-from emix_cli.run.hardware import use_threads
+from emix_cli.evaluation.scores import evaluate_policy
+from emix_cli.training.hardware import use_threads
 from tests.benchmarks.report import heading, row
 from tests.support import RandomActor
 

@@ -18,10 +18,10 @@ import torch
 
 from emix_cli.envs.battle.scenario import smac_map
 from emix_cli.experience.batch import pack
-from emix_cli.run.folder import RunFolder
-from emix_cli.run.hardware import use_threads
-from emix_cli.run.snapshot import Snapshots
-from emix_cli.run.trainer import Trainer
+from emix_cli.storage.folder import RunFolder
+from emix_cli.storage.snapshot import Snapshots
+from emix_cli.training.hardware import use_threads
+from emix_cli.training.trainer import Trainer
 from tests.benchmarks.report import heading, row
 from tests.plain_learner import PlainLearner, pad
 from tests.support import CPU, RandomActor, learner_of, spec_of

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from emix_cli.run.checkpoint import load_checkpoint
+from emix_cli.storage.checkpoint import load_checkpoint
 from tests import real_game
 from tests.support import CPU, Hostile, needs_real_game
 

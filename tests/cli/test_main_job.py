@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import torch
 
-from emix_cli.algorithms.settings import METHODS
-from emix_cli.run.checkpoint import load_checkpoint
+from emix_cli.methods.settings import METHODS
+from emix_cli.storage.checkpoint import load_checkpoint
 from tests.envs.battle.test_scenario import EXAMPLE
 from tests.support import QUICK
 

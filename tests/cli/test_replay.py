@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from emix_cli.algorithms.learner import make_learner
-from emix_cli.algorithms.policy import Policy
+from emix_cli.evaluation.surprise import SurpriseTracer
 from emix_cli.experience.batch import pack
 from emix_cli.experience.collector import collect
+from emix_cli.methods.method import make_learner
+from emix_cli.methods.policy import Policy
 from emix_cli.render.film import CAPTION_HEIGHT, GUTTER
 from emix_cli.render.style import SIDE, TRAIL
 from emix_cli.render.surprise import HEIGHT, SURPRISED
-from emix_cli.run.checkpoint import load_checkpoint
-from emix_cli.run.surprise import SurpriseTracer
+from emix_cli.storage.checkpoint import load_checkpoint
 from tests.render.test_film import pixels_of
 from tests.support import CPU, TINY, spec_of, train
 

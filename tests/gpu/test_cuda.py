@@ -6,12 +6,12 @@ import pytest
 import torch
 
 import emix_cli
-from emix_cli.algorithms.settings import METHODS
 from emix_cli.experience.batch import pack
 from emix_cli.experience.resident import make_resident
-from tests.algorithms.test_against_oracle import Q_METHODS, assert_same_update
+from emix_cli.methods.settings import METHODS
 from tests.benchmarks.report import heading, row
 from tests.benchmarks.speed import UPDATE_MAPS, interleaved, played_episodes, seconds_per_step, trainer_of
+from tests.methods.test_against_oracle import Q_METHODS, assert_same_update
 from tests.plain_learner import PlainLearner, pad
 from tests.support import CPU, TINY, learner_of, random_episodes, spec_of, train, unsettle
 

@@ -6,11 +6,11 @@ import pytest
 import torch
 from torch.nn.utils.rnn import pack_sequence
 
-from emix_cli.envs.base import Shapes
+from emix_cli.envs.shapes import Shapes
 from emix_cli.networks.agent import AgentNetwork
 from emix_cli.networks.fused.rows import tanh
 from emix_cli.networks.surprise import SurpriseMixer
-from emix_cli.run.hardware import use_threads
+from emix_cli.training.hardware import use_threads
 
 
 @pytest.fixture(autouse=True, params=[1, 2])

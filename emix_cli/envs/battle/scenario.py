@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from emix_cli.envs.base import Shapes
 from emix_cli.envs.battle.catalogue import DATA, unit_kinds
 from emix_cli.envs.battle.formation import Point, Spawn, free_places
 from emix_cli.envs.battle.terrain import Terrain, load_terrain
+from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import known_name
 from emix_cli.settings import Settings, read_yaml
 

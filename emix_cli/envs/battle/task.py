@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from emix_cli.envs.base import BatchedEnv, Shapes
+from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.scenario import Scenario
+from emix_cli.envs.shapes import Shapes
 
 
 class SimulatedBattle:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.masks import check_actions
+from emix_cli.envs.predator_prey.hunt import Hunt
 from emix_cli.envs.predator_prey.rules import BODY, EMPTY, OUTSIDE, RIM, ROUND, play
-from emix_cli.envs.predator_prey.task import Hunt
 from emix_cli.envs.scenes import GridScene
 
 

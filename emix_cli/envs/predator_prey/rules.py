@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from emix_cli.compiled import entry_point, kernel, prange
 from emix_cli.envs.chance import below
-from emix_cli.envs.predator_prey.task import WINDOW
+from emix_cli.envs.predator_prey.hunt import WINDOW
 
 STAY, NORTH, SOUTH, EAST, WEST, CATCH = range(6)
 STEP_X, STEP_Y = (0, 0, 0, 1, -1), (0, 1, -1, 0, 0)

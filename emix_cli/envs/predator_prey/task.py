@@ -1,39 +1,10 @@
-"""The predator-prey tasks and their settings."""
+"""Predator-prey as a task."""
 
-from typing import Annotated, Any, Self
+from typing import Any
 
-from pydantic import Field, model_validator
-
-from emix_cli.envs.base import BatchedEnv, Shapes
-from emix_cli.settings import Settings
-
-N_ACTIONS = 6
-WINDOW = 5
-
-VARIANTS: dict[str, dict[str, float]] = {
-    "predator_prey_easy": {"prey": 12, "penalty": 0},
-    "predator_prey": {"prey": 8, "penalty": 0},
-    "predator_prey_punish": {"prey": 8, "penalty": -1},
-    "predator_prey_hard": {"prey": 6, "penalty": -1.5},
-}
-
-
-class Hunt(Settings):
-    grid_size: Annotated[int, Field(ge=2, le=64)] = 10
-    predators: Annotated[int, Field(ge=2, le=128)] = 8
-    prey: Annotated[int, Field(ge=1, le=128)]
-    penalty: Annotated[float, Field(ge=-1000, le=0)]
-    limit: Annotated[int, Field(ge=1, le=2000)] = 200
-
-    @model_validator(mode="after")
-    def _everyone_fits(self) -> Self:
-        if self.predators + self.prey > self.grid_size**2:
-            raise ValueError(f"{self.predators + self.prey} bodies don't fit on {self.grid_size**2} cells")
-        return self
-
-    @property
-    def shapes(self) -> Shapes:
-        return Shapes(self.predators, N_ACTIONS, 2 * WINDOW**2, 2 * self.grid_size**2, self.limit)
+from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.predator_prey.hunt import VARIANTS, Hunt
+from emix_cli.envs.shapes import Shapes
 
 
 class PredatorPrey:

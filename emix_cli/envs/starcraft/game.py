@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.envs.base import Shapes
 from emix_cli.envs.hosting import Moment
 from emix_cli.envs.scenes import BattleScene
+from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import EmixError
 
 LAUNCH_ATTEMPTS = 3

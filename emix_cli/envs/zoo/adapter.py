@@ -1,19 +1,18 @@
 """A PettingZoo parallel environment as one team. This runs in a worker process."""
 
 import inspect
-import pkgutil
-import sys
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.envs.base import Shapes
 from emix_cli.envs.hosting import Moment
 from emix_cli.envs.scenes import PictureScene
+from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.zoo.spaces import AgentSpaces
 from emix_cli.errors import EmixError, UsageError
+from emix_cli.imports import import_named
 
 DEFAULT_LIMIT = 1000
 
@@ -22,12 +21,7 @@ ByAgent = dict[Any, Any]
 
 def build(name: str, arguments: dict[str, Any], filmed: bool) -> Any:
     """Import MODULE:FACTORY, looking last in the working folder, and call it."""
-    if "" not in sys.path:
-        sys.path.append("")
-    try:
-        factory = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError) as error:
-        raise UsageError(f"can't import {name}: {error}") from None
+    factory = import_named(name)
     if not callable(factory):
         raise UsageError(f"{name} is not a function or a class")
     parameters = inspect.signature(factory).parameters

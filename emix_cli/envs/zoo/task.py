@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from emix_cli.envs.base import BatchedEnv, Shapes
+from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.shapes import Shapes
 from emix_cli.settings import Settings
 
 DEFAULT_TIMEOUT = 60

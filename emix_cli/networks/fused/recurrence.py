@@ -137,8 +137,8 @@ class _Recurrence(torch.autograd.Function):
         return None, d_gates @ w_ih, d_gates.t() @ x, d_w_hh, d_bias[: 3 * size], d_b_hh
 
 
-def fused_gru(gru: torch.nn.GRU, x: Tensor, rows_at_time: Tensor) -> Tensor:
-    """What `gru` gives on the packed rows `x`, from zero states. Its size must be a multiple of 16."""
-    starts = np.concatenate([[0], np.cumsum(rows_at_time.numpy())])
-    output: Tensor = _Recurrence.apply(starts, x, *gru.all_weights[0])  # type: ignore[no-untyped-call]
+def fused_gru(gru: torch.nn.GRU, x: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
+    """What `gru` gives on the packed rows `x`, from zero states. Its input and size are one multiple of 16."""
+    starts = np.concatenate([[0], np.cumsum(rows_at_time)])
+    output: Tensor = _Recurrence.apply(starts, x.contiguous(), *gru.all_weights[0])  # type: ignore[no-untyped-call]
     return output

@@ -9,7 +9,7 @@ from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.records import FLIES
 from emix_cli.envs.battle.scenario import Scenario, map_names, smac_map
 from emix_cli.experience.collector import collect, play_round
-from emix_cli.run.hardware import use_threads
+from emix_cli.training.hardware import use_threads
 from tests.support import RandomActor
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from emix_cli.envs.base import Shapes
+from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.zoo.adapter import ZooTeam
 from emix_cli.envs.zoo.particle_world import flee, parallel_env
 from emix_cli.envs.zoo.spaces import AgentSpaces

@@ -1,0 +1,29 @@
+"""`emix check`"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from emix_cli.cli.console import notify, say
+from emix_cli.cli.options import Env, given
+from emix_cli.errors import EmixError
+
+
+def check(
+    algo: Annotated[str, Argument(metavar="MODULE:CLASS", help="Your method, or a built-in one.", show_default=False)],
+    map_name: Annotated[str | None, Option("--map", help="Default: 3m.")] = None,
+    env: Env = None,
+    preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
+    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting.")] = None,
+) -> None:
+    """Train a method for a few seconds, and check that every network changes and that it resumes exactly."""
+    from emix_cli.spec.layers import parse_assignments
+    from emix_cli.training import check as checks
+
+    spec = checks.short_spec(algo, parse_assignments(assignments or []), given(map=map_name, env=env, preset=preset))
+    notify(f"Training {spec.method_title} on {spec.task.name} twice, for {spec.learner.steps:,} steps.", "dim")
+    verdicts = checks.check(spec)
+    for claim, fault in verdicts:
+        say(f"FAILED  {claim}: {fault}" if fault else f"ok      {claim}")
+    if failed := sum(bool(verdict.fault) for verdict in verdicts):
+        raise EmixError(f"{spec.algo} fails {failed} of {len(verdicts)} checks")

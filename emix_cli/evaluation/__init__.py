@@ -1,0 +1,1 @@
+"""Playing a policy: scores, traces and films."""

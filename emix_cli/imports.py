@@ -1,0 +1,37 @@
+"""Importing what a user names as MODULE:NAME."""
+
+import importlib
+import pkgutil
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from emix_cli.errors import UsageError
+
+
+def is_import_name(name: str) -> bool:
+    return name.count(":") == 1 and all(map(str.isidentifier, name.replace(":", ".").split(".")))
+
+
+def describe_exception(error: BaseException) -> str:
+    """One line, with the place where it was raised."""
+    cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    if isinstance(error, SyntaxError):
+        return cause
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{cause} ({Path(where.filename).name}:{where.lineno})"
+
+
+def import_named(name: str) -> Any:
+    """The working folder is searched last."""
+    if "" not in sys.path:
+        sys.path.append("")
+    # In a notebook, the file may be newer than Python's listing of its folder.
+    importlib.invalidate_caches()
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise UsageError(f"can't import {name}: {error}") from None
+    except Exception as error:
+        raise UsageError(f"can't import {name}: {describe_exception(error)}") from None

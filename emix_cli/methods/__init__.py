@@ -1,0 +1,1 @@
+"""The learning methods, one module each, and the interface that they are written against."""

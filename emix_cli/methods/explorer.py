@@ -1,0 +1,58 @@
+"""Acting in training: a method chooses the actions, and says what to keep."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from emix_cli.errors import UsageError
+from emix_cli.experience.episode import Records
+from emix_cli.methods.method import Method
+from emix_cli.methods.policy import Living, Policy
+from emix_cli.methods.turn import Turn
+
+
+class Explorer(Policy):
+    """For one round. `records` holds the latest moment's, as [env, agent, ...]."""
+
+    def __init__(self, method: Method, random: np.random.Generator) -> None:
+        super().__init__(method.agent)
+        self.method, self.random = method, random
+        self.records: Records = {}
+
+    def begin(self, n_envs: int) -> None:
+        super().begin(n_envs)
+        self._n_envs, self._is_first_turn = n_envs, True
+
+    def choose(self, outputs: Tensor, living: Living) -> NDArray[np.intp]:
+        fields = map(torch.from_numpy, (living.avail, living.obs, living.agent, living.env))
+        turn = Turn(outputs, *fields, random=self.random)  # type: ignore[misc, arg-type]
+        chosen = torch.as_tensor(self.method.explore(turn)).cpu()
+        actions: NDArray[np.intp] = chosen.numpy()
+        self._refuse_illegal(actions, living.avail)
+        self._keep(self.method.record(turn, chosen), living)
+        return actions
+
+    def _refuse_illegal(self, actions: NDArray[np.intp], avail: NDArray[np.bool_]) -> None:
+        name = type(self.method).__name__
+        if actions.shape != (len(avail),) or actions.dtype.kind != "i":
+            raise UsageError(
+                f"{name}.explore must give [{len(avail)}] integers, not {list(actions.shape)} {actions.dtype}"
+            )
+        if actions.min() < 0 or actions.max() >= avail.shape[1] or not avail[np.arange(len(avail)), actions].all():
+            raise UsageError(f"{name}.explore chose an action that is not available")
+
+    def _keep(self, figures: dict[str, Tensor], living: Living) -> None:
+        name = type(self.method).__name__
+        if not self._is_first_turn and figures.keys() != self.records.keys():
+            raise UsageError(f"{name}.record must give the same names at every turn")
+        for key, figure in figures.items():
+            values = figure.detach().cpu().numpy()
+            if values.shape[:1] != living.env.shape:
+                raise UsageError(f"{name}.record must give [row, ...] for {key}, not {list(values.shape)}")
+            if self._is_first_turn:
+                self.records[key] = np.zeros(
+                    (self._n_envs, self.agent.shapes.n_agents, *values.shape[1:]), values.dtype
+                )
+            self.records[key][living.env, living.agent] = values
+        self._is_first_turn = False

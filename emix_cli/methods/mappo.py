@@ -1,0 +1,144 @@
+"""MAPPO (Yu et al., 2022): PPO for each agent, with a critic that sees the state."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn import functional
+
+from emix_cli import (
+    Batch,
+    Count,
+    Fraction,
+    Method,
+    Optimiser,
+    Rate,
+    RunningMoments,
+    Shapes,
+    Turn,
+    Weight,
+    Width,
+    frozen_copy,
+    lambda_returns,
+    masked_mean,
+    n_step_returns,
+)
+from emix_cli.networks.critics import ValueCritic
+
+# Its exponential is zero, yet its product with zero is not NaN.
+UNAVAILABLE = -1e10
+HUBER_DELTA = 10.0
+LEAST_VALUE_VARIANCE = 0.01
+
+
+def log_policy(logits: Tensor, avail: Tensor) -> Tensor:
+    """Of the softmax over available actions. All are [..., action]."""
+    return torch.where(avail, logits, UNAVAILABLE).log_softmax(-1)
+
+
+def of_actions(figures: Tensor, actions: Tensor) -> Tensor:
+    """[..., action] and [...] to [...]."""
+    return figures.gather(-1, actions.unsqueeze(-1)).squeeze(-1)
+
+
+def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+
+
+def clipped_huber(value: Tensor, old_value: Tensor, target: Tensor, clip: float) -> Tensor:
+    """The larger of two losses: of the value, and of the value held near its old one."""
+    held = old_value + (value - old_value).clamp(-clip, clip)
+    plain, clipped = (functional.huber_loss(v, target, reduction="none", delta=HUBER_DELTA) for v in (value, held))
+    return torch.maximum(plain, clipped)
+
+
+class Mappo(Method):
+    title = "MAPPO"
+    critic_sees_state = True
+    defaults = {
+        "all": {"td_lambda": 0.95, "optimiser": "adam", "previous_action": False},
+        "paper": {"envs": 8, "batch_episodes": 64, "epochs": 15, "critic_rate": 5e-4},
+        "fast": {"envs": 16, "batch_episodes": 16, "learning_rate": 1e-3, "final_rate_share": 0.1},
+    }
+
+    class Settings(Method.Settings):
+        epochs: Annotated[int, Field(ge=1, le=1000)] = 5
+        clip: Fraction = 0.2
+        entropy_bonus: Weight = 0.01
+        critic_width: Width = 64
+        critic_rate: Rate = 1e-3
+        critic_sees_obs: bool = True
+        normalise_values: bool = True
+        clip_values: bool = True
+        standardise_advantages: bool = True
+        death_masks: bool = True
+        return_steps: Count | None = None
+        target_share: Fraction = 0.01
+
+    settings: Settings
+
+    def __init__(self, shapes: Shapes, settings: Settings) -> None:
+        super().__init__(shapes, settings)
+        self.critic = ValueCritic(shapes, settings.critic_width, self.critic_sees_state, settings.critic_sees_obs)
+        self.target_critic = frozen_copy(self.critic) if settings.return_steps else None
+        self.value_moments = RunningMoments(LEAST_VALUE_VARIANCE) if settings.normalise_values else None
+        self.critic_optimiser = Optimiser(self.critic.parameters(), settings, settings.critic_rate)
+
+    def record(self, turn: Turn, actions: Tensor) -> dict[str, Tensor]:
+        return {"log_probability": of_actions(log_policy(turn.outputs, turn.avail), actions)}
+
+    def counted(self, alive: Tensor) -> Tensor:
+        return alive if self.settings.death_masks else torch.ones_like(alive)
+
+    def restored(self, values: Tensor) -> Tensor:
+        """From the critic's scale to the reward's."""
+        return self.value_moments.restore(values) if self.value_moments else values
+
+    @torch.no_grad()
+    def returns(self, batch: Batch) -> Tensor:
+        """[step, agent]. Less the values, lambda-returns are GAE's advantages."""
+        settings, critic = self.settings, self.target_critic or self.critic
+        next_value = self.restored(critic(batch.next_state, batch.next_obs, self.counted(batch.next_alive)))
+        steps = batch.reward, next_value, batch.terminal, batch.last, settings.discount
+        if settings.return_steps:
+            return n_step_returns(*steps, settings.return_steps)
+        return lambda_returns(*steps, settings.td_lambda)
+
+    def advantage(self, returns: Tensor, value: Tensor, counted: Tensor) -> Tensor:
+        advantage = returns - value.detach()
+        if not self.settings.standardise_advantages:
+            return advantage
+        centred = advantage - masked_mean(advantage, counted)
+        return centred / (masked_mean(centred.square(), counted).sqrt() + 1e-5)
+
+    def update_actor(self, batch: Batch, advantage: Tensor, counted: Tensor) -> None:
+        log_probabilities = log_policy(self.agent.unroll(batch).now, batch.avail)
+        ratio = (of_actions(log_probabilities, batch.actions) - batch.recorded["log_probability"]).exp()
+        entropy = masked_mean(-(log_probabilities.exp() * log_probabilities).sum(2), counted)
+        surrogate = masked_mean(clipped_surrogate(ratio, advantage, self.settings.clip), counted)
+        loss = -surrogate - self.settings.entropy_bonus * entropy
+        self.log(actor_loss=loss, entropy=entropy, grad_norm=self.optimiser.minimise(loss, self.step))
+
+    def update(self, batch: Batch) -> None:
+        settings, counted, returns = self.settings, self.counted(batch.alive), self.returns(batch)
+        with torch.no_grad():
+            old_value = self.critic(batch.state, batch.obs, counted)
+        advantage, target = self.advantage(returns, self.restored(old_value), counted), returns
+        if self.value_moments:
+            self.value_moments.fit(returns)
+            target = self.value_moments.standardise(returns)
+        for _ in range(settings.epochs):
+            value = self.critic(batch.state, batch.obs, counted)
+            if settings.return_steps:
+                # The returns are the target critic's, so the baseline may follow the critic as it learns.
+                advantage = self.advantage(returns, self.restored(value), counted)
+            errors = (
+                clipped_huber(value, old_value, target, settings.clip)
+                if settings.clip_values
+                else (value - target).square()
+            )
+            self.critic_optimiser.minimise(errors.mean(), self.step)
+            self.log(loss=errors)
+            self.update_actor(batch, advantage, counted)
+        self.refresh_targets(settings.target_share)

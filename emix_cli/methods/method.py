@@ -1,0 +1,239 @@
+"""The class that every method extends, built in or not."""
+
+import copy
+import math
+from collections import defaultdict
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from emix_cli.envs.shapes import Shapes
+from emix_cli.errors import UsageError
+from emix_cli.experience.batch import Batch
+from emix_cli.methods.optimiser import Optimiser
+from emix_cli.methods.settings import MethodSettings, ReplaySettings
+from emix_cli.methods.turn import Turn
+from emix_cli.networks.agent import Agent, RecurrentAgent, make_team
+from emix_cli.networks.moments import RunningMoments
+
+Network = TypeVar("Network", bound=nn.Module)
+Figures = dict[str, Tensor]
+
+TARGET = "target_"
+LEAST_REWARD_VARIANCE = 1e-8
+
+
+def frozen_copy(network: Network) -> Network:
+    """A target network. Stored as `target_x`, it follows the method's network `x`."""
+    return copy.deepcopy(network).requires_grad_(False).eval()
+
+
+def copy_weights(source: nn.Module, target: nn.Module, share: float = 1) -> None:
+    """Move `target` this share of the way to `source`. Buffers are copied whole."""
+    with torch.no_grad():
+        for ours, theirs in zip(target.parameters(), source.parameters(), strict=True):
+            ours.copy_(theirs) if share == 1 else ours.lerp_(theirs, share)
+        for kept, latest in zip(target.buffers(), source.buffers(), strict=True):
+            kept.copy_(latest)
+
+
+class Replay(NamedTuple):
+    """How a method is fed."""
+
+    max_episodes: int
+    max_bytes: float
+    updates_per_episode: float
+    skip_dead_agents: bool
+
+
+class Method(nn.Module):
+    """A method's networks, how it explores, and how it learns. It sees shapes, turns and batches, nothing else."""
+
+    Settings: ClassVar[type[MethodSettings]] = MethodSettings
+    # Its name in tables. It is not inherited, and defaults to the class's name.
+    title: ClassVar[str]
+    # Whether it learns once from each fresh batch, rather than from a replay store.
+    on_policy: ClassVar[bool] = True
+    # Values that replace the presets', under "all", "fast" or "paper".
+    defaults: ClassVar[dict[str, dict[str, Any]]] = {}
+    shows_surprise: ClassVar[bool] = False
+
+    def __init__(self, shapes: Shapes, settings: MethodSettings) -> None:
+        super().__init__()
+        self.shapes, self.settings = shapes, settings
+        self.agent = make_team(self.make_agent, settings.share_parameters, settings.previous_action)
+        self.reward_moments = RunningMoments(LEAST_REWARD_VARIANCE) if settings.standardise_rewards else None
+        self.step = 0  # environment steps so far
+        self._logged: dict[str, list[Tensor]] = defaultdict(list)
+
+    # What a method may override
+
+    def make_agent(self) -> Agent:
+        return RecurrentAgent(self.shapes, self.settings.hidden_size)
+
+    def explore(self, turn: Turn) -> Tensor:
+        """The actions [row] to play in training. Tests always take the largest available output."""
+        return turn.sample()
+
+    def record(self, turn: Turn, actions: Tensor) -> dict[str, Tensor]:
+        """Tensors [row, ...] to keep with the episode. They come back in `batch.recorded`."""
+        return {}
+
+    def schedules(self) -> dict[str, float]:
+        """Figures to log that follow from `self.step` alone."""
+        return {}
+
+    def loss(self, batch: Batch) -> Tensor:
+        raise UsageError(f"{type(self).__name__} needs a loss or an update of its own")
+
+    def update(self, batch: Batch) -> None:
+        loss = self.loss(batch)
+        if not isinstance(loss, Tensor) or loss.numel() != 1:
+            raise UsageError(f"{type(self).__name__}.loss must give a tensor of one number")
+        self.log(loss=loss, grad_norm=self.optimiser.minimise(loss, self.step))
+
+    def surprise_values(self, batch: Batch) -> Tensor:
+        """With `shows_surprise`: each agent's surprise [moment, agent] through a batch of one episode."""
+        raise NotImplementedError
+
+    # What a method may call
+
+    def log(self, **figures: Tensor | float) -> None:
+        """Their means reach the live table, the metrics and the report."""
+        for name, figure in figures.items():
+            value = torch.as_tensor(figure).detach().float()
+            self._logged[name].append(value.mean() if value.dim() else value)
+
+    def refresh_targets(self, share: float = 1) -> None:
+        """Move each network `target_x` this share of the way to `x`."""
+        networks = dict(self.named_children())
+        for name, target in networks.items():
+            if name.startswith(TARGET) and name.removeprefix(TARGET) in networks:
+                copy_weights(networks[name.removeprefix(TARGET)], target, share)
+
+    # What training calls
+
+    @classmethod
+    def refuse_malformed(cls) -> None:
+        if not (isinstance(cls.Settings, type) and issubclass(cls.Settings, MethodSettings)):
+            raise UsageError(f"{cls.__name__}.Settings must extend its parent's, as in 'class Settings(Qmix.Settings)'")
+        for parent in cls.__mro__:
+            if issubclass(parent, Method) and (
+                lost := set(parent.Settings.model_fields) - set(cls.Settings.model_fields)
+            ):
+                raise UsageError(
+                    f"{cls.__name__}.Settings must extend {parent.__name__}.Settings; it lacks {min(lost)}"
+                )
+            sections = vars(parent).get("defaults", {})
+            if not all(key in ("all", "fast", "paper") and isinstance(sections[key], dict) for key in sections):
+                raise UsageError(f"{parent.__name__}.defaults must hold a dict under each of 'all', 'fast' or 'paper'")
+        if not cls.on_policy and not issubclass(cls.Settings, ReplaySettings):
+            raise UsageError(f"{cls.__name__} is off-policy, so its Settings must extend emix_cli.ReplaySettings")
+
+    @classmethod
+    def own_title(cls) -> str:
+        return str(vars(cls).get("title", cls.__name__))
+
+    @classmethod
+    def own_defaults(cls, preset: str) -> dict[str, Any]:
+        """From its settings' fields and its `defaults`. A subclass's win over its parents'."""
+        values: dict[str, Any] = {}
+        declared: dict[str, Any] = {}
+        for parent in reversed(cls.__mro__):
+            if issubclass(parent, Method):
+                fields = parent.Settings.model_fields.items()
+                latest = {key: f.get_default(call_default_factory=True) for key, f in fields if not f.is_required()}
+                values |= {key: value for key, value in latest.items() if (key, value) not in declared.items()}
+                declared |= latest
+                for section in "all", preset:
+                    values |= vars(parent).get("defaults", {}).get(section, {})
+        return values
+
+    @classmethod
+    def replay(cls, settings: MethodSettings) -> Replay:
+        if cls.on_policy:
+            return Replay(settings.batch_episodes, math.inf, 1 / settings.batch_episodes, skip_dead_agents=True)
+        assert isinstance(settings, ReplaySettings)
+        max_bytes = settings.buffer_gb * 1e9 if settings.buffer_gb else math.inf
+        return Replay(settings.buffer_episodes, max_bytes, settings.updates_per_episode, settings.skip_dead_agents)
+
+    def prepare(self) -> None:
+        """Give `self.optimiser` every weight that no optimiser of the method's own has claimed."""
+        vars(self).pop("optimiser", None)
+        claimed = {id(weight) for optimiser in self._own_optimisers() for weight in _weights_of(optimiser)}
+        rest = (weight for weight in self.parameters() if id(weight) not in claimed)
+        self.optimiser = Optimiser(rest, self.settings, self.settings.learning_rate)
+
+    def _own_optimisers(self) -> list[Optimiser | torch.optim.Optimizer]:
+        kinds = Optimiser | torch.optim.Optimizer
+        return [value for name, value in vars(self).items() if isinstance(value, kinds) and name != "optimiser"]
+
+    def reset_targets(self) -> None:
+        """Make every target equal to its twin."""
+        self.refresh_targets()
+
+    def set_learning(self, is_learning: bool) -> None:
+        """Dropout and the like are on only in learning, and never in a target."""
+        self.training = is_learning
+        for name, network in self.named_children():
+            network.train(is_learning and not name.startswith(TARGET))
+
+    def learn(self, batch: Batch, step: int) -> Figures:
+        """One update. Returns what has been logged since the last, still on the device."""
+        self.step = step
+        if self.reward_moments:
+            self.reward_moments.fit(batch.reward)
+            batch.reward = self.reward_moments.standardise(batch.reward)
+        self.update(batch)
+        return self.take_figures()
+
+    def take_figures(self) -> Figures:
+        logged, self._logged = self._logged, defaultdict(list)
+        return {name: torch.stack(values).mean() if values[1:] else values[0] for name, values in logged.items()}
+
+    def training_state(self) -> dict[str, Any]:
+        """What, besides `state_dict()`, the next update depends on: optimisers, numbers, tensors and generators."""
+        state: dict[str, Any] = {
+            "optimisers": [each.state_dict() for each in (self.optimiser, *self._own_optimisers())]
+        }
+        for name, value in vars(self).items():
+            if isinstance(value, torch.Generator):
+                state[name] = value.get_state()
+            elif (type(value) in (bool, int, float) or isinstance(value, Tensor)) and name != "training":
+                state[name] = value
+        return state
+
+    def load_training_state(self, state: dict[str, Any]) -> None:
+        for optimiser, saved in zip((self.optimiser, *self._own_optimisers()), state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
+        for name in state.keys() - {"optimisers"}:
+            if isinstance(generator := vars(self).get(name), torch.Generator):
+                generator.set_state(state[name])
+            else:
+                is_tensor = isinstance(state[name], Tensor)
+                setattr(self, name, state[name].to(next(self.parameters()).device) if is_tensor else state[name])
+
+
+def _weights_of(optimiser: Optimiser | torch.optim.Optimizer) -> list[Tensor]:
+    if isinstance(optimiser, Optimiser):
+        return optimiser.parameters
+    return [weight for group in optimiser.param_groups for weight in group["params"]]
+
+
+def build_method(method: type[Method], shapes: Shapes, settings: MethodSettings, seed: int = 0) -> Method:
+    """The networks alone. Their weights are drawn on the CPU, so a seed gives the same start on every device."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        built = method(shapes, settings)
+    if "optimiser" in vars(built):
+        raise UsageError(f"{method.__name__} sets self.optimiser, which emix makes; give yours another name")
+    return built
+
+
+def make_learner(
+    method: type[Method], shapes: Shapes, settings: MethodSettings, seed: int, device: torch.device
+) -> Method:
+    learner = build_method(method, shapes, settings, seed).to(device)
+    learner.prepare()
+    return learner

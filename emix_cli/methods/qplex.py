@@ -1,0 +1,25 @@
+"""QPLEX (Wang et al., 2021), with the duplex duelling mixer as PyMARL2 has it."""
+
+from typing import Annotated
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from emix_cli import Batch, QLearning, Width
+from emix_cli.networks.mixers import DuplexMixer
+
+
+class Qplex(QLearning):
+    title = "QPLEX"
+
+    class Settings(QLearning.Settings):
+        hypernet_width: Width = 64
+        mixer_heads: Annotated[int, Field(ge=1, le=32)] = 4
+
+    settings: Settings
+
+    def make_mixer(self) -> nn.Module:
+        return DuplexMixer(self.shapes, self.settings.mixer_heads, self.settings.hypernet_width)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return super().loss(batch) / 2

@@ -1,0 +1,47 @@
+"""Learning targets, as pure functions. Steps lie along the first axis, one episode after another.
+
+`terminal` and `last` are [step], as in a batch. The other tensors are [step, ...], and broadcast with each other.
+"""
+
+import torch
+from torch import Tensor
+
+from emix_cli.networks.operations import decaying_sums
+
+
+def _like(per_step: Tensor, other: Tensor) -> Tensor:
+    return per_step.view(*per_step.shape, *[1] * (other.dim() - per_step.dim()))
+
+
+def lambda_returns(
+    reward: Tensor, next_value: Tensor, terminal: Tensor, last: Tensor, discount: float, td_lambda: float
+) -> Tensor:
+    """G = r + discount ((1 - lambda) V' + lambda G'), where G' is V' on an episode's last step.
+
+    V' counts as zero after a terminal step.
+    """
+    carried = torch.where(last, 0.0, discount * td_lambda)
+    bootstrapped = torch.where(terminal, 0.0, discount - carried)
+    terms = _like(reward, next_value) + _like(bootstrapped, next_value) * next_value
+    return decaying_sums(terms, carried) if td_lambda else terms
+
+
+def n_step_returns(
+    reward: Tensor, next_value: Tensor, terminal: Tensor, last: Tensor, discount: float, n: int
+) -> Tensor:
+    """The next `n` rewards and then V', or fewer where the episode ends sooner."""
+    reward, last = _like(reward, next_value), _like(last, next_value)
+    one_step = returns = reward + discount * torch.where(_like(terminal, next_value), 0, next_value)
+    for _ in range(min(n, len(reward)) - 1):
+        returns = torch.where(last, one_step, reward + discount * returns.roll(-1, 0))
+    return returns
+
+
+def sums_so_far(values: Tensor, first: Tensor) -> Tensor:
+    """From each episode's `first` step up to and including each step."""
+    return decaying_sums(values.flip(0), (~first).flip(0).to(values.dtype)).flip(0)
+
+
+def masked_mean(values: Tensor, counted: Tensor) -> Tensor:
+    """Of the `values` where `counted` is true. The two have one shape."""
+    return torch.where(counted, values, 0).sum() / counted.sum().clamp(min=1)

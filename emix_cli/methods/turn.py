@@ -1,0 +1,43 @@
+"""One moment of acting, as a method's exploration sees it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+LOWEST = np.finfo(np.float32).min
+
+
+def best_available(scores: NDArray[np.floating], avail: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """[row, action] to [row]. The choice is available even when scores are infinite or NaN."""
+    choices: NDArray[np.intp] = np.where(avail, np.fmax(scores, LOWEST), -np.inf).argmax(1)
+    return choices
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A row is one living agent in one environment. The tensors are on the CPU."""
+
+    outputs: Tensor  # [row, action]: the agent network's
+    avail: Tensor  # [row, action]
+    obs: Tensor  # [row, feature]
+    agent: Tensor  # [row]
+    env: Tensor  # [row]
+    random: np.random.Generator
+
+    def epsilon_greedy(self, epsilon: float | Tensor) -> Tensor:
+        """With probability `epsilon`, one number or [row], a uniform available action. Otherwise the best one."""
+        return self._best_or_uniform(self.outputs.numpy().copy(), epsilon)
+
+    def sample(self, epsilon: float | Tensor = 0) -> Tensor:
+        """The same, with a draw from the softmax over available actions in place of the best one."""
+        # The largest of logits plus Gumbel noise is a draw from their softmax.
+        return self._best_or_uniform(self.outputs.numpy() + self.random.gumbel(size=self.outputs.shape), epsilon)
+
+    def _best_or_uniform(self, scores: NDArray[np.floating], epsilon: float | Tensor) -> Tensor:
+        limit = epsilon.numpy() if isinstance(epsilon, Tensor) else epsilon
+        exploring = np.flatnonzero(self.random.random(len(scores)) < limit)
+        scores[exploring] = self.random.random((len(exploring), scores.shape[1]))
+        return torch.from_numpy(best_available(scores, self.avail.numpy()))

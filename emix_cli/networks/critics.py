@@ -1,0 +1,65 @@
+"""Critics, for the methods that learn a policy."""
+
+import torch
+from torch import Tensor, nn
+
+from emix_cli.envs.shapes import Shapes
+
+
+class CounterfactualCritic(nn.Module):
+    """The team's value for each action of one agent, given what the other agents do."""
+
+    def __init__(self, shapes: Shapes, width: int, duelling: bool) -> None:
+        super().__init__()
+        joint = shapes.n_agents * shapes.n_actions
+        self.shapes = shapes
+        self.widths = [shapes.state_size + 2 * joint, shapes.obs_size + shapes.n_agents]
+        self.first = nn.Linear(sum(self.widths), width)
+        self.rest = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, shapes.n_actions))
+        # Without a part that all actions share, those taken most often rise first, and so seem the best.
+        self.common = nn.Linear(width, 1) if duelling else None
+        if duelling:
+            for weight in self.rest[-1].parameters():
+                nn.init.zeros_(weight)
+
+    def forward(self, state: Tensor, obs: Tensor, actions: Tensor, previous: Tensor) -> Tensor:
+        """`state` [step, feature], `obs` [step, agent, feature], one-hot `actions` and `previous`
+        [step, agent, action], to [step, agent, action].
+
+        The first layer reads the state, both joint actions, the observation and the id. What agents share is
+        multiplied once a step, and each agent's own action is then taken out again.
+        """
+        for_shared, for_own = torch.split(self.first.weight, self.widths, 1)
+        shared = torch.cat([state, actions.flatten(1), previous.flatten(1)], 1) @ for_shared.t() + self.first.bias
+        for_actions = for_shared[:, self.shapes.state_size :].reshape(-1, 2, *actions.shape[1:])[:, 0]
+        own = obs @ for_own[:, : obs.shape[2]].t() + for_own[:, obs.shape[2] :].t()
+        hidden = shared.unsqueeze(1) + own - torch.einsum("mna,wna->mnw", actions, for_actions)
+        *body, head = self.rest
+        for layer in body:
+            hidden = layer(hidden)
+        values: Tensor = head(hidden) + self.common(hidden) if self.common else head(hidden)
+        return values
+
+
+class ValueCritic(nn.Module):
+    """The team's value by each agent's account, from its id and from the state, its observation or both."""
+
+    def __init__(self, shapes: Shapes, width: int, sees_state: bool, sees_obs: bool) -> None:
+        super().__init__()
+        self.widths = [shapes.state_size * sees_state, shapes.obs_size * sees_obs, shapes.n_agents]
+        self.first = nn.Linear(sum(self.widths), width)
+        self.rest = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU(inplace=True), nn.Linear(width, 1))
+
+    def forward(self, state: Tensor, obs: Tensor, seeing: Tensor) -> Tensor:
+        """`state` [step, feature] and `obs` [step, agent, feature] to [step, agent].
+
+        Where `seeing` [step, agent] is false, the state counts as zeros. It is multiplied once a step.
+        """
+        for_state, for_obs, for_id = torch.split(self.first.weight, self.widths, 1)
+        first = for_id.t() + self.first.bias
+        if self.widths[0]:
+            first = torch.addcmul(first, (state @ for_state.t()).unsqueeze(1), seeing.unsqueeze(2).to(state.dtype))
+        if self.widths[1]:
+            first = first + obs @ for_obs.t()
+        values: Tensor = self.rest(first).squeeze(2)
+        return values

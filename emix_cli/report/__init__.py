@@ -1,0 +1,1 @@
+"""Statistics, tables, figures and documents, from summaries read as plain data."""

@@ -1,0 +1,143 @@
+"""Tables and pictures as Markdown, LaTeX and HTML. Each escapes all text, since names come from users."""
+
+import base64
+import html
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from emix_cli.errors import printable
+from emix_cli.report.tables import Bold, Table
+
+TITLE = "emix report"
+
+
+class Picture(NamedTuple):
+    path: str  # within the report's folder, with no suffix
+    caption: str
+    png: bytes
+
+
+Part = Table | Picture
+
+
+class Markup(NamedTuple):
+    escape: Callable[[str], str]
+    bold: str
+    stacked: str  # a number or method over its bracketed remark, so that seven methods fit across a page
+
+    def cells(self, table: Table, row: Sequence[str]) -> list[str]:
+        return [self._cell(text, column >= table.text_columns) for column, text in enumerate(row)]
+
+    def _cell(self, text: str, may_stack: bool) -> str:
+        main, _, remark = text.partition(" (")
+        is_stacked = may_stack and remark
+        shown = self.stacked.format(self.escape(main), self.escape(f"({remark}")) if is_stacked else self.escape(text)
+        return self.bold.format(shown) if isinstance(text, Bold) else shown
+
+
+def _markdown_text(text: str) -> str:
+    """An underscore inside a word is no emphasis, and is left readable."""
+    return re.sub(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", html.escape(printable(text), quote=False))
+
+
+_MARKDOWN = Markup(_markdown_text, "**{}**", "{} {}")
+
+
+def markdown_table(table: Table) -> str:
+    rule = ["---" if column < table.text_columns else "---:" for column in range(len(table.header))]
+    header, *rows = (_MARKDOWN.cells(table, row) for row in [table.header, *table.rows])
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+
+
+def as_markdown(parts: Sequence[Part]) -> str:
+    blocks = [
+        f"## {_markdown_text(part.title)}\n\n{_markdown_text(part.note)}\n\n{markdown_table(part)}"
+        if isinstance(part, Table)
+        else f"![{_markdown_text(part.caption)}]({part.path}.png)\n\n{_markdown_text(part.caption)}"
+        for part in parts
+    ]
+    return "\n\n".join([f"# {TITLE}", *blocks]) + "\n"
+
+
+_LATEX_ESCAPES = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+    | {"±": r"$\pm$", "\N{MULTIPLICATION SIGN}": r"$\times$"}
+)
+
+
+def _latex_text(text: str) -> str:
+    return printable(text).translate(_LATEX_ESCAPES)
+
+
+_LATEX = Markup(_latex_text, r"\textbf{{{}}}", r"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{}\\\footnotesize{}\end{{tabular}}")
+
+
+_LATEX_LINES_A_PAGE = 36
+
+
+def _latex_floats(table: Table) -> Iterator[str]:
+    """A float can't break across pages, and would lose its last rows, so a long table becomes several."""
+    header, *rows = (" & ".join(_LATEX.cells(table, row)) for row in [table.header, *table.rows])
+    columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
+    rows_a_page = _LATEX_LINES_A_PAGE // (2 if any(r"\\" in row for row in rows) else 1)
+    for start in range(0, max(len(rows), 1), rows_a_page):
+        caption = f"{table.title}, continued." if start else f"{table.title}. {table.note}"
+        lines = [r"\begin{table}[htbp]", r"\centering", f"\\caption{{{_latex_text(caption)}}}"]
+        lines += [r"\begin{adjustbox}{max width=\linewidth}", f"\\begin{{tabular}}{{{columns}}}", r"\toprule"]
+        lines += [rf"{header} \\", r"\midrule", *(rf"{row} \\" for row in rows[start : start + rows_a_page])]
+        yield "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"])
+
+
+def as_latex(parts: Sequence[Part]) -> str:
+    """Tables to `\\input` into a paper."""
+    floats = [text for part in parts if isinstance(part, Table) for text in _latex_floats(part)]
+    return "\n\n".join(["% Needs \\usepackage{booktabs,adjustbox}.", *floats]) + "\n"
+
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; background: white; max-width: 76rem; margin: 2rem auto;
+       padding: 0 1rem; }
+h2 { font-size: 1.15rem; margin: 2.5rem 0 0.2rem; }
+p, figcaption { color: #566070; font-size: 0.9rem; margin: 0.2rem 0 0.8rem; max-width: 56rem; }
+.table { overflow-x: auto; }
+table { border-collapse: collapse; font-size: 0.92rem; font-variant-numeric: tabular-nums; }
+th, td { padding: 0.3rem 0.8rem; text-align: left; vertical-align: top; border-bottom: 1px solid #dde2ea; }
+th { border-bottom: 2px solid #1c2330; }
+.number { text-align: right; white-space: nowrap; }
+small { color: #566070; }
+figure { margin: 2.5rem 0; }
+img { max-width: 100%; }
+"""
+
+
+def _html_text(text: str) -> str:
+    return html.escape(printable(text))
+
+
+_HTML = Markup(_html_text, "<strong>{}</strong>", "{}<br><small>{}</small>")
+
+
+def _html_row(table: Table, row: Sequence[str], tag: str) -> str:
+    cells = enumerate(_HTML.cells(table, row))
+    kinds = ["", ' class="number"']
+    return "<tr>" + "".join(f"<{tag}{kinds[n >= table.text_columns]}>{text}</{tag}>" for n, text in cells) + "</tr>"
+
+
+def _html_part(part: Part) -> str:
+    if isinstance(part, Picture):
+        source, caption = base64.b64encode(part.png).decode(), _html_text(part.caption)
+        image = f'<img src="data:image/png;base64,{source}" alt="{caption}">'
+        return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
+    rows = "\n".join([_html_row(part, part.header, "th"), *(_html_row(part, row, "td") for row in part.rows)])
+    heading = f"<h2>{_html_text(part.title)}</h2>\n<p>{_html_text(part.note)}</p>"
+    return f'{heading}\n<div class="table"><table>\n{rows}\n</table></div>'
+
+
+def as_html(parts: Sequence[Part]) -> str:
+    """One file, with no script and nothing to fetch."""
+    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    lines = ["<!DOCTYPE html>", f'<html lang="en"><head>{head}<title>{TITLE}</title><style>{_STYLE}</style></head>']
+    return "\n".join([*lines, f"<body><h1>{TITLE}</h1>", *map(_html_part, parts), "</body></html>\n"])

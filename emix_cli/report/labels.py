@@ -1,0 +1,100 @@
+"""Naming the row and the column of each run in one table. Two runs share both only if just their seeds differ."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+from emix_cli.report.results import Result
+from emix_cli.spec.origin import as_assignments, learning_settings, task_options
+from emix_cli.spec.presets import Layer, digest
+
+
+class Labels(NamedTuple):
+    tasks: dict[str, str]  # by the run's name
+    methods: dict[str, str]
+    common: Layer  # what the user varied, but alike in every run
+    recipes: dict[str, Layer]  # where a method has several, what sets each apart
+
+
+def _labelled(name: str, remarks: list[str]) -> str:
+    return f"{name} ({', '.join(remarks)})" if remarks else name
+
+
+def _grouped(results: Iterable[Result], key: Callable[[Result], Hashable]) -> list[list[Result]]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[key(result)].append(result)
+    return list(groups.values())
+
+
+def _disputed(mappings: Iterable[Layer]) -> set[str]:
+    """The keys that have more than one value."""
+    values: dict[str, list[Any]] = defaultdict(list)
+    for mapping in mappings:
+        for key, value in mapping.items():
+            values[key] += [value] * (value not in values[key])
+    return {key for key in values if len(values[key]) > 1}
+
+
+def _task_labels(results: list[Result]) -> dict[str, str]:
+    labels = {}
+    for namesakes in _grouped(results, lambda result: result.spec.task_name):
+        variants = _grouped(namesakes, lambda result: digest(result.settings.get("scenario")))
+        for number, variant in enumerate(variants, 1):
+            for result in variant:
+                options = ({"scenario": number} if len(variants) > 1 else {}) | task_options(result.settings)
+                labels[result.name] = _labelled(result.spec.task_name, as_assignments(options))
+    return labels
+
+
+def _swept_in_format_1(runs: list[Result]) -> set[str]:
+    """Format 1 can't tell a default from the same value chosen. If each such value was chosen on another task, it was."""
+    chosen: dict[str, list[Any]] = defaultdict(list)
+    for run in runs:
+        for key in run.spec.origin.varied:
+            chosen[key].append(run.settings.get(key))
+    inferred = [run for run in runs if run.spec.origin.inferred]
+    return {key for key in chosen if all(run.settings.get(key) in chosen[key] for run in inferred)}
+
+
+def _remarks(runs: list[Result], title: str, common: Layer, recipes: dict[str, Layer]) -> dict[str, list[str]]:
+    """The remarks on each run of one method: what was varied, and its recipe if there are several."""
+    swept, keys = _swept_in_format_1(runs), list(dict.fromkeys(key for run in runs for key in run.settings))
+    varied = {run.name: set(run.spec.origin.varied) | (swept if run.spec.origin.inferred else set()) for run in runs}
+    own = {key for run in runs for key in run.spec.origin.own} - common.keys()
+    decided = {
+        run.name: {key: run.settings.get(key) if key in run.spec.origin.own else ... for key in own - varied[run.name]}
+        for run in runs
+    }
+    retuned, remarks = _disputed(decided.values()), {}
+    for run in runs:
+        shown = {key: run.settings.get(key) for key in keys if key in varied[run.name] - common.keys()}
+        remarks[run.name] = as_assignments(shown)
+        if retuned:
+            recipe = {
+                key: value for key in keys if key in retuned and (value := decided[run.name].get(key, ...)) is not ...
+            }
+            remarks[run.name].append(f"recipe {digest(recipe)}")
+            recipes[f"{title}'s recipe {digest(recipe)}"] = recipe
+    return remarks
+
+
+def label(results: list[Result]) -> Labels:
+    tasks, disputed = _task_labels(results), _disputed(learning_settings(result.settings) for result in results)
+    common = {k: v for r in results for k, v in r.settings.items() if k in r.spec.origin.varied and k not in disputed}
+    recipes: dict[str, Layer] = {}
+    remarks: dict[str, list[str]] = {}
+    methods = {}
+    for runs in _grouped(results, lambda result: result.spec.algo):
+        title, algo = runs[-1].spec.origin.title, runs[0].spec.algo
+        if any(other.spec.origin.title == title and other.spec.algo != algo for other in results) and ":" in algo:
+            title = algo
+        remarks |= _remarks(runs, title, common, recipes)
+        # What is left can still differ: a task's own defaults may have been retuned, or a spec edited.
+        cells = _grouped(runs, lambda run: (tasks[run.name], *remarks[run.name]))
+        for cell in cells:
+            unlike = _disputed(learning_settings(run.settings) for run in cell)
+            for run in cell:
+                extra = as_assignments({key: value for key, value in run.settings.items() if key in unlike})
+                methods[run.name] = _labelled(title, remarks[run.name] + extra)
+    return Labels(tasks, methods, common, recipes)

@@ -1,0 +1,134 @@
+"""A report's tables, as plain text that any format can carry."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from emix_cli.render.style import figure_title
+from emix_cli.report.boards import Board, Cell
+from emix_cli.report.comparisons import LEVEL, Comparison, bold_cells, improvements
+from emix_cli.report.results import LeftOut
+from emix_cli.report.statistics import Estimate, mean_and_deviation
+from emix_cli.spec.origin import as_assignments
+
+MISSING = "-"
+
+
+class Bold(str):
+    """A difference that a test supports."""
+
+
+class Table(NamedTuple):
+    title: str
+    note: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1  # those after them are numbers
+
+
+def short_count(count: int) -> str:
+    for size, letter in (10**6, "M"), (10**3, "k"):
+        if count >= size and count % (size // 100) == 0:
+            return f"{count / size:g}{letter}"
+    return f"{count:,}"
+
+
+def _spread(values: Sequence[float | None], form: str) -> str:
+    return " ± ".join(format(part, form) for part in mean_and_deviation(values) if part is not None) or MISSING
+
+
+def _by_task_and_method(board: Board, title: str, note: str, text_of: Callable[[str, str, Cell], str]) -> Table:
+    rows = [
+        [
+            task,
+            *(text_of(task, m, board.cells[task, m]) if (task, m) in board.cells else MISSING for m in board.methods),
+        ]
+        for task in board.tasks
+    ]
+    return Table(f"{title}: {board.kind.source}", note, ["Task", *board.methods], rows)
+
+
+def final_scores(board: Board, comparisons: list[Comparison], best: bool, untested: list[str]) -> Table:
+    bold = bold_cells(comparisons)
+
+    def text_of(task: str, method: str, cell: Cell) -> str:
+        spread = _spread((board.kind.scale * cell.scores).tolist(), "z.1f")
+        text = f"{spread} ({len(cell.results)} \N{MULTIPLICATION SIGN} {short_count(cell.spec.steps)})"
+        return Bold(text) if (task, method) in bold else text
+
+    counts = sorted({result.score.episodes for cell in board.cells.values() for result in cell.results})
+    note = (
+        f"Each run's {'best' if best else 'last'} checkpoint on {' or '.join(f'{count:,}' for count in counts)} fresh "
+        "episodes: mean ± standard deviation over seeds (seeds \N{MULTIPLICATION SIGN} steps). Bold marks a cell that "
+        f"wins all its Mann-Whitney tests at the {LEVEL:.0%} level."
+    )
+    remarks = [f"Every run that uses them has {', '.join(as_assignments(board.common))}."] * bool(board.common)
+    for name, recipe in board.recipes.items():
+        remarks.append(f"{name} sets {', '.join(as_assignments(recipe)) or 'none of the settings that differ'}.")
+    return _by_task_and_method(board, board.kind.measure, " ".join([note, *remarks, *untested]), text_of)
+
+
+def over_training(board: Board) -> Table:
+    def text_of(task: str, method: str, cell: Cell) -> str:
+        return _spread([board.kind.scale * result.over_training for result in cell.results], "z.1f")
+
+    note = "The area under each run's curve of tests, over its length. Higher means that it learned sooner."
+    return _by_task_and_method(board, f"{board.kind.measure}, averaged over training", note, text_of)
+
+
+def observed_surprise(board: Board) -> Table:
+    def text_of(task: str, method: str, cell: Cell) -> str:
+        return _spread([result.score.observed_surprise for result in cell.results], ".3f")
+
+    note = "The mean squared change in a living agent's observation, in the episodes of the final score."
+    return _by_task_and_method(board, "Observed surprise", note, text_of)
+
+
+def logged_figures(board: Board) -> Table:
+    rows = [
+        [figure_title(figure), method, task, _spread([result.last_logged(figure) for result in cell.results], "z.4g")]
+        for figure, methods in board.methods_logging().items()
+        for method in methods
+        for task, cell in board.column(method).items()
+    ]
+    note = "What each method logged of its own, at the end of training: mean ± standard deviation over seeds."
+    return Table(f"Logged figures: {board.kind.source}", note, ["Figure", "Method", "Task", "Value"], rows, 3)
+
+
+def _estimate_cells(estimate: Estimate, form: str) -> list[str]:
+    interval = " to ".join(format(end, form) for end in estimate.interval) if estimate.interval else MISSING
+    return [format(estimate.value, form), interval]
+
+
+def across_tasks(board: Board, means: dict[str, Estimate]) -> Table:
+    note = "The mean of the middle half of all runs, for methods that have every task, with a stratified bootstrap."
+    if board.kind.metric != "win_rate":
+        note += " Returns are scaled from 0 for a task's worst run to 100 for its best."
+    rows = [[method, *_estimate_cells(estimate, "z.1f")] for method, estimate in means.items()]
+    return Table(f"Interquartile mean: {board.kind.source}", note, ["Method", "Mean", "95% interval"], rows)
+
+
+def improvement(board: Board, comparisons: list[Comparison]) -> Table:
+    rows = [
+        [*pair, str(n_tasks), *_estimate_cells(estimate, ".2f")]
+        for pair, (n_tasks, estimate) in improvements(board, comparisons).items()
+    ]
+    note = "The chance that a run of the first beats one of the second, on a task picked at random. 0.5 is no gain."
+    header = ["Method", "Against", "Tasks", "Probability", "95% interval"]
+    return Table(f"Probability of improvement: {board.kind.source}", note, header, rows, 2)
+
+
+def tests(board: Board, comparisons: list[Comparison]) -> Table:
+    rows = []
+    for c in comparisons:
+        difference = (Bold if c.winner else str)(f"{board.kind.scale * c.difference:+z.1f}")
+        rows.append([c.task, c.method, c.other, difference, f"{c.p_value:.3f}", f"{c.adjusted_p_value:.3f}"])
+    note = (
+        "Two-sided, on final scores and equal settings, adjusted within each task by Benjamini and Hochberg's method. "
+        "Three seeds a side can't show a difference."
+    )
+    header = ["Task", "Method", "Against", "Difference", "p", "Adjusted p"]
+    return Table(f"Mann-Whitney tests: {board.kind.source}", note, header, rows, 3)
+
+
+def omissions(left_out: list[LeftOut]) -> Table:
+    return Table("Runs left out", "None of these counts in any figure.", ["Run", "Why"], list(map(list, left_out)), 2)

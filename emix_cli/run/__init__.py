@@ -1,1 +1,0 @@
-"""Specs, training, evaluation, recording and what a run stores."""

@@ -1,0 +1,1 @@
+"""The run spec, the presets and their layers."""

@@ -1,0 +1,121 @@
+"""Building a spec from its layers: the preset, then a config file, then `--set`, then named flags."""
+
+from collections.abc import Iterable
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from emix_cli.envs.tasks import map_settings
+from emix_cli.errors import UsageError, known_name
+from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
+from emix_cli.settings import parse_yaml, read_yaml
+from emix_cli.spec.origin import Origin, learning_settings
+from emix_cli.spec.presets import PRESET_NAMES, Layer, read_preset
+from emix_cli.spec.run_spec import RunSpec, keys_used_by
+
+# Every release writes these in a spec.yaml. A person would leave most of them out.
+_MARKS_OF_A_WHOLE_SPEC = {"algo", "preset", "device", "envs", "test_every", "time_limit", "keep_replay", "tensorboard"}
+
+
+def split_assignments(assignments: Iterable[str]) -> list[tuple[str, str]]:
+    texts: dict[str, str] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not text:
+            raise UsageError(f"--set takes KEY=VALUE, not {assignment!r}")
+        if key in texts:
+            raise UsageError(f"--set gives {key} twice")
+        texts[key] = text
+    return list(texts.items())
+
+
+def nested(key: str, value: Any) -> Layer:
+    """A dotted key reaches into a mapping."""
+    first, *rest = key.split(".")
+    return {first: reduce(lambda inner, part: {part: inner}, reversed(rest), value)}
+
+
+def parse_assignments(assignments: Iterable[str]) -> Layer:
+    """`KEY=VALUE` pairs, with YAML values."""
+    layers = [nested(key, parse_yaml(text, f"--set {key}")) for key, text in split_assignments(assignments)]
+    return reduce(merge, layers, {})
+
+
+def merge(lower: Layer, upper: Layer) -> Layer:
+    """`upper` wins, key by key in nested mappings."""
+    return lower | {
+        key: merge(lower[key], value) if isinstance(value, dict) and isinstance(lower.get(key), dict) else value
+        for key, value in upper.items()
+    }
+
+
+def without_fixed_backend(layer: Layer) -> Layer:
+    """A task with only one back end takes it along when another task replaces it."""
+    is_fixed = layer.get("backend") == "pettingzoo" and (layer.get("env") or layer.get("map") == "particle_world")
+    return {key: value for key, value in layer.items() if not (is_fixed and key == "backend")}
+
+
+def _with_task(layer: Layer, folder: Path = Path()) -> Layer:
+    """A layer that names a task replaces the one below it."""
+    layer = without_fixed_backend(layer)
+    if layer.get("map") is not None:
+        named = map_settings(str(layer["map"]), folder)
+        if layer.get("scenario") or layer.get("env"):
+            raise UsageError("give either a map, a scenario or an env, not several")
+        return layer | named | {"env": None}
+    if layer.get("env") or layer.get("scenario"):
+        return {"map": None, "scenario": None, "env": None} | layer
+    return layer
+
+
+def merge_layers(*layers: Layer) -> Layer:
+    return reduce(merge, map(_with_task, layers), {})
+
+
+def _is_whole(layer: Layer) -> bool:
+    return layer.keys() >= _MARKS_OF_A_WHOLE_SPEC
+
+
+def _as_base_for(algo: str, layer: Layer) -> Layer:
+    """Another method's settings may serve as a base: what only that method uses is left behind."""
+    author, used = method_name(layer.get("algo", algo)), keys_used_by(algo)
+    if author != algo:
+        # A whole spec has no misspelt key, so a stranger's method need not be imported to tell its keys.
+        authors = layer if _is_whole(layer) and author not in BUILT_IN else keys_used_by(author)
+        return {key: value for key, value in layer.items() if key in used or key not in authors}
+    return load_method(algo).Settings.former_values() | layer if _is_whole(layer) else layer
+
+
+def _chosen_keys(layer: Layer) -> set[str]:
+    """A whole spec names every setting, so only its origin tells which were chosen."""
+    if layer.get("origin") is not None:
+        return set(Origin.checked(layer["origin"], "origin").varied)
+    return set() if _is_whole(layer) else set(layer)
+
+
+def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
+    from_file = _with_task(read_yaml(config), config.parent) if config else {}
+    chosen = merge_layers(*overrides)
+    named = {"algo": DEFAULT_METHOD, "preset": "fast"} | from_file | chosen
+    if blank := [key for key in ("algo", "preset") if named[key] is None]:
+        raise UsageError(f"{blank[0]} has no value")
+    algo, preset_name = method_name(named["algo"]), known_name("preset", str(named["preset"]), PRESET_NAMES)
+    method, preset, used = load_method(algo), read_preset(preset_name), keys_used_by(algo)
+    own = method.own_defaults(preset_name)
+    defaults = {key: value for key, value in preset.values(named).items() if key in used} | own
+    values = merge(merge(defaults, _as_base_for(algo, from_file)), chosen) | {"algo": algo, "preset": preset_name}
+    origin = Origin.checked({"title": method.own_title(), "recipe": preset.recipe, "varied": (), "own": ()}, algo)
+    spec = RunSpec.from_flat(values | {"origin": origin}, trusted=True)
+
+    # Choosing a default is no variation, unless another task has another default.
+    ambiguous = (_chosen_keys(from_file) | _chosen_keys(chosen)) & (preset.keys_that_vary - own.keys())
+    settings, plain_defaults = learning_settings(spec.flat()), to_jsonable_python(defaults)
+    differing = {key for key in settings if key in from_file | chosen and settings[key] != plain_defaults.get(key)}
+    varied = [key for key in settings if key in ambiguous | differing]
+    unmoved = method.Settings.former_values().items()
+    decided = [key for key in settings if key in own and key not in varied and (key, settings[key]) not in unmoved]
+    return spec.model_copy(
+        update={"origin": origin.model_copy(update={"varied": tuple(varied), "own": tuple(decided)})}
+    )

@@ -1,0 +1,63 @@
+"""Where a run's settings came from. It is stored with the run, so that retuning a default relabels nothing.
+
+The functions read flat specs as plain data.
+"""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from emix_cli.envs.tasks import TaskSettings
+from emix_cli.settings import Settings
+from emix_cli.spec.presets import Layer
+
+# These say how a run is carried out, not what it learns.
+OPERATIONAL_KEYS = "device", "threads", "tensorboard", "keep_replay", "worker_timeout"
+_NOT_OF_LEARNING = {*OPERATIONAL_KEYS, *TaskSettings.model_fields, "algo", "preset", "seed", "origin"}
+
+
+class Origin(Settings):
+    title: Annotated[str, Field(min_length=1, max_length=80)]  # of the method
+    recipe: str  # names the values that the preset then gave to every task
+    varied: tuple[str, ...]  # the learning settings that the user chose
+    own: tuple[str, ...]  # those that the method's own defaults decided
+    inferred: bool = False  # format 1 had no record, so `varied` misses a choice that equalled the default
+
+
+def task_options(spec: Layer) -> Layer:
+    """What, besides its name and back end, makes the task what it is."""
+    options = {f"env_args.{key}": value for key, value in sorted(spec.get("env_args", {}).items())}
+    return options | {key: spec[key] for key in ("team_reward", "episode_limit") if key in spec}
+
+
+def learning_settings(spec: Layer) -> Layer:
+    return {key: value for key, value in spec.items() if key not in _NOT_OF_LEARNING}
+
+
+def varied_settings(spec: Layer) -> Layer:
+    return {key: value for key, value in spec.items() if key in spec["origin"]["varied"]}
+
+
+def is_same_recipe(planned: Layer, stored: Layer) -> bool:
+    """Whether `stored` was trained as `planned` asks, seeds aside.
+
+    A later setting that one lacks doesn't count, unless the user or the method's defaults moved it.
+    """
+    ours, theirs = Origin.checked(planned["origin"]), Origin.checked(stored["origin"])
+    task_keys = TaskSettings.model_fields.keys() - set(OPERATIONAL_KEYS)
+    shared = learning_settings(planned).keys() & stored.keys()
+    return (
+        all(planned.get(key) == stored.get(key) for key in {"algo", "preset", *task_keys, *shared, *ours.varied})
+        and ours.recipe == theirs.recipe
+        and set(ours.own) - set(theirs.varied) == set(theirs.own) - set(ours.varied)
+        and (set(ours.varied) == set(theirs.varied) or theirs.inferred)
+    )
+
+
+def as_assignments(settings: dict[str, Any]) -> list[str]:
+    """As `--set` would take them."""
+    return [
+        f"{key}={value if isinstance(value, str) else json.dumps(value).removesuffix('.0')}"
+        for key, value in settings.items()
+    ]

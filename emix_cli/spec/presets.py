@@ -1,0 +1,47 @@
+"""The presets: the values that methods share, by task and back end."""
+
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from emix_cli.settings import read_yaml
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the presets inside the package; a checkout keeps them beside it.
+PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "presets"
+PRESET_NAMES = "fast", "paper"
+
+Layer = dict[str, Any]
+
+
+def digest(values: Any) -> str:
+    """A short name for plain data, in which 10 equals 10.0 and the order of keys doesn't count."""
+    plain = json.loads(json.dumps(values), parse_int=float)
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:6]
+
+
+class Preset(NamedTuple):
+    all: Layer
+    tasks: dict[str, Layer]
+    backends: dict[str, Layer]
+
+    def values(self, settings: Layer) -> Layer:
+        """For the task and the back end that `settings` name."""
+        task = "outside" if settings.get("env") else settings.get("map")
+        return self.all | self.tasks.get(str(task), {}) | self.backends.get(str(settings.get("backend")).lower(), {})
+
+    @property
+    def keys_that_vary(self) -> set[str]:
+        return {key for section in (*self.tasks.values(), *self.backends.values()) for key in section}
+
+    @property
+    def recipe(self) -> str:
+        """It leaves out the tasks' sections, so that adding a task changes no other's recipe."""
+        return digest(self.all)
+
+
+@cache
+def read_preset(name: str) -> Preset:
+    return Preset(**read_yaml(PRESETS / f"{name}.yaml"))

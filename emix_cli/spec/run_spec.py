@@ -1,0 +1,122 @@
+"""The run spec: everything that decides a run, validated before any work."""
+
+import re
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, SerializeAsAny, field_validator
+
+from emix_cli.envs.tasks import Task, TaskSettings, find_task
+from emix_cli.errors import UsageError, known_name, unknown_name
+from emix_cli.methods.registry import BUILT_IN, load_method, method_name
+from emix_cli.methods.settings import Count, MethodSettings, UncheckedSettings
+from emix_cli.spec.origin import Origin
+
+if TYPE_CHECKING:
+    from emix_cli.methods.method import Method
+
+MAX_SEED = 2**63 - 1
+MAX_THREADS = 1024
+MAX_GAMES = 64
+
+
+def checked_device(device: str) -> str:
+    if re.fullmatch(r"cuda:[0-9]{1,2}", device.lower()):
+        return device.lower()
+    return known_name("device", device, ["auto", "cpu", "cuda", "mps"])
+
+
+class RunSpec(TaskSettings):
+    algo: str
+    preset: Literal["fast", "paper"]
+    seed: Annotated[int, Field(ge=0, le=MAX_SEED)]
+    device: str
+    threads: Annotated[int, Field(ge=1, le=MAX_THREADS)] | None
+    envs: Annotated[int, Field(ge=1, le=4096)]
+    test_every: Count | None
+    test_episodes: Annotated[int, Field(ge=1, le=100_000)]
+    time_limit: Literal["auto", "terminal", "bootstrap"]
+    init: str | None = None
+    keep_replay: bool = False
+    tensorboard: bool = False
+    learner: SerializeAsAny[MethodSettings]
+    origin: Origin
+
+    _check_device = field_validator("device")(checked_device)
+
+    @classmethod
+    def from_flat(cls, values: dict[str, Any], trusted: bool = False) -> Self:
+        """From one whole flat mapping, in which the method's settings sit beside the rest.
+
+        A method that is not built in is imported only if it is `trusted`. Otherwise its settings go unchecked.
+        """
+        algo = method_name(values.get("algo"))
+        own = {key: value for key, value in values.items() if key not in RUN_KEYS}
+        method = load_method(algo) if trusted or algo in BUILT_IN else None
+        if method:
+            refuse_unused_keys(own, algo)
+        learner = (
+            method.Settings.checked(method.Settings.former_values() | own) if method else UncheckedSettings.checked(own)
+        )
+        spec = cls.checked({key: values[key] for key in values if key in RUN_KEYS} | {"algo": algo, "learner": learner})
+        find_task(spec)
+        if method and method.on_policy and learner.batch_episodes % spec.envs:
+            raise UsageError(f"{algo} learns on-policy, so envs ({spec.envs}) must divide batch_episodes")
+        if spec.backend == "sc2" and spec.envs > MAX_GAMES:
+            raise UsageError(f"envs is {spec.envs}, over the limit of {MAX_GAMES} real games")
+        return spec
+
+    def flat(self) -> dict[str, Any]:
+        """Plain values that `from_flat` turns back into this spec."""
+        values = self.model_dump(mode="json", exclude={"learner", "origin"})
+        # An unset task key says nothing, and would only crowd spec.yaml.
+        values = {key: value for key, value in values.items() if value or key not in TaskSettings.model_fields}
+        if self.scenario:
+            values["scenario"] = self.scenario.model_dump(mode="json", exclude_none=True)
+        origin = self.origin.model_dump(mode="json", exclude_defaults=True)
+        return values | self.learner.model_dump(mode="json") | {"origin": origin}
+
+    @property
+    def task(self) -> Task:
+        return find_task(self)
+
+    @property
+    def method(self) -> "type[Method]":
+        """Something stored may have come from a stranger, so it never causes an import by itself."""
+        if isinstance(self.learner, UncheckedSettings):
+            raise UsageError(f"this run's method imports code; if you trust it, add --algo {self.algo}")
+        return load_method(self.algo)
+
+    @property
+    def method_title(self) -> str:
+        return self.origin.title
+
+
+RUN_KEYS = [key for key in RunSpec.model_fields if key != "learner"]
+
+
+def refuse_untrusted_env(spec: RunSpec, repeated: str | None) -> None:
+    """As for a method."""
+    if spec.env and not repeated:
+        raise UsageError(f"this run's environment imports code; if you trust it, add --env {spec.env}")
+
+
+def keys_used_by(algo: str) -> list[str]:
+    own = load_method(algo).Settings.model_fields
+    # The last is the sweep's.
+    if taken := own.keys() & {*RunSpec.model_fields, "seeds"}:
+        raise UsageError(f"{algo} has a setting named {min(taken)}, which is one of emix's own; rename it")
+    return [*RUN_KEYS, *own]
+
+
+def all_keys(*algos: str) -> list[str]:
+    """Those of `algos`, and of every built-in method."""
+    return list(dict.fromkeys(key for algo in (*algos, *BUILT_IN) for key in keys_used_by(algo)))
+
+
+def refuse_unused_keys(values: dict[str, Any], algo: str) -> None:
+    used = keys_used_by(algo)
+    for key in values:
+        if key not in used:
+            if users := [name for name in BUILT_IN if key in keys_used_by(name)]:
+                raise UsageError(f"{algo} doesn't use {key}; it is a setting of {', '.join(users)}")
+            raise unknown_name("key", str(key), all_keys(algo))

@@ -1,0 +1,151 @@
+"""The run folder."""
+
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from emix_cli.errors import UsageError, command
+from emix_cli.files import write_atomically
+from emix_cli.settings import dump_yaml, read_yaml
+from emix_cli.spec.presets import Layer
+from emix_cli.spec.run_spec import RunSpec
+from emix_cli.storage.migrations import upgraded_spec
+
+RUNS = Path("runs")
+LATEST = "ckpt.pt"
+
+Row = dict[str, Any]
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.spec = path / "spec.yaml"
+        self.metrics = path / "metrics.jsonl"
+        self.latest = path / LATEST
+        self.best = path / "best.pt"
+        self.starts = path / "provenance.json"
+        self.curve = path / "curve.png"
+        self.snapshot = path / "resume.pt"
+        self.replay = path / "replay"
+        self.events = path / "tensorboard"
+        self.lock = path / ".lock"
+        # Of a run in a sweep
+        self.summary = path / "summary.json"
+        self.failure = path / "failure.txt"
+        self.log = path / "log.txt"
+        self.slurm_job = path / "slurm_job.txt"
+
+    @property
+    def has_default_name(self) -> bool:
+        return self.path.resolve().parent == RUNS.resolve() and bool(re.search(r"-seed\d+-\d{8}-\d{6}", self.path.name))
+
+    def chunk(self, first: int, end: int) -> Path:
+        return self.replay / f"episodes-{first}-{end}.pt"
+
+    @classmethod
+    def claim(cls, spec: RunSpec, path: Path | None) -> tuple["RunFolder", list[Path]]:
+        """A folder at `path`, or else under a new name in runs/; and the folders that were made for it."""
+        made = [folder for folder in [path or RUNS, *(path or RUNS).parents] if not folder.exists()]
+        try:
+            if path is None:
+                path = _claim_name(spec)
+                made.insert(0, path)
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"can't make the run folder {error.filename}: {error.strerror}") from None
+        return cls(path), made
+
+    def discard(self, made: list[Path]) -> None:
+        """Undo the start of a run that has no result yet. Only empty folders are removed."""
+        with suppress(OSError):
+            self.spec.unlink(missing_ok=True)
+            self.lock.unlink(missing_ok=True)
+            for folder in made:
+                folder.rmdir()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system lifts the lock when its holder ends, however it ends."""
+        try:
+            lock = FileLock(self.lock).acquire(timeout=0)
+        except Timeout:
+            raise UsageError(f"another process is writing to {self.path}") from None
+        with lock:
+            yield
+
+    def refuse_occupied(self) -> None:
+        """A new run never overwrites anything."""
+        if os.path.lexists(self.spec):
+            resume = command("train", "--resume", self.path)
+            raise UsageError(f"{self.path} already holds a run; choose another --out, or continue it with: {resume}")
+        for file in (
+            self.metrics,
+            self.latest,
+            self.best,
+            self.starts,
+            self.curve,
+            self.snapshot,
+            self.replay,
+            self.events,
+            self.summary,
+        ):
+            if os.path.lexists(file):
+                raise UsageError(f"{self.path} already holds {file.name}; choose another --out")
+
+    def read_spec(self) -> Layer:
+        return upgraded_spec(read_yaml(self.spec))
+
+    def write_spec(self, spec: RunSpec) -> None:
+        write_atomically(self.spec, dump_yaml(spec.flat()))
+
+    def note_start(self, description: Row) -> None:
+        earlier = json.loads(self.starts.read_bytes()) if self.starts.exists() else []
+        write_atomically(self.starts, json.dumps([*earlier, description], indent=2).encode())
+
+    def write_metrics(self, rows: list[Row]) -> None:
+        write_atomically(self.metrics, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows).encode())
+
+
+def _claim_name(spec: RunSpec) -> Path:
+    task, algo = (re.sub(r"[^\w.-]+", "_", name).strip("._-")[:40] for name in (spec.task.name, spec.algo))
+    name = f"{task or 'task'}-{algo}-seed{spec.seed}-{datetime.now():%Y%m%d-%H%M%S}"
+    RUNS.mkdir(exist_ok=True)
+    for copy in itertools.count(1):
+        path = RUNS / (name if copy == 1 else f"{name}-{copy}")
+        try:
+            path.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return path
+
+
+def find_checkpoint(path: Path) -> Path:
+    """The file itself, or a run folder's latest checkpoint."""
+    file = path / LATEST if path.is_dir() else path
+    if not file.is_file():
+        gone = f", which points at {file.readlink()}" if file.is_symlink() else ""
+        raise UsageError(f"there is no checkpoint at {file}{gone}")
+    return file
+
+
+def link_latest(folder: RunFolder) -> bool:
+    """Point ./ckpt.pt at the run's checkpoint. False where a real file has that name, or links can't be made."""
+    link, partial = Path(LATEST), Path(f".{LATEST}.{os.getpid()}")
+    if link.exists() and not link.is_symlink():
+        return False
+    try:
+        partial.symlink_to(folder.latest)
+        partial.replace(link)
+    except OSError:
+        return False
+    return True

@@ -1,1 +1,0 @@
-"""Many runs: starting them together, and reporting on them."""

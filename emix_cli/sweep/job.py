@@ -1,0 +1,50 @@
+"""One run of a sweep, in a process of its own: train or resume it, score it, and write its summary."""
+
+import json
+import sys
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from emix_cli.errors import EmixError
+from emix_cli.evaluation.summaries import summarise
+from emix_cli.files import write_atomically
+from emix_cli.storage.folder import RunFolder
+from emix_cli.training.launch import resumed_run
+from emix_cli.training.stopping import Stopped
+
+THREAD_POOLS = "OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR"
+
+
+def thread_limits(threads: int) -> dict[str, str]:
+    """Environment variables, since each pool is sized when its library loads."""
+    return {f"{pool}_NUM_THREADS": str(threads) for pool in THREAD_POOLS} | {"VECLIB_MAXIMUM_THREADS": str(threads)}
+
+
+@dataclass(frozen=True)
+class Job:
+    path: str
+    changes: dict[str, Any]  # to the stored spec, as in `emix train --resume`
+    episodes: int
+
+    def run(self) -> bool:
+        """On a failure, leave the cause in the run folder and return False."""
+        folder = RunFolder(Path(self.path))
+        try:
+            with resumed_run(folder.path, self.changes) as launch:
+                launch.train()
+                summarise(folder, launch.spec, self.episodes, [launch.spec.algo]).save(folder.summary)
+        except Exception as error:
+            cause = str(error) if isinstance(error, EmixError) else f"{type(error).__name__}: {error}"
+            traceback.print_exc()
+            write_atomically(folder.failure, cause.encode(errors="backslashreplace"))
+            return False
+        return True
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(not Job(**json.loads(sys.argv[1])).run())
+    except Stopped as stop:
+        sys.exit(128 + stop.signal_number)

@@ -1,0 +1,112 @@
+"""Seeing a sweep's runs through, whoever launches them."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+from emix_cli.evaluation.summaries import default_episodes
+from emix_cli.spec.origin import OPERATIONAL_KEYS
+from emix_cli.spec.run_spec import RunSpec
+from emix_cli.storage.folder import Row, RunFolder
+from emix_cli.storage.summary import Summary, read_tests, stored_summary
+from emix_cli.sweep.grid import PlannedRun
+from emix_cli.sweep.job import Job
+from emix_cli.sweep.shelf import Shelf
+from emix_cli.training.launch import refuse_missing_extra
+
+
+class Status(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+
+
+@dataclass
+class Run:
+    spec: RunSpec
+    folder: RunFolder
+    name: str
+    status: Status = Status.WAITING
+    summary: Summary | None = None
+    tests: list[Row] = field(default_factory=list)
+    cause: str = ""  # of a failure
+    is_beside_another: bool = False  # its usual folder holds runs of another recipe
+
+    def job(self, episodes: int | None, **changes: object) -> Job:
+        """Naming the method and the environment again vouches for them: they came from the user's own grid."""
+        own = {key: getattr(self.spec, key) for key in (*OPERATIONAL_KEYS, "algo", "env")}
+        return Job(str(self.folder.path.resolve()), own | changes, episodes or default_episodes(self.spec))
+
+    def note_end(self, how: str) -> None:
+        self.summary, self.tests = stored_summary(self.folder), read_tests(self.folder)
+        self.status = Status.DONE if self.summary else Status.FAILED
+        if not self.summary:
+            self.cause = self.folder.failure.read_text("utf-8") if self.folder.failure.exists() else how
+
+
+class Launcher(Protocol):
+    def check(self, runs: list[Run]) -> None:
+        """Refuse what could not run there."""
+
+    def advance(self, runs: list[Run]) -> float:
+        """Start what can start, and bring each status up to date. Returns the seconds to wait before the next call."""
+
+    def close(self) -> None: ...
+
+
+def survey(planned: list[PlannedRun], out: Path | None) -> list[Run]:
+    """What is there already. This writes nothing."""
+    for spec, _ in planned:
+        refuse_missing_extra(spec)
+    if out is None:
+        return [Run(spec, RunFolder(place), place.as_posix()) for spec, place in planned]
+    runs, shelf = [], Shelf(out)
+    for spec, wanted in planned:
+        place, is_beside_another = shelf.place_for(spec, wanted)
+        run = Run(spec, RunFolder(out / place), place.as_posix(), is_beside_another=is_beside_another)
+        run.summary = stored_summary(run.folder)
+        if run.summary or run.folder.spec.exists():
+            run.tests = read_tests(run.folder)
+        else:
+            run.folder.refuse_occupied()
+        run.status = Status.DONE if run.summary else Status.WAITING
+        runs.append(run)
+    return runs
+
+
+@contextmanager
+def _prepared(runs: list[Run], out: Path) -> Iterator[None]:
+    """Every run gets its folder and spec now, so that a report knows what is missing."""
+    root, _ = RunFolder.claim(runs[0].spec, out)
+    with root.locked():
+        for run in runs:
+            RunFolder.claim(run.spec, run.folder.path)
+            run.folder.failure.unlink(missing_ok=True)
+            if not run.folder.spec.exists():
+                run.folder.write_spec(run.spec)
+        yield
+
+
+def run_sweep(runs: list[Run], out: Path, launcher: Launcher, observer: Callable[[], None]) -> None:
+    """Until every run is done or has failed."""
+    unfinished = [run for run in runs if run.status != Status.DONE]
+    if not unfinished:
+        return
+    launcher.check(unfinished)
+    with _prepared(unfinished, out):
+        try:
+            while unfinished:
+                pause = launcher.advance(unfinished)
+                unfinished = [run for run in unfinished if run.status in (Status.WAITING, Status.RUNNING)]
+                for run in unfinished:
+                    if run.status == Status.RUNNING:
+                        run.tests = read_tests(run.folder)
+                observer()
+                time.sleep(pause if unfinished else 0)
+        finally:
+            launcher.close()

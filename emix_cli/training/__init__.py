@@ -1,0 +1,1 @@
+"""The training loop, with its stopping, progress, hardware and memory."""

@@ -1,0 +1,42 @@
+"""Choosing the device and the number of threads."""
+
+import os
+
+import numba
+import psutil
+import torch
+
+from emix_cli.errors import UsageError
+from emix_cli.spec.run_spec import checked_device
+
+# The networks are small, so more threads than this only wait for each other.
+MOST_DEFAULT_THREADS = 8
+
+
+def pick_device(name: str) -> torch.device:
+    name = checked_device(name)
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        found = torch.cuda.device_count() or "no"
+        raise UsageError(f"device {name}: torch {torch.__version__} finds {found} CUDA devices; try --device cpu")
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise UsageError("device mps: torch finds no Apple GPU; try --device cpu")
+    return device
+
+
+def usable_cores() -> int:
+    """Physical ones, within what this process is allowed."""
+    return int(min(psutil.cpu_count(logical=False) or 1, numba.config.NUMBA_NUM_THREADS))
+
+
+def use_threads(count: int | None) -> int:
+    """Give torch and the kernels the same threads, at most one per available CPU, and return how many."""
+    available: int = numba.config.NUMBA_NUM_THREADS
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    default = int(asked) if asked.isdecimal() else min(usable_cores(), MOST_DEFAULT_THREADS)
+    count = max(min(count or default, available), 1)
+    numba.set_num_threads(count)
+    torch.set_num_threads(count)
+    return count

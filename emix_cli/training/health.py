@@ -1,0 +1,63 @@
+"""What is installed here and what is missing."""
+
+import importlib.util
+import platform
+import time
+from importlib.metadata import version
+
+from emix_cli import __version__
+from emix_cli.envs.battle.scenario import map_names
+from emix_cli.envs.starcraft.installation import Finding, check_game, check_maps, check_smac
+
+# Each extra's import name, and what it is for.
+EXTRAS = {
+    "mpe": ("mpe2", "the particle world"),
+    "tensorboard": ("tensorboardX", "--tensorboard"),
+    "slurm": ("submitit", "--launcher slurm"),
+    "mp4": ("imageio_ffmpeg", ".mp4 replays"),
+}
+
+
+def _check_torch() -> Finding:
+    try:
+        import torch
+    except (ImportError, OSError) as error:
+        return Finding("torch", f"can't be imported: {error}", "pip install --force-reinstall torch")
+    devices = ["cpu", *(f"cuda:{n} ({torch.cuda.get_device_name(n)})" for n in range(torch.cuda.device_count()))]
+    devices += ["mps"] * torch.backends.mps.is_available()
+    return Finding("torch", f"{torch.__version__}; devices: {', '.join(devices)}")
+
+
+def _check_kernels() -> Finding:
+    """Play and learn for a moment, which compiles and caches whatever a run would."""
+    started = time.monotonic()
+    try:
+        import numba
+        import torch
+
+        from emix_cli.spec.layers import resolve_spec
+        from emix_cli.training.trainer import Trainer
+
+        spec = resolve_spec(None, {"map": "so_many_baneling", "batch_episodes": 1})
+        Trainer(spec, spec.task.open(1), torch.device("cpu")).play_and_learn()
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        return Finding(
+            "kernels", cause, "pip install --force-reinstall numba; set NUMBA_CACHE_DIR to a writable folder"
+        )
+    threads = f"up to {numba.config.NUMBA_NUM_THREADS} threads ({numba.threading_layer()})"
+    return Finding("kernels", f"numba {numba.__version__}; ready in {time.monotonic() - started:.1f} s; {threads}")
+
+
+def essentials() -> list[Finding]:
+    return [Finding("emix", f"{__version__} on Python {platform.python_version()}"), _check_torch(), _check_kernels()]
+
+
+def optionals() -> list[Finding]:
+    findings = [check_smac(), check_game(), check_maps(map_names())]
+    for extra, (module, purpose) in EXTRAS.items():
+        if importlib.util.find_spec(module):
+            findings.append(Finding(f"{extra} extra", f"{module} {version(module)}, for {purpose}"))
+        else:
+            findings.append(Finding(f"{extra} extra", f"not installed; it is for {purpose}", f"pip install {module}"))
+    return findings

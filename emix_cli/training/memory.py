@@ -1,0 +1,61 @@
+"""Refusing a run that can't fit in memory, before it allocates anything."""
+
+import psutil
+import torch
+
+from emix_cli.envs.shapes import Shapes
+from emix_cli.errors import UsageError
+from emix_cli.experience.episode import bytes_per_moment
+from emix_cli.methods.method import build_method
+from emix_cli.spec.run_spec import RunSpec
+
+GB = 1e9
+USABLE_SHARE = 0.8
+# What a process takes once torch and the kernels are loaded.
+LIBRARY_BYTES = 0.5 * GB
+
+
+def store_bytes(spec: RunSpec, shapes: Shapes) -> float:
+    """The most that the replay store can come to hold."""
+    replay = spec.method.replay(spec.learner)
+    longest = shapes.episode_limit + 1
+    moments = min(replay.max_episodes * longest, 2 * spec.learner.steps + spec.envs * longest)
+    return min(moments * bytes_per_moment(shapes), replay.max_bytes)
+
+
+def _needs(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
+    """Bytes for each large part of a run whose episodes all reach the limit, keyed by how to shrink it."""
+    try:
+        with torch.device("meta"):
+            learner = build_method(spec.method, shapes, spec.learner)
+    except (RuntimeError, TypeError):
+        # A method may read its weights while it makes them, which sizes alone don't allow.
+        learner = build_method(spec.method, shapes, spec.learner)
+    trained = [weight for weight in learner.parameters() if weight.requires_grad]
+    longest = shapes.episode_limit + 1
+    # Every layer's outputs, one for each bias, are kept for the backward pass. Most layers run once per agent.
+    outputs = sum(len(weight) for weight in trained if weight.dim() == 1)
+    if not spec.learner.share_parameters:
+        outputs -= int(sum(len(w) for w in learner.agent.parameters() if w.dim() == 1) * (1 - 1 / shapes.n_agents))
+    per_moment = shapes.n_agents * (shapes.input_size + outputs)
+    return {
+        "the replay store; lower buffer_episodes, or cap it with --set buffer_gb=N": store_bytes(spec, shapes),
+        "a round of episodes; lower envs": 2 * spec.envs * longest * bytes_per_moment(shapes),
+        "an update; lower batch_episodes or the widths": 4 * spec.learner.batch_episodes * longest * per_moment,
+        "the networks; lower their widths": sum(w.nbytes for w in [*learner.parameters(), *trained * 3]),
+    }
+
+
+def runs_that_fit(spec: RunSpec, shapes: Shapes) -> int:
+    """At once, each in a process of its own."""
+    return int(USABLE_SHARE * psutil.virtual_memory().total / (sum(_needs(spec, shapes).values()) + LIBRARY_BYTES))
+
+
+def refuse_what_cannot_fit(spec: RunSpec, shapes: Shapes) -> None:
+    memory, needs = psutil.virtual_memory().total, _needs(spec, shapes)
+    if sum(needs.values()) > USABLE_SHARE * memory:
+        largest = max(needs, key=needs.__getitem__)
+        raise UsageError(
+            f"this run could need {sum(needs.values()) / GB:.1f} GB and the machine has {memory / GB:.1f} GB, "
+            f"with {needs[largest] / GB:.1f} GB for {largest}"
+        )

@@ -1,0 +1,25 @@
+"""What a run tells its observer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from emix_cli.spec.run_spec import RunSpec
+from emix_cli.storage.folder import Row, RunFolder
+
+
+@dataclass(frozen=True)
+class Progress:
+    spec: RunSpec
+    folder: RunFolder
+    device: str
+    threads: int
+    step: int
+    seconds: float
+    figures: dict[str, float]
+    tests: list[Row]
+    stored_episodes: int
+    updates: int
+
+
+# Called at the start, and after every round and test.
+Observer = Callable[[Progress], None]

@@ -1,0 +1,186 @@
+"""The state of a run in progress, and the three things that it does: play, learn and test."""
+
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+
+from emix_cli.envs import SIMULATOR_VERSION
+from emix_cli.envs.base import BatchedEnv
+from emix_cli.errors import EmixError, UsageError
+from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
+from emix_cli.experience.batch import Batch
+from emix_cli.experience.collector import Outcome, collect
+from emix_cli.experience.episode import Episode
+from emix_cli.experience.resident import fits_on, make_resident
+from emix_cli.experience.seeds import Purpose, episode_seeds
+from emix_cli.experience.store import ReplayStore
+from emix_cli.methods.explorer import Explorer
+from emix_cli.methods.method import Figures, make_learner
+from emix_cli.methods.policy import Policy
+from emix_cli.spec.run_spec import RunSpec
+from emix_cli.storage.checkpoint import Checkpoint, is_own_agent
+from emix_cli.storage.folder import Row
+from emix_cli.storage.summary import TEST_KEYS
+from emix_cli.training.memory import store_bytes
+
+# Logged figures are means over this many of the latest updates, or episodes.
+WINDOW = 100
+DEFAULT_TESTS_PER_RUN = 20
+COUNTERS = "step", "episodes", "lost_episodes", "updates", "updates_owed", "rounds"
+
+
+class Trainer:
+    def __init__(self, spec: RunSpec, env: BatchedEnv, device: torch.device, started: float | None = None) -> None:
+        self.spec, self.env, self.device = spec, env, device
+        self.task, self.replay = spec.task, spec.method.replay(spec.learner)
+        self.learner = make_learner(spec.method, env.shapes, spec.learner, spec.seed, device)
+        self.store = ReplayStore(self.replay.max_episodes, self.replay.max_bytes, spec.learner.batch_episodes)
+        self.store_is_resident = fits_on(device, store_bytes(spec, env.shapes))
+        self.step = self.episodes = self.lost_episodes = self.updates = self.rounds = 0
+        self.updates_owed = 1 - self.replay.updates_per_episode
+        self.recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=WINDOW))
+        self.tests: list[Row] = []
+        self._started = started or time.monotonic()
+        self._watch = LossWatch()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def start_from(self, checkpoint: Checkpoint) -> None:
+        """Take each of the checkpoint's networks that this method has too. Targets start equal to their twins."""
+        ours = self.learner.state_dict()
+        fitting = {name: w for name, w in checkpoint.networks.items() if name in ours and w.shape == ours[name].shape}
+        lacking = {name.partition(".")[0] for name in ours.keys() - fitting.keys()}
+        taken = {name: weight for name, weight in fitting.items() if name.partition(".")[0] not in lacking}
+        self.learner.load_state_dict(taken, strict=False)
+        self.learner.reset_targets()
+
+    @contextmanager
+    def _randomness(self, use: int) -> Iterator[np.random.Generator]:
+        """Each round has streams of its own, so one that is cut short can be played again. Torch's is among them."""
+        seeds = np.random.SeedSequence([self.spec.seed, self.rounds, use])
+        torch_seed, gpus = (
+            int(seeds.spawn(1)[0].generate_state(1, np.uint64)[0]),
+            [self.device] * (self.device.type == "cuda"),
+        )
+        with torch.random.fork_rng(gpus):
+            torch.default_generator.manual_seed(torch_seed)
+            for gpu in gpus:
+                with torch.cuda.device(gpu):
+                    torch.cuda.manual_seed(torch_seed)
+            yield np.random.default_rng(seeds)
+
+    def play(self) -> list[tuple[Episode, Outcome]]:
+        """One exploring episode in each environment."""
+        seeds = episode_seeds(self.spec.seed, Purpose.TRAINING, self.episodes + self.lost_episodes, self.env.size)
+        terminal = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}
+        self.learner.set_learning(False)
+        with self._randomness(0) as random:
+            explorer = Explorer(self.learner, random)
+            return collect(self.env, explorer, seeds, terminal[self.spec.time_limit], records=explorer.records)
+
+    def remember(self, episode: Episode) -> None:
+        self.store.add(make_resident(episode, self.device) if self.store_is_resident else episode)
+
+    def learn(self, played: list[tuple[Episode, Outcome]]) -> None:
+        """Store a round's episodes, and make the updates that they have earned."""
+        self._watch.note_round(len(played))
+        self.lost_episodes += self.env.size - len(played)
+        figures = [self.learner.take_figures()]
+        self.learner.set_learning(True)
+        with self._randomness(1) as random:
+            for episode, outcome in played:
+                self.remember(episode)
+                self.learner.step = self.step = self.step + episode.steps
+                self.episodes += 1
+                self.recent["train_return"].append(outcome.total_reward)
+                self.recent["train_length"].append(outcome.length)
+                figures += self._update(random)
+        self.rounds += 1
+        self._read(figures)
+
+    def _update(self, random: np.random.Generator) -> list[Figures]:
+        """Fractions of an update carry over, so the number of environments can't change the updates per episode."""
+        if len(self.store) < self.store.batch_episodes:
+            # The first full batch earns an update, which also keeps an on-policy method's batches fresh.
+            self.updates_owed = 1 - self.replay.updates_per_episode
+            return []
+        self.updates_owed, figures = self.updates_owed + self.replay.updates_per_episode, []
+        while self.updates_owed >= 1 - 1e-6:
+            batch = Batch(self.store.sample(random), self.replay.skip_dead_agents, self.device)
+            figures.append(self.learner.learn(batch, self.step))
+            self.updates_owed -= 1
+            self.updates += 1
+        return figures
+
+    def _read(self, figures: list[Figures]) -> None:
+        """Once a round, since reading makes the host wait for the device."""
+        for name in dict.fromkeys(name for update in figures for name in update):
+            if name in TEST_KEYS:
+                raise UsageError(f"{self.spec.algo} logs {name}, which is one of emix's own figures; rename it")
+            for value in torch.stack([update[name].to(self.device) for update in figures if name in update]).tolist():
+                if not math.isfinite(value):
+                    raise EmixError(f"training diverged at step {self.step:,}: {name} is {value}")
+                self.recent[name].append(value)
+
+    def play_and_learn(self) -> None:
+        self.learn(self.play())
+
+    def figures(self) -> dict[str, float]:
+        recent = {name: fmean(values) for name, values in self.recent.items()}
+        return {name: float(value) for name, value in self.learner.schedules().items()} | recent
+
+    @property
+    def test_is_due(self) -> bool:
+        """At the start, at each multiple of the interval, and at the end."""
+        if not self.tests:
+            return True
+        steps, last = self.spec.learner.steps, int(self.tests[-1]["step"])
+        interval = self.spec.test_every or max(steps // DEFAULT_TESTS_PER_RUN, 1)
+        return self.step // interval > last // interval or last < steps <= self.step
+
+    def test(self) -> Evaluation:
+        count = self.spec.test_episodes
+        seeds = episode_seeds(self.spec.seed, Purpose.TEST, len(self.tests) * count, count)
+        self.learner.set_learning(False)
+        with self._randomness(2):
+            return evaluate_policy(self.env, Policy(self.learner.agent), seeds, self.task.has_wins)
+
+    def test_row(self) -> Row:
+        counts = {name: getattr(self, name) for name in ("episodes", "lost_episodes", "updates")}
+        summary = self.test().summary()
+        return {"step": self.step, "seconds": round(self.seconds, 3), **summary, **counts, **self.figures()}
+
+    def checkpoint(self) -> Checkpoint:
+        fields = self.spec, self.env.shapes, self.learner.state_dict(), self.step, SIMULATOR_VERSION, self.env.version
+        return Checkpoint(*fields, own_agent=is_own_agent(self.learner.agent, self.spec.learner))
+
+    def state(self) -> dict[str, Any]:
+        """All but the replay store."""
+        return {
+            "counters": {name: getattr(self, name) for name in COUNTERS},
+            "seconds": self.seconds,
+            "recent": {name: list(values) for name, values in self.recent.items()},
+            "tests": self.tests,
+            "networks": self.learner.state_dict(),
+            "training": self.learner.training_state(),
+        }
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        for name in COUNTERS:
+            setattr(self, name, state["counters"][name])
+        self._started -= state["seconds"]
+        for name, values in state["recent"].items():
+            self.recent[name].extend(values)
+        self.tests = state["tests"]
+        self.learner.load_state_dict(state["networks"])
+        self.learner.load_training_state(state["training"])
+        self.learner.step = self.step

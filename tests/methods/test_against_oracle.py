@@ -1,0 +1,73 @@
+"""The tuned learner against the plain padded one."""
+
+import pytest
+import torch
+
+from emix_cli.experience.batch import pack
+from emix_cli.methods.settings import METHODS, QSettings
+from tests.plain_learner import PlainLearner, pad
+from tests.support import CPU, learner_of, random_episodes, unsettle
+
+Q_METHODS = [name for name, method in METHODS.items() if issubclass(method.settings, QSettings)]
+
+
+def upcoming_noise(learner, batch):
+    """What the learner is about to draw, laid out for the oracle."""
+    if not hasattr(learner, "noise"):
+        return None
+    stream = torch.Generator().set_state(learner.noise.get_state())
+    shape = len(learner.surprise_mixers), *batch.actions.shape
+    draws = [torch.randn(shape, generator=stream).to(batch.cell.device) for _ in range(2)]
+    return [[batch.on_grid(noise, batch.cell) for noise in draw] for draw in draws]
+
+
+def assert_same_update(algo, fused=True, device=CPU, tolerance=1e-5, **settings):
+    learner = unsettle(learner_of(algo, device=device, **settings))
+    learner.agent.fused = learner.target_agent.fused = fused
+    plain, episodes = PlainLearner(learner, algo), random_episodes(9)
+    batch = pack(episodes, learner.settings.skip_dead_agents, device)
+    padded = pad(episodes, device)
+    noise = upcoming_noise(learner, batch)
+    loss = learner.update(batch, 0)["loss"]
+    if hasattr(learner, "density"):
+        padded = padded._replace(reward=padded.reward + learner.settings.alpha * learner.density(padded.state[:, 1:]))
+    torch.testing.assert_close(loss, plain.update(padded, noise), rtol=tolerance, atol=0)
+    for name, weight in learner.named_parameters():
+        if weight.requires_grad:
+            torch.testing.assert_close(weight.grad, plain.weights[name].grad, atol=tolerance, rtol=10 * tolerance)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+@pytest.mark.parametrize("algo", Q_METHODS)
+def test_every_q_method(algo, preset, fused):
+    assert_same_update(algo, fused, preset=preset)
+
+
+@pytest.mark.parametrize("skip_dead_agents", [True, False])
+@pytest.mark.parametrize("sigma", ["features", "history"])
+@pytest.mark.parametrize("td_lambda", [0, 0.7, 1])
+def test_emix_with_a_heavy_surprise_term(td_lambda, sigma, skip_dead_agents):
+    assert_same_update("emix", beta=0.7, td_lambda=td_lambda, sigma=sigma, skip_dead_agents=skip_dead_agents)
+
+
+@pytest.mark.parametrize("hidden_size", [10, 16, 96])
+def test_other_hidden_sizes(hidden_size):
+    assert learner_of("qmix", hidden_size=hidden_size).agent.fused == (hidden_size != 10)
+    assert_same_update("qmix", fused=hidden_size != 10, hidden_size=hidden_size)
+
+
+def test_garbage_after_an_episodes_end_changes_no_gradient():
+    """The tuned learner stores no padding, and equals this one."""
+    learner, clean = unsettle(learner_of("qmix")), pad(random_episodes())
+    past_end = torch.cat([torch.zeros(len(clean.real), 1), 1 - clean.real], 1)
+    dirty = clean._replace(
+        obs=clean.obs + 50 * past_end[..., None, None],
+        state=clean.state + 50 * past_end[..., None],
+        reward=clean.reward + 50 * past_end[:, 1:],
+    )
+    plains = [PlainLearner(learner, "qmix") for _ in range(2)]
+    for plain, batch in zip(plains, (clean, dirty), strict=True):
+        plain.update(batch)
+    assert past_end.any()
+    torch.testing.assert_close(*([weight.grad for weight in plain.trained] for plain in plains))

@@ -1,0 +1,40 @@
+"""What must hold for each entry in the table of methods."""
+
+import pytest
+import torch
+
+from emix_cli.experience.batch import pack
+from emix_cli.experience.resident import make_resident
+from emix_cli.methods.settings import METHODS
+from tests.support import CPU, learner_of, random_episodes
+
+pytestmark = pytest.mark.parametrize("algo", METHODS)
+
+
+def update(learner, seed, device=CPU):
+    episodes = [make_resident(e, device) if device != CPU else e for e in random_episodes(seed=seed)]
+    return learner.update(pack(episodes, learner.settings.replay.skip_dead_agents, device), seed)
+
+
+def test_every_weight_is_trained_or_refreshed(algo):
+    learner = learner_of(algo, target_every=2)
+    before = {name: weight.clone() for name, weight in learner.state_dict().items()}
+    for seed in range(4):
+        update(learner, seed)
+    assert [name for name, weight in learner.state_dict().items() if torch.equal(weight, before[name])] == []
+
+
+def test_the_seed_decides_the_weights_and_torchs_own_stream_is_untouched(algo):
+    stream = torch.get_rng_state()
+    first, again, other = (learner_of(algo, seed=seed).agent.fc1.weight for seed in (1, 1, 2))
+    assert torch.equal(first, again) and not torch.equal(first, other)
+    assert torch.equal(stream, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+def test_an_update_stays_on_its_device_and_never_reads_a_value(algo, preset):
+    # Meta tensors hold no values, so any wait for one raises, as does any mixing with the CPU.
+    meta = torch.device("meta")
+    learner = learner_of(algo, device=meta, preset=preset, target_every=1)
+    figures = update(learner, 0, meta)
+    assert {tensor.device for tensor in [*figures.values(), *learner.state_dict().values()]} == {meta}

@@ -1,0 +1,44 @@
+"""The summaries in docs/results are stored data of format 1, and the source of the documented tables."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from emix_cli.report.assembly import Report
+from emix_cli.report.results import read_results
+from emix_cli.report.tables import MISSING
+
+ROOT = Path(__file__).parents[2]
+OUR_CELL = re.compile(r"\(\d+ \N{MULTIPLICATION SIGN} \w+\)$")
+
+
+@pytest.fixture(scope="module")
+def stored_cells():
+    boards, left_out = read_results(ROOT / "docs" / "results", False, None)
+    assert not left_out
+    return {
+        (task, method, str(cell))
+        for table in Report(boards, left_out, False).headlines
+        for task, *cells in table.rows
+        for method, cell in zip(table.header[1:], cells, strict=True)
+        if cell != MISSING
+    }
+
+
+def documented_cells(page):
+    """Task, method and text of every table cell that gives seeds and steps."""
+    found = set()
+    for table in re.findall(r"(?:^\|.*\n)+", (ROOT / page).read_text("utf-8"), re.MULTILINE):
+        header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
+        found |= {(row[0], *pair) for row in rows for pair in zip(header, row, strict=True) if OUR_CELL.search(pair[1])}
+    return found
+
+
+def test_the_reproduction_has_every_stored_cell_and_no_other(stored_cells):
+    assert documented_cells("docs/reproduction.md") == stored_cells
+
+
+def test_the_readme_has_stored_cells_of_emix_and_qmix_on_six_maps(stored_cells):
+    cells = documented_cells("README.md")
+    assert cells <= stored_cells and len(cells) == 12

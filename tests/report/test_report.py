@@ -1,0 +1,151 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import emix_cli
+from emix_cli.envs.battle.scenario import smac_map
+from emix_cli.report.comparisons import bold_cells, compare, interquartile_means
+from emix_cli.report.documents import as_html, as_latex, as_markdown
+from emix_cli.report.exports import as_csv, as_marl_eval
+from emix_cli.report.results import read_results
+from emix_cli.report.tables import Bold, Table
+from emix_cli.storage.summary import SCORING_SEED, Summary
+from tests.support import spec_of
+
+HIGH, LOW = [0.9, 0.8, 0.85, 0.95, 1.0], [0.1, 0.2, 0.3, 0.4, 0.5]
+
+
+def store(rates, version="1", mean_return=1, **settings):
+    """Made-up runs whose tests rise to a win rate of 1, whatever their fresh episodes give."""
+    for seed, rate in enumerate(rates):
+        score = {"episodes": 10, "win_rate": rate, "mean_length": 9, "observed_surprise": 0.25}
+        score["mean_return"] = mean_return
+        curve = {"step": [0, 10, 40], "win_rate": [0, 1, 1], "mean_return": [0, 1, 2], "surprise_ratio": [None, 1, 2]}
+        path = Path("s", str(len(list(Path("s").glob("*")))), "summary.json")
+        path.parent.mkdir(parents=True)
+        spec = spec_of(seed=seed, **settings).flat()
+        fields = {"spec": spec, "backend_version": version, "last": score, "best": score | {"win_rate": 0.75}}
+        Summary(format_version=1, seconds=1, curve=curve, **fields).save(path)
+
+
+def boards():
+    return read_results(Path("s"), False, None)[0]
+
+
+def test_every_file_of_a_report(emix):
+    store(HIGH), store(LOW, algo="qmix"), store(LOW[:2], beta=0.1)
+    store(HIGH, map="8m"), store(HIGH, map="8m", algo="qmix")
+    result = emix("report", "s", "--out", "out/deep")
+    out = Path("out/deep")
+    assert result.status == 0 and "90.0 ± 7.9" in result.out and "30.0 ± 15.8" in result.out
+
+    row = next(csv.DictReader((out / "results.csv").open()))
+    expected = {"seeds": 5, "final_mean": 0.9, "final_std": 0.0790569, "over_training_mean": 35 / 40}
+    assert {key: float(row[key]) for key in expected} == pytest.approx(expected)
+    assert (row["task"], row["method"], row["backend"], row["observed_surprise_mean"]) == ("3m", "EMIX", "sim", "0.25")
+    assert len(list(csv.DictReader((out / "runs.csv").open()))) == 22
+    run = json.loads((out / "marl_eval.json").read_text())["sim-1-fast-win_rate"]["3m"]["QMIX"]["run_5"]
+    assert list(run) == ["step_1", "step_2", "step_3", "absolute_metrics"]
+    assert run["step_2"] == {"step_count": 10, "return": [1], "win_rate": [1]}
+    assert run["absolute_metrics"]["win_rate"] == [0.75]
+    figures = {file.name.partition("-")[0] + file.suffix for file in (out / "figures").iterdir()}
+    assert figures == {name + suffix for name in ("curves", "emix", "surprise", "iqm") for suffix in (".png", ".pdf")}
+    page = (out / "report.html").read_text()
+    assert page.count("<img") == page.count('src="data:image/png;base64,') == 4 and "http" not in page.split("<img")[0]
+    assert "<strong>+60.0</strong>" in page and r"\textbf{+60.0}" in (out / "report.tex").read_text()
+    assert "**+60.0**" in (out / "report.md").read_text()
+    assert "75.0 ± 0.0" in emix("report", "s", "--best").out
+
+
+def test_a_return_that_rounds_to_zero_has_no_sign(emix):
+    store([None, None], mean_return=-0.001, map="predator_prey_hard")
+    printed = emix("report", "s").out
+    assert "0.0 ± 0.0" in printed and "-0.0" not in printed
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "bold"),
+    [(HIGH, LOW, "EMIX"), (LOW, HIGH, "QMIX"), ([1] * 3, [0] * 3, None), ([0.3, 0.45, 0.6, 0.9, 1], LOW, None)],
+)
+def test_only_a_supported_difference_is_bold(ours, theirs, bold):
+    store(ours), store(theirs, algo="qmix")
+    assert bold_cells(compare(boards()[0])) == ({("3m", bold)} if bold else set())
+
+
+def test_marl_eval_gets_method_names_without_commas():
+    store(LOW), store(LOW, beta=1, hidden_size=32)
+    methods = json.loads(as_marl_eval(boards()))["sim-1-fast-win_rate"]["3m"]
+    assert list(methods) == ["EMIX", "EMIX (hidden_size=32; beta=1)"]
+
+
+def test_unlike_runs_are_never_pooled():
+    for change in {}, {"version": "2"}, {"backend": "sc2"}, {"preset": "paper"}, {"steps": 5}, {"beta": 1}:
+        store(LOW, **change)
+    store(LOW, env_args={"difficulty": "7"})
+    store(LOW, algo="qmix", steps=5, threads=2)
+    found = boards()
+    assert len(found) == 4 and {len(cell.results) for board in found for cell in board.cells.values()} == {5}
+    [board] = [board for board in found if len(board.cells) > 1]
+    assert board.methods == ["EMIX", "EMIX (beta=1)", "EMIX (steps=5)", "QMIX (steps=5)"]
+    assert board.tasks == ["3m", "3m (env_args.difficulty=7)"] and list(interquartile_means(board)) == ["EMIX"]
+    assert [(c.emix, c.other) for c in compare(board) if "QMIX" in c.other] == [("EMIX (steps=5)", "QMIX (steps=5)")]
+
+
+def test_two_scenarios_of_one_name_are_two_tasks():
+    store(LOW), store(LOW, scenario=smac_map("8m").model_dump() | {"name": "3m"})
+    assert boards()[0].tasks == ["3m (scenario=1)", "3m (scenario=2)"]
+
+
+def test_a_trained_run_is_scored_afresh_and_broken_ones_are_flagged(emix, tiny_run):
+    for name in "good", "twin", "short", "damaged":
+        shutil.copytree(tiny_run.path, f"s/{name}")
+    Path("s/short/metrics.jsonl").write_text(tiny_run.metrics.read_text().splitlines()[0])
+    Path("s/damaged/metrics.jsonl").write_text('{"step": 4')
+    [board], left_out = read_results(Path("s"), False, 16)
+    [[result]] = [cell.results for cell in board.cells.values()]
+    fresh = emix_cli.evaluate(tiny_run.path, 16, SCORING_SEED)
+    assert result.score.mean_return == pytest.approx(fresh.mean_return, rel=1e-4)
+    reasons = dict(left_out)
+    assert reasons["short"] == "unfinished, at step 0 of 400" and "is not JSON" in reasons["damaged"]
+    assert "same settings and seed as good" in reasons["twin"]
+    assert "left out short: unfinished" in emix("report", "s", "--episodes", 1).err
+
+
+def test_names_stay_text(emix):
+    name = r"=<b>&$\x{_}|[r]%"
+    table = [Table(name, name, [name], [[Bold(name)]])]
+    assert as_html(table).count("=&lt;b&gt;&amp;") == 4 and "<b>" not in as_html(table)
+    assert as_latex(table).count(r"=\textless{}b\textgreater{}\&\$\textbackslash{}x\{\_\}\textbar{}{[}r{]}\%") == 4
+    assert as_markdown(table).count(r"=&lt;b&gt;&amp;\$\\x{\_}\|\[r\]%") == 4
+    assert as_csv([{"task": name, "gain": -1.5}]).splitlines()[1] == f"'{name},-1.5"
+    store(LOW[:1], scenario=smac_map("8m").model_dump() | {"name": "$\\x{ [red]"}, algo="vdn")
+    result = emix("report", "s", "--out", "out")
+    assert result.status == 0 and "$\\x{ [red]" in result.out
+
+
+def test_a_remark_goes_under_its_number_and_stays_text():
+    table = [Table("", "", ["Task", "EMIX"], [["3m (short)", Bold("9.0 (<5> & 6)")]])]
+    assert '<td>3m (short)</td><td class="number"><strong>9.0<br><small>(&lt;5&gt; &amp; 6)</small>' in as_html(table)
+    assert r"9.0\\\footnotesize(\textless{}5\textgreater{} \& 6)\end{tabular}}" in as_latex(table)
+    assert "| 3m (short) | **9.0 (&lt;5&gt; &amp; 6)** |" in as_markdown(table)
+
+
+@pytest.mark.parametrize(("cell", "rows_a_float"), [("1.0", [36, 4]), ("1.0 (5 seeds)", [18, 18, 4])])
+def test_a_long_latex_table_goes_on_over_pages(cell, rows_a_float):
+    text = as_latex([Table("Wins", "", ["Task", "EMIX"], [[f"map{n}", cell] for n in range(40)])])
+    floats = text.split(r"\begin{table}")[1:]
+    assert [part.count("\nmap") for part in floats] == rows_a_float
+    assert all(text.count(f"\nmap{n} &") == 1 for n in range(40))
+    assert all("Task & EMIX" in part for part in floats) and "Wins, continued." in floats[-1]
+
+
+def test_refusals(refused):
+    assert "no folder s" in refused("report", "s")
+    Path("s").mkdir()
+    assert "no runs in s" in refused("report", "s")
+    Path("s/summary.json").write_text('{"format_version": 2}')
+    assert "upgrade emix" in refused("report", "s")
+    assert "is a file" in refused("report", "s", "--out", "s/summary.json")

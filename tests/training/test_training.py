@@ -1,0 +1,101 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+import torch
+
+from emix_cli.errors import EmixError
+from emix_cli.evaluation.scores import Evaluation, evaluate_policy, wilson_interval
+from emix_cli.experience.collector import collect
+from emix_cli.experience.seeds import Purpose, episode_seeds
+from emix_cli.methods.q_learning import QLearner
+from emix_cli.storage.checkpoint import load_checkpoint
+from emix_cli.storage.folder import RunFolder
+from emix_cli.training.hardware import use_threads
+from emix_cli.training.trainer import Trainer
+from tests.envs.battle.test_env import FirstChoice
+from tests.plain_learner import pad
+from tests.support import CPU, TINY, spec_of, train
+
+
+@pytest.mark.parametrize(("rate", "expected"), [(1, 45), (0.25, 12), (0.1, 5), (2, 89)])
+def test_updates_per_episode_do_not_depend_on_the_number_of_environments(rate, expected):
+    for envs in 1, 8:
+        spec = spec_of(algo="qmix", envs=envs, batch_episodes=4, updates_per_episode=rate)
+        trainer = Trainer(spec, spec.task.open(envs), CPU)
+        while trainer.episodes < 48:
+            trainer.play_and_learn()
+        assert trainer.updates == expected
+
+
+def test_epsilon_and_the_learning_rate_follow_their_schedules():
+    settings = spec_of(steps=1000, epsilon_end=0.2, epsilon_steps=100, final_rate_share=0.1).learner
+    assert [settings.epsilon(step) for step in (0, 50, 100, 999)] == pytest.approx([1, 0.6, 0.2, 0.2])
+    assert [settings.rate_share(step) for step in (0, 500, 750, 2000)] == pytest.approx([1, 1, 0.55, 0.1])
+
+
+def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(monkeypatch):
+    update = QLearner.update
+
+    def poisoned(learner, batch, step):
+        batch.reward[0] = torch.nan if step > 300 else 0
+        return update(learner, batch, step)
+
+    monkeypatch.setattr(QLearner, "update", poisoned)
+    with pytest.raises(EmixError, match=r"diverged at step \d+: loss is nan"):
+        train(spec_of(**TINY | {"steps": 2000}), Path("run"))
+    assert 200 <= load_checkpoint(Path("run")).step <= 400
+
+
+def test_best_is_the_latest_checkpoint_with_the_top_test(monkeypatch):
+    scores = iter([0, 3, 1, 3, 2, 0, 0, 0, 0])
+
+    def scripted(trainer):
+        wins = next(scores)
+        return Evaluation(
+            [type("Played", (), {"won": n < wins, "total_reward": 1, "length": 1}) for n in range(4)], True, 0
+        )
+
+    monkeypatch.setattr(Trainer, "test", scripted)
+    folder = train(spec_of(**TINY | {"steps": 1000}), Path("run"))
+    steps = [json.loads(line)["step"] for line in folder.metrics.read_text().splitlines()]
+    assert (load_checkpoint(folder.best).step, load_checkpoint(folder.latest).step) == (steps[3], steps[-1])
+
+
+def test_eight_simultaneous_starts_get_eight_folders():
+    spec = spec_of()
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(lambda _: RunFolder.claim(spec, None)[0].path, range(8)))) == 8
+
+
+def test_training_tests_and_evaluations_never_share_a_seed():
+    ranges = [
+        {s // 2**30 for seed in range(50) for s in episode_seeds(seed, purpose, 2**30 - 5, 10)} for purpose in Purpose
+    ]
+    assert ranges == [{0}, {1}, {2}]
+
+
+def test_wilson_intervals():
+    assert wilson_interval(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
+    assert wilson_interval(0, 32) == (0, pytest.approx(0.1072, abs=1e-4))
+    assert wilson_interval(32, 32) == (pytest.approx(0.8928, abs=1e-4), 1)
+
+
+def test_five_episodes_on_four_environments_are_those_of_one_environment():
+    task = spec_of().task
+    wide, narrow = (evaluate_policy(task.open(size), FirstChoice(), range(5), True) for size in (4, 1))
+    assert wide.episodes == narrow.episodes and len(wide.episodes) == 5
+
+    padded = pad([episode for episode, _ in collect(task.open(5), FirstChoice(), range(5), True)])
+    change = (padded.obs[:, 1:] - padded.obs[:, :-1]).square().sum(3)
+    assert wide.observed_surprise == pytest.approx(np.mean(change[padded.alive[:, 1:]].numpy()), rel=1e-5)
+
+
+@pytest.mark.parametrize(("asked", "environment", "expected"), [(1, "2", 1), (None, "1", 1), (1000, "1", None)])
+def test_a_thread_count_reaches_every_pool_and_stops_at_the_cores(monkeypatch, asked, environment, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", environment)
+    count = use_threads(asked)
+    assert count == (expected or numba.config.NUMBA_NUM_THREADS) == torch.get_num_threads() == numba.get_num_threads()
