@@ -1,8 +1,10 @@
+import copy
 from typing import NamedTuple
 
 import pytest
 
 from emix_cli.cli.app import run
+from emix_cli.spec.presets import PRESET_NAMES, read_preset
 from emix_cli.training.hardware import use_threads
 from tests.support import TINY, spec_of, train
 
@@ -48,3 +50,11 @@ def refused(emix):
 def tiny_run(tmp_path_factory):
     """A finished run of EMIX on 3m. Tests must not change it."""
     return train(spec_of(**TINY, threads=1), tmp_path_factory.mktemp("tiny") / "run")
+
+
+@pytest.fixture
+def presets(monkeypatch):
+    """Copies of the presets, which a test may retune."""
+    copies = {name: copy.deepcopy(read_preset(name)) for name in PRESET_NAMES}
+    monkeypatch.setattr("emix_cli.spec.layers.read_preset", copies.get)
+    return copies

@@ -49,6 +49,13 @@ def pad(episodes, device="cpu"):
     return Padded(*(torch.from_numpy(array).to(device) for array in out))
 
 
+def on_grid(per_step, batch, offset=0):
+    """[step, ...] to [episode, moment, ...], at the moment before each step, or with `offset` 1 after it."""
+    grid = per_step.new_zeros(*batch.state.shape[:2], *per_step.shape[1:])
+    grid[:, offset : offset + batch.real.shape[1]][batch.real > 0] = per_step
+    return grid
+
+
 def linear(weights, name, x):
     return functional.linear(x, weights[f"{name}.weight"], weights[f"{name}.bias"])
 
@@ -79,6 +86,21 @@ def mix(weights, name, algo, values, state):
     second = linear(weights, f"{name}.second_weights", read[1].relu()).abs()
     hidden = functional.elu((values.unsqueeze(2) @ first).squeeze(2) + read[2])
     return (hidden * second).sum(2, keepdim=True) + linear(weights, f"{name}.state_value", read[3].relu())
+
+
+def duplex(weights, name, action_values, actions, avail, state):
+    def heads(part, x):
+        second, bias = weights[f"{name}.{part}.weight"], weights[f"{name}.{part}.bias"]
+        hidden = linear(weights, f"{name}.{part}.first", x).relu().chunk(len(second), 2)
+        return [hidden[head] @ second[head] + bias[head] for head in range(len(second))]
+
+    weight, bias = heads("weight_and_bias", state)
+    weight, chosen = weight.abs() + 1e-10, action_values.gather(3, actions.unsqueeze(3)).squeeze(3)
+    joint = torch.cat([state, functional.one_hot(actions, avail.shape[3]).flatten(2)], 2)
+    parts = zip(heads("keys", state), heads("of_agents", state), heads("of_actions", joint), strict=True)
+    importance = sum((key.abs() + 1e-10) * agent.sigmoid() * action.sigmoid() for key, agent, action in parts)
+    advantage = weight * (chosen - action_values.masked_fill(~avail, -torch.inf).amax(3))
+    return (weight * chosen + bias + (importance - 1) * advantage.detach()).sum(2, keepdim=True)
 
 
 def surprise(weights, name, state, values, sigma, noise):
@@ -120,6 +142,12 @@ def plain_loss(weights, algo, settings, batch, noise=None):
         if algo == "iql":
             living_mean = greedy.sum(2, keepdim=True) / batch.alive.sum(2, keepdim=True).clamp(min=1)
             greedy, counted = torch.where(batch.alive, greedy, living_mean), counted * batch.alive[:, :-1]
+    if algo == "qplex":
+        living = batch.alive.unsqueeze(3) if settings.skip_dead_agents else 1
+        estimate = duplex(weights, "mixer", online * living, batch.actions, batch.avail, batch.state)[:, :-1]
+        ahead = duplex(weights, "target_mixers.0", target * living, best.squeeze(3), batch.avail, batch.state)[:, 1:]
+        errors = lambda_returns(batch, batch.reward.unsqueeze(2), ahead, settings).detach() - estimate
+        return (errors.square() * counted).sum() / counted.sum() / 2
     mixers = [f"target_mixers.{number}" for number in range(getattr(settings, "target_mixers", 1))]
     ahead = torch.stack([mix(weights, name, algo, greedy[:, 1:], batch.state[:, 1:]) for name in mixers]).amin(0)
     estimate = mix(weights, "mixer", algo, taken[:, :-1], batch.state[:, :-1])

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -15,11 +16,14 @@ import emix_cli
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.episode import Episode
 from emix_cli.methods.method import make_learner
+from emix_cli.methods.registry import BUILT_IN, load_method
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.storage.folder import RunFolder
 
 CPU = torch.device("cpu")
 DATA = Path(__file__).parent / "data"
+EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
+Q_METHODS = [name for name in BUILT_IN if issubclass(load_method(name), emix_cli.QLearning)]
 SHAPES = Shapes(n_agents=3, n_actions=5, obs_size=6, state_size=7, episode_limit=12)
 # A run of about a second.
 TINY = {"steps": 400, "envs": 4, "batch_episodes": 4, "test_every": 200, "test_episodes": 4, "device": "cpu"}
@@ -40,7 +44,17 @@ def train(spec, out):
 
 
 def learner_of(algo, shapes=SHAPES, seed=0, device=CPU, **settings):
-    return make_learner(algo, shapes, spec_of(algo=algo, **settings).learner, seed, device)
+    spec = spec_of(algo=algo, **settings)
+    return make_learner(spec.method, shapes, spec.learner, seed, device)
+
+
+def refreshing_every(updates, algo):
+    return {"target_every": updates} if "target_every" in load_method(algo).Settings.model_fields else {}
+
+
+def without_kernels():
+    """A context in which every operation takes its plain torch path."""
+    return mock.patch("emix_cli.networks.operations.kernels_take", lambda tensor: False)
 
 
 def unsettle(learner, seed=1):
@@ -62,7 +76,9 @@ def random_episode(random, shapes=SHAPES, steps=None):
     avail = (random.random((*grid, shapes.n_actions)) < 0.5) | np.eye(shapes.n_actions, dtype=bool)[actions]
     obs = random.normal(size=(*grid, shapes.obs_size)).astype(np.float32)
     state = random.normal(size=(steps + 1, shapes.state_size)).astype(np.float32)
-    return Episode.from_moments(obs, avail, alive, state, actions, random.normal(size=steps), random.random() < 0.5)
+    reward, terminal = random.normal(size=steps), random.random() < 0.5
+    records = {"log_probability": -np.log(avail.sum(2), dtype=np.float32)}
+    return Episode.from_moments(obs, avail, alive, state, actions, reward, terminal, records)
 
 
 def random_episodes(count=6, seed=0, shapes=SHAPES):

@@ -30,7 +30,7 @@ class PerAgent:
         return self._spread(*self._batch._rows_next)
 
     def _spread(self, rows: Tensor, has_row: Tensor | None) -> Tensor:
-        figures = self.per_row.index_select(0, rows).unflatten(0, (len(self._batch), -1))
+        figures = torch.unflatten(self.per_row.index_select(0, rows), 0, (len(self._batch), -1))
         if has_row is None:
             return figures
         return torch.where(has_row.view(*has_row.shape, *[1] * (figures.dim() - 2)), figures, self._of_the_dead)

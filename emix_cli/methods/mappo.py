@@ -68,7 +68,7 @@ class Mappo(Method):
         entropy_bonus: Weight = 0.01
         critic_width: Width = 64
         critic_rate: Rate = 1e-3
-        critic_sees_obs: bool = True
+        agent_specific_state: bool = True
         normalise_values: bool = True
         clip_values: bool = True
         standardise_advantages: bool = True
@@ -80,7 +80,8 @@ class Mappo(Method):
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__(shapes, settings)
-        self.critic = ValueCritic(shapes, settings.critic_width, self.critic_sees_state, settings.critic_sees_obs)
+        sees_obs = settings.agent_specific_state or not self.critic_sees_state
+        self.critic = ValueCritic(shapes, settings.critic_width, self.critic_sees_state, sees_obs)
         self.target_critic = frozen_copy(self.critic) if settings.return_steps else None
         self.value_moments = RunningMoments(LEAST_VALUE_VARIANCE) if settings.normalise_values else None
         self.critic_optimiser = Optimiser(self.critic.parameters(), settings, settings.critic_rate)

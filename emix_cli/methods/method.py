@@ -50,7 +50,9 @@ class Replay(NamedTuple):
 class Method(nn.Module):
     """A method's networks, how it explores, and how it learns. It sees shapes, turns and batches, nothing else."""
 
-    Settings: ClassVar[type[MethodSettings]] = MethodSettings
+    class Settings(MethodSettings):
+        """A subclass extends this with fields of its own."""
+
     # Its name in tables. It is not inherited, and defaults to the class's name.
     title: ClassVar[str]
     # Whether it learns once from each fresh batch, rather than from a replay store.

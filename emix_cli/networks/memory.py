@@ -55,7 +55,7 @@ class MomentMemory:
         if is_plain_gru(rnn):
             outputs = state = torch.gru_cell(x, state, *rnn.all_weights[0])
         else:
-            layers = state.unflatten(1, (-1, rnn.hidden_size)).transpose(0, 1).contiguous()
+            layers = torch.unflatten(state, 1, (-1, rnn.hidden_size)).transpose(0, 1).contiguous()
             is_lstm = isinstance(rnn, nn.LSTM)
             [outputs], after = rnn(x.unsqueeze(0), layers.chunk(2) if is_lstm else layers)
             state = (torch.cat(after) if is_lstm else after).transpose(0, 1).flatten(1)

@@ -48,7 +48,7 @@ def _task_labels(results: list[Result]) -> dict[str, str]:
 
 
 def _swept_in_format_1(runs: list[Result]) -> set[str]:
-    """Format 1 can't tell a default from the same value chosen. If each such value was chosen on another task, it was."""
+    """Format 1 can't tell a default from the same value chosen. Values all chosen elsewhere were swept."""
     chosen: dict[str, list[Any]] = defaultdict(list)
     for run in runs:
         for key in run.spec.origin.varied:
@@ -85,14 +85,17 @@ def label(results: list[Result]) -> Labels:
     recipes: dict[str, Layer] = {}
     remarks: dict[str, list[str]] = {}
     methods = {}
+
+    def cell_of(run: Result) -> Hashable:
+        return tasks[run.name], *remarks[run.name]
+
     for runs in _grouped(results, lambda result: result.spec.algo):
         title, algo = runs[-1].spec.origin.title, runs[0].spec.algo
         if any(other.spec.origin.title == title and other.spec.algo != algo for other in results) and ":" in algo:
             title = algo
         remarks |= _remarks(runs, title, common, recipes)
         # What is left can still differ: a task's own defaults may have been retuned, or a spec edited.
-        cells = _grouped(runs, lambda run: (tasks[run.name], *remarks[run.name]))
-        for cell in cells:
+        for cell in _grouped(runs, cell_of):
             unlike = _disputed(learning_settings(run.settings) for run in cell)
             for run in cell:
                 extra = as_assignments({key: value for key, value in run.settings.items() if key in unlike})

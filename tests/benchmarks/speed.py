@@ -17,7 +17,7 @@ import psutil
 import torch
 
 from emix_cli.envs.battle.scenario import smac_map
-from emix_cli.experience.batch import pack
+from emix_cli.experience.batch import Batch
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.snapshot import Snapshots
 from emix_cli.training.hardware import use_threads
@@ -75,7 +75,7 @@ def updates():
 
         def update(learner, episodes=episodes):
             batch = episodes[: learner.settings.batch_episodes]
-            return lambda: learner.update(pack(batch, learner.settings.skip_dead_agents, CPU), 0)
+            return lambda: learner.learn(Batch(batch, learner.settings.skip_dead_agents, CPU), 0)
 
         ours, theirs, product = interleaved(
             update(paper), lambda p=plain, b=padded: p.update(b), lambda: square @ square

@@ -60,8 +60,8 @@ def test_cuda_without_a_gpu(refused):
     assert "finds no CUDA devices" in refused("train", "--map", "3m", *QUICK, "--device", "cuda")
 
 
-@pytest.mark.parametrize("line", ["--help", "train --help", "train --map 3m --beta -1", "train --map x", "maps"])
-def test_help_and_refusals_import_neither_torch_nor_numba(line):
+@pytest.mark.parametrize("line", ["--help", "train --help", "train --map 3m --algo qmx", "train --map x", "maps"])
+def test_help_and_misspelt_names_import_neither_torch_nor_numba(line):
     code = f"import sys; from emix_cli.cli.app import run; run({line.split()}); print('MODULES', *sys.modules)"
     modules = (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from emix_cli.evaluation.surprise import SurpriseTracer
-from emix_cli.experience.batch import pack
+from emix_cli.experience.batch import Batch
 from emix_cli.experience.collector import collect
 from emix_cli.methods.method import make_learner
 from emix_cli.methods.policy import Policy
@@ -49,7 +49,7 @@ def test_the_plotted_energy_is_the_learners_without_its_noise(tiny_run, monkeypa
     learner.load_state_dict(checkpoint.networks)
     trace = SurpriseTracer(checkpoint, checkpoint.shapes)(episode)
     monkeypatch.setattr(torch, "randn", lambda shape, generator: torch.zeros(shape))
-    logged = learner.loss(pack([episode._replace(terminal=False)], True, CPU))["free_energy"]
+    logged = learner.loss(Batch([episode._replace(terminal=False)], True, CPU))["free_energy"]
     assert trace.free_energy[:-1].mean() == pytest.approx(logged.item(), rel=1e-5)
     np.testing.assert_allclose(trace.shares.sum(1), 1, rtol=1e-5)
 

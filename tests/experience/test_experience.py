@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from emix_cli.experience.batch import pack
+from emix_cli.experience.batch import Batch
 from emix_cli.experience.collector import collect
 from emix_cli.experience.episode import bytes_per_moment
 from emix_cli.experience.resident import make_resident
@@ -17,12 +17,17 @@ from tests.support import CPU, SHAPES, RandomActor, random_episode, random_episo
 @pytest.mark.parametrize("seed", range(10))
 def test_a_packed_batch_holds_what_a_padded_one_does(seed, skip_dead_agents):
     episodes = random_episodes(1 + seed, seed)
-    batch, padded = pack(episodes, skip_dead_agents, CPU), pad(episodes)
-    assert torch.equal(batch.on_grid(batch.by_moment(batch.obs), batch.cell), padded.obs)
-    assert torch.equal(batch.on_grid(batch.state, batch.cell), padded.state)
-    assert torch.equal(batch.on_grid(batch.reward, batch.cell[batch.now])[:, :-1], padded.reward)
-    assert torch.equal(batch.on_grid(1 - batch.continues, batch.cell[batch.now])[:, :-1], padded.terminal)
-    assert len(batch.inputs) == (padded.alive.sum() if skip_dead_agents else batch.actions.numel())
+    batch, padded = Batch(episodes, skip_dead_agents, CPU), pad(episodes)
+    real = padded.real > 0
+    for name in "obs", "avail", "alive", "state", "actions":
+        assert torch.equal(getattr(batch, name), getattr(padded, name)[:, :-1][real]), name
+        assert torch.equal(getattr(batch, f"next_{name}"), getattr(padded, name)[:, 1:][real]), name
+    assert torch.equal(batch.reward, padded.reward[real]) and torch.equal(batch.terminal, padded.terminal[real] > 0)
+    assert torch.equal(batch.first, real.cumsum(1)[real] == 1)
+    assert torch.equal(batch.last, (real.cumsum(1) == real.sum(1, keepdim=True))[real])
+    moments = len(batch) + len(episodes)
+    assert len(batch.visited_states) == moments
+    assert len(batch.rows.inputs) == (padded.alive.sum() if skip_dead_agents else moments * SHAPES.n_agents)
 
 
 @pytest.mark.parametrize("skip_dead_agents", [True, False])
@@ -31,8 +36,8 @@ def test_a_batch_from_a_resident_store_equals_one_from_the_host(seed, skip_dead_
     episodes = random_episodes(7, seed)
     resident = [make_resident(episode, CPU) for episode in episodes]
     assert isinstance(resident[0].obs, torch.Tensor) and resident[0].nbytes == episodes[0].nbytes
-    batches = (vars(pack(source, skip_dead_agents, CPU)) for source in (resident, episodes))
-    torch.testing.assert_close(*batches, atol=0, rtol=0)
+    batches = (Batch(source, skip_dead_agents, CPU) for source in (resident, episodes))
+    torch.testing.assert_close(*((*batch.rows, batch.state, batch.recorded) for batch in batches), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -47,7 +52,12 @@ def test_the_store_keeps_the_latest_episodes_within_its_limits(seed):
         assert store.nbytes == sum(episode.nbytes for episode in store.episodes)
         assert min(len(added), 3) <= len(store) <= store.max_episodes
         assert store.nbytes <= store.max_bytes or len(store) <= 3
-        assert added[-1].nbytes <= (added[-1].steps + 1) * bytes_per_moment(SHAPES) + added[-1].lifetimes.nbytes
+        assert (
+            added[-1].nbytes
+            <= (added[-1].steps + 1) * bytes_per_moment(SHAPES)
+            + added[-1].lifetimes.nbytes
+            + added[-1].records["log_probability"].nbytes
+        )
 
 
 def test_samples_are_distinct_and_even():
@@ -88,4 +98,4 @@ def test_an_episode_of_the_wrong_size_is_refused_before_it_is_copied(field, axis
     *episodes, last = random_episodes()
     misfit = last._replace(**{field: getattr(last, field).repeat(2, axis)})
     with pytest.raises(ValueError, match="don't fit its batch"):
-        pack([*episodes, misfit], True, CPU)
+        Batch([*episodes, misfit], True, CPU)

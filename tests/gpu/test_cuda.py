@@ -6,14 +6,14 @@ import pytest
 import torch
 
 import emix_cli
-from emix_cli.experience.batch import pack
+from emix_cli.experience.batch import Batch
 from emix_cli.experience.resident import make_resident
-from emix_cli.methods.settings import METHODS
+from emix_cli.methods.registry import BUILT_IN
 from tests.benchmarks.report import heading, row
 from tests.benchmarks.speed import UPDATE_MAPS, interleaved, played_episodes, seconds_per_step, trainer_of
-from tests.methods.test_against_oracle import Q_METHODS, assert_same_update
+from tests.methods.test_against_oracle import assert_same_update
 from tests.plain_learner import PlainLearner, pad
-from tests.support import CPU, TINY, learner_of, random_episodes, spec_of, train, unsettle
+from tests.support import CPU, Q_METHODS, TINY, learner_of, random_episodes, refreshing_every, spec_of, train, unsettle
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 CUDA = torch.device("cuda")
@@ -27,8 +27,10 @@ def full_precision():
 
 
 def resident_batch(learner, episodes, device):
-    return pack(
-        [make_resident(episode, device) for episode in episodes], learner.settings.replay.skip_dead_agents, device
+    return Batch(
+        [make_resident(episode, device) for episode in episodes],
+        learner.replay(learner.settings).skip_dead_agents,
+        device,
     )
 
 
@@ -37,24 +39,24 @@ def test_an_update_agrees_with_the_oracle(algo, full_precision):
     assert_same_update(algo, device=CUDA, tolerance=1e-4)
 
 
-@pytest.mark.parametrize("algo", METHODS)
+@pytest.mark.parametrize("algo", BUILT_IN)
 def test_an_update_agrees_with_the_cpus(algo, full_precision):
     learners = [unsettle(learner_of(algo, device=device)) for device in (CPU, CUDA)]
     figures = [
-        ours.update(resident_batch(ours, random_episodes(), ours.agent.fc1.weight.device), 0) for ours in learners
+        ours.learn(resident_batch(ours, random_episodes(), ours.agent.fc1.weight.device), 0) for ours in learners
     ]
     torch.testing.assert_close(*figures, check_device=False, rtol=1e-3, atol=1e-4)
     gradients = [[weight.grad for weight in learner.agent.parameters()] for learner in learners]
     torch.testing.assert_close(*gradients, check_device=False, rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("algo", METHODS)
+@pytest.mark.parametrize("algo", BUILT_IN)
 def test_an_update_never_makes_the_host_wait(algo):
-    learner = learner_of(algo, device=CUDA, target_every=1)
-    learner.update(resident_batch(learner, random_episodes(), CUDA), 0)
+    learner = learner_of(algo, device=CUDA, **refreshing_every(1, algo))
+    learner.learn(resident_batch(learner, random_episodes(), CUDA), 0)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        figures = learner.update(resident_batch(learner, random_episodes(), CUDA), 0)
+        figures = learner.learn(resident_batch(learner, random_episodes(), CUDA), 0)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert figures["loss"].is_cuda and figures["loss"].isfinite()
@@ -83,7 +85,7 @@ def test_print_speeds():
         plain, padded = PlainLearner(learner, "qmix"), pad(episodes, CUDA)
         resident = [make_resident(episode, CUDA) for episode in episodes]
         ours, theirs = interleaved(
-            lambda tuned=learner, stored=resident: tuned.update(pack(stored, False, CUDA), 0)["loss"].item(),
+            lambda tuned=learner, stored=resident: tuned.learn(Batch(stored, False, CUDA), 0)["loss"].item(),
             lambda slow=plain, batch=padded: slow.update(batch).item(),
         )
         trainers = [trainer_of(device, map=name) for device in (CUDA, CPU)]

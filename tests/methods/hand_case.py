@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from emix_cli import Agent
 from emix_cli.envs.shapes import Shapes
-from emix_cli.experience.batch import pack
+from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
 from tests.support import CPU, learner_of
 
@@ -25,13 +26,24 @@ class Table(nn.Module):
         return self.values
 
 
+class TableAgent(Agent):
+    """Its rows are the two agents at each of the three moments."""
+
+    def __init__(self, values):
+        super().__init__(SHAPES)
+        self.values = nn.Parameter(torch.tensor(values, dtype=torch.float32))
+
+    def forward(self, inputs, memory):
+        return self.values
+
+
 class ScaledSum(nn.Module):
     def __init__(self, scale):
         super().__init__()
         self.scale = scale
 
-    def forward(self, values, state):
-        return self.scale * values.sum(1, keepdim=True)
+    def forward(self, choices):
+        return self.scale * choices.values.sum(1)
 
 
 def hand_batch(terminal=True, avail=None):
@@ -40,13 +52,13 @@ def hand_batch(terminal=True, avail=None):
     avail = np.ones((3, 2, 2), bool) if avail is None else avail
     state, actions = np.array([[0], [1], [3]], np.float32), np.array([[0, 1], [1, 1], [0, 0]])
     episode = Episode.from_moments(obs, avail, np.ones((3, 2), bool), state, actions, np.array([1, 2]), terminal)
-    return pack([episode], False, CPU)
+    return Batch([episode], False, CPU)
 
 
 def hand_learner(algo, **settings):
     """The team's values are 3 and 4. Double Q gives the next moments 4 and 10, and a plain maximum 17 and 13."""
     learner = learner_of(algo, SHAPES, **{"preset": "paper", "discount": 0.5} | settings)
-    learner.agent = Table([[1, 0], [0, 2], [5, 3], [0, 1], [1, 0], [1, 0]])
-    learner.target_agent = Table([[7, 7], [7, 7], [3, 9], [8, 1], [4, 7], [6, 0]])
+    learner.agent = TableAgent([[1, 0], [0, 2], [5, 3], [0, 1], [1, 0], [1, 0]])
+    learner.target_agent = TableAgent([[7, 7], [7, 7], [3, 9], [8, 1], [4, 7], [6, 0]])
     learner.mixer, learner.target_mixers = ScaledSum(1), nn.ModuleList([ScaledSum(1)])
     return learner

@@ -1,34 +1,33 @@
 """The tuned learner against the plain padded one."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 
-from emix_cli.experience.batch import pack
-from emix_cli.methods.settings import METHODS, QSettings
-from tests.plain_learner import PlainLearner, pad
-from tests.support import CPU, learner_of, random_episodes, unsettle
-
-Q_METHODS = [name for name, method in METHODS.items() if issubclass(method.settings, QSettings)]
+from emix_cli.experience.batch import Batch
+from tests.plain_learner import PlainLearner, on_grid, pad
+from tests.support import CPU, Q_METHODS, learner_of, random_episodes, unsettle, without_kernels
 
 
-def upcoming_noise(learner, batch):
+def upcoming_noise(learner, batch, padded):
     """What the learner is about to draw, laid out for the oracle."""
     if not hasattr(learner, "noise"):
         return None
     stream = torch.Generator().set_state(learner.noise.get_state())
     shape = len(learner.surprise_mixers), *batch.actions.shape
-    draws = [torch.randn(shape, generator=stream).to(batch.cell.device) for _ in range(2)]
-    return [[batch.on_grid(noise, batch.cell) for noise in draw] for draw in draws]
+    draws = [torch.randn(shape, generator=stream).to(batch.device) for _ in range(2)]
+    return [[on_grid(noise, padded, offset) for noise in draw] for offset, draw in enumerate(draws)]
 
 
 def assert_same_update(algo, fused=True, device=CPU, tolerance=1e-5, **settings):
     learner = unsettle(learner_of(algo, device=device, **settings))
-    learner.agent.fused = learner.target_agent.fused = fused
     plain, episodes = PlainLearner(learner, algo), random_episodes(9)
-    batch = pack(episodes, learner.settings.skip_dead_agents, device)
+    batch = Batch(episodes, learner.settings.skip_dead_agents, device)
     padded = pad(episodes, device)
-    noise = upcoming_noise(learner, batch)
-    loss = learner.update(batch, 0)["loss"]
+    noise = upcoming_noise(learner, batch, padded)
+    with nullcontext() if fused else without_kernels():
+        loss = learner.learn(batch, 0)["loss"]
     if hasattr(learner, "density"):
         padded = padded._replace(reward=padded.reward + learner.settings.alpha * learner.density(padded.state[:, 1:]))
     torch.testing.assert_close(loss, plain.update(padded, noise), rtol=tolerance, atol=0)
@@ -53,8 +52,7 @@ def test_emix_with_a_heavy_surprise_term(td_lambda, sigma, skip_dead_agents):
 
 @pytest.mark.parametrize("hidden_size", [10, 16, 96])
 def test_other_hidden_sizes(hidden_size):
-    assert learner_of("qmix", hidden_size=hidden_size).agent.fused == (hidden_size != 10)
-    assert_same_update("qmix", fused=hidden_size != 10, hidden_size=hidden_size)
+    assert_same_update("qmix", hidden_size=hidden_size)
 
 
 def test_garbage_after_an_episodes_end_changes_no_gradient():

@@ -3,21 +3,21 @@
 import pytest
 import torch
 
-from emix_cli.experience.batch import pack
+from emix_cli.experience.batch import Batch
 from emix_cli.experience.resident import make_resident
-from emix_cli.methods.settings import METHODS
-from tests.support import CPU, learner_of, random_episodes
+from emix_cli.methods.registry import BUILT_IN
+from tests.support import CPU, learner_of, random_episodes, refreshing_every
 
-pytestmark = pytest.mark.parametrize("algo", METHODS)
+pytestmark = pytest.mark.parametrize("algo", BUILT_IN)
 
 
 def update(learner, seed, device=CPU):
     episodes = [make_resident(e, device) if device != CPU else e for e in random_episodes(seed=seed)]
-    return learner.update(pack(episodes, learner.settings.replay.skip_dead_agents, device), seed)
+    return learner.learn(Batch(episodes, learner.replay(learner.settings).skip_dead_agents, device), seed)
 
 
 def test_every_weight_is_trained_or_refreshed(algo):
-    learner = learner_of(algo, target_every=2)
+    learner = learner_of(algo, **refreshing_every(2, algo))
     before = {name: weight.clone() for name, weight in learner.state_dict().items()}
     for seed in range(4):
         update(learner, seed)
@@ -32,9 +32,12 @@ def test_the_seed_decides_the_weights_and_torchs_own_stream_is_untouched(algo):
 
 
 @pytest.mark.parametrize("preset", ["fast", "paper"])
-def test_an_update_stays_on_its_device_and_never_reads_a_value(algo, preset):
+@pytest.mark.parametrize("standardise_rewards", [False, True])
+def test_an_update_stays_on_its_device_and_never_reads_a_value(algo, preset, standardise_rewards):
     # Meta tensors hold no values, so any wait for one raises, as does any mixing with the CPU.
     meta = torch.device("meta")
-    learner = learner_of(algo, device=meta, preset=preset, target_every=1)
+    learner = learner_of(
+        algo, device=meta, preset=preset, standardise_rewards=standardise_rewards, **refreshing_every(1, algo)
+    )
     figures = update(learner, 0, meta)
     assert {tensor.device for tensor in [*figures.values(), *learner.state_dict().values()]} == {meta}

@@ -5,7 +5,7 @@ import pytest
 
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.shapes import Shapes
-from emix_cli.methods.settings import METHODS
+from emix_cli.methods.registry import BUILT_IN, load_method
 from emix_cli.training.trainer import Trainer
 from tests.support import CPU, spec_of
 
@@ -52,19 +52,29 @@ class RememberTheCue(TwoStepGame):
 
 
 def final_return(env, algo, steps, seed=0, **settings):
-    spec = spec_of(algo=algo, steps=steps, seed=seed, envs=8, test_episodes=32, **settings)
+    spec = spec_of(algo=algo, steps=steps, seed=seed, envs=env.size, test_episodes=32, **settings)
     trainer = Trainer(spec, env, CPU)
     while trainer.step < steps:
         trainer.play_and_learn()
     return trainer.test().mean_return
 
 
-@pytest.mark.parametrize("algo", METHODS)
+@pytest.mark.parametrize("algo", BUILT_IN)
 def test_every_method_solves_a_cooperative_game_that_needs_memory(algo):
-    assert final_return(RememberTheCue(), algo, 2400, epsilon_steps=1200) == 1
+    exploration = {"epsilon_steps": 1200} if "epsilon_steps" in load_method(algo).Settings.model_fields else {}
+    assert final_return(RememberTheCue(), algo, 2400, **exploration) == 1
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-@pytest.mark.parametrize(("algo", "expected"), [("qmix", 8), ("emix", 8), ("vdn", 7)])
+@pytest.mark.parametrize(("algo", "expected"), [("qmix", 8), ("emix", 8), ("qplex", 8), ("vdn", 7)])
 def test_the_two_step_game_under_full_exploration(algo, expected, seed):
     assert final_return(TwoStepGame(), algo, 4000, seed, epsilon_end=1, td_lambda=0) == expected
+
+
+def test_the_default_method_learns_to_win_a_battle():
+    spec = spec_of(steps=100_000, epsilon_steps=20_000, test_episodes=128)
+    trainer = Trainer(spec, spec.task.open(spec.envs), CPU)
+    assert trainer.test().win_rate < 0.1
+    while trainer.step < spec.learner.steps:
+        trainer.play_and_learn()
+    assert trainer.test().win_rate > 0.7

@@ -3,7 +3,7 @@ import copy
 import pytest
 import torch
 
-from emix_cli.methods.optimiser import Descent
+from emix_cli.methods.optimiser import Optimiser
 from tests.support import spec_of
 
 TORCHS = {
@@ -27,9 +27,9 @@ def test_it_carries_on_from_torchs_optimiser_and_keeps_up_with_it(name):
 
     step()
     ours = copy.deepcopy(theirs)
-    descent = Descent([ours], spec_of(optimiser=name).learner, 0.01)
-    descent.load_state_dict(optimiser.state_dict())
+    our_optimiser = Optimiser(ours.parameters(), spec_of(optimiser=name).learner, 0.01)
+    our_optimiser.load_state_dict(optimiser.state_dict())
     for _ in range(5):
-        torch.testing.assert_close(descent.descend(ours(inputs).square().sum(), 0), step())
+        torch.testing.assert_close(our_optimiser.minimise(ours(inputs).square().sum(), 0), step())
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-    torch.testing.assert_close(descent.state_dict()["state"], optimiser.state_dict()["state"])
+    torch.testing.assert_close(our_optimiser.state_dict()["state"], optimiser.state_dict()["state"])

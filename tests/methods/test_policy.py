@@ -2,48 +2,68 @@ import numpy as np
 import pytest
 import torch
 
-from emix_cli.experience.batch import pack
+from emix_cli import Batch, Policy, Turn
 from emix_cli.experience.collector import collect
-from emix_cli.methods.policy import ExploringPolicy, Policy
-from tests.support import CPU, learner_of, spec_of
+from emix_cli.methods.coma import action_probabilities, epsilon_after_masking
+from emix_cli.methods.explorer import Explorer
+from tests.support import CPU, EXAMPLES, learner_of, random_episodes, spec_of
 
 
-@pytest.mark.parametrize("samples_actions", [False, True])
-def test_a_million_draws_over_extreme_values_are_all_legal(samples_actions):
+def turn_of(outputs, avail):
+    rows = torch.zeros(len(outputs))
+    return Turn(torch.from_numpy(outputs), torch.from_numpy(avail), rows, rows, rows, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("choose", [Turn.epsilon_greedy, Turn.sample])
+def test_a_million_draws_over_extreme_values_are_all_legal(choose):
     random = np.random.default_rng(0)
     extremes = np.array([-np.inf, np.inf, np.nan, -3.4e38, 3.4e38, 0, 1], np.float32)
     outputs = random.choice(extremes, (1_000_000, 5))
     avail = random.random(outputs.shape) < 0.3
     avail[np.arange(len(avail)), random.integers(5, size=len(avail))] = True
-    policy = ExploringPolicy(learner_of("qmix").agent, samples_actions, random)
-    policy.epsilon = 0.5
-    assert avail[np.arange(len(avail)), policy.choose(outputs, avail)].all()
+    assert avail[np.arange(len(avail)), choose(turn_of(outputs, avail), 0.5).numpy()].all()
 
 
-@pytest.mark.parametrize(("samples_actions", "expected"), [(False, [0.1, 0, 0.8, 0.1]), (True, [0.24, 0, 0.52, 0.24])])
-def test_exploration_frequencies(samples_actions, expected):
-    policy = ExploringPolicy(learner_of("qmix").agent, samples_actions, np.random.default_rng(0))
-    policy.epsilon = 0.3
+def one_turn_many_times():
     outputs = np.tile(np.log([1, 9, 3, 1], dtype=np.float32), (100_000, 1))
-    choices = policy.choose(outputs, np.tile([True, False, True, True], (100_000, 1)))
-    assert np.bincount(choices) / len(choices) == pytest.approx(expected, abs=0.006)
+    return turn_of(outputs, np.tile([True, False, True, True], (100_000, 1)))
 
 
-def test_acting_step_by_step_equals_the_unrolled_sequence():
+@pytest.mark.parametrize(
+    ("choose", "expected"), [(Turn.epsilon_greedy, [0.1, 0, 0.8, 0.1]), (Turn.sample, [0.24, 0, 0.52, 0.24])]
+)
+def test_exploration_frequencies(choose, expected):
+    assert np.bincount(choose(one_turn_many_times(), 0.3)) / 100_000 == pytest.approx(expected, abs=0.006)
+
+
+def test_coma_acts_by_the_policy_that_it_learns_when_it_masks_last():
+    unmasked = (0.5 * np.array([1, 9, 3, 1]) / 14 + 0.5 / 4) * [1, 0, 1, 1]
+    turn, expected = one_turn_many_times(), unmasked / unmasked.sum()
+    logits, avail = turn.outputs[0], turn.avail[0]
+    assert action_probabilities(logits, avail, epsilon_after_masking(logits, avail, 0.5)) == pytest.approx(expected)
+    assert np.bincount(learner_of("coma", preset="paper").explore(turn)) / 100_000 == pytest.approx(expected, abs=0.006)
+
+
+@pytest.mark.parametrize("skip_dead_agents", [True, False])
+@pytest.mark.parametrize("settings", [{}, {"share_parameters": False}, {"previous_action": False}])
+@pytest.mark.parametrize("algo", ["qmix", "lstm_agent:LstmQmix"])
+def test_acting_step_by_step_equals_the_unrolled_sequence(monkeypatch, algo, settings, skip_dead_agents):
+    monkeypatch.syspath_prepend(EXAMPLES)
     env = spec_of().task.open(5)
-    agent, seen = learner_of("qmix", env.shapes).agent, []
+    learner = learner_of(algo, env.shapes, **settings)
+    learner.record = lambda turn, actions: {"outputs": turn.outputs, "actions": actions, "obs": turn.obs}
+    explorer = Explorer(learner, np.random.default_rng(0))
+    played = collect(env, explorer, range(5), True, records=explorer.records)
+    batch = Batch([episode for episode, _ in played], skip_dead_agents, CPU)
+    unrolled = learner.agent.unroll(batch).now * batch.alive.unsqueeze(2)
+    torch.testing.assert_close(batch.recorded, {"outputs": unrolled, "actions": batch.actions, "obs": batch.obs})
+    assert not batch.alive.all()
 
-    class Watched(ExploringPolicy):
-        def choose(self, outputs, avail):
-            seen.append(outputs.copy())
-            return super().choose(outputs, avail)
 
-    episodes = [episode for episode, _ in collect(env, Watched(agent, False, np.random.default_rng(0)), range(5), True)]
-    batch = pack(episodes, True, CPU)
-    unrolled = agent(batch.inputs, batch.rows_at_time).detach()
-    time = batch.cell[batch.slot // 3] % batch.n_times
-    in_acting_order = unrolled[torch.argsort(time * batch.actions.numel() + batch.slot)]
-    np.testing.assert_allclose(np.concatenate(seen), in_acting_order, atol=1e-5)
+def test_separate_agents_share_no_weight():
+    learner, episodes = learner_of("vdn", share_parameters=False), random_episodes()
+    learner.agent.unroll(Batch(episodes, True, CPU)).now[:, 1].sum().backward()
+    assert [bool(member.fc1.weight.grad.any()) for member in learner.agent.members] == [False, True, False]
 
 
 def test_a_policy_forgets_between_episodes():

@@ -1,5 +1,7 @@
 """Each network's kernels against its own torch code."""
 
+from unittest import mock
+
 import numba
 import numpy as np
 import pytest
@@ -7,10 +9,13 @@ import torch
 from torch.nn.utils.rnn import pack_sequence
 
 from emix_cli.envs.shapes import Shapes
-from emix_cli.networks.agent import AgentNetwork
+from emix_cli.networks import operations
+from emix_cli.networks.agent import RecurrentAgent
 from emix_cli.networks.fused.rows import tanh
+from emix_cli.networks.memory import EpisodeMemory
 from emix_cli.networks.surprise import SurpriseMixer
 from emix_cli.training.hardware import use_threads
+from tests.support import without_kernels
 
 
 @pytest.fixture(autouse=True, params=[1, 2])
@@ -23,19 +28,21 @@ def half_zeros(*shape):
     return torch.randn(shape) * (torch.rand(shape) < 0.5)
 
 
-def assert_both_paths_agree(network, *inputs):
+def assert_both_paths_agree(twin, network, *inputs):
     def results():
         output = network(*inputs)
         with torch.no_grad():
             assert torch.equal(network(*inputs), output)
         push = torch.randn(output.shape, generator=torch.Generator().manual_seed(0)).relu()
         return output, *torch.autograd.grad(
-            output, [t for t in (*inputs, *network.parameters()) if t.requires_grad], push
+            output, [t for t in (*inputs, *network.parameters()) if getattr(t, "requires_grad", False)], push
         )
 
-    assert network.fused
-    ours, network.fused = results(), False
-    theirs = results()
+    with mock.patch.object(operations, twin, wraps=getattr(operations, twin)) as kernel:
+        ours, calls = results(), kernel.call_count
+        with without_kernels():
+            theirs = results()
+    assert kernel.call_count == calls > 0
     for our, their in zip(ours, theirs, strict=True):
         torch.testing.assert_close(our, their, rtol=0, atol=2e-5 * their.abs().max().item())
 
@@ -47,7 +54,9 @@ def test_agent(size, sequences, actions, scale):
     shapes = Shapes(n_agents=3, n_actions=actions, obs_size=21, state_size=1, episode_limit=30)
     lengths = sorted(torch.randint(2, 30, (sequences,)).tolist(), reverse=True)
     packed = pack_sequence([scale * half_zeros(length, shapes.input_size) for length in lengths])
-    assert_both_paths_agree(AgentNetwork(shapes, size), packed.data, packed.batch_sizes)
+    assert_both_paths_agree(
+        "fused_gru", RecurrentAgent(shapes, size), packed.data, EpisodeMemory(packed.batch_sizes.numpy())
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,7 +65,9 @@ def test_agent(size, sequences, actions, scale):
 def test_surprise_mixer(moments, agents, sigma_size, width, scale):
     """At the large scale, many deviations are clamped."""
     inputs = half_zeros(moments, 19), scale * torch.randn(moments, agents), torch.rand(moments, agents, sigma_size)
-    assert_both_paths_agree(SurpriseMixer(19, sigma_size, width), *inputs, torch.randn(moments, agents))
+    assert_both_paths_agree(
+        "fused_perceptron", SurpriseMixer(19, sigma_size, width), *inputs, torch.randn(moments, agents)
+    )
 
 
 def test_a_nan_reaches_the_surprise():
@@ -69,3 +80,37 @@ def test_tanh_is_accurate_and_passes_nan_on():
     x = np.concatenate([np.linspace(-12, 12, 100_001), [-np.inf, np.inf, np.nan]]).astype(np.float32)
     ours = numba.njit(lambda values: [tanh(value) for value in values])(x)
     np.testing.assert_allclose(ours, np.tanh(x.astype(np.float64)), atol=3e-7, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(1,), (2, 3), (37,), (64, 2, 5)])
+def test_decaying_sums(shape):
+    terms, decay = torch.randn(shape), 0.9 * (torch.rand(shape[0]) < 0.8)
+    expected = terms.clone()
+    for step in reversed(range(shape[0] - 1)):
+        expected[step] += decay[step] * expected[step + 1]
+    torch.testing.assert_close(operations.decaying_sums(terms, decay), expected)
+    with without_kernels():
+        torch.testing.assert_close(operations.decaying_sums(terms, decay), expected)
+
+
+def test_an_edited_forward_or_a_hook_is_never_passed_over():
+    class Silent(torch.nn.Linear):
+        def forward(self, x):
+            return 0 * super().forward(x)
+
+    class Forgetful(torch.nn.GRU):
+        def forward(self, x, hidden=None):
+            outputs, hidden = super().forward(x, hidden)
+            return outputs._replace(data=0 * outputs.data) if isinstance(outputs, tuple) else 0 * outputs, hidden
+
+    x, layers = torch.randn(4, 16), SurpriseMixer(16, 1, 16).encode_state
+    assert operations.run_layers(layers, x).all()
+    with layers[2].register_forward_hook(lambda *call: 0 * call[2]):
+        assert not operations.run_layers(layers, x).any()
+    layers[2] = Silent(16, 4)
+    assert not operations.run_layers(layers, x).any()
+
+    agent = RecurrentAgent(Shapes(n_agents=1, n_actions=1, obs_size=14, state_size=1, episode_limit=2), 16)
+    agent.rnn, bias = Forgetful(16, 16), agent.fc2.bias.expand(4, 1)
+    assert torch.equal(agent(x, EpisodeMemory(np.array([2, 2]))), bias)
+    assert torch.equal(agent.step(x, torch.zeros(4, 16))[0], bias)

@@ -15,11 +15,12 @@ OUR_CELL = re.compile(r"\(\d+ \N{MULTIPLICATION SIGN} \w+\)$")
 
 @pytest.fixture(scope="module")
 def stored_cells():
-    boards, left_out = read_results(ROOT / "docs" / "results", False, None)
-    assert not left_out
+    results, left_out = read_results(ROOT / "docs" / "results", False, None)
+    report = Report(results, left_out, False)
+    assert not report.left_out
     return {
         (task, method, str(cell))
-        for table in Report(boards, left_out, False).headlines
+        for table in report.headlines
         for task, *cells in table.rows
         for method, cell in zip(table.header[1:], cells, strict=True)
         if cell != MISSING

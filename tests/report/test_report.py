@@ -7,32 +7,14 @@ import pytest
 
 import emix_cli
 from emix_cli.envs.battle.scenario import smac_map
+from emix_cli.evaluation.summaries import SCORING_SEED
+from emix_cli.report.boards import make_boards
 from emix_cli.report.comparisons import bold_cells, compare, interquartile_means
 from emix_cli.report.documents import as_html, as_latex, as_markdown
 from emix_cli.report.exports import as_csv, as_marl_eval
 from emix_cli.report.results import read_results
 from emix_cli.report.tables import Bold, Table
-from emix_cli.storage.summary import SCORING_SEED, Summary
-from tests.support import spec_of
-
-HIGH, LOW = [0.9, 0.8, 0.85, 0.95, 1.0], [0.1, 0.2, 0.3, 0.4, 0.5]
-
-
-def store(rates, version="1", mean_return=1, **settings):
-    """Made-up runs whose tests rise to a win rate of 1, whatever their fresh episodes give."""
-    for seed, rate in enumerate(rates):
-        score = {"episodes": 10, "win_rate": rate, "mean_length": 9, "observed_surprise": 0.25}
-        score["mean_return"] = mean_return
-        curve = {"step": [0, 10, 40], "win_rate": [0, 1, 1], "mean_return": [0, 1, 2], "surprise_ratio": [None, 1, 2]}
-        path = Path("s", str(len(list(Path("s").glob("*")))), "summary.json")
-        path.parent.mkdir(parents=True)
-        spec = spec_of(seed=seed, **settings).flat()
-        fields = {"spec": spec, "backend_version": version, "last": score, "best": score | {"win_rate": 0.75}}
-        Summary(format_version=1, seconds=1, curve=curve, **fields).save(path)
-
-
-def boards():
-    return read_results(Path("s"), False, None)[0]
+from tests.report.made_up import HIGH, LOW, boards, store
 
 
 def test_every_file_of_a_report(emix):
@@ -91,7 +73,7 @@ def test_unlike_runs_are_never_pooled():
     [board] = [board for board in found if len(board.cells) > 1]
     assert board.methods == ["EMIX", "EMIX (beta=1)", "EMIX (steps=5)", "QMIX (steps=5)"]
     assert board.tasks == ["3m", "3m (env_args.difficulty=7)"] and list(interquartile_means(board)) == ["EMIX"]
-    assert [(c.emix, c.other) for c in compare(board) if "QMIX" in c.other] == [("EMIX (steps=5)", "QMIX (steps=5)")]
+    assert [(c.method, c.other) for c in compare(board) if "QMIX" in c.other] == [("EMIX (steps=5)", "QMIX (steps=5)")]
 
 
 def test_two_scenarios_of_one_name_are_two_tasks():
@@ -104,7 +86,8 @@ def test_a_trained_run_is_scored_afresh_and_broken_ones_are_flagged(emix, tiny_r
         shutil.copytree(tiny_run.path, f"s/{name}")
     Path("s/short/metrics.jsonl").write_text(tiny_run.metrics.read_text().splitlines()[0])
     Path("s/damaged/metrics.jsonl").write_text('{"step": 4')
-    [board], left_out = read_results(Path("s"), False, 16)
+    results, left_out = read_results(Path("s"), False, 16)
+    [board] = make_boards(results, left_out)
     [[result]] = [cell.results for cell in board.cells.values()]
     fresh = emix_cli.evaluate(tiny_run.path, 16, SCORING_SEED)
     assert result.score.mean_return == pytest.approx(fresh.mean_return, rel=1e-4)
@@ -146,6 +129,6 @@ def test_refusals(refused):
     assert "no folder s" in refused("report", "s")
     Path("s").mkdir()
     assert "no runs in s" in refused("report", "s")
-    Path("s/summary.json").write_text('{"format_version": 2}')
+    Path("s/summary.json").write_text('{"format_version": 3}')
     assert "upgrade emix" in refused("report", "s")
     assert "is a file" in refused("report", "s", "--out", "s/summary.json")

@@ -10,12 +10,12 @@ import pytest
 
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.errors import UsageError
-from emix_cli.methods.settings import METHODS, QSettings
+from emix_cli.methods.registry import BUILT_IN
 from emix_cli.settings import dump_yaml, parse_yaml
 from emix_cli.spec.layers import parse_assignments, resolve_spec
 from emix_cli.spec.run_spec import RunSpec, all_keys
 from emix_cli.training.memory import refuse_what_cannot_fit
-from tests.support import spec_of
+from tests.support import Q_METHODS, spec_of
 
 CLEAN = "map: 3m\nlearning_rate: 0.0005\nsteps: 2000000\nepsilon_steps: 1000000\nseed: 10\n"
 
@@ -53,10 +53,10 @@ def test_the_paper_preset_is_the_published_protocol():
 @pytest.mark.parametrize("preset", ["fast", "paper"])
 def test_every_spec_survives_flattening_and_q_methods_share_every_common_setting(preset):
     for task in NAMED_TASKS:
-        specs = [spec_of(map=task, algo=algo, preset=preset) for algo in METHODS]
+        specs = [spec_of(map=task, algo=algo, preset=preset) for algo in BUILT_IN]
         assert all(RunSpec.from_flat(spec.flat()) == spec for spec in specs)
-        flats = [spec.flat() for spec in specs if isinstance(spec.learner, QSettings)]
-        for key in set().union(*flats) - {"algo"}:
+        flats = [spec.flat() for spec in specs if spec.algo in Q_METHODS]
+        for key in set().union(*flats) - {"algo", "origin"}:
             assert len({repr(flat[key]) for flat in flats if key in flat}) == 1, (task, key)
 
 
@@ -148,7 +148,7 @@ def test_any_value_under_any_key_gives_a_spec_or_a_one_line_refusal(seed):
     for _ in range(150):
         settings = {key: chance.choice(values) for key in chance.sample(all_keys(), chance.randint(1, 2))}
         try:
-            spec = spec_of(**{"algo": chance.choice(list(METHODS))} | settings)
+            spec = spec_of(**{"algo": chance.choice(list(BUILT_IN))} | settings)
         except UsageError as error:
             assert "\n" not in str(error)
         else:

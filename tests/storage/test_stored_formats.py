@@ -8,9 +8,16 @@ import pytest
 import torch
 
 import emix_cli
+from emix_cli.report.assembly import Report
+from emix_cli.report.results import read_results
+from emix_cli.settings import read_yaml
+from emix_cli.spec.presets import Preset
+from emix_cli.storage import migrations
+from emix_cli.storage.checkpoint import load_checkpoint
 from tests.support import DATA
 
-RUN = DATA / "format_1" / "run"
+FORMAT_1 = DATA / "format_1"
+RUN = FORMAT_1 / "run"
 
 
 @pytest.mark.parametrize("name", ["ckpt.pt", "best.pt", "."])
@@ -33,3 +40,49 @@ def test_a_format_1_run_resumes_with_its_history_and_replay_store(emix):
 
 def test_a_format_1_spec_is_a_config():
     assert emix_cli.make_spec(RUN / "spec.yaml").flat().items() >= {"hidden_size": 16, "beta": 0.01, "envs": 2}.items()
+
+
+@pytest.mark.parametrize("algo", ["qmix", "coma"])
+def test_a_stopped_format_1_run_ends_as_that_release_ended_it(algo):
+    shutil.copytree(FORMAT_1 / "stopped" / algo, "run")
+    ours, theirs = load_checkpoint(emix_cli.resume("run")), load_checkpoint(FORMAT_1 / "finished" / algo)
+    assert ours.step == theirs.step and ours.spec == theirs.spec
+    torch.testing.assert_close(ours.networks, theirs.networks, atol=2e-5, rtol=0)
+
+
+def test_a_stopped_format_1_run_of_emix_goes_on_with_all_its_networks(emix):
+    shutil.copytree(FORMAT_1 / "stopped" / "emix", "run")
+    assert emix("replay", "run", "--surprise").status == emix("train", "--resume", "run").status == 0
+    assert load_checkpoint(Path("run")).networks.keys() == load_checkpoint(RUN).networks.keys()
+
+
+def test_a_format_1_spec_keeps_its_behaviour_where_the_default_has_changed():
+    assert emix_cli.make_spec(FORMAT_1 / "finished" / "coma" / "spec.yaml").flat()["mask_before_softmax"]
+    assert not emix_cli.make_spec(map="3m", algo="coma", preset="paper").flat()["mask_before_softmax"]
+
+
+def test_a_format_1_pettingzoo_run_has_its_true_back_end(emix):
+    shutil.copytree(FORMAT_1 / "finished" / "pettingzoo", "run")
+    assert load_checkpoint(Path("run")).spec.backend == emix_cli.make_spec("run/spec.yaml").backend == "pettingzoo"
+    env = "--env", "mpe2.simple_spread_v4:parallel_env"
+    assert emix("train", "--resume", "run", *env, "--backend", "sim", "--steps", 100).status == 0
+    assert "backend: pettingzoo" in Path("run/spec.yaml").read_text()
+    assert emix_cli.make_spec("run/spec.yaml", map="3m").backend == "sim"
+
+
+def test_a_format_1_study_is_reported_by_what_was_swept(emix):
+    [board] = Report(*read_results(FORMAT_1 / "study", False, None), False).boards
+    assert board.methods == ["QMIX (td_lambda=0.7)", "QMIX (td_lambda=0.8)"] and len(board.cells) == 4
+
+
+def test_a_format_1_study_is_taken_up_by_the_command_that_made_it(emix, presets):
+    presets["fast"] = Preset(
+        *list(read_yaml(Path(migrations.__file__).with_name("format_1_presets.yaml"))["fast"].values())[:3]
+    )
+    shutil.copytree(FORMAT_1 / "study", "study")
+    small = "envs=2 batch_episodes=2 test_every=100 test_episodes=2 hidden_size=4 mixer_embedding=2 hypernet_width=2"
+    options = [word for setting in [*small.split(), "td_lambda=0.7,0.8"] for word in ("--set", setting)]
+    result = emix(
+        "sweep", "--map", "3m,3s_vs_3z", "--algo", "qmix", "--steps", 100, *options, "--out", "study", "--dry-run"
+    )
+    assert result.out.count("done") == 4

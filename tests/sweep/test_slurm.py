@@ -10,12 +10,19 @@ import pytest
 
 from tests.support import QUICK, wait_until
 
-SWEEP = ["sweep", "--env", "gated:Gated", "--algo", "vdn", "--seeds", "2", *QUICK, "--set", "worker_timeout=600"]
+SWEEP = ["sweep", "--env", "gated:Gated", "--algo", "gated:Mine", "--seeds", "2", *QUICK, "--set", "worker_timeout=600"]
 SLURM = ["--launcher", "slurm", "--partition", "low", "--time", "30", "--memory", "2", "--out", "my sweep"]
 # Holds a job's first attempt in the middle of its run.
 GATED = """
 import os, pathlib, time
 from tests.envs.zoo.toy import Toy
+
+def __getattr__(name):
+    # A method of the user's own, made on demand so that the environment's workers import no torch.
+    if name != "Mine":
+        raise AttributeError(name)
+    import emix_cli
+    return type("Mine", (emix_cli.Vdn,), {})
 
 class Gated(Toy):
     episodes = 0

@@ -11,8 +11,9 @@ from rich.console import Console
 
 import emix_cli
 from emix_cli.cli.sweep_table import LINES_BESIDE_THE_ROWS, runs_table
+from emix_cli.evaluation.summaries import SCORING_SEED
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.summary import SCORING_SEED, stored_summary
+from emix_cli.storage.summary import stored_summary
 from emix_cli.sweep import local
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.runs import Status, survey
@@ -33,7 +34,7 @@ def folders():
     return [RunFolder(file.parent) for file in sorted(Path("s").rglob("spec.yaml"))]
 
 
-def test_a_sweep_scores_its_runs_skips_them_next_time_and_feeds_a_report(emix, refused):
+def test_a_sweep_scores_its_runs_skips_them_next_time_and_feeds_a_report(emix):
     line = "sweep", "--map", "3m", "--algo", "emix,qmix", *QUICK, "--episodes", 20, "--out", "s"
     first = emix(*line)
     assert first.status == 0 and "2 done" in first.out
@@ -51,7 +52,8 @@ def test_a_sweep_scores_its_runs_skips_them_next_time_and_feeds_a_report(emix, r
     assert emix("report", "s").out == report.out and emix(*line, "--dry-run").out.count("done") == 2
     summary = next(Path("s").rglob("summary.json"))
     summary.write_text(summary.read_text().replace('"discount": 0.99', '"discount": 0.5'))
-    assert "holds a run with another discount" in refused(*line)
+    again = emix(*line, "--dry-run")
+    assert again.out.count("done") == 1 and "runs of another recipe have the usual folder" in again.err
 
 
 def test_one_run_too_large_for_memory_refuses_the_whole_sweep(refused, monkeypatch):

@@ -12,20 +12,20 @@ import pytest
 import torch
 
 import emix_cli
-from emix_cli.methods.settings import METHODS
+from emix_cli.methods.registry import BUILT_IN
 from emix_cli.storage import snapshot
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder
 from emix_cli.training.trainer import Trainer
 from tests.envs.zoo.test_adapter import TOY
-from tests.support import QUICK, TINY, spec_of, train, wait_until
+from tests.support import Q_METHODS, QUICK, TINY, refreshing_every, spec_of, train, wait_until
 
-SETTINGS = TINY | {"steps": 1000, "target_every": 2, "threads": 1}
+SETTINGS = TINY | {"steps": 1000, "threads": 1}
 
 
 def spec_for(algo="emix", **settings):
-    replay = {} if algo == "coma" else {"buffer_episodes": 10, "updates_per_episode": 0.3}
-    return spec_of(**SETTINGS | replay | {"algo": algo} | settings)
+    replay = {"buffer_episodes": 10, "updates_per_episode": 0.3} if algo in Q_METHODS else {}
+    return spec_of(**SETTINGS | replay | refreshing_every(2, algo) | {"algo": algo} | settings)
 
 
 def assert_same_run(first, second):
@@ -51,8 +51,10 @@ def signal_during(monkeypatch, method, call, number=signal.SIGTERM):
 @pytest.mark.parametrize(
     ("algo", "settings"),
     [
-        *((algo, {}) for algo in METHODS),
+        *((algo, {}) for algo in BUILT_IN),
         ("emix", {"preset": "paper"}),
+        ("qmix", {"standardise_rewards": True, "share_parameters": False}),
+        ("mappo", {"envs": 2}),
         ("vdn", {"map": "predator_prey", "steps": 4000}),
     ],
 )

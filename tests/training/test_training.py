@@ -11,7 +11,7 @@ from emix_cli.errors import EmixError
 from emix_cli.evaluation.scores import Evaluation, evaluate_policy, wilson_interval
 from emix_cli.experience.collector import collect
 from emix_cli.experience.seeds import Purpose, episode_seeds
-from emix_cli.methods.q_learning import QLearner
+from emix_cli.methods.q_learning import QLearning
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder
 from emix_cli.training.hardware import use_threads
@@ -38,13 +38,13 @@ def test_epsilon_and_the_learning_rate_follow_their_schedules():
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(monkeypatch):
-    update = QLearner.update
+    update = QLearning.update
 
-    def poisoned(learner, batch, step):
-        batch.reward[0] = torch.nan if step > 300 else 0
-        return update(learner, batch, step)
+    def poisoned(learner, batch):
+        batch.reward[0] = torch.nan if learner.step > 300 else 0
+        return update(learner, batch)
 
-    monkeypatch.setattr(QLearner, "update", poisoned)
+    monkeypatch.setattr(QLearning, "update", poisoned)
     with pytest.raises(EmixError, match=r"diverged at step \d+: loss is nan"):
         train(spec_of(**TINY | {"steps": 2000}), Path("run"))
     assert 200 <= load_checkpoint(Path("run")).step <= 400
@@ -99,3 +99,22 @@ def test_a_thread_count_reaches_every_pool_and_stops_at_the_cores(monkeypatch, a
     monkeypatch.setenv("OMP_NUM_THREADS", environment)
     count = use_threads(asked)
     assert count == (expected or numba.config.NUMBA_NUM_THREADS) == torch.get_num_threads() == numba.get_num_threads()
+
+
+def test_an_on_policy_batch_is_fresh_after_the_store_restarts_empty(monkeypatch):
+    spec, stored_at_update = spec_of(algo="mappo", envs=2, batch_episodes=4), []
+    trainer = Trainer(spec, spec.task.open(2), CPU)
+    monkeypatch.setattr(trainer.learner, "learn", lambda *_: stored_at_update.append(trainer.episodes) or {})
+    for number in range(7):
+        if number == 3:
+            trainer.store.episodes.clear()
+        trainer.play_and_learn()
+    assert stored_at_update == [4, 10, 14]
+
+
+def test_every_target_starts_equal_to_what_was_loaded(tiny_run):
+    spec = spec_of(target_mixers=3, seed=5)
+    trainer, checkpoint = Trainer(spec, spec.task.open(1), CPU), load_checkpoint(tiny_run.latest)
+    trainer.start_from(checkpoint)
+    for target in trainer.learner.target_mixers:
+        torch.testing.assert_close(dict(target.state_dict()), checkpoint.weights_of("mixer"), atol=0, rtol=0)

@@ -1,0 +1,20 @@
+# MAPPO or IPPO as EPyMARL has them: emix train --map 3m --algo mappo --config epymarl_ppo.yaml
+envs: 10
+batch_episodes: 10
+hidden_size: 128
+critic_width: 128
+learning_rate: 3e-4
+critic_rate: 3e-4
+final_rate_share: 1
+epochs: 4
+clip: 0.2
+entropy_bonus: 0.001
+return_steps: 5
+target_share: 0.01
+time_limit: terminal
+previous_action: false
+agent_specific_state: false
+normalise_values: false
+clip_values: false
+standardise_advantages: false
+death_masks: false
