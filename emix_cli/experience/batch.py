@@ -90,20 +90,28 @@ class Batch:
         ends = np.array([episode.terminal for episode in self._episodes], np.bool_)
         return self._tensor(self._is_last & ends[self._episode_of_step])
 
+    def _states(self, moments: slice) -> Tensor:
+        states = [episode.state[moments] for episode in self._episodes]
+        if isinstance(states[0], Tensor):
+            return torch.cat(states)
+        # Allocated by torch, whose fixed alignment keeps the products' rounding the same from run to run.
+        joined = torch.empty((sum(map(len, states)), states[0].shape[1]))
+        np.concatenate(states, out=joined.numpy())
+        return to_device(joined, self.device)
+
     @cached_property
     def visited_states(self) -> Tensor:
         """[any, feature]: every state once, with each episode's final one."""
-        states = torch.cat([torch.as_tensor(episode.state) for episode in self._episodes])
-        return to_device(states, self.device) if states.is_cpu else states
+        return self._states(slice(None))
 
     @cached_property
     def state(self) -> Tensor:
         """[step, feature]"""
-        return self.visited_states.index_select(0, self._tensor(self._moments))
+        return self._states(slice(-1))
 
     @cached_property
     def next_state(self) -> Tensor:
-        return self.visited_states.index_select(0, self._tensor(self._moments + 1))
+        return self._states(slice(1, None))
 
     @cached_property
     def actions(self) -> Tensor:

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from emix_cli.errors import UsageError
 from emix_cli.experience.episode import Records
+from emix_cli.experience.living import Living, are_available
 from emix_cli.methods.method import Method
-from emix_cli.methods.policy import Living, Policy
+from emix_cli.methods.policy import Policy
 from emix_cli.methods.turn import Turn
 
 
@@ -39,7 +40,7 @@ class Explorer(Policy):
             raise UsageError(
                 f"{name}.explore must give [{len(avail)}] integers, not {list(actions.shape)} {actions.dtype}"
             )
-        if actions.min() < 0 or actions.max() >= avail.shape[1] or not avail[np.arange(len(avail)), actions].all():
+        if not are_available(np.ascontiguousarray(actions, np.int64), avail):
             raise UsageError(f"{name}.explore chose an action that is not available")
 
     def _keep(self, figures: dict[str, Tensor], living: Living) -> None:

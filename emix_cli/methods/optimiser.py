@@ -43,7 +43,10 @@ class Optimiser:
         gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in self.parameters]
         # Summed in order, so that a later network with zero gradients leaves every bit of the norm alone.
         norm = torch.stack(torch._foreach_norm(gradients)).square().cumsum(0)[-1].sqrt()
-        torch._foreach_mul_(gradients, (self.settings.grad_clip / (norm + 1e-6)).clamp(max=1))
+        factor = (self.settings.grad_clip / (norm + 1e-6)).clamp(max=1)
+        # Only on the CPU is it free to look.
+        if not factor.is_cpu or factor != 1:
+            torch._foreach_mul_(gradients, factor)
         with torch.no_grad():
             self._move(gradients, self.rate * self.settings.rate_share(step))
         return norm

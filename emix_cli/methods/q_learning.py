@@ -13,6 +13,7 @@ from emix_cli.methods.settings import Count, EpsilonSettings, ReplaySettings
 from emix_cli.methods.targets import lambda_returns
 from emix_cli.methods.turn import Turn
 from emix_cli.networks.choices import Choices
+from emix_cli.networks.operations import best_available
 
 
 class QLearning(Method):
@@ -43,7 +44,7 @@ class QLearning(Method):
         """The actions taken, valued by the online agent; and its best next actions, valued by the target agent."""
         online = self.agent.unroll(batch)
         with torch.no_grad():
-            best = torch.where(batch.rows.avail, online.per_row, -torch.inf).max(1).indices
+            best = best_available(online.per_row, batch.rows.avail)
             target = self.target_agent.unroll(batch)
         return Choices(batch, online, batch.rows.actions, is_next=False), Choices(batch, target, best, is_next=True)
 

@@ -7,13 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-LOWEST = np.finfo(np.float32).min
-
-
-def best_available(scores: NDArray[np.floating], avail: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """[row, action] to [row]. The choice is available even when scores are infinite or NaN."""
-    choices: NDArray[np.intp] = np.where(avail, np.fmax(scores, LOWEST), -np.inf).argmax(1)
-    return choices
+from emix_cli.networks.operations import best_available
 
 
 @dataclass(frozen=True)
@@ -34,10 +28,11 @@ class Turn:
     def sample(self, epsilon: float | Tensor = 0) -> Tensor:
         """The same, with a draw from the softmax over available actions in place of the best one."""
         # The largest of logits plus Gumbel noise is a draw from their softmax.
-        return self._best_or_uniform(self.outputs.numpy() + self.random.gumbel(size=self.outputs.shape), epsilon)
+        scores = self.outputs.numpy() + self.random.gumbel(size=self.outputs.shape)
+        return self._best_or_uniform(scores.astype(np.float32), epsilon)
 
     def _best_or_uniform(self, scores: NDArray[np.floating], epsilon: float | Tensor) -> Tensor:
         limit = epsilon.numpy() if isinstance(epsilon, Tensor) else epsilon
-        exploring = np.flatnonzero(self.random.random(len(scores)) < limit)
+        exploring = (self.random.random(len(scores)) < limit).nonzero()[0]
         scores[exploring] = self.random.random((len(exploring), scores.shape[1]))
-        return torch.from_numpy(best_available(scores, self.avail.numpy()))
+        return best_available(torch.from_numpy(scores), self.avail)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from emix_cli.errors import UsageError
-from emix_cli.networks.operations import is_plain_gru, run_packed
+from emix_cli.networks.operations import gru_step, is_plain_gru, run_packed
 
 
 class Memory(Protocol):
@@ -53,7 +53,7 @@ class MomentMemory:
             raise UsageError("an agent's memory takes each of its recurrent layers once")
         state = self._before[:, start : self._used]
         if is_plain_gru(rnn):
-            outputs = state = torch.gru_cell(x, state, *rnn.all_weights[0])
+            outputs = state = gru_step(rnn, x, state)
         else:
             layers = torch.unflatten(state, 1, (-1, rnn.hidden_size)).transpose(0, 1).contiguous()
             is_lstm = isinstance(rnn, nn.LSTM)

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.networks.choices import Choices
+from emix_cli.networks.operations import mix_monotonically
 
 LEAST_WEIGHT = 1e-10
 
@@ -29,10 +30,9 @@ class MonotonicMixer(nn.Module):
 
     def forward(self, choices: Choices) -> Tensor:
         for_first, for_second, first_bias, for_value = self.read_state(choices.state).split(self.widths, 1)
-        first = self.first_weights(for_first.relu()).abs().view(*choices.values.shape, -1)
-        hidden = functional.elu((choices.values.unsqueeze(2) * first).sum(1) + first_bias)
-        second = self.second_weights(for_second.relu()).abs()
-        team_value: Tensor = (hidden * second).sum(1) + self.state_value(for_value.relu()).squeeze(1)
+        first, second = self.first_weights(for_first.relu()), self.second_weights(for_second.relu())
+        mixed = mix_monotonically(choices.values, first, first_bias, second)
+        team_value: Tensor = mixed + self.state_value(for_value.relu()).squeeze(1)
         return team_value
 
 

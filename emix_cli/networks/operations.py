@@ -7,11 +7,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
+from emix_cli.networks.fused.choice import fused_best_available
+from emix_cli.networks.fused.mixing import fused_mixing
 from emix_cli.networks.fused.perceptron import fused_perceptron
 from emix_cli.networks.fused.products import LANES
-from emix_cli.networks.fused.recurrence import fused_gru
+from emix_cli.networks.fused.recurrence import fused_gru, fused_gru_step
 from emix_cli.networks.fused.sums import fused_decaying_sums
 
 
@@ -37,6 +40,12 @@ def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64]) -> T
     return hidden
 
 
+def gru_step(gru: nn.RNNBase, x: Tensor, hidden: Tensor) -> Tensor:
+    """One moment of a plain GRU: the next state, [row, hidden]."""
+    cell = fused_gru_step if kernels_take(x) and not torch.is_grad_enabled() else torch.gru_cell
+    return cell(x, hidden, *gru.all_weights[0])
+
+
 def run_layers(layers: nn.Sequential, x: Tensor) -> Tensor:
     """`layers(x)`, for [row, feature]. Faster for linear, ReLU, linear with few outputs."""
     kinds = nn.Sequential, nn.Linear, nn.ReLU, nn.Linear
@@ -49,6 +58,28 @@ def run_layers(layers: nn.Sequential, x: Tensor) -> Tensor:
             return fused_perceptron(first, second, x)
     outputs: Tensor = layers(x)
     return outputs
+
+
+def _plain_mixing(values: Tensor, first: Tensor, bias: Tensor, second: Tensor) -> Tensor:
+    hidden = functional.elu((values.unsqueeze(2) * first.abs().view(*values.shape, -1)).sum(1) + bias)
+    return (hidden * second.abs()).sum(1)
+
+
+def mix_monotonically(values: Tensor, first: Tensor, bias: Tensor, second: Tensor) -> Tensor:
+    """elu(values |first| + bias) |second|, with each step's own weights.
+
+    `values` is [step, agent], `first` [step, agent * unit], `bias` and `second` [step, unit], and the result [step].
+    """
+    inputs, (steps, agents), units = (values, first, bias, second), values.shape, bias.shape[-1]
+    fit = (first.shape, bias.shape, second.shape) == ((steps, agents * units), (steps, units), (steps, units))
+    return fused_mixing(_plain_mixing, *inputs) if fit and all(map(kernels_take, inputs)) else _plain_mixing(*inputs)
+
+
+def best_available(scores: Tensor, avail: Tensor) -> Tensor:
+    """[row, action] to [row]. Of equals it takes the first. The choice is available even when scores are NaN."""
+    if kernels_take(scores) and scores.dim() == 2 and scores.shape == avail.shape:
+        return torch.from_numpy(fused_best_available(scores.detach().numpy(), avail.numpy()))
+    return torch.where(avail, scores.nan_to_num(torch.finfo(scores.dtype).min), -torch.inf).argmax(-1)
 
 
 def decaying_sums(terms: Tensor, decay: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 from torch.nn.utils.rnn import pack_sequence
 
 from emix_cli.envs.shapes import Shapes
+from emix_cli.errors import UsageError
 from emix_cli.networks import operations
 from emix_cli.networks.agent import RecurrentAgent
 from emix_cli.networks.fused.rows import tanh
@@ -114,3 +115,56 @@ def test_an_edited_forward_or_a_hook_is_never_passed_over():
     agent.rnn, bias = Forgetful(16, 16), agent.fc2.bias.expand(4, 1)
     assert torch.equal(agent(x, EpisodeMemory(np.array([2, 2]))), bias)
     assert torch.equal(agent.step(x, torch.zeros(4, 16))[0], bias)
+
+
+@pytest.mark.parametrize(("rows", "inputs", "size"), [(1, 16, 16), (37, 5, 10)])
+def test_one_step_of_a_gru(rows, inputs, size):
+    gru, x, hidden = torch.nn.GRU(inputs, size), 3 * torch.randn(rows, inputs), torch.randn(rows, size + 1)[:, 1:]
+    with torch.no_grad():
+        torch.testing.assert_close(operations.gru_step(gru, x, hidden), gru(x[None], hidden[None])[0][0])
+
+
+class Mixing(torch.nn.Module):
+    forward = staticmethod(operations.mix_monotonically)
+
+
+def mixing_inputs(steps, agents, units, scale=1):
+    sizes = agents, agents * units, units, units
+    return [(scale * half_zeros(steps, size + 1))[:, 1:].requires_grad_() for size in sizes]
+
+
+@pytest.mark.parametrize("sizes", [(9, 1, 1), (50, 5, 32), (40, 3, 21, 30)])
+def test_monotonic_mixing(sizes):
+    assert_both_paths_agree("fused_mixing", Mixing(), *mixing_inputs(*sizes))
+
+
+def test_a_penalty_on_the_mixers_slopes_has_its_gradient():
+    values, first, bias, second = inputs = mixing_inputs(20, 3, 8)
+
+    def gradients():
+        total = operations.mix_monotonically(values, first * values[:, :1], bias.detach(), second).sum()
+        [slopes] = torch.autograd.grad(total, values, create_graph=True)
+        return torch.autograd.grad(slopes.square().sum() + total, inputs, materialize_grads=True)
+
+    with without_kernels():
+        expected = gradients()
+    torch.testing.assert_close(gradients(), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_second_derivative_that_a_kernel_would_lose_is_refused():
+    x = torch.randn(4, 16, requires_grad=True)
+    through_gru = operations.run_packed(torch.nn.GRU(16, 16), x, np.array([2, 2]))
+    for output in through_gru, operations.run_layers(SurpriseMixer(16, 1, 16).encode_state, x):
+        with pytest.raises(UsageError, match="create_graph"):
+            torch.autograd.grad(output.sum(), x, create_graph=True)
+
+
+def test_the_best_available_action():
+    scores, avail = half_zeros(500, 6).round(), torch.rand(500, 6) < 0.4
+    avail[torch.arange(500), torch.randint(6, (500,))] = True
+    for odd in torch.nan, torch.inf, -torch.inf:
+        scores[torch.rand(500, 6) < 0.15] = odd
+    ours = operations.best_available(scores, avail)
+    with without_kernels():
+        assert torch.equal(ours, operations.best_available(scores, avail))
+    assert avail[torch.arange(500), ours].all()

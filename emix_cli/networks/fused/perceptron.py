@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from emix_cli.compiled import entry_point, kernel
+from emix_cli.networks.fused.calling import refuse_second_derivative
 from emix_cli.networks.fused.products import LANES, TILE_ROWS, add_product
 from emix_cli.networks.fused.rows import Floats, add_transposed, clear, rectify, rectify_backward
 
@@ -77,17 +78,22 @@ def _backward(inputs: Floats, layers: TwoLayers, d_outputs: Floats, d_layers: Tw
     add_transposed(d_first, d_laid_out)
 
 
+def _outputs(inputs: Floats, layers: Any) -> Tensor:
+    outputs = torch.empty((len(inputs), len(layers[3])), dtype=torch.float32, device="cpu")
+    _forward(inputs, layers, outputs.numpy())
+    return outputs
+
+
 class _Perceptron(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, *weights: Tensor) -> Tensor:
         ctx.arrays = inputs.detach().numpy(), tuple(weight.detach().numpy() for weight in weights)
         ctx.save_for_backward(inputs, *weights)
-        outputs = inputs.new_empty((len(inputs), len(weights[3])))
-        _forward(ctx.arrays[0], ctx.arrays[1], outputs.numpy())
-        return outputs
+        return _outputs(*ctx.arrays)
 
     @staticmethod
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        refuse_second_derivative("run_layers", "call the layers themselves")
         (inputs, *weights), to_inputs = ctx.saved_tensors, ctx.needs_input_grad[0]
         d_layers: Any = tuple(np.zeros(weight.shape, np.float32) for weight in weights)
         d_inputs = np.zeros((len(inputs) * to_inputs, LANES), np.float32)
@@ -99,5 +105,7 @@ def fused_perceptron(first: torch.nn.Linear, second: torch.nn.Linear, inputs: Te
     """`second(first(inputs).relu())`, on rows. The hidden width is a multiple of `LANES`. There are at most `LANES`
     outputs, and at most as many inputs if they need a gradient."""
     weights = first.weight, first.bias, second.weight, second.bias
+    if not torch.is_grad_enabled():
+        return _outputs(inputs.contiguous().numpy(), tuple(weight.numpy() for weight in weights))
     outputs: Tensor = _Perceptron.apply(inputs.contiguous(), *weights)  # type: ignore[no-untyped-call]
     return outputs

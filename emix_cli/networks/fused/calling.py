@@ -1,0 +1,18 @@
+"""Between torch's autograd and the kernels."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from emix_cli.errors import UsageError
+
+
+def arrays_of(*tensors: Tensor) -> Any:
+    return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)
+
+
+def refuse_second_derivative(of_what: str, remedy: str) -> None:
+    """For a backward pass. Autograd can't see into a kernel, and would take its share of such a gradient for zero."""
+    if torch.is_grad_enabled():
+        raise UsageError(f"create_graph=True can't pass through the fused {of_what}; {remedy}")
