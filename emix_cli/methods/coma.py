@@ -47,14 +47,12 @@ def counterfactual_advantage(values: Tensor, probabilities: Tensor, taken: Tenso
 class Coma(Method):
     title = "COMA"
     defaults = {
-        "paper": {
-            **{"envs": 8, "batch_episodes": 8, "td_lambda": 0.8},
-            **{"epsilon_start": 0.5, "epsilon_end": 0.01, "epsilon_steps": 100_000},
-        },
+        "all": {"envs": 8, "batch_episodes": 8, "td_lambda": 0.8},
+        "paper": {"epsilon_start": 0.5, "epsilon_end": 0.01, "epsilon_steps": 100_000},
         "fast": {
-            **{"envs": 16, "batch_episodes": 16, "td_lambda": 0.5, "final_rate_share": 0.3, "target_every": 16},
-            **{"epsilon_start": 0.05, "critic_rate": 2e-3, "critic_steps": 8, "entropy_bonus": 0.1},
-            "mask_before_softmax": True,
+            **{"learning_rate": 1e-3, "final_rate_share": 0.1, "id_rate_factor": 30},
+            **{"critic_rate": 1e-3, "critic_steps": 4, "target_every": 8},
+            **{"epsilon_start": 0.05, "mask_before_softmax": True},
         },
     }
 
@@ -65,13 +63,13 @@ class Coma(Method):
         critic_steps: Count | None = None
         entropy_bonus: Weight = 0
         mask_before_softmax: Annotated[bool, Formerly(True)] = False
-        duelling_critic: Annotated[bool, Formerly(False)] = False
+        id_rate_factor: Annotated[Weight, Formerly(1)] = 1
 
     settings: Settings
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__(shapes, settings)
-        self.critic = CounterfactualCritic(shapes, settings.critic_width, settings.duelling_critic)
+        self.critic = CounterfactualCritic(shapes, settings.critic_width)
         self.target_critic = frozen_copy(self.critic)
         self.critic_optimiser = Optimiser(self.critic.parameters(), settings, settings.critic_rate)
         self.target_clock = 0
@@ -113,6 +111,14 @@ class Coma(Method):
         self.log(loss=((values * taken).sum(2) - targets).square())
         return values
 
+    def move_actor(self, loss: Tensor) -> Tensor:
+        """Like agents take on different roles only through their ids, so those weights may take larger steps."""
+        starts = [(weight, weight.clone()) for weight in self.agent.id_weights()]
+        grad_norm = self.optimiser.minimise(loss, self.step)
+        for weight, start in starts:
+            weight.add_(weight - start, alpha=self.settings.id_rate_factor - 1)
+        return grad_norm
+
     def update(self, batch: Batch) -> None:
         taken = self.one_hot(batch.actions)
         values = self.fit_critic(batch, taken)
@@ -124,5 +130,5 @@ class Coma(Method):
         softmax = action_probabilities(logits, batch.avail, 0)
         entropy = -(softmax * softmax.clamp(min=LEAST_PROBABILITY).log()).sum(2).mean()
         bonus = self.settings.entropy_bonus * max(1 - self.step / self.settings.steps, 0)
-        grad_norm = self.optimiser.minimise(actor_loss - bonus * entropy, self.step)
+        grad_norm = self.move_actor(actor_loss - bonus * entropy)
         self.log(actor_loss=actor_loss, entropy=entropy, grad_norm=grad_norm)

@@ -6,3 +6,10 @@ from emix_cli import Mappo
 class Ippo(Mappo):
     title = "IPPO"
     critic_sees_state = False
+    # Its advantages are noisier than MAPPO's, and on small batches its policy settles too early.
+    defaults = {
+        "fast": {
+            **{"envs": 64, "batch_episodes": 64, "epochs": 20, "entropy_bonus": 0},
+            **{"learning_rate": 1.5e-3, "critic_rate": 2e-3, "final_rate_share": 0.2},
+        }
+    }

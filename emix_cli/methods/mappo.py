@@ -57,17 +57,20 @@ class Mappo(Method):
     title = "MAPPO"
     critic_sees_state = True
     defaults = {
-        "all": {"td_lambda": 0.95, "optimiser": "adam", "previous_action": False},
-        "paper": {"envs": 8, "batch_episodes": 64, "epochs": 15, "critic_rate": 5e-4},
-        "fast": {"envs": 16, "batch_episodes": 16, "learning_rate": 1e-3, "final_rate_share": 0.1},
+        "all": {"td_lambda": 0.95, "optimiser": "adam"},
+        "paper": {"envs": 8, "batch_episodes": 64, "previous_action": False},
+        "fast": {
+            **{"envs": 32, "batch_episodes": 32, "epochs": 10, "entropy_bonus": 0.003, "clip_values": False},
+            **{"learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
+        },
     }
 
     class Settings(Method.Settings):
-        epochs: Annotated[int, Field(ge=1, le=1000)] = 5
+        epochs: Annotated[int, Field(ge=1, le=1000)] = 15
         clip: Fraction = 0.2
         entropy_bonus: Weight = 0.01
         critic_width: Width = 64
-        critic_rate: Rate = 1e-3
+        critic_rate: Rate = 5e-4
         agent_specific_state: bool = True
         normalise_values: bool = True
         clip_values: bool = True

@@ -28,6 +28,10 @@ class Agent(nn.Module):
         """
         raise NotImplementedError
 
+    def id_weights(self) -> list[Tensor]:
+        """Detached views of the weights that read the agent's id, where a network knows them."""
+        return []
+
     @property
     def memory_size(self) -> int:
         return sum(state_size(module) for module in self.modules() if isinstance(module, nn.RNNBase))
@@ -65,6 +69,9 @@ class RecurrentAgent(Agent):
     def forward(self, inputs: Tensor, memory: Memory) -> Tensor:
         outputs: Tensor = self.fc2(memory(self.rnn, self.fc1(inputs).relu_()))
         return outputs
+
+    def id_weights(self) -> list[Tensor]:
+        return [self.fc1.weight.detach()[:, -self.shapes.n_agents :]]
 
 
 class SeparateAgents(Agent):

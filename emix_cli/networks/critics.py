@@ -9,18 +9,13 @@ from emix_cli.envs.shapes import Shapes
 class CounterfactualCritic(nn.Module):
     """The team's value for each action of one agent, given what the other agents do."""
 
-    def __init__(self, shapes: Shapes, width: int, duelling: bool) -> None:
+    def __init__(self, shapes: Shapes, width: int) -> None:
         super().__init__()
         joint = shapes.n_agents * shapes.n_actions
         self.shapes = shapes
         self.widths = [shapes.state_size + 2 * joint, shapes.obs_size + shapes.n_agents]
         self.first = nn.Linear(sum(self.widths), width)
         self.rest = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, shapes.n_actions))
-        # Without a part that all actions share, those taken most often rise first, and so seem the best.
-        self.common = nn.Linear(width, 1) if duelling else None
-        if duelling:
-            for weight in self.rest[-1].parameters():
-                nn.init.zeros_(weight)
 
     def forward(self, state: Tensor, obs: Tensor, actions: Tensor, previous: Tensor) -> Tensor:
         """`state` [step, feature], `obs` [step, agent, feature], one-hot `actions` and `previous`
@@ -34,10 +29,7 @@ class CounterfactualCritic(nn.Module):
         for_actions = for_shared[:, self.shapes.state_size :].reshape(-1, 2, *actions.shape[1:])[:, 0]
         own = obs @ for_own[:, : obs.shape[2]].t() + for_own[:, obs.shape[2] :].t()
         hidden = shared.unsqueeze(1) + own - torch.einsum("mna,wna->mnw", actions, for_actions)
-        *body, head = self.rest
-        for layer in body:
-            hidden = layer(hidden)
-        values: Tensor = head(hidden) + self.common(hidden) if self.common else head(hidden)
+        values: Tensor = self.rest(hidden)
         return values
 
 

@@ -1,5 +1,6 @@
 """Building a spec from its layers: the preset, then a config file, then `--set`, then named flags."""
 
+import math
 from collections.abc import Iterable
 from functools import reduce
 from pathlib import Path
@@ -12,7 +13,7 @@ from emix_cli.errors import UsageError, known_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
 from emix_cli.settings import parse_yaml, read_yaml
 from emix_cli.spec.origin import Origin, learning_settings
-from emix_cli.spec.presets import PRESET_NAMES, Layer, read_preset
+from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 
 # Every release writes these in a spec.yaml. A person would leave most of them out.
@@ -95,6 +96,20 @@ def _chosen_keys(layer: Layer) -> set[str]:
     return set() if _is_whole(layer) else set(layer)
 
 
+def _within_the_backends_envs(own: Layer, preset: Preset, named: Layer) -> Layer:
+    """Real games are dear, so a method runs no more of them than the preset allows. It keeps its batch."""
+    most = preset.for_backend(named).get("envs")
+    return own | {"envs": math.gcd(own["envs"], most)} if most and isinstance(own.get("envs"), int) else own
+
+
+def _batch_for_more_envs(defaults: Layer, given: Layer) -> Layer:
+    """An on-policy batch is at least a round, so it grows when the user asks for a multiple of it in `envs`."""
+    envs, batch = given.get("envs"), defaults.get("batch_episodes")
+    if "batch_episodes" in given or not (isinstance(envs, int) and isinstance(batch, int) and batch > 0):
+        return {}
+    return {"batch_episodes": envs} if envs > batch and envs % batch == 0 else {}
+
+
 def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
     from_file = _with_task(read_yaml(config), config.parent) if config else {}
     chosen = merge_layers(*overrides)
@@ -103,8 +118,10 @@ def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
         raise UsageError(f"{blank[0]} has no value")
     algo, preset_name = method_name(named["algo"]), known_name("preset", str(named["preset"]), PRESET_NAMES)
     method, preset, used = load_method(algo), read_preset(preset_name), keys_used_by(algo)
-    own = method.own_defaults(preset_name)
+    own = _within_the_backends_envs(method.own_defaults(preset_name), preset, named)
     defaults = {key: value for key, value in preset.values(named).items() if key in used} | own
+    if method.on_policy:
+        chosen |= _batch_for_more_envs(defaults, from_file | chosen)
     values = merge(merge(defaults, _as_base_for(algo, from_file)), chosen) | {"algo": algo, "preset": preset_name}
     origin = Origin.checked({"title": method.own_title(), "recipe": preset.recipe, "varied": (), "own": ()}, algo)
     spec = RunSpec.from_flat(values | {"origin": origin}, trusted=True)

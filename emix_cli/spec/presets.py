@@ -30,7 +30,10 @@ class Preset(NamedTuple):
     def values(self, settings: Layer) -> Layer:
         """For the task and the back end that `settings` name."""
         task = "outside" if settings.get("env") else settings.get("map")
-        return self.all | self.tasks.get(str(task), {}) | self.backends.get(str(settings.get("backend")).lower(), {})
+        return self.all | self.tasks.get(str(task), {}) | self.for_backend(settings)
+
+    def for_backend(self, settings: Layer) -> Layer:
+        return self.backends.get(str(settings.get("backend")).lower(), {})
 
     @property
     def keys_that_vary(self) -> set[str]:

@@ -1,6 +1,7 @@
 """Speed and memory, as ratios within one run.
 
-python -m tests.benchmarks.speed [updates] [simulator] [cores] [growth] [duration] [snapshots] [memory] [start]
+python -m tests.benchmarks.speed [updates] [plugins] [simulator] [cores] [growth] [duration] [snapshots] [memory]
+    [start]
 """
 
 import argparse
@@ -123,6 +124,17 @@ def seconds_per_step(trainer, rounds):
     return (time.perf_counter() - started) / (trainer.step - first)
 
 
+def plugins():
+    """Whole training, with rounds taking turns. Exploration stays full, so that all play like episodes."""
+    sys.path.append(str(Path(__file__).parents[2] / "docs" / "examples"))
+    algos = "qmix", "attention_mixer:AttentionQmix", "intrinsic_reward:CuriousQmix"
+    heading("Map", "QMIX, steps/s", "Attention mixer / QMIX", "Intrinsic reward / QMIX")
+    for name in "so_many_baneling", "5m_vs_6m":
+        trainers = [trainer_of(map=name, algo=algo, epsilon_end=1) for algo in algos]
+        qmix, *others = np.median([[seconds_per_step(trainer, 1) for trainer in trainers] for _ in range(40)], 0)
+        row(name, f"{1 / qmix:,.0f}", *(f"{qmix / other:.2f}" for other in others))
+
+
 def cores():
     """The last column is what two threads gain on a large matrix product, which bounds the rest."""
     heading("Map", "Steps/s, one thread", "Two threads", "Ratio", "Ratio of a matrix product")
@@ -205,7 +217,8 @@ def start():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (updates, simulator, cores, growth, duration, snapshots, memory, start)}
+    every_part = updates, plugins, simulator, cores, growth, duration, snapshots, memory, start
+    parts = {part.__name__: part for part in every_part}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["updates", "simulator", "cores", "growth", "start"])
     use_threads(1)
