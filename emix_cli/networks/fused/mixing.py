@@ -76,7 +76,7 @@ class _Mixing(torch.autograd.Function):
             views = [part.view_as(part).requires_grad_() for part in inputs]
             return None, *torch.autograd.grad(ctx.plain(*views), views, d_totals, create_graph=True)
         d_inputs = [part.new_empty(part.shape) for part in inputs]
-        _backward(ctx.arrays, ctx.hidden, *arrays_of(d_totals), tuple(part.numpy() for part in d_inputs))
+        _backward(ctx.arrays, ctx.hidden, arrays_of(d_totals)[0], tuple(part.numpy() for part in d_inputs))
         return None, *d_inputs
 
 
