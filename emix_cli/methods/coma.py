@@ -47,12 +47,14 @@ def counterfactual_advantage(values: Tensor, probabilities: Tensor, taken: Tenso
 class Coma(Method):
     title = "COMA"
     defaults = {
-        "all": {"envs": 8, "batch_episodes": 8, "td_lambda": 0.8},
-        "paper": {"epsilon_start": 0.5, "epsilon_end": 0.01, "epsilon_steps": 100_000},
+        "paper": {
+            **{"envs": 8, "batch_episodes": 8, "td_lambda": 0.8},
+            **{"epsilon_start": 0.5, "epsilon_end": 0.01, "epsilon_steps": 100_000},
+        },
         "fast": {
-            **{"learning_rate": 1e-3, "final_rate_share": 0.1, "id_rate_factor": 30},
-            **{"critic_rate": 1e-3, "critic_steps": 4, "target_every": 8},
-            **{"epsilon_start": 0.05, "mask_before_softmax": True},
+            **{"envs": 4, "batch_episodes": 4, "td_lambda": 0.9, "learning_rate": 1e-3, "id_rate_factor": 100},
+            **{"critic_rate": 1e-3, "critic_steps": 8, "target_every": 8, "final_rate_share": 0.03},
+            **{"epsilon_start": 0.02, "epsilon_end": 0.01, "mask_before_softmax": True},
         },
     }
 
