@@ -45,11 +45,12 @@ def test_only_emix_is_tinted_and_plotted(emix, tiny_run, qmix_run):
 def test_the_plotted_energy_is_the_learners_without_its_noise(tiny_run, monkeypatch):
     checkpoint = load_checkpoint(tiny_run.path)
     [(episode, _)] = collect(checkpoint.spec.task.open(1), Policy(checkpoint.agent(CPU)), [0], False)
-    learner = make_learner("emix", checkpoint.shapes, checkpoint.spec.learner, 0, CPU)
+    learner = make_learner(checkpoint.spec.method, checkpoint.shapes, checkpoint.spec.learner, 0, CPU)
     learner.load_state_dict(checkpoint.networks)
     trace = SurpriseTracer(checkpoint, checkpoint.shapes)(episode)
-    monkeypatch.setattr(torch, "randn", lambda shape, generator: torch.zeros(shape))
-    logged = learner.loss(Batch([episode._replace(terminal=False)], True, CPU))["free_energy"]
+    monkeypatch.setattr(torch, "randn", lambda shape, **_: torch.zeros(shape))
+    learner.loss(Batch([episode._replace(terminal=False)], True, CPU))
+    logged = learner.take_figures()["free_energy"]
     assert trace.free_energy[:-1].mean() == pytest.approx(logged.item(), rel=1e-5)
     np.testing.assert_allclose(trace.shares.sum(1), 1, rtol=1e-5)
 

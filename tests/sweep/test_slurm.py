@@ -91,7 +91,7 @@ def test_warned_and_preempted_jobs_save_are_requeued_and_resume(monkeypatch):
 
 def test_without_slurm(refused, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    assert "sbatch or squeue is not on the PATH" in refused(*SWEEP, *SLURM)
+    assert "sbatch or squeue is not on the PATH" in refused("sweep", "--map", "3m", *SLURM)
 
 
 if __name__ == "__main__":
