@@ -47,14 +47,12 @@ def counterfactual_advantage(values: Tensor, probabilities: Tensor, taken: Tenso
 class Coma(Method):
     title = "COMA"
     defaults = {
-        "paper": {
-            **{"envs": 8, "batch_episodes": 8, "td_lambda": 0.8},
-            **{"epsilon_start": 0.5, "epsilon_end": 0.01, "epsilon_steps": 100_000},
-        },
+        "all": {"epsilon_start": 0.5, "epsilon_end": 0.01, "epsilon_steps": 100_000},
+        "paper": {"envs": 8, "batch_episodes": 8, "td_lambda": 0.8},
         "fast": {
-            **{"envs": 4, "batch_episodes": 4, "td_lambda": 0.9, "learning_rate": 1e-3, "id_rate_factor": 100},
-            **{"critic_rate": 1e-3, "critic_steps": 8, "target_every": 8, "final_rate_share": 0.03},
-            **{"epsilon_start": 0.02, "epsilon_end": 0.01, "mask_before_softmax": True},
+            **{"envs": 4, "batch_episodes": 4, "td_lambda": 0.9, "id_rate_factor": 30},
+            **{"optimiser": "rmsprop", "learning_rate": 5e-4, "final_rate_share": 0.03},
+            **{"critic_rate": 1e-3, "critic_steps": 8, "target_every": 8},
         },
     }
 
@@ -117,8 +115,10 @@ class Coma(Method):
         """Like agents take on different roles only through their ids, so those weights may take larger steps."""
         starts = [(weight, weight.clone()) for weight in self.agent.id_weights()]
         grad_norm = self.optimiser.minimise(loss, self.step)
+        # An untrained critic's noise would grow the ids until they drown the observations.
+        warmed_up = min(self.step / self.settings.epsilon_steps, 1)
         for weight, start in starts:
-            weight.add_(weight - start, alpha=self.settings.id_rate_factor - 1)
+            weight.add_(weight - start, alpha=warmed_up * (self.settings.id_rate_factor - 1))
         return grad_norm
 
     def update(self, batch: Batch) -> None:

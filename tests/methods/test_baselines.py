@@ -159,13 +159,14 @@ def test_only_a_living_agents_critic_sees_the_state_and_only_in_mappo(algo, sees
     assert torch.equal(values[0] != values[1], batch.alive & sees_state)
 
 
-def test_comas_id_weights_alone_take_larger_steps():
+@pytest.mark.parametrize(("step", "times"), [(0, 1), (50_000, 15.5), (200_000, 30)])
+def test_comas_id_weights_alone_take_larger_steps_as_exploring_ends(step, times):
     moves = []
     for factor in 1, 30:
         learner = learner_of("coma", id_rate_factor=factor)
         before = learner.agent.fc1.weight.detach().clone()
-        learner.learn(Batch(random_episodes(), True, CPU), 0)
+        learner.learn(Batch(random_episodes(), True, CPU), step)
         moves.append((learner.agent.fc1.weight.detach() - before).tensor_split([-learner.shapes.n_agents], 1))
     (plain_rest, plain_ids), (rest, ids) = moves
     assert torch.equal(rest, plain_rest) and plain_ids.any()
-    torch.testing.assert_close(ids, 30 * plain_ids)
+    torch.testing.assert_close(ids, times * plain_ids)
