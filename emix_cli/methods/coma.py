@@ -60,6 +60,7 @@ class Coma(Method):
         target_every: Count
         critic_width: Width = 128
         critic_rate: Rate = 5e-4
+        critic_rate_falls: Annotated[bool, Formerly(True)] = False
         critic_steps: Count | None = None
         entropy_bonus: Weight = 0
         mask_before_softmax: Annotated[bool, Formerly(True)] = False
@@ -102,7 +103,7 @@ class Coma(Method):
         for part in batch.latest_first(settings.critic_steps):
             estimates = self.critic(batch.state[part], batch.obs[part], taken[part], previous[part])
             loss = ((estimates * taken[part]).sum(2) - targets[part]).square().mean()
-            self.critic_optimiser.minimise(loss, self.step)
+            self.critic_optimiser.minimise(loss, self.step if settings.critic_rate_falls else 0)
             values[part] = estimates.detach()
             self.target_clock += 1
         if self.target_clock >= settings.target_every:
