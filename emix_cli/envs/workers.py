@@ -4,7 +4,7 @@ import multiprocessing
 import multiprocessing.connection
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from emix_cli.errors import EmixError
 # Starting Python and importing an environment's libraries.
 START_UP_SECONDS = 30
 CLOSING_SECONDS = 4
+SECONDS_TO_AWAIT_A_STOP = 1
 
 
 class WorkerEnv:
@@ -61,12 +62,19 @@ class WorkerEnv:
         except (EOFError, ConnectionError):
             self._workers[number].join(1)
             status = self._workers[number].exitcode
-            self._kill()
-            raise EmixError(f"an environment's worker process died during {method} (exit code {status})") from None
+            self._fail(EmixError(f"an environment's worker process died during {method} (exit code {status})"))
+        except EmixError as error:
+            self._fail(error)
         except BaseException:
             self._kill()
             raise
         return results
+
+    def _fail(self, error: EmixError) -> NoReturn:
+        """A scheduler signals a job's children first. If our signal follows, the run is stopped and has not failed."""
+        self._kill()
+        time.sleep(SECONDS_TO_AWAIT_A_STOP)
+        raise error from None
 
     def _receive(self, number: int, method: str, deadline: float) -> dict[int, Any]:
         pipe, worker = self._pipes[number], self._workers[number]
