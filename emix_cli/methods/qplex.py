@@ -11,8 +11,8 @@ from emix_cli.networks.mixers import DuplexMixer
 
 class Qplex(QLearning):
     title = "QPLEX"
-    # At the preset's rate its values diverge on so_many_baneling.
-    defaults = {"fast": {"learning_rate": 1e-3}}
+    # With four heads, its values diverge on so_many_baneling at the preset's rate.
+    defaults = {"fast": {"mixer_heads": 1}}
 
     class Settings(QLearning.Settings):
         hypernet_width: Width = 64

@@ -56,9 +56,6 @@ def test_every_spec_survives_flattening_and_q_methods_share_every_common_setting
         specs = [spec_of(map=task, algo=algo, preset=preset) for algo in BUILT_IN]
         assert all(RunSpec.from_flat(spec.flat()) == spec for spec in specs)
         flats = [spec.flat() for spec in specs if spec.algo in Q_METHODS]
-        if preset == "fast":
-            # The one documented exception: QPLEX diverges at the common rate.
-            assert next(flat for flat in flats if flat["algo"] == "qplex").pop("learning_rate") == 1e-3
         for key in set().union(*flats) - {"algo", "origin"}:
             assert len({repr(flat[key]) for flat in flats if key in flat}) == 1, (task, key)
 
