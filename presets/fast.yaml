@@ -21,6 +21,7 @@ all:
   buffer_episodes: 1000
   buffer_gb: 2
   skip_dead_agents: true
+  play_ahead: true
   epsilon_start: 1
   epsilon_end: 0.02
   epsilon_steps: 50_000

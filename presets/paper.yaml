@@ -21,6 +21,7 @@ all:
   buffer_episodes: 5000
   buffer_gb: null
   skip_dead_agents: false
+  play_ahead: false
   epsilon_start: 1
   epsilon_end: 0.05
   epsilon_steps: 50_000

@@ -85,8 +85,8 @@ def replay_3m(episodes, steps):
     simulated = [snapshot()]
     for step in range(steps):
         # Straight to the engine: a recorded attack may be just out of the simulated mask's reach.
-        joint, everyone = np.ascontiguousarray(actions[:, step]), np.arange(episodes)
-        play(env.battles, env.ground, env.starting_units, env.film, everyone, joint, *env.timestep[:-1])
+        env.timestep.clear_outcomes()
+        play(0, episodes, env.world, env.timestep, np.ascontiguousarray(actions[:, step]))
         simulated.append(snapshot())
     return real, np.stack(simulated, 1)
 

@@ -23,6 +23,7 @@ from emix_cli.spec.layers import merge, merge_layers, without_fixed_backend
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import refuse_untrusted_env
 from emix_cli.storage.checkpoint import Checkpoint
+from emix_cli.threads import helpers
 
 
 def refuse_misfit(checkpoint: Checkpoint, task_name: str, shapes: Shapes) -> None:
@@ -103,7 +104,7 @@ def open_player(
     checkpoint: Checkpoint, task: Task, size: int, device: torch.device, filmed: bool = False
 ) -> Iterator[Player]:
     policy = Policy(checkpoint.agent(device))
-    with closing(task.open(size, filmed, torch.get_num_threads())) as env:
+    with closing(task.open(size, filmed, torch.get_num_threads() + helpers())) as env:
         refuse_misfit(checkpoint, task.name, env.shapes)
         yield Player(checkpoint, task, env, policy)
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from emix_cli.envs.base import BatchedEnv, Timestep
 from emix_cli.errors import EmixError
 from emix_cli.experience.collector import Actor, Outcome, play_round
+from emix_cli.methods.compiled_play import CompiledPlayer, can_play_compiled
+from emix_cli.methods.policy import Policy
 
 MOST_LOSSES_IN_A_ROW = 5
 
@@ -83,6 +86,16 @@ class LossWatch:
             raise EmixError(f"the environment crashed in every episode of {MOST_LOSSES_IN_A_ROW} rounds in a row")
 
 
+def _play(env: BatchedEnv, actor: Actor, seeds: list[int]) -> tuple[Sequence[Outcome | None], Any, Any]:
+    """A round's outcomes, with each episode's squared change in observations and the steps lived in it."""
+    if type(actor) is Policy and can_play_compiled(env, actor.agent):
+        player = CompiledPlayer(env, actor.agent, keeps_episodes=False)
+        player.start(seeds)
+        return player.outcomes(), *player.changes()
+    meter = _SurpriseMeter(env)
+    return play_round(env, actor, seeds, meter), meter.total, meter.count
+
+
 def evaluate_policy(env: BatchedEnv, actor: Actor, seeds: Sequence[int], has_wins: bool) -> Evaluation:
     """Exactly one episode per seed. One that is lost to a crash is played again."""
     outcomes: dict[int, Outcome] = {}
@@ -91,13 +104,14 @@ def evaluate_policy(env: BatchedEnv, actor: Actor, seeds: Sequence[int], has_win
     waiting = list(range(len(seeds)))
     while waiting:
         numbers, waiting = waiting[: env.size], waiting[env.size :]
-        meter, before = _SurpriseMeter(env), len(outcomes)
-        for place, outcome in enumerate(play_round(env, actor, [seeds[number] for number in numbers], meter)):
+        before = len(outcomes)
+        played, changes, steps_lived = _play(env, actor, [seeds[number] for number in numbers])
+        for place, outcome in enumerate(played):
             if outcome is None:
                 waiting.append(numbers[place])
             else:
                 outcomes[numbers[place]] = outcome
-                surprise, samples = surprise + meter.total[place], samples + meter.count[place]
+                surprise, samples = surprise + changes[place], samples + steps_lived[place]
         watch.note_round(len(outcomes) - before)
     episodes = [outcomes[number] for number in range(len(seeds))]
     return Evaluation(episodes, has_wins, float(surprise / samples) if samples else None)

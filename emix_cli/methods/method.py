@@ -45,6 +45,7 @@ class Replay(NamedTuple):
     max_bytes: float
     updates_per_episode: float
     skip_dead_agents: bool
+    plays_ahead: bool = False
 
 
 class Method(nn.Module):
@@ -158,7 +159,12 @@ class Method(nn.Module):
             return Replay(settings.batch_episodes, math.inf, 1 / settings.batch_episodes, skip_dead_agents=True)
         assert isinstance(settings, ReplaySettings)
         max_bytes = settings.buffer_gb * 1e9 if settings.buffer_gb else math.inf
-        return Replay(settings.buffer_episodes, max_bytes, settings.updates_per_episode, settings.skip_dead_agents)
+        feeding = settings.updates_per_episode, settings.skip_dead_agents, settings.play_ahead
+        return Replay(settings.buffer_episodes, max_bytes, *feeding)
+
+    def plain_epsilon(self) -> float | None:
+        """Its epsilon now, if it explores epsilon-greedily and records nothing. Compiled code can then act for it."""
+        return None
 
     def prepare(self) -> None:
         """Give `self.optimiser` every weight that no optimiser of the method's own has claimed."""

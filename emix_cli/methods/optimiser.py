@@ -1,4 +1,4 @@
-"""Adam or RMSprop, with the run's clipping and schedule."""
+"""Adam, RMSprop or Muon, with the run's clipping and schedule."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -10,9 +10,22 @@ from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
 from emix_cli.methods.settings import MethodSettings
+from emix_cli.networks.operations import orthogonalise
 
 # Each optimiser's running averages, under the names that torch's classes store them by.
-AVERAGES = {"adam": ["exp_avg", "exp_avg_sq"], "rmsprop": ["square_avg"]}
+AVERAGES = {"adam": ["exp_avg", "exp_avg_sq"], "rmsprop": ["square_avg"], "muon": ["exp_avg", "exp_avg_sq"]}
+# Muon moves matrices with at least this many rows and columns, and leaves the other weights to Adam.
+MUON_LEAST_SIDE, MUON_MOMENTUM = 32, 0.9
+# Times the root of a matrix's longer side, this gives the size of Muon's step for a rate of 1.
+MUON_SCALE = 1.0
+
+
+def _muon(weights: list[Tensor], gradients: list[Tensor], momenta: list[Tensor], rate: float) -> None:
+    """A step along Nesterov's momentum, made orthogonal (Jordan et al., 2024)."""
+    torch._foreach_lerp_(momenta, gradients, 1 - MUON_MOMENTUM)
+    directions = orthogonalise(torch._foreach_lerp(gradients, momenta, MUON_MOMENTUM))
+    for weight, direction in zip(weights, directions, strict=True):
+        weight.sub_(direction, alpha=rate * MUON_SCALE * max(weight.shape) ** 0.5)
 
 
 class Optimiser:
@@ -27,7 +40,7 @@ class Optimiser:
 
     @cached_property
     def _is_fused(self) -> bool:
-        return self.settings.optimiser == "adam" and not self.parameters[0].is_meta
+        return self.settings.optimiser != "rmsprop" and not self.parameters[0].is_meta
 
     @cached_property
     def _state(self) -> dict[str, list[Tensor]]:
@@ -51,15 +64,26 @@ class Optimiser:
             self._move(gradients, self.rate * self.settings.rate_share(step))
         return norm
 
+    @cached_property
+    def _shares(self) -> tuple[list[int], list[int]]:
+        """The numbers of the weights that Muon moves, and of the rest."""
+        shapes = [weight.shape if self.settings.optimiser == "muon" else () for weight in self.parameters]
+        matrices = [number for number, shape in enumerate(shapes) if len(shape) == 2 and min(shape) >= MUON_LEAST_SIDE]
+        return matrices, [number for number in range(len(shapes)) if number not in matrices]
+
     def _move(self, gradients: list[Tensor], rate: float) -> None:
-        *averages, steps = self._state.values()
+        columns = self.parameters, gradients, *self._state.values()
+        matrices, rest = ([[column[number] for number in numbers] for column in columns] for numbers in self._shares)
+        if matrices[0]:
+            _muon(*matrices[:3], rate)
+        weights, gradients, *averages, steps = rest
         shared: dict[str, Any] = {"lr": rate, "weight_decay": 0, "maximize": False}
-        if self.settings.optimiser == "adam":
-            own: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "fused": self._is_fused}
-            adam(self.parameters, gradients, averages[0], averages[1], [], steps, **shared, **own)
+        if self.settings.optimiser == "rmsprop":
+            own: dict[str, Any] = {"alpha": 0.99, "eps": 1e-5, "momentum": 0, "centered": False, "foreach": True}
+            rmsprop(weights, gradients, averages[0], [], [], steps, **shared, **own)
         else:
-            own = {"alpha": 0.99, "eps": 1e-5, "momentum": 0, "centered": False, "foreach": True}
-            rmsprop(self.parameters, gradients, averages[0], [], [], steps, **shared, **own)
+            own = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "fused": self._is_fused}
+            adam(weights, gradients, averages[0], averages[1], [], steps, **shared, **own)
 
     def state_dict(self) -> dict[str, Any]:
         numbers = range(len(self.parameters))

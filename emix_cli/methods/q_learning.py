@@ -37,6 +37,11 @@ class QLearning(Method):
     def explore(self, turn: Turn) -> Tensor:
         return turn.epsilon_greedy(self.settings.epsilon(self.step))
 
+    def plain_epsilon(self) -> float | None:
+        """The compiled twin of `explore` stands in only for this class's own."""
+        own = getattr(self.explore, "__func__", None), getattr(self.record, "__func__", None)
+        return self.settings.epsilon(self.step) if own == _PLAIN_ACTING else None
+
     def schedules(self) -> dict[str, float]:
         return {"epsilon": self.settings.epsilon(self.step)}
 
@@ -84,6 +89,9 @@ class QLearning(Method):
         self.target_clock += 1
         if self.target_clock % self.settings.target_every == 0:
             self.refresh_targets()
+
+
+_PLAIN_ACTING = QLearning.explore, QLearning.record
 
 
 def _per_step(values: Tensor, steps: int, what: str) -> Tensor:

@@ -28,7 +28,7 @@ class MethodSettings(Settings):
     hidden_size: Width
     discount: Fraction
     td_lambda: Fraction
-    optimiser: Literal["adam", "rmsprop"]
+    optimiser: Literal["adam", "rmsprop", "muon"]
     learning_rate: Rate
     final_rate_share: Fraction
     grad_clip: Annotated[float, Field(gt=0)]
@@ -74,6 +74,7 @@ class ReplaySettings(MethodSettings):
     buffer_episodes: Count
     buffer_gb: Annotated[float, Field(gt=0)] | None
     skip_dead_agents: bool
+    play_ahead: Annotated[bool, Formerly(False)]
 
     @model_validator(mode="after")
     def _batch_fits_in_buffer(self) -> Self:

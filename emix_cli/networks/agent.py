@@ -1,16 +1,20 @@
 """Agent networks: from what one agent sees to one output for each of its actions."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.experience.batch import Batch, PerAgent
 from emix_cli.experience.resident import to_device
+from emix_cli.networks.fused.recurrence import fused_recurrence, fused_step
 from emix_cli.networks.memory import EpisodeMemory, Memory, MomentMemory, state_size
+from emix_cli.networks.operations import is_stock, recurrent_weights, takes_whole
 
 
 class Agent(nn.Module):
@@ -36,11 +40,18 @@ class Agent(nn.Module):
     def memory_size(self) -> int:
         return sum(state_size(module) for module in self.modules() if isinstance(module, nn.RNNBase))
 
-    def _outputs(self, inputs: Tensor, memory: Memory) -> Tensor:
+    def kernel_weights(self) -> list[Tensor] | None:
+        """Each layer's weight and bias, if the fused twin of the stock agent computes what `forward` does."""
+        return None
+
+    def _seen(self, inputs: Tensor) -> Tensor:
         if not self.sees_previous_action:
             inputs = inputs.clone()
             inputs[:, self.shapes.previous_action_columns] = 0
-        outputs: Tensor = self(inputs, memory)
+        return inputs
+
+    def _outputs(self, inputs: Tensor, memory: Memory) -> Tensor:
+        outputs: Tensor = self(self._seen(inputs), memory)
         if outputs.shape != (wanted := (len(inputs), self.shapes.n_actions)):
             raise UsageError(
                 f"{type(self).__name__} must give [row, action], {list(wanted)}, not {list(outputs.shape)}"
@@ -49,12 +60,19 @@ class Agent(nn.Module):
 
     def step(self, inputs: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """One moment: the outputs [row, action], and the next hidden state [row, `memory_size`]."""
+        if not torch.is_grad_enabled() and (weights := self.kernel_weights()) and takes_whole(weights, inputs, hidden):
+            return fused_step(weights, self._seen(inputs), hidden)
         memory = MomentMemory(hidden)
         return self._outputs(inputs, memory), memory.after()
 
+    def _over_sequences(self, inputs: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
+        if (weights := self.kernel_weights()) and takes_whole(weights, inputs):
+            return fused_recurrence(weights, self._seen(inputs), rows_at_time)
+        return self._outputs(inputs, EpisodeMemory(rows_at_time))
+
     def unroll(self, batch: Batch) -> PerAgent:
         """Whole episodes. The result's `now` and `next` are [step, agent, action]."""
-        return PerAgent(batch, self._outputs(batch.rows.inputs, EpisodeMemory(batch.rows.at_time)))
+        return PerAgent(batch, self._over_sequences(batch.rows.inputs, batch.rows.at_time))
 
 
 class RecurrentAgent(Agent):
@@ -72,6 +90,26 @@ class RecurrentAgent(Agent):
 
     def id_weights(self) -> list[Tensor]:
         return [self.fc1.weight.detach()[:, -self.shapes.n_agents :]]
+
+    def kernel_weights(self) -> list[Tensor] | None:
+        if not (is_stock(self, RecurrentAgent) and _is_the_twins(RecurrentAgent.forward)):
+            return None
+        weights = recurrent_weights(self.fc1, self.rnn, self.fc2)
+        sizes = weights and (weights[0].shape[1], len(weights[-1]))
+        return weights if sizes == (self.shapes.input_size, self.shapes.n_actions) else None
+
+
+@cache
+def _is_the_twins(forward: Callable[[RecurrentAgent, Tensor, Memory], Tensor]) -> bool:
+    """Tried on a small agent, so that an edit to `RecurrentAgent.forward` is never passed over."""
+
+    def memory(_: nn.RNNBase, x: Tensor) -> Tensor:
+        return x.cos()
+
+    with torch.random.fork_rng(devices=[]), torch.device("cpu"), torch.no_grad():
+        agent = RecurrentAgent(Shapes(n_agents=2, n_actions=3, obs_size=4, state_size=1, episode_limit=1), 16)
+        inputs = 10 * torch.randn(8, agent.shapes.input_size)
+        return torch.equal(forward(agent, inputs, memory), agent.fc2(agent.fc1(inputs).relu().cos()))
 
 
 class SeparateAgents(Agent):
@@ -99,7 +137,7 @@ class SeparateAgents(Agent):
         inputs = torch.split(batch.rows.inputs.index_select(0, order), [len(rows) for rows, _ in parts])
         outputs = torch.cat(
             [
-                member._outputs(own, EpisodeMemory(at_time))
+                member._over_sequences(own, at_time)
                 for member, own, (_, at_time) in zip(self._members, inputs, parts, strict=True)
             ]
         )

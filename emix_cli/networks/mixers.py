@@ -29,11 +29,8 @@ class MonotonicMixer(nn.Module):
         self.state_value = nn.Linear(embedding, 1)
 
     def forward(self, choices: Choices) -> Tensor:
-        for_first, for_second, first_bias, for_value = self.read_state(choices.state).split(self.widths, 1)
-        first, second = self.first_weights(for_first.relu()), self.second_weights(for_second.relu())
-        mixed = mix_monotonically(choices.values, first, first_bias, second)
-        team_value: Tensor = mixed + self.state_value(for_value.relu()).squeeze(1)
-        return team_value
+        layers = self.read_state, self.first_weights, self.second_weights, self.state_value
+        return mix_monotonically(layers, self.widths, choices.state, choices.values)
 
 
 class _Heads(nn.Module):

@@ -3,76 +3,149 @@
 A twin stands in only for torch's own classes, so a subclass's `forward`, or a hook, always runs.
 """
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.rnn import PackedSequence
 
+from emix_cli.experience.packing import count_up
+from emix_cli.experience.resident import to_device
+from emix_cli.networks.fused import orthogonal
 from emix_cli.networks.fused.choice import fused_best_available
+from emix_cli.networks.fused.lanes import LANES
 from emix_cli.networks.fused.mixing import fused_mixing
+from emix_cli.networks.fused.orthogonal import fused_orthogonalise
 from emix_cli.networks.fused.perceptron import fused_perceptron
-from emix_cli.networks.fused.products import LANES
-from emix_cli.networks.fused.recurrence import fused_gru, fused_gru_step
+from emix_cli.networks.fused.recurrence import fused_recurrence, fused_step
 from emix_cli.networks.fused.sums import fused_decaying_sums
+
+Layer = Callable[[Tensor], Tensor]
 
 
 def kernels_take(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype == torch.float32
 
 
-def _is_stock(module: nn.Module, kind: type[nn.Module]) -> bool:
+def is_stock(module: nn.Module, kind: type[nn.Module]) -> bool:
     has_hooks = module._forward_hooks or module._forward_pre_hooks or module._backward_hooks
-    return type(module) is kind and not has_hooks
+    return type(module) is kind and not has_hooks and "forward" not in vars(module)
 
 
-def is_plain_gru(rnn: nn.RNNBase) -> bool:
-    return _is_stock(rnn, nn.GRU) and rnn.num_layers == 1 and rnn.bias
+def _weights_of(*layers: nn.Module) -> list[Tensor] | None:
+    """Each layer's weight and bias, if all are torch's own linear layers or single GRUs, with biases."""
+    weights: list[Tensor] = []
+    for layer in layers:
+        own = layer._parameters
+        if is_stock(layer, nn.Linear) and own["bias"] is not None:
+            weights += own["weight"], own["bias"]  # type: ignore[arg-type]
+        elif is_stock(layer, nn.GRU) and len(own) == 4 and "bias_hh_l0" in own and layer.hidden_size % LANES == 0:
+            weights += [own[f"{part}_{side}_l0"] for side in ("ih", "hh") for part in ("weight", "bias")]
+        else:
+            return None
+    return weights
+
+
+def recurrent_weights(first: nn.Module, rnn: nn.Module, last: nn.Module) -> list[Tensor] | None:
+    """Of linear, GRU and linear, if the kernels can run them as one."""
+    if not (isinstance(first, nn.Linear) and isinstance(rnn, nn.GRU) and isinstance(last, nn.Linear)):
+        return None
+    widths = {first.out_features, rnn.input_size, rnn.hidden_size, last.in_features}
+    return _weights_of(first, rnn, last) if len(widths) == 1 and not rnn.batch_first else None
+
+
+def takes_whole(weights: Sequence[Tensor], inputs: Tensor, hidden: Tensor | None = None) -> bool:
+    """Whether the kernels can run `recurrent_weights` on these inputs, from zero states or from `hidden`."""
+    if hidden is not None and not (kernels_take(hidden) and hidden.shape == (len(inputs), len(weights[0]))):
+        return False
+    is_plain = kernels_take(inputs) and kernels_take(weights[0]) and not inputs.requires_grad
+    return is_plain and inputs.shape[1:] == weights[0].shape[1:]
 
 
 def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
     """`rnn` over packed sequences, from zero states: [row, feature] to [row, hidden]."""
-    if kernels_take(x) and is_plain_gru(rnn) and rnn.input_size == rnn.hidden_size and rnn.hidden_size % LANES == 0:
-        assert isinstance(rnn, nn.GRU)
-        return fused_gru(rnn, x, rows_at_time)
-    hidden: Tensor = rnn(PackedSequence(x, torch.from_numpy(rows_at_time)))[0].data
-    return hidden
+    if kernels_take(x) and (weights := _weights_of(rnn)):
+        return fused_recurrence(weights, x, rows_at_time)
+    # On a grid of [time, sequence]: packed input rules out cuDNN's fastest kernels. What follows an end is dropped.
+    grid = len(rows_at_time), int(rows_at_time[0])
+    if len(x) == grid[0] * grid[1]:
+        outputs: Tensor = rnn(x.unflatten(0, grid))[0].flatten(0, 1)
+        return outputs
+    time, sequence = count_up(rows_at_time)
+    places = to_device(torch.from_numpy(time * grid[1] + sequence), x.device)
+    padded = x.new_zeros((grid[0] * grid[1], x.shape[1])).index_copy(0, places, x)
+    outputs = rnn(padded.unflatten(0, grid))[0]
+    return outputs.flatten(0, 1).index_select(0, places)
+
+
+def is_plain_gru(rnn: nn.RNNBase) -> bool:
+    return is_stock(rnn, nn.GRU) and rnn.num_layers == 1 and rnn.bias
 
 
 def gru_step(gru: nn.RNNBase, x: Tensor, hidden: Tensor) -> Tensor:
     """One moment of a plain GRU: the next state, [row, hidden]."""
-    cell = fused_gru_step if kernels_take(x) and not torch.is_grad_enabled() else torch.gru_cell
-    return cell(x, hidden, *gru.all_weights[0])
+    if kernels_take(x) and not torch.is_grad_enabled() and len(x) == len(hidden) and (weights := _weights_of(gru)):
+        return fused_step(weights, x, hidden)[0]
+    return torch.gru_cell(x, hidden, *gru.all_weights[0])
 
 
 def run_layers(layers: nn.Sequential, x: Tensor) -> Tensor:
     """`layers(x)`, for [row, feature]. Faster for linear, ReLU, linear with few outputs."""
-    kinds = nn.Sequential, nn.Linear, nn.ReLU, nn.Linear
-    if kernels_take(x) and len(layers) == 3 and all(map(_is_stock, (layers, *layers), kinds)):
-        first, _, second = layers
-        assert isinstance(first, nn.Linear) and isinstance(second, nn.Linear)
-        is_narrow = second.out_features <= LANES and (first.in_features <= LANES or not x.requires_grad)
-        has_biases = all(layer.bias is not None for layer in (first, second))
-        if is_narrow and has_biases and first.out_features % LANES == 0 and x.shape[1:] == (first.in_features,):
-            return fused_perceptron(first, second, x)
+    if kernels_take(x) and len(x) and is_stock(layers, nn.Sequential) and len(layers) == 3:
+        first, relu, second = layers
+        if is_stock(relu, nn.ReLU) and (weights := _weights_of(first, second)) and len(weights) == 4:
+            (width, n_inputs), (n_outputs, second_width) = weights[0].shape, weights[2].shape
+            if n_outputs <= LANES and width % LANES == 0 and (x.shape[1:], second_width) == ((n_inputs,), width):
+                return fused_perceptron(weights, x)
     outputs: Tensor = layers(x)
     return outputs
 
 
-def _plain_mixing(values: Tensor, first: Tensor, bias: Tensor, second: Tensor) -> Tensor:
-    hidden = functional.elu((values.unsqueeze(2) * first.abs().view(*values.shape, -1)).sum(1) + bias)
-    return (hidden * second.abs()).sum(1)
+def _plain_mixing(layers: Sequence[Layer], widths: list[int], state: Tensor, values: Tensor) -> Tensor:
+    read_state, first_weights, second_weights, state_value = layers
+    for_first, for_second, bias, for_value = torch.split(read_state(state), widths, 1)
+    first = first_weights(for_first.relu()).abs().view(*values.shape, -1)  # [step, agent, unit]
+    hidden = functional.elu((values.unsqueeze(2) * first).sum(1) + bias)
+    return (hidden * second_weights(for_second.relu()).abs()).sum(1) + state_value(for_value.relu()).squeeze(1)
 
 
-def mix_monotonically(values: Tensor, first: Tensor, bias: Tensor, second: Tensor) -> Tensor:
-    """elu(values |first| + bias) |second|, with each step's own weights.
+def _mixing_by_weights(widths: list[int], state: Tensor, values: Tensor, *weights: Tensor) -> Tensor:
+    layers = [partial(functional.linear, weight=w, bias=b) for w, b in zip(weights[::2], weights[1::2], strict=True)]
+    return _plain_mixing(layers, widths, state, values)
 
-    `values` is [step, agent], `first` [step, agent * unit], `bias` and `second` [step, unit], and the result [step].
+
+def mix_monotonically(layers: Sequence[nn.Module], widths: list[int], state: Tensor, values: Tensor) -> Tensor:
+    """elu(values |first| + bias) |second| + V, where the `layers` give each step's weights and V from its state.
+
+    `state` is [step, feature], `values` [step, agent], and the result [step].
     """
-    inputs, (steps, agents), units = (values, first, bias, second), values.shape, bias.shape[-1]
-    fit = (first.shape, bias.shape, second.shape) == ((steps, agents * units), (steps, units), (steps, units))
-    return fused_mixing(_plain_mixing, *inputs) if fit and all(map(kernels_take, inputs)) else _plain_mixing(*inputs)
+    is_plain = kernels_take(state) and kernels_take(values) and state.dim() == values.dim() == 2 and len(state)
+    if is_plain and not state.requires_grad and (weights := _weights_of(*layers)):
+        width, size, (steps, agents) = widths[0], widths[2], values.shape
+        shapes = [(2 * (width + size), state.shape[1]), (agents * size, width), (size, width), (1, size)]
+        fit = widths == [width, width, size, size] and [weight.shape for weight in weights[::2]] == shapes
+        if fit and len(state) == steps and width % LANES == size % LANES == 0:
+            return fused_mixing(partial(_mixing_by_weights, widths), state, values, weights)
+    return _plain_mixing(layers, widths, state, values)
+
+
+def _plain_orthogonalise(matrix: Tensor) -> Tensor:
+    is_tall = len(matrix) > matrix.shape[1]
+    wide = (matrix.t() if is_tall else matrix) / torch.linalg.vector_norm(matrix).clamp(min=orthogonal.LEAST_NORM)
+    for _ in range(orthogonal.STEPS):
+        gram = wide @ wide.t()
+        wide = wide.addmm(gram.addmm(gram, gram, beta=orthogonal.B, alpha=orthogonal.C), wide, beta=orthogonal.A)
+    return wide.t() if is_tall else wide
+
+
+def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """Each matrix with its singular values brought near 1, by five Newton-Schulz steps. There is no gradient."""
+    if all(map(kernels_take, matrices)):
+        return fused_orthogonalise(matrices)
+    return list(map(_plain_orthogonalise, matrices))
 
 
 def best_available(scores: Tensor, avail: Tensor) -> Tensor:

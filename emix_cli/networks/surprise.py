@@ -26,9 +26,9 @@ class SurpriseMixer(nn.Module):
     def forward(self, state: Tensor, values: Tensor, sigma: Tensor, noise: Tensor) -> Tensor:
         """`state` [step, feature], `sigma` [step, agent, feature]; the rest and the result [step, agent]."""
         codes = [
-            run_layers(self.encode_state, state).repeat_interleave(values.shape[1], 0),
-            run_layers(self.encode_value, values.reshape(-1, 1)),
-            run_layers(self.encode_sigma, sigma.flatten(0, 1)),
+            run_layers(self.encode_state, state).unsqueeze(1).expand(*values.shape, -1),
+            run_layers(self.encode_value, values.reshape(-1, 1)).view(*values.shape, -1),
+            run_layers(self.encode_sigma, sigma.flatten(0, 1)).view(*values.shape, -1),
         ]
-        mean, log_std = run_layers(self.head, torch.cat(codes, 1)).view(*values.shape, 2).unbind(2)
+        mean, log_std = run_layers(self.head, torch.cat(codes, 2).flatten(0, 1)).view(*values.shape, 2).unbind(2)
         return mean + log_std.clamp(*LOG_STD_RANGE).exp() * noise

@@ -12,6 +12,7 @@ import torch
 
 from emix_cli import __version__
 from emix_cli.envs import SIMULATOR_VERSION
+from emix_cli.threads import helpers
 
 
 def describe_start(backend: str, backend_version: str, device: torch.device, step: int) -> dict[str, Any]:
@@ -34,6 +35,6 @@ def describe_start(backend: str, backend_version: str, device: torch.device, ste
             "cores": psutil.cpu_count(),
             "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),
             "device": torch.cuda.get_device_name(device) if device.type == "cuda" else str(device),
-            "threads": torch.get_num_threads(),
+            "threads": torch.get_num_threads() + helpers(),
         },
     }

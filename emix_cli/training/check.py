@@ -91,7 +91,7 @@ def _train_in_halves(spec: RunSpec, out: Path) -> None:
 def _changed_by_acting(trainer: Trainer) -> list[str]:
     """A stop may cut playing short, and the round is then played again."""
     before = copy.deepcopy(trainer.learner.state_dict() | trainer.learner.training_state())
-    trainer.play()
+    trainer.play()()
     return _differences(before, trainer.learner.state_dict() | trainer.learner.training_state())
 
 

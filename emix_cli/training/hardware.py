@@ -6,6 +6,7 @@ import numba
 import psutil
 import torch
 
+from emix_cli import threads
 from emix_cli.errors import UsageError
 from emix_cli.spec.run_spec import checked_device
 
@@ -32,11 +33,12 @@ def usable_cores() -> int:
 
 
 def use_threads(count: int | None) -> int:
-    """Give torch and the kernels the same threads, at most one per available CPU, and return how many."""
-    available: int = numba.config.NUMBA_NUM_THREADS
+    """Divide the threads, at most one per available CPU, between torch and the kernels. Returns how many there are."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     default = int(asked) if asked.isdecimal() else min(usable_cores(), MOST_DEFAULT_THREADS)
-    count = max(min(count or default, available), 1)
-    numba.set_num_threads(count)
-    torch.set_num_threads(count)
-    return count
+    count = max(min(count or default, numba.config.NUMBA_NUM_THREADS), 1)
+    # Torch's idle threads spin, so the kernels' helpers need cores of their own. Torch gains little from a second.
+    for_torch = max(count // 2, 1)
+    torch.set_num_threads(for_torch)
+    threads.set_helpers(count - for_torch)
+    return int(count)

@@ -45,7 +45,7 @@ def _check_kernels() -> Finding:
         return Finding(
             "kernels", cause, "pip install --force-reinstall numba; set NUMBA_CACHE_DIR to a writable folder"
         )
-    threads = f"up to {numba.config.NUMBA_NUM_THREADS} threads ({numba.threading_layer()})"
+    threads = f"up to {numba.config.NUMBA_NUM_THREADS} threads"
     return Finding("kernels", f"numba {numba.__version__}; ready in {time.monotonic() - started:.1f} s; {threads}")
 
 

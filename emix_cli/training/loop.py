@@ -63,9 +63,9 @@ def _loop(
             if trainer.test_is_due:
                 _test(trainer, folder, stops, events)
             else:
-                played = trainer.play()
+                playing = trainer.play()
                 with stops.held():
-                    trainer.learn(played)
+                    trainer.learn(playing)
                     snapshots.save_if_due()
             if not is_noted:
                 # Only now, since a game tells its version once it has been launched.

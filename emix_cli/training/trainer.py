@@ -1,10 +1,12 @@
 """The state of a run in progress, and the three things that it does: play, learn and test."""
 
+import copy
 import math
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Any
 
@@ -21,9 +23,11 @@ from emix_cli.experience.episode import Episode
 from emix_cli.experience.resident import fits_on, make_resident
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.experience.store import ReplayStore
+from emix_cli.methods.compiled_play import CompiledPlayer, can_play_compiled
 from emix_cli.methods.explorer import Explorer
 from emix_cli.methods.method import Figures, make_learner
 from emix_cli.methods.policy import Policy
+from emix_cli.networks.agent import Agent
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint, is_own_agent
 from emix_cli.storage.folder import Row
@@ -34,6 +38,9 @@ from emix_cli.training.memory import store_bytes
 WINDOW = 100
 DEFAULT_TESTS_PER_RUN = 20
 COUNTERS = "step", "episodes", "lost_episodes", "updates", "updates_owed", "rounds"
+
+# Waits for a round to end, and gives its episodes.
+Round = Callable[[], list[tuple[Episode, Outcome]]]
 
 
 class Trainer:
@@ -78,43 +85,68 @@ class Trainer:
                     torch.cuda.manual_seed(torch_seed)
             yield np.random.default_rng(seeds)
 
-    def play(self) -> list[tuple[Episode, Outcome]]:
-        """One exploring episode in each environment."""
-        seeds = episode_seeds(self.spec.seed, Purpose.TRAINING, self.episodes + self.lost_episodes, self.env.size)
-        terminal = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}
+    def _acting_agent(self) -> Agent:
+        """Playing stays on the CPU, since each step would wait for a device."""
         self.learner.set_learning(False)
+        return self.learner.agent if self.device.type == "cpu" else copy.deepcopy(self.learner.agent).cpu()
+
+    def play(self) -> Round:
+        """Begin one exploring episode in each environment, with the weights as they are now."""
+        seeds = episode_seeds(self.spec.seed, Purpose.TRAINING, self.episodes + self.lost_episodes, self.env.size)
+        rules = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}
+        terminal, epsilon = rules[self.spec.time_limit], self.learner.plain_epsilon()
         with self._randomness(0) as random:
-            explorer = Explorer(self.learner, random)
-            return collect(self.env, explorer, seeds, terminal[self.spec.time_limit], records=explorer.records)
+            if epsilon is not None and can_play_compiled(self.env, self.learner.agent):
+                self._compiled_player.start(seeds, epsilon, random)
+                return partial(self._compiled_player.episodes, terminal)
+            explorer = Explorer(self.learner, random, self._acting_agent())
+            played = collect(self.env, explorer, seeds, terminal, records=explorer.records)
+        return lambda: played
+
+    @cached_property
+    def _compiled_player(self) -> CompiledPlayer:
+        return CompiledPlayer(self.env, self.learner.agent, keeps_episodes=True)
 
     def remember(self, episode: Episode) -> None:
         self.store.add(make_resident(episode, self.device) if self.store_is_resident else episode)
 
-    def learn(self, played: list[tuple[Episode, Outcome]]) -> None:
-        """Store a round's episodes, and make the updates that they have earned."""
-        self._watch.note_round(len(played))
-        self.lost_episodes += self.env.size - len(played)
+    def learn(self, playing: Round) -> None:
+        """Store a round's episodes, and make the updates that they have earned.
+
+        A method that plays ahead makes those of the round before instead, while this one is still being played.
+        """
         figures = [self.learner.take_figures()]
         self.learner.set_learning(True)
         with self._randomness(1) as random:
+            figures += self._make_owed_updates(random)
+            played = playing()
+            self._watch.note_round(len(played))
+            self.lost_episodes += self.env.size - len(played)
             for episode, outcome in played:
-                self.remember(episode)
-                self.learner.step = self.step = self.step + episode.steps
-                self.episodes += 1
-                self.recent["train_return"].append(outcome.total_reward)
-                self.recent["train_length"].append(outcome.length)
-                figures += self._update(random)
+                self._count_in(episode, outcome)
+                if not self.replay.plays_ahead:
+                    figures += self._make_owed_updates(random)
+            if self.step >= self.spec.learner.steps:
+                figures += self._make_owed_updates(random)
         self.rounds += 1
         self._read(figures)
 
-    def _update(self, random: np.random.Generator) -> list[Figures]:
+    def _count_in(self, episode: Episode, outcome: Outcome) -> None:
         """Fractions of an update carry over, so the number of environments can't change the updates per episode."""
+        self.remember(episode)
+        self.learner.step = self.step = self.step + episode.steps
+        self.episodes += 1
+        self.recent["train_return"].append(outcome.total_reward)
+        self.recent["train_length"].append(outcome.length)
         if len(self.store) < self.store.batch_episodes:
             # The first full batch earns an update, which also keeps an on-policy method's batches fresh.
             self.updates_owed = 1 - self.replay.updates_per_episode
-            return []
-        self.updates_owed, figures = self.updates_owed + self.replay.updates_per_episode, []
-        while self.updates_owed >= 1 - 1e-6:
+        else:
+            self.updates_owed += self.replay.updates_per_episode
+
+    def _make_owed_updates(self, random: np.random.Generator) -> list[Figures]:
+        figures = []
+        while self.updates_owed >= 1 - 1e-6 and len(self.store) >= self.store.batch_episodes:
             batch = Batch(self.store.sample(random), self.replay.skip_dead_agents, self.device)
             figures.append(self.learner.learn(batch, self.step))
             self.updates_owed -= 1
@@ -150,9 +182,8 @@ class Trainer:
     def test(self) -> Evaluation:
         count = self.spec.test_episodes
         seeds = episode_seeds(self.spec.seed, Purpose.TEST, len(self.tests) * count, count)
-        self.learner.set_learning(False)
         with self._randomness(2):
-            return evaluate_policy(self.env, Policy(self.learner.agent), seeds, self.task.has_wins)
+            return evaluate_policy(self.env, Policy(self._acting_agent()), seeds, self.task.has_wins)
 
     def test_row(self) -> Row:
         counts = {name: getattr(self, name) for name in ("episodes", "lost_episodes", "updates")}

@@ -1,5 +1,6 @@
 """Each network's kernels against its own torch code."""
 
+from types import SimpleNamespace
 from unittest import mock
 
 import numba
@@ -10,13 +11,15 @@ from torch.nn.utils.rnn import pack_sequence
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
+from emix_cli.networks import agent as agents
 from emix_cli.networks import operations
 from emix_cli.networks.agent import RecurrentAgent
-from emix_cli.networks.fused.rows import tanh
+from emix_cli.networks.fused.lanes import LANES, load, store, tanh
 from emix_cli.networks.memory import EpisodeMemory
+from emix_cli.networks.mixers import MonotonicMixer
 from emix_cli.networks.surprise import SurpriseMixer
 from emix_cli.training.hardware import use_threads
-from tests.support import without_kernels
+from tests.support import SHAPES, without_kernels
 
 
 @pytest.fixture(autouse=True, params=[1, 2])
@@ -29,7 +32,26 @@ def half_zeros(*shape):
     return torch.randn(shape) * (torch.rand(shape) < 0.5)
 
 
-def assert_both_paths_agree(twin, network, *inputs):
+class Unrolled(torch.nn.Module):
+    def __init__(self, network):
+        super().__init__()
+        self.network = network
+
+    def forward(self, inputs, rows_at_time):
+        return self.network._over_sequences(inputs, rows_at_time)
+
+
+class Packed(Unrolled):
+    def forward(self, inputs, rows_at_time):
+        return operations.run_packed(self.network, inputs, rows_at_time)
+
+
+class Mixing(Unrolled):
+    def forward(self, state, values):
+        return self.network(SimpleNamespace(state=state, values=values))
+
+
+def assert_both_paths_agree(twin, network, *inputs, module=operations):
     def results():
         output = network(*inputs)
         with torch.no_grad():
@@ -39,7 +61,7 @@ def assert_both_paths_agree(twin, network, *inputs):
             output, [t for t in (*inputs, *network.parameters()) if getattr(t, "requires_grad", False)], push
         )
 
-    with mock.patch.object(operations, twin, wraps=getattr(operations, twin)) as kernel:
+    with mock.patch.object(module, twin, wraps=getattr(module, twin)) as kernel:
         ours, calls = results(), kernel.call_count
         with without_kernels():
             theirs = results()
@@ -55,9 +77,56 @@ def test_agent(size, sequences, actions, scale):
     shapes = Shapes(n_agents=3, n_actions=actions, obs_size=21, state_size=1, episode_limit=30)
     lengths = sorted(torch.randint(2, 30, (sequences,)).tolist(), reverse=True)
     packed = pack_sequence([scale * half_zeros(length, shapes.input_size) for length in lengths])
-    assert_both_paths_agree(
-        "fused_gru", RecurrentAgent(shapes, size), packed.data, EpisodeMemory(packed.batch_sizes.numpy())
-    )
+    agent, rows_at_time = RecurrentAgent(shapes, size), packed.batch_sizes.numpy()
+    assert_both_paths_agree("fused_recurrence", agent, packed.data, EpisodeMemory(rows_at_time))
+    assert_both_paths_agree("fused_recurrence", Unrolled(agent), packed.data, rows_at_time, module=agents)
+
+
+@pytest.mark.parametrize("inputs", [1, 37])
+def test_a_bare_gru_of_any_input_size(inputs):
+    packed, gru = pack_sequence([torch.randn(length, inputs) for length in range(20, 0, -1)]), torch.nn.GRU(inputs, 32)
+    x, rows_at_time = packed.data.requires_grad_(), packed.batch_sizes.numpy()
+    assert_both_paths_agree("fused_recurrence", Packed(gru), x, rows_at_time)
+    with without_kernels():
+        torch.testing.assert_close(operations.run_packed(gru, x, rows_at_time), gru(packed)[0].data)
+
+
+def test_one_step_of_the_agent():
+    agent, inputs, hidden = RecurrentAgent(SHAPES, 32), torch.randn(29, SHAPES.input_size), torch.randn(29, 32)
+    with torch.no_grad(), mock.patch.object(agents, "fused_step", wraps=agents.fused_step) as kernel:
+        ours = agent.step(inputs, hidden)
+        with without_kernels():
+            torch.testing.assert_close(ours, agent.step(inputs, hidden))
+    assert kernel.call_count == 1
+
+
+def test_an_edit_to_the_stock_agent_changes_the_result(monkeypatch):
+    agent, forward = RecurrentAgent(SHAPES, 16), RecurrentAgent.forward
+    inputs, rows_at_time = torch.randn(4, SHAPES.input_size), np.array([2, 2])
+    before = Unrolled(agent)(inputs, rows_at_time)
+    monkeypatch.setattr(RecurrentAgent, "forward", lambda *call: 2 * forward(*call))
+    torch.testing.assert_close(Unrolled(agent)(inputs, rows_at_time), 2 * before)
+    assert agent.kernel_weights() is None
+
+
+def test_weights_that_are_changed_or_replaced_are_read_again():
+    layers, x = SurpriseMixer(5, 1, 16).encode_state, torch.randn(3, 5)
+    for change in lambda weight: weight.mul_(2), torch.randn_like, lambda weight: weight.t().contiguous().t():
+        for _ in range(2):
+            layers[2].weight.data = change(layers[2].weight.data)
+            layers[2].weight.data.add_(1)
+            torch.testing.assert_close(operations.run_layers(layers, x), layers(x))
+
+
+@pytest.mark.parametrize("shape", [(64, 64), (192, 64), (64, 247), (33, 50)])
+@pytest.mark.parametrize("rank", [0, 3, 500])
+def test_orthogonalising(shape, rank):
+    matrix = torch.randn(shape[0], rank) @ torch.randn(rank, shape[1])
+    ours, _ = operations.orthogonalise([matrix, torch.randn(200, 200)])
+    with without_kernels():
+        torch.testing.assert_close(ours, operations.orthogonalise([matrix])[0], atol=2e-3, rtol=0)
+    leading = torch.linalg.svdvals(ours)[: min(rank, 20)]
+    assert ((leading > 0.6) & (leading < 1.25)).all()
 
 
 @pytest.mark.parametrize(
@@ -78,8 +147,15 @@ def test_a_nan_reaches_the_surprise():
 
 
 def test_tanh_is_accurate_and_passes_nan_on():
-    x = np.concatenate([np.linspace(-12, 12, 100_001), [-np.inf, np.inf, np.nan]]).astype(np.float32)
-    ours = numba.njit(lambda values: [tanh(value) for value in values])(x)
+    x = np.concatenate([np.linspace(-12, 12, 99_997), [-np.inf, np.inf, np.nan]]).astype(np.float32).reshape(-1, LANES)
+    ours = np.empty_like(x)
+
+    @numba.njit
+    def fill(x, ours):
+        for row in range(len(x)):
+            store(ours, row, 0, tanh(load(x, row, 0)))
+
+    fill(x, ours)
     np.testing.assert_allclose(ours, np.tanh(x.astype(np.float64)), atol=3e-7, rtol=0)
 
 
@@ -117,34 +193,33 @@ def test_an_edited_forward_or_a_hook_is_never_passed_over():
     assert torch.equal(agent.step(x, torch.zeros(4, 16))[0], bias)
 
 
-@pytest.mark.parametrize(("rows", "inputs", "size"), [(1, 16, 16), (37, 5, 10)])
+@pytest.mark.parametrize(("rows", "inputs", "size"), [(1, 16, 16), (37, 5, 32), (3, 5, 10)])
 def test_one_step_of_a_gru(rows, inputs, size):
     gru, x, hidden = torch.nn.GRU(inputs, size), 3 * torch.randn(rows, inputs), torch.randn(rows, size + 1)[:, 1:]
     with torch.no_grad():
         torch.testing.assert_close(operations.gru_step(gru, x, hidden), gru(x[None], hidden[None])[0][0])
 
 
-class Mixing(torch.nn.Module):
-    forward = staticmethod(operations.mix_monotonically)
+def mixing(steps, agents, units, width, scale=1):
+    """Weights and states are sixty-fourths and eighths, so that no rounding puts the paths on two sides of a kink."""
+    mixer, state = MonotonicMixer(Shapes(agents, 1, 1, 19, 1), units, width), (8 * half_zeros(steps, 19)).round() / 8
+    for weight in mixer.parameters():
+        weight.data = (64 * weight.data).round() / 64
+    return Mixing(mixer), scale * state, (scale * half_zeros(steps, agents + 1))[:, 1:].requires_grad_()
 
 
-def mixing_inputs(steps, agents, units, scale=1):
-    sizes = agents, agents * units, units, units
-    return [(scale * half_zeros(steps, size + 1))[:, 1:].requires_grad_() for size in sizes]
-
-
-@pytest.mark.parametrize("sizes", [(9, 1, 1), (50, 5, 32), (40, 3, 21, 30)])
+@pytest.mark.parametrize("sizes", [(9, 1, 16, 16), (1000, 5, 32, 64), (50, 3, 80, 48, 30)])
 def test_monotonic_mixing(sizes):
-    assert_both_paths_agree("fused_mixing", Mixing(), *mixing_inputs(*sizes))
+    assert_both_paths_agree("fused_mixing", *mixing(*sizes))
 
 
 def test_a_penalty_on_the_mixers_slopes_has_its_gradient():
-    values, first, bias, second = inputs = mixing_inputs(20, 3, 8)
+    mixer, state, values = mixing(20, 3, 16, 16)
 
     def gradients():
-        total = operations.mix_monotonically(values, first * values[:, :1], bias.detach(), second).sum()
+        total = mixer(state, values * mixer.network.state_value.bias).sum()
         [slopes] = torch.autograd.grad(total, values, create_graph=True)
-        return torch.autograd.grad(slopes.square().sum() + total, inputs, materialize_grads=True)
+        return torch.autograd.grad(slopes.square().sum() + total, [values, *mixer.parameters()])
 
     with without_kernels():
         expected = gradients()

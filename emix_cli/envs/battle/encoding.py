@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import kernel
+from emix_cli.compiled import clear, kernel
 from emix_cli.envs.battle.geometry import distance, side
 from emix_cli.envs.battle.orders import NO_OP, NORTH, STOP, heading
 from emix_cli.envs.battle.records import HEAL, NOBODY, Battle, Ground, Unit
@@ -105,9 +105,9 @@ def _write_state(battle: Battle, state: Features, n_actions: int) -> None:
 def observe(
     battle: Battle, ground: Ground, obs: Features, state: Features, avail: NDArray[np.bool_], alive: NDArray[np.bool_]
 ) -> None:
-    state.fill(0)
-    obs.fill(0)
-    avail.fill(False)
+    clear(state)
+    clear(obs)
+    clear(avail)
     _write_state(battle, state, avail.shape[1])
     for index in range(battle.n_agents):
         alive[index] = battle.units[index].alive
@@ -144,7 +144,6 @@ def score(battle: Battle, worth_before: float) -> tuple[float, bool, bool, bool]
     allies_fight, enemies_fight = _can_fight(battle, True), _can_fight(battle, False)
     won = allies_fight and not enemies_fight
     terminated = not (allies_fight and enemies_fight)
-    battle.over = terminated or battle.steps >= battle.limit
     # As in SMAC, a step in which the enemy recovers more than it loses also pays.
     reward = (abs(worth_before - enemy_worth(battle)) + WIN_REWARD * won) * battle.reward_scale
-    return reward, terminated, battle.over and not terminated, won
+    return reward, terminated, battle.steps >= battle.limit and not terminated, won

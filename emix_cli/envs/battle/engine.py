@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import entry_point, kernel, prange
+from emix_cli.compiled import entry_point, kernel
+from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.collisions import keep_off_walls, separate, sort_by_x
 from emix_cli.envs.battle.encoding import enemy_worth, observe, score
 from emix_cli.envs.battle.geometry import gap
@@ -135,31 +136,18 @@ def _play(battle: Battle, ground: Ground, starting_units: Records, film: Records
             film[loop, index] = battle.units[index]
 
 
-@entry_point(parallel=True)
-def play(
-    battles: Records,
-    grounds: Records,
-    starting_units: Records,
-    film: Records,
-    running: NDArray[np.intp],
-    actions: NDArray[np.int64],
-    obs: NDArray[np.float32],
-    state: NDArray[np.float32],
-    avail: NDArray[np.bool_],
-    alive: NDArray[np.bool_],
-    reward: NDArray[np.float64],
-    terminated: NDArray[np.bool_],
-    truncated: NDArray[np.bool_],
-    won: NDArray[np.bool_],
-) -> None:
+@entry_point()
+def play(first: int, end: int, world: tuple[Records, ...], now: Timestep, actions: NDArray[np.int64]) -> None:
     """Start or step each running battle. Both in one function, so that the game loop is compiled once."""
-    for place in prange(len(running)):
-        env = running[place]
+    battles, grounds, starting_units, film = world
+    for env in range(first, end):
+        if now.terminated[env] or now.truncated[env]:
+            continue
         battle = battles[env]
         for index in range(battle.n_agents if battle.loop else 0):
             command_agent(battle, index, actions[env, index])
         worth_before = enemy_worth(battle)
         _play(battle, grounds[0], starting_units, film[env])
         if battle.loop > 1:
-            reward[env], terminated[env], truncated[env], won[env] = score(battle, worth_before)
-        observe(battle, grounds[0], obs[env], state[env], avail[env], alive[env])
+            now.reward[env], now.terminated[env], now.truncated[env], now.won[env] = score(battle, worth_before)
+        observe(battle, grounds[0], now.obs[env], now.state[env], now.avail[env], now.alive[env])

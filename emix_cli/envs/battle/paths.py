@@ -47,7 +47,7 @@ def _corner_cells(padded: NDArray[np.bool_]) -> NDArray[np.intp]:
     return np.flatnonzero(around[..., 1, 1] & np.any(juts, axis=0))
 
 
-@entry_point()
+@entry_point(allocates=True)
 def _first_bends(
     direct: NDArray[np.float32], corners: NDArray[np.intp], onward: NDArray[np.float32], bends: NDArray[np.int16]
 ) -> None:

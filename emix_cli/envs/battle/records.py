@@ -59,7 +59,6 @@ BATTLE = np.dtype(
     [
         ("random_state", np.uint64),
         *_fields(np.int32, "loop steps n_living"),
-        *_fields(np.bool_, "over"),
         # Fixed by the scenario
         *_fields(np.int32, "n_units n_agents limit width height ally_type_bits enemy_type_bits"),
         *_fields(np.bool_, "ally_shields enemy_shields enemy_marches enemy_hunts"),

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import entry_point, kernel, prange
+from emix_cli.compiled import clear, entry_point, kernel
+from emix_cli.envs.base import Timestep
 from emix_cli.envs.chance import below
 from emix_cli.envs.predator_prey.hunt import WINDOW
 
@@ -98,8 +99,8 @@ def _catch_or_flee(episode: Any, grid: Grid, bodies: Records, prey: Any, actions
 
 @kernel
 def _observe(grid: Grid, body: Any, n_predators: int, obs: NDArray[np.float32], avail: NDArray[np.bool_]) -> None:
-    obs.fill(0)
-    avail.fill(False)
+    clear(obs)
+    clear(avail)
     avail[STAY] = True
     if body.present:
         for direction in range(NORTH, CATCH):
@@ -112,7 +113,7 @@ def _observe(grid: Grid, body: Any, n_predators: int, obs: NDArray[np.float32], 
                     obs[(seen >= n_predators) * WINDOW**2 + x * WINDOW + y] = 1
 
 
-@entry_point(_nrt=False)
+@kernel
 def _play_one(
     episode: Any,
     grid: Grid,
@@ -136,7 +137,7 @@ def _play_one(
             if bodies[index].present:
                 catchers = _catch_or_flee(episode, grid, bodies, bodies[index], actions)
                 reward += CATCH_REWARD if catchers >= 2 else penalty * catchers
-    state.fill(0)
+    clear(state)
     predators = prey = 0
     for index in range(len(bodies)):
         body = bodies[index]
@@ -149,24 +150,13 @@ def _play_one(
     return reward, predators == 0 or prey == 0
 
 
-@entry_point(parallel=True)
-def play(
-    episodes: Records,
-    grids: Grid,
-    bodies: Records,
-    orders: Grid,
-    penalty: float,
-    running: NDArray[np.intp],
-    actions: NDArray[np.int64],
-    obs: NDArray[np.float32],
-    state: NDArray[np.float32],
-    avail: NDArray[np.bool_],
-    alive: NDArray[np.bool_],
-    reward: NDArray[np.float64],
-    terminated: NDArray[np.bool_],
-) -> None:
-    for place in prange(len(running)):
-        e = running[place]
-        reward[e], terminated[e] = _play_one(
-            episodes[e], grids[e], bodies[e], orders[e], penalty, actions[e], obs[e], state[e], avail[e], alive[e]
-        )
+@entry_point()
+def play(first: int, end: int, world: tuple[Any, ...], now: Timestep, actions: NDArray[np.int64]) -> None:
+    episodes, grids, bodies, orders, penalty, limit = world
+    for e in range(first, end):
+        if not (now.terminated[e] or now.truncated[e]):
+            obs, state, avail, alive = now.obs[e], now.state[e], now.avail[e], now.alive[e]
+            now.reward[e], now.terminated[e] = _play_one(
+                episodes[e], grids[e], bodies[e], orders[e], penalty, actions[e], obs, state, avail, alive
+            )
+            now.truncated[e] = episodes[e].steps >= limit and not now.terminated[e]

@@ -9,7 +9,7 @@ from emix_cli.errors import UsageError
 
 
 def arrays_of(*tensors: Tensor) -> Any:
-    return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)
+    return tuple(tensor.contiguous().numpy(force=True) for tensor in tensors)
 
 
 def refuse_second_derivative(of_what: str, remedy: str) -> None:

@@ -1,163 +1,156 @@
-"""A GRU over packed sequences on the CPU, with all its time steps in one compiled call each way."""
+"""The agent network, or a bare GRU, over packed sequences on the CPU.
 
+Sequences are independent, so each group of them goes through all its time steps in one compiled call each way.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
-from emix_cli.compiled import entry_point, kernel, prange
+from emix_cli.compiled import clear, entry_point
 from emix_cli.networks.fused.calling import arrays_of, refuse_second_derivative
+from emix_cli.networks.fused.gru import GATES, advance, gates_backward
+from emix_cli.networks.fused.lanes import LANES, load, store
+from emix_cli.networks.fused.layers import (
+    NOTHING,
+    Arrays,
+    Gradients,
+    Layers,
+    add_layer_gradient,
+    aligned,
+    layers_of,
+    relu_backward,
+)
+from emix_cli.networks.fused.matrices import Floats, rows, zeros
 from emix_cli.networks.fused.products import TILE_ROWS, add_product
-from emix_cli.networks.fused.rows import ONE, Floats, copy, sigmoid, tanh
+from emix_cli.threads import share, spans
 
-# Sequences are independent, so threads take whole groups of them through time. They take groups in
-# rotation, since the first groups hold the longest sequences.
-GROUP = 2 * TILE_ROWS
+# Smaller groups spend their time on fetching weights. Larger ones leave threads idle.
+SMALLEST_GROUP, LARGEST_GROUP, GROUPS = 2 * TILE_ROWS, 8 * TILE_ROWS, 4
 
 Starts = NDArray[np.int64]  # [time + 1]: the first row of each time, then the number of rows
-Pair = tuple[Floats, Floats]
 
 
-@kernel
-def _forward_row(gates: Floats, recurrent: Floats, hidden: Floats) -> None:
-    """`gates` comes in as the input's share, and leaves as the reset, update and new gates."""
-    size = len(hidden)
-    reset, update, new, new_recurrent = gates[:size], gates[size:], gates[2 * size :], recurrent[2 * size :]
-    for j in range(2 * size):
-        gates[j] = sigmoid(gates[j] + recurrent[j])
-    for j in range(size):
-        new[j] = tanh(new[j] + reset[j] * new_recurrent[j])
-    for j in range(size):
-        hidden[j] = new[j] + update[j] * (hidden[j] - new[j])
-
-
-@entry_point(fastmath={"contract"})
-def _forward_group(
-    first: int, starts: Starts, x: Floats, weights: Floats, biases: Floats, output: Floats, tape: Floats
-) -> None:
-    size = output.shape[1]
-    inputs, hidden = np.zeros((GROUP, size), np.float32), np.zeros((GROUP, size), np.float32)
-    gates, recurrent = np.zeros((GROUP, 3 * size), np.float32), np.zeros((GROUP, 3 * size), np.float32)
+@entry_point(allocates=True)
+def _forward(first: int, end: int, starts: Starts, layers: Arrays, initial: Floats, tape: Arrays) -> None:
+    """For the sequences from `first` to `end`, fill all of `tape` but its inputs. Gates with no rows are not kept."""
+    inputs, encoded, gates, states, outputs = tape
+    size, before = states.shape[1], rows(initial, first, end - first)
+    recurrent, unkept = zeros(end - first, 3 * size), zeros(end - first, GATES * size)
     for time in range(len(starts) - 1):
-        count = max(min(starts[time + 1] - starts[time] - first, GROUP), 0)
-        for i in range(count):
-            copy(inputs[i], x[starts[time] + first + i])
-            copy(gates[i], biases[0])
-            copy(recurrent[i], biases[1])
-        add_product(gates[:count], inputs, weights[0])
-        add_product(recurrent[:count], hidden, weights[1])
-        for i in range(count):
-            row = starts[time] + first + i
-            _forward_row(gates[i], recurrent[i], hidden[i])
-            copy(output[row], hidden[i])
-            if len(tape):
-                copy(tape[row, : 3 * size], gates[i])
-                copy(tape[row, 3 * size :], recurrent[i, 2 * size :])
+        start = starts[time] + first
+        count = min(starts[time + 1] - start, end - first)
+        if count > 0:
+            after, kept = (
+                rows(states, start, count),
+                rows(gates, start, count) if len(gates) else rows(unkept, 0, count),
+            )
+            given, coded = rows(inputs, start, count), rows(encoded, start, count)
+            advance(layers, given, coded, before, kept, rows(recurrent, 0, count), after, rows(outputs, start, count))
+            before = after
 
 
-@entry_point(parallel=True)
-def _forward(
-    starts: Starts, n_threads: int, x: Floats, weights: Floats, biases: Floats, output: Floats, tape: Floats
-) -> None:
-    """Fill `output`, and any `tape` with each row's three gates and the recurrent share of its new gate."""
-    for thread in prange(n_threads):
-        for first in range(np.int64(thread) * GROUP, starts[1], n_threads * GROUP):
-            _forward_group(first, starts, x, weights, biases, output, tape)
-
-
-@kernel
-def _backward_row(tape: Floats, before: Floats, d_output: Floats, d_hidden: Floats, d_recurrent: Floats) -> None:
-    size = len(before)
-    reset, update, new, new_recurrent = tape[:size], tape[size:], tape[2 * size :], tape[3 * size :]
-    d_update, d_new = d_recurrent[size:], d_recurrent[2 * size :]
-    for j in range(size):
-        d_hidden[j] += d_output[j]
-    for j in range(size):
-        d_update[j] = d_hidden[j] * (before[j] - new[j]) * update[j] * (ONE - update[j])
-    for j in range(size):
-        new[j] = d_hidden[j] * (ONE - update[j]) * (ONE - new[j] * new[j])
-        d_hidden[j] *= update[j]
-    for j in range(size):
-        d_new[j] = new[j] * reset[j]
-        d_recurrent[j] = d_new[j] * new_recurrent[j] * (ONE - reset[j])
-    copy(tape[: 2 * size], d_recurrent)
-    copy(new_recurrent, d_new)
-
-
-@entry_point(fastmath={"contract"})
-def _backward_group(
-    first: int, starts: Starts, tape: Floats, output: Floats, weights: Pair, d_output: Floats, results: Pair
-) -> None:
-    size, (w_ih, w_hh), (d_x, before) = output.shape[1], weights, results
-    d_hidden, d_recurrent = np.zeros((GROUP, size), np.float32), np.zeros((GROUP, 3 * size), np.float32)
-    zeros = np.zeros(size, np.float32)
-    for time in range(len(starts) - 2, -1, -1):
-        start, count = starts[time] + first, max(min(starts[time + 1] - starts[time] - first, GROUP), 0)
-        for i in range(count):
-            row = start + i
-            copy(before[row], output[starts[time - 1] + first + i] if time else zeros)
-            copy(d_x[row], zeros)
-            _backward_row(tape[row], before[row], d_output[row], d_hidden[i], d_recurrent[i])
-        add_product(d_hidden[:count], d_recurrent, w_hh)
-        add_product(d_x[start : start + count], tape[start : start + count, : 3 * size], w_ih)
-
-
-@entry_point(parallel=True)
+@entry_point(allocates=True)
 def _backward(
-    starts: Starts, n_threads: int, tape: Floats, output: Floats, weights: Pair, d_output: Floats, results: Pair
+    first: int, end: int, starts: Starts, weights: Arrays, tape: Arrays, d_ends: Arrays, gradient: Floats
 ) -> None:
-    """Turn `tape` into the gradients of what it holds. `results` are each row's input gradient and incoming state."""
-    for thread in prange(n_threads):
-        for first in range(np.int64(thread) * GROUP, starts[1], n_threads * GROUP):
-            _backward_group(first, starts, tape, output, weights, d_output, results)
+    """Fill the weights' `gradient`. `d_ends` are the outputs' gradient and, to be filled, a bare GRU's inputs'."""
+    (from_input, from_state, last), (inputs, encoded, gates, states, _), (d_outputs, d_inputs) = weights, tape, d_ends
+    size, most = states.shape[1], end - first
+    initial, d_states, d_codes = zeros(most, size), zeros(most, size), zeros(most, size)
+    all_d_gates, all_d_recurrent = zeros(most, 3 * size), zeros(most, 3 * size)
+    clear(gradient)
+    for time in range(len(starts) - 2, -1, -1):
+        start = starts[time] + first
+        count = min(starts[time + 1] - start, most)
+        if count <= 0:
+            continue
+        before = rows(states, starts[time - 1] + first, count) if time else rows(initial, 0, count)
+        d_state, d_output, coded = rows(d_states, 0, count), rows(d_outputs, start, count), rows(encoded, start, count)
+        d_gates, d_recurrent = rows(all_d_gates, 0, count), rows(all_d_recurrent, 0, count)
+        d_coded = rows(d_codes, 0, count) if len(last) else rows(d_inputs, start, count)
+        if len(last):
+            add_product(d_state, d_output, last)
+        else:
+            for i in range(count):
+                for j in range(0, size, LANES):
+                    store(d_state, i, j, load(d_state, i, j) + load(d_output, i, j))
+        gates_backward(rows(gates, start, count), before, d_state, d_gates, d_recurrent)
+        add_product(d_state, d_recurrent, from_state)
+        clear(d_coded)
+        add_product(d_coded, d_gates, from_input)
+        at = np.int64(0)
+        if len(last):
+            relu_backward(d_coded, coded)
+            at = add_layer_gradient(gradient, at, d_coded, rows(inputs, start, count))
+        at = add_layer_gradient(gradient, at, d_gates, coded)
+        at = add_layer_gradient(gradient, at, d_recurrent, before)
+        if len(last):
+            add_layer_gradient(gradient, at, d_output, rows(states, start, count))
+
+
+def _groups(n_sequences: int) -> list[tuple[int, int]]:
+    size = -(-n_sequences // (GROUPS * TILE_ROWS)) * TILE_ROWS
+    return spans(n_sequences, min(max(size, SMALLEST_GROUP), LARGEST_GROUP))
+
+
+def _run(network: Layers, inputs: Floats, starts: Starts, initial: Floats | None, keeps_gates: bool) -> Arrays:
+    """The tape: inputs, the GRU's inputs, its gates, its states, and outputs."""
+    layers, n_rows = network.laid_out, len(inputs)
+    if is_bare := len(layers) == 2:
+        layers = NOTHING, *layers, NOTHING
+    size = len(layers[2]) - 1
+    states, gates = aligned(n_rows, size), aligned(n_rows, GATES * size) if keeps_gates else NOTHING
+    encoded, outputs = (inputs, states) if is_bare else (aligned(n_rows, size), aligned(n_rows, layers[3].shape[1]))
+    tape = inputs, encoded, gates, states, outputs
+    before = np.zeros((starts[1], size), np.float32) if initial is None else initial
+    share(lambda group: _forward(*group, starts, layers, before, tape), _groups(starts[1]))
+    return tape
 
 
 class _Recurrence(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, starts: Starts, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
-        output = torch.empty_like(x)
-        tape = x.new_empty((len(x) if any(ctx.needs_input_grad) else 0, 4 * x.shape[1]))
-        tensors = x, torch.stack([w_ih.t(), w_hh.t()]), torch.stack([b_ih, b_hh]), output, tape
-        _forward(starts, numba.get_num_threads(), *arrays_of(*tensors))
-        ctx.save_for_backward(x, w_ih, w_hh, output)
-        ctx.starts, ctx.tape = starts, tape
-        return output
+    def forward(ctx: Any, starts: Starts, inputs: Tensor, *weights: Tensor) -> Tensor:
+        ctx.starts, ctx.layers = starts, layers_of(weights)
+        ctx.tape = _run(ctx.layers, arrays_of(inputs)[0], starts, None, keeps_gates=True)
+        outputs = torch.from_numpy(ctx.tape[-1])
+        # Saved so that torch refuses if they change in place. A bare GRU's outputs are its states.
+        ctx.save_for_backward(inputs, *weights, *[outputs] * (len(weights) == 4))
+        return outputs
 
     @staticmethod
-    def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
         refuse_second_derivative("GRU", "give the agent a subclass of nn.GRU, which runs in plain torch")
-        x, w_ih, w_hh, output = ctx.saved_tensors
-        # The tape is overwritten, so a second backward pass must fail rather than read it.
-        tape, ctx.tape = ctx.tape, None
-        d_x, before = torch.empty_like(x), torch.empty_like(output)
-        arrays = *arrays_of(tape, output), arrays_of(w_ih, w_hh), *arrays_of(d_output), arrays_of(d_x, before)
-        _backward(ctx.starts, numba.get_num_threads(), *arrays)
-        size, d_bias = output.shape[1], tape.sum(0)
-        d_gates = tape[:, : 3 * size]
-        d_w_hh = torch.cat([tape[:, : 2 * size].t() @ before, tape[:, 3 * size :].t() @ before])
-        d_b_hh = torch.cat([d_bias[: 2 * size], d_bias[3 * size :]])
-        return None, d_x, d_gates.t() @ x, d_w_hh, d_bias[: 3 * size], d_b_hh
+        inputs, is_bare = ctx.saved_tensors[0], len(ctx.layers.weights) == 4
+        starts, tape, groups = ctx.starts, ctx.tape, _groups(ctx.starts[1])
+        weights = (*ctx.layers.weights[::2], NOTHING) if is_bare else ctx.layers.weights[2::2]
+        d_ends = *arrays_of(d_outputs), aligned(*inputs.shape) if is_bare else NOTHING
+        gradients = Gradients(ctx.layers, len(groups))
+        share(lambda n: _backward(*groups[n], starts, weights, tape, d_ends, gradients.of_part[n]), range(len(groups)))
+        return None, torch.from_numpy(d_ends[1]) if is_bare else None, *gradients.summed()
 
 
-def fused_gru(gru: torch.nn.GRU, x: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
-    """What `gru` gives on the packed rows `x`, from zero states. Its input and size are one multiple of 16."""
-    starts = np.concatenate([[0], np.cumsum(rows_at_time)])
-    output: Tensor = _Recurrence.apply(starts, x.contiguous(), *gru.all_weights[0])  # type: ignore[no-untyped-call]
-    return output
+def fused_recurrence(weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
+    """The outputs for packed rows, from zero states. `weights` are each layer's weight and bias, in order.
+
+    The state's size is a multiple of `LANES`. Only a bare GRU gives its inputs a gradient.
+    """
+    starts = np.zeros(len(rows_at_time) + 1, np.int64)
+    np.cumsum(rows_at_time, out=starts[1:])
+    if starts[-1] != len(inputs):
+        raise ValueError(f"{len(inputs)} rows are not the {starts[-1]} of their sequences")
+    if not torch.is_grad_enabled():
+        return torch.from_numpy(_run(layers_of(weights), arrays_of(inputs)[0], starts, None, keeps_gates=False)[-1])
+    outputs: Tensor = _Recurrence.apply(starts, inputs, *weights)  # type: ignore[no-untyped-call]
+    return outputs
 
 
-@entry_point(fastmath={"contract"})
-def _advance(gates: Floats, recurrent: Floats, hidden: Floats) -> None:
-    for row in range(len(hidden)):
-        _forward_row(gates[row], recurrent[row], hidden[row])
-
-
-def fused_gru_step(x: Tensor, hidden: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
-    """What `torch.gru_cell` gives, with no gradient."""
-    after = hidden.clone(memory_format=torch.contiguous_format)
-    _advance(functional.linear(x, w_ih, b_ih).numpy(), functional.linear(hidden, w_hh, b_hh).numpy(), after.numpy())
-    return after
+def fused_step(weights: Sequence[Tensor], inputs: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
+    """One moment, with no gradient: the outputs and the next states."""
+    given, initial = arrays_of(inputs, before)
+    *_, after, outputs = _run(layers_of(weights), given, np.array([0, len(given)]), initial, keeps_gates=False)
+    return torch.from_numpy(outputs), torch.from_numpy(after)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from emix_cli.compiled import entry_point
-from emix_cli.networks.fused.rows import Floats
+from emix_cli.networks.fused.matrices import Floats
 
 
 @entry_point()

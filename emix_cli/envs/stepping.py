@@ -1,0 +1,48 @@
+"""What the built-in tasks' batches have in common."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emix_cli.compiled import address_of
+from emix_cli.envs.base import Timestep
+from emix_cli.envs.masks import check_actions
+from emix_cli.threads import share, spans
+
+
+class CompiledEnv:
+    """A batch whose rules are one entry point, so that other compiled code can step it."""
+
+    # rules(first, end, world, timestep, actions) starts or steps each of those environments that has not ended.
+    rules: Any
+    world: tuple[Any, ...]
+    timestep: Timestep
+    # How many environments are worth handing to another thread for one step.
+    together: int
+    _in_use = 0
+
+    @cached_property
+    def address(self) -> int:
+        """Of `rules`."""
+        return address_of(self.rules, 0, 0, self.world, self.timestep, np.zeros((1, 1), np.int64))
+
+    def _start(self, count: int) -> Timestep:
+        if count > len(self.timestep.reward):
+            raise ValueError(f"{count} seeds are too many for {len(self.timestep.reward)} environments")
+        self._in_use = count
+        self.timestep.clear_outcomes()
+        return self._play(np.zeros(self.timestep.alive.shape, np.int64))
+
+    def step(self, actions: NDArray[np.int64]) -> Timestep:
+        actions = np.ascontiguousarray(actions, np.int64)
+        check_actions(self.timestep.avail, actions, np.flatnonzero(~self.timestep.over[: self._in_use]))
+        return self._play(actions)
+
+    def _play(self, actions: NDArray[np.int64]) -> Timestep:
+        share(lambda span: self.rules(*span, self.world, self.timestep, actions), spans(self._in_use, self.together))
+        return self.timestep
+
+    def close(self) -> None:
+        """It holds nothing but memory."""

@@ -1,0 +1,144 @@
+"""Whole episodes of a compiled task, played by the stock agent with no Python between their steps."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emix_cli.compiled import call_at, clear, copy_to, entry_point, kernel
+from emix_cli.envs.base import Timestep
+from emix_cli.envs.chance import below, uniform
+from emix_cli.networks.fused.choice import best_of
+from emix_cli.networks.fused.gru import GATES, advance
+from emix_cli.networks.fused.layers import Arrays
+from emix_cli.networks.fused.matrices import Floats, rows, zeros
+
+Actions = NDArray[np.int64]  # [env, agent]
+
+# One episode's running figures. `random_state` is its exploration's.
+TALLY = np.dtype(
+    [
+        ("random_state", np.uint64),
+        ("moments", np.int64),
+        ("total_reward", np.float64),
+        ("obs_change", np.float64),  # squared, and summed over the steps that an agent lives through
+        ("steps_lived", np.int64),
+        ("has_ended", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Log(NamedTuple):
+    """Room for an episode in each environment. Once one has ended, its arrays start with those of its `Episode`."""
+
+    obs: Floats  # [env, agent * moment, feature]
+    avail: NDArray[np.bool_]  # [env, agent * moment, action]
+    lifetimes: NDArray[np.int64]  # [env, agent]
+    state: Floats  # [env, moment, feature]
+    actions: NDArray[np.int16]  # [env, moment, agent]
+    reward: Floats  # [env, moment]: of the step that led to it
+
+
+@kernel
+def _any_available(tally: Any, avail: NDArray[np.bool_]) -> int:
+    count = 0
+    for action in range(len(avail)):
+        count += avail[action]
+    action, left = -1, below(tally, count)
+    while left >= 0:
+        action += 1
+        left -= avail[action]
+    return action
+
+
+@kernel
+def _squared_change(before: Floats, after: Floats) -> float:
+    total = 0.0
+    for feature in range(len(after)):
+        change = after[feature] - before[feature]
+        total += change * change
+    return total
+
+
+@kernel
+def _note(env: int, tally: Any, now: Timestep, actions: Actions, log: Log) -> None:
+    """Keep this moment. A log with room for only one measures the change in observations instead."""
+    room = log.state.shape[1]
+    moment = tally.moments if room > 1 else 0
+    copy_to(log.state[env, moment], now.state[env])
+    log.reward[env, moment] = now.reward[env]
+    tally.total_reward += now.reward[env]
+    for agent in range(actions.shape[1]):
+        log.actions[env, moment, agent] = actions[env, agent]
+        if now.alive[env, agent]:
+            row = agent * room + moment
+            if room == 1 and tally.moments > 0:
+                tally.obs_change += _squared_change(log.obs[env, row], now.obs[env, agent])
+                tally.steps_lived += 1
+            copy_to(log.obs[env, row], now.obs[env, agent])
+            copy_to(log.avail[env, row], now.avail[env, agent])
+            log.lifetimes[env, agent] = moment + 1
+    tally.moments += 1
+    tally.has_ended = now.terminated[env] or now.truncated[env]
+    if tally.has_ended:
+        row = 0
+        for agent in range(actions.shape[1]):
+            for source in range(agent * room, agent * room + log.lifetimes[env, agent]):
+                copy_to(log.obs[env, row], log.obs[env, source])
+                copy_to(log.avail[env, row], log.avail[env, source])
+                row += 1
+
+
+@entry_point(allocates=True)
+def play_episodes(
+    first: int,
+    end: int,
+    rules: int,
+    world: tuple[Any, ...],
+    now: Timestep,
+    actions: Actions,
+    layers: Arrays,
+    sees_previous_action: bool,
+    epsilon: float,
+    tallies: NDArray[Any],
+    log: Log,
+) -> None:
+    """Play the environments from `first` to `end`, which have been reset, each to its end.
+
+    `rules` is the address of the task's `play`. A seat is one agent in one of these environments.
+    """
+    (_, n_agents, n_actions), obs_size, size = now.avail.shape, now.obs.shape[2], len(layers[2]) - 1
+    seats = (end - first) * n_agents
+    inputs, outputs = zeros(seats, len(layers[0]) - 1), zeros(seats, n_actions)
+    memories, states, encoded = zeros(seats, size), zeros(seats, size), zeros(seats, size)
+    gates, recurrent, running = zeros(seats, GATES * size), zeros(seats, 3 * size), end - first
+    while running:
+        count = 0
+        for env in range(first, end):
+            for agent in range(n_agents):
+                if now.alive[env, agent] and not tallies[env].has_ended:
+                    clear(inputs[count])
+                    copy_to(inputs[count], now.obs[env, agent])
+                    if sees_previous_action and tallies[env].moments > 0:
+                        inputs[count, obs_size + actions[env, agent]] = 1
+                    inputs[count, obs_size + n_actions + agent] = 1
+                    copy_to(states[count], memories[(env - first) * n_agents + agent])
+                    count += 1
+        given, coded, state = rows(inputs, 0, count), rows(encoded, 0, count), rows(states, 0, count)
+        kept, values = rows(gates, 0, count), rows(outputs, 0, count)
+        advance(layers, given, coded, state, kept, rows(recurrent, 0, count), state, values)
+        row = 0
+        for env in range(first, end):
+            tally = tallies[env]
+            if not tally.has_ended:
+                clear(actions[env])
+                for agent in range(n_agents):
+                    if now.alive[env, agent]:
+                        avail, explores = now.avail[env, agent], uniform(tally) < epsilon
+                        actions[env, agent] = _any_available(tally, avail) if explores else best_of(values, row, avail)
+                        copy_to(memories[(env - first) * n_agents + agent], states[row])
+                        row += 1
+                _note(env, tally, now, actions, log)
+                running -= tally.has_ended
+        call_at(rules, (first, end, world, now, actions))
