@@ -21,5 +21,5 @@ class CuriousQmix(Qmix):
     def loss(self, batch: Batch) -> Tensor:
         error = (self.predictor(batch.state) - batch.next_state).square().mean(1)  # [step]
         bonus = self.settings.curiosity * error.detach()
-        self.log(curiosity_bonus=bonus)
-        return self.td_loss(batch, batch.reward + bonus) + error.mean()
+        self.log(curiosity_bonus=batch.mean(bonus))
+        return self.td_loss(batch, batch.reward + bonus) + batch.mean(error)

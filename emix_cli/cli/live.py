@@ -105,6 +105,8 @@ class _Watcher:
         return None
 
     def __call__(self, progress: Progress) -> None:
+        if progress.notice and not (self.latest and self.latest.notice):
+            notify(f"note: {progress.notice}", "yellow")
         is_first, self.latest = self.latest is None, progress
         if is_first:
             self.first_updates = progress.updates

@@ -49,11 +49,27 @@ class Batch:
         # An episode has one moment more than it has steps.
         self._moments = np.arange(len(self._time)) + self._episode_of_step
         self._actions = np.concatenate([episode.actions for episode in episodes], dtype=np.int64)
-        self.rows: Rows = pack_rows(episodes, self._actions, skip_dead_agents, device)
         self.reward = self._tensor(np.concatenate([episode.reward for episode in episodes]))  # [step]
 
     def __len__(self) -> int:
         return len(self._time)
+
+    @cached_property
+    def rows(self) -> Rows:
+        return pack_rows(self._episodes, self._actions, self._skips_the_dead, self.device)
+
+    @cached_property
+    def real(self) -> Tensor:
+        """[step]: false for the filler that ends a batch inside a CUDA graph, and true everywhere else."""
+        return torch.ones(len(self), dtype=torch.bool, device=self.device)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Of `values` [step, ...] over the real steps."""
+        return values.mean()
+
+    def draw(self, make: Callable[[int], Tensor]) -> Tensor:
+        """`make(steps)`, a random tensor [step, ...] on the CPU, moved to the device. A CUDA graph draws it afresh."""
+        return to_device(make(len(self)), self.device)
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return to_device(torch.from_numpy(array), self.device)
@@ -85,10 +101,14 @@ class Batch:
         return self._tensor(self._is_last)
 
     @cached_property
+    def _is_terminal(self) -> NDArray[np.bool_]:
+        ends = np.array([episode.terminal for episode in self._episodes], np.bool_)
+        return self._is_last & ends[self._episode_of_step]
+
+    @cached_property
     def terminal(self) -> Tensor:
         """[step]: whether nothing follows it, so that the next value is zero."""
-        ends = np.array([episode.terminal for episode in self._episodes], np.bool_)
-        return self._tensor(self._is_last & ends[self._episode_of_step])
+        return self._tensor(self._is_terminal)
 
     def _states(self, moments: slice) -> Tensor:
         states = [episode.state[moments] for episode in self._episodes]
@@ -103,6 +123,11 @@ class Batch:
     def visited_states(self) -> Tensor:
         """[any, feature]: every state once, with each episode's final one."""
         return self._states(slice(None))
+
+    @cached_property
+    def visited(self) -> Tensor:
+        """[any]: as `real`, for `visited_states`."""
+        return torch.ones(len(self.visited_states), dtype=torch.bool, device=self.device)
 
     @cached_property
     def state(self) -> Tensor:

@@ -24,6 +24,7 @@ class Rows(NamedTuple):
     at_time: Indices  # [time]: how many rows it has
     of_moment: Indices  # [moment, agent]: its row, or -1
     of_the_living: Indices  # the row of each of the episodes' stored observations
+    is_grid: bool = False  # the rows are [time, episode, agent]
 
     @property
     def obs(self) -> Tensor:
@@ -97,24 +98,30 @@ def _gather_on_device(
     return inputs, avail
 
 
-def pack_rows(episodes: Sequence[Episode], actions: Indices, skip_dead_agents: bool, device: torch.device) -> Rows:
-    """`actions` is [moment, agent]. With `skip_dead_agents`, an agent's rows end with its life."""
+def pack_rows(
+    episodes: Sequence[Episode], actions: Indices, skip_dead_agents: bool, device: torch.device, grid: int = 0
+) -> Rows:
+    """`actions` is [moment, agent]. With `skip_dead_agents`, an agent's rows end with its life.
+
+    With `grid`, every sequence is filled up to that many rows, and they keep the order of episodes and agents.
+    """
     n_agents, obs_size, n_actions = (len(episodes[0].lifetimes), episodes[0].obs.shape[1], episodes[0].avail.shape[1])
     moments = np.array([episode.steps + 1 for episode in episodes])
     lifetimes = np.concatenate([episode.lifetimes for episode in episodes])
     lengths = lifetimes if skip_dead_agents else np.repeat(moments, n_agents)
     sequence, time = count_up(lengths)
-    at_time = np.bincount(time)
-    rank = np.argsort(np.argsort(-lengths, kind="stable"))
+    at_time = np.full(grid, len(lengths)) if grid else np.bincount(time)
+    rank = np.arange(len(lengths)) if grid else np.argsort(np.argsort(-lengths, kind="stable"))
     row = (np.cumsum(at_time) - at_time)[time] + rank[sequence]
     agent = sequence % n_agents
     moment = (np.cumsum(moments) - moments)[sequence // n_agents] + time
 
-    living = time < lifetimes[sequence]
+    living, is_blank = row[time < lifetimes[sequence]], np.ones(at_time.sum(), np.bool_)
+    is_blank[living] = False
     ones = np.concatenate([row[time > 0], row]) * (obs_size + n_actions + n_agents) + obs_size
     ones += np.concatenate([actions[moment - 1, agent][time > 0], n_actions + agent])
     gather = _gather_on_host if isinstance(episodes[0].obs, np.ndarray) else _gather_on_device
-    inputs, avail = gather(episodes, row[living], row[~living], ones, device)
-    of_moment, row_actions = np.full(actions.shape, -1), np.empty_like(row)
+    inputs, avail = gather(episodes, living, np.flatnonzero(is_blank), ones, device)
+    of_moment, row_actions = np.full(actions.shape, -1), np.zeros(len(is_blank), np.int64)
     of_moment[moment, agent], row_actions[row] = row, actions[moment, agent]
-    return Rows(inputs, avail, to_device(torch.from_numpy(row_actions), device), at_time, of_moment, row[living])
+    return Rows(inputs, avail, to_device(torch.from_numpy(row_actions), device), at_time, of_moment, living, grid > 0)

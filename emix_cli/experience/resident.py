@@ -13,6 +13,8 @@ SHARE_OF_FREE_MEMORY = 0.6
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     """From the CPU. On CUDA the copy goes through pinned memory, so the host doesn't wait for it."""
     if device.type == "cuda":
+        if torch.cuda.is_current_stream_capturing():
+            raise RuntimeError("a graph would go on reading this one tensor from the host")
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
 

@@ -1,6 +1,7 @@
 """Rounds in compiled code, for the stock agent on a built-in task. Any other pair goes through the collector."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,21 +44,28 @@ class CompiledPlayer:
             actions=np.empty((size, room, shapes.n_agents), np.int16),
             reward=np.empty((size, room), np.float32),
         )
+        self._tallies = np.zeros(0, TALLY)
         self._work: Work[tuple[int, int]] | None = None
+
+    def _arguments(self, epsilon: float) -> tuple[Any, ...]:
+        layers = Layers([weight.cpu() for weight in self.agent.kernel_weights() or ()]).laid_out
+        task = self.env.world, self.env.timestep, self._actions
+        return *task, layers, self.agent.sees_previous_action, float(epsilon), self._tallies, self._log
+
+    def compile(self) -> None:
+        """Without the task's rules."""
+        play_episodes(0, 0, 0, *self._arguments(0))
 
     def start(self, seeds: Sequence[int], epsilon: float = 0, random: np.random.Generator | None = None) -> None:
         """One episode per seed. Each explores by a stream of its own, drawn from `random`."""
         if self._work:
             self._work.abandon()
         env, count = self.env, len(seeds)
-        now = env.reset(seeds)
+        env.reset(seeds)
         self._tallies = np.zeros(count, TALLY)
         if random:
             self._tallies["random_state"] = random.integers(2**64, size=count, dtype=np.uint64)
-        layers = Layers([weight.cpu() for weight in self.agent.kernel_weights() or ()]).laid_out
-        task = env.world, now, self._actions
-        policy = layers, self.agent.sees_previous_action, float(epsilon)
-        arguments = env.address, *task, *policy, self._tallies, self._log
+        arguments: tuple[Any, ...] = env.address, *self._arguments(epsilon)
         # Compiled here, since a helper that compiled it would hold up the caller.
         play_episodes(0, 0, *arguments)
         together = min(-(-BLOCK // env.shapes.n_agents), -(-count // (helpers() + 1)))
@@ -78,8 +86,14 @@ class CompiledPlayer:
         played, log = [], self._log
         for env, outcome in enumerate(self.outcomes()):
             lived, moments = log.lifetimes[env].sum(), outcome.length + 1
-            arrays = log.obs[env, :lived], log.avail[env, :lived], log.lifetimes[env], log.state[env, :moments]
-            arrays += log.actions[env, :moments], log.reward[env, 1:moments]
-            terminal = time_limit_is_terminal or bool(self.env.timestep.terminated[env])
-            played.append((Episode(*(array.copy() for array in arrays), terminal), outcome))
+            episode = Episode(
+                obs=log.obs[env, :lived].copy(),
+                avail=log.avail[env, :lived].copy(),
+                lifetimes=log.lifetimes[env].copy(),
+                state=log.state[env, :moments].copy(),
+                actions=log.actions[env, :moments].copy(),
+                reward=log.reward[env, 1:moments].copy(),
+                terminal=time_limit_is_terminal or bool(self.env.timestep.terminated[env]),
+            )
+            played.append((episode, outcome))
         return played

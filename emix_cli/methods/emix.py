@@ -47,29 +47,27 @@ class Emix(Qmix):
         sigma = batch.map_obs(deviation_across_features)
         return sigma.now, sigma.next
 
-    def energies(self, mixers: nn.ModuleList, state: Tensor, values: Tensor, sigma: Tensor) -> Tensor:
+    def energies(self, batch: Batch, mixers: nn.ModuleList, state: Tensor, values: Tensor, sigma: Tensor) -> Tensor:
         """F by each surprise mixer, [step, mixer]."""
-        size = len(mixers), *values.shape
-        noises = torch.randn(size, generator=self.noise, pin_memory=values.is_cuda).to(
-            values.device, non_blocking=values.is_cuda
-        )
-        samples = [mixer(state, values, sigma, noise) for mixer, noise in zip(mixers, noises, strict=True)]
+        count, agents = len(mixers), values.shape[1]
+        noises = batch.draw(lambda steps: torch.randn(count, steps, agents, generator=self.noise).transpose(0, 1))
+        samples = [mixer(state, values, sigma, noise) for mixer, noise in zip(mixers, noises.unbind(1), strict=True)]
         return torch.stack([self.pool(sample) for sample in samples], 1)
 
     def loss(self, batch: Batch) -> Tensor:
         taken, greedy = self.choices(batch)
         value, next_value = (team_value.unsqueeze(1) for team_value in self.team_values(taken, greedy))
         (sigma, next_sigma), beta, goes_on = self.deviations(batch), self.settings.beta, ~batch.terminal
-        energy = self.energies(self.surprise_mixers, batch.state, taken.values.detach(), sigma)
+        energy = self.energies(batch, self.surprise_mixers, batch.state, taken.values.detach(), sigma)
         with torch.no_grad():
-            next_energy = self.energies(self.target_surprise_mixers, batch.next_state, greedy.values, next_sigma)
+            next_energy = self.energies(batch, self.target_surprise_mixers, batch.next_state, greedy.values, next_sigma)
             ratio = (goes_on * next_energy.amin(1)).unsqueeze(1) - energy
             self.log(
                 free_energy=masked_mean(energy.mean(1), goes_on), surprise_ratio=masked_mean(ratio.mean(1), goes_on)
             )
         # Later steps' E enter a lambda-return as plain rewards. This step's F also carries a gradient.
         target = self.returns(batch, batch.reward.unsqueeze(1) + beta * ratio, next_value)
-        return (target - value - beta * (energy - energy.detach())).square().mean()
+        return batch.mean((target - value - beta * (energy - energy.detach())).square())
 
     def surprise_values(self, batch: Batch) -> Tensor:
         """Each V is its mean, not a sample."""

@@ -15,7 +15,7 @@ class Iql(QLearning):
     def loss(self, batch: Batch) -> Tensor:
         taken, greedy = self.choices(batch)
         if not self.settings.skip_dead_agents:
-            return (self.returns(batch, batch.reward, greedy.values) - taken.values).square().mean()
+            return batch.mean((self.returns(batch, batch.reward, greedy.values) - taken.values).square())
         # The team's return goes on when an agent dies, so the living estimate it.
         living_mean = greedy.values.sum(1, keepdim=True) / greedy.alive.sum(1, keepdim=True).clamp(min=1)
         next_values = torch.where(greedy.alive, greedy.values, living_mean)

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import torch
@@ -68,6 +69,7 @@ class Method(nn.Module):
         self.agent = make_team(self.make_agent, settings.share_parameters, settings.previous_action)
         self.reward_moments = RunningMoments(LEAST_REWARD_VARIANCE) if settings.standardise_rewards else None
         self.step = 0  # environment steps so far
+        self.replayed_descent: Callable[[Batch], None] | None = None  # stands in for `descend` on a GPU
         self._logged: dict[str, list[Tensor]] = defaultdict(list)
 
     # What a method may override
@@ -91,10 +93,7 @@ class Method(nn.Module):
         raise UsageError(f"{type(self).__name__} needs a loss or an update of its own")
 
     def update(self, batch: Batch) -> None:
-        loss = self.loss(batch)
-        if not isinstance(loss, Tensor) or loss.numel() != 1:
-            raise UsageError(f"{type(self).__name__}.loss must give a tensor of one number")
-        self.log(loss=loss, grad_norm=self.optimiser.minimise(loss, self.step))
+        (self.replayed_descent or self.descend)(batch)
 
     def surprise_values(self, batch: Batch) -> Tensor:
         """With `shows_surprise`: each agent's surprise [moment, agent] through a batch of one episode."""
@@ -162,6 +161,14 @@ class Method(nn.Module):
         feeding = settings.updates_per_episode, settings.skip_dead_agents, settings.play_ahead
         return Replay(settings.buffer_episodes, max_bytes, *feeding)
 
+    def descend(self, batch: Batch, rate: Tensor | None = None) -> None:
+        """One step down `loss`. A CUDA graph gives its own `rate`, on the device."""
+        loss = self.loss(batch)
+        if not isinstance(loss, Tensor) or loss.numel() != 1:
+            raise UsageError(f"{type(self).__name__}.loss must give a tensor of one number")
+        norm = self.optimiser.minimise(loss, self.step) if rate is None else self.optimiser.descend(loss, rate)
+        self.log(loss=loss, grad_norm=norm)
+
     def plain_epsilon(self) -> float | None:
         """Its epsilon now, if it explores epsilon-greedily and records nothing. Compiled code can then act for it."""
         return None
@@ -169,11 +176,11 @@ class Method(nn.Module):
     def prepare(self) -> None:
         """Give `self.optimiser` every weight that no optimiser of the method's own has claimed."""
         vars(self).pop("optimiser", None)
-        claimed = {id(weight) for optimiser in self._own_optimisers() for weight in _weights_of(optimiser)}
+        claimed = {id(weight) for optimiser in self.own_optimisers() for weight in _weights_of(optimiser)}
         rest = (weight for weight in self.parameters() if id(weight) not in claimed)
         self.optimiser = Optimiser(rest, self.settings, self.settings.learning_rate)
 
-    def _own_optimisers(self) -> list[Optimiser | torch.optim.Optimizer]:
+    def own_optimisers(self) -> list[Optimiser | torch.optim.Optimizer]:
         kinds = Optimiser | torch.optim.Optimizer
         return [value for name, value in vars(self).items() if isinstance(value, kinds) and name != "optimiser"]
 
@@ -202,9 +209,7 @@ class Method(nn.Module):
 
     def training_state(self) -> dict[str, Any]:
         """What, besides `state_dict()`, the next update depends on: optimisers, numbers, tensors and generators."""
-        state: dict[str, Any] = {
-            "optimisers": [each.state_dict() for each in (self.optimiser, *self._own_optimisers())]
-        }
+        state: dict[str, Any] = {"optimisers": [each.state_dict() for each in (self.optimiser, *self.own_optimisers())]}
         for name, value in vars(self).items():
             if isinstance(value, torch.Generator):
                 state[name] = value.get_state()
@@ -213,7 +218,7 @@ class Method(nn.Module):
         return state
 
     def load_training_state(self, state: dict[str, Any]) -> None:
-        for optimiser, saved in zip((self.optimiser, *self._own_optimisers()), state["optimisers"], strict=True):
+        for optimiser, saved in zip((self.optimiser, *self.own_optimisers()), state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
         for name in state.keys() - {"optimisers"}:
             if isinstance(generator := vars(self).get(name), torch.Generator):

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
-from torch.optim.rmsprop import rmsprop
 
 from emix_cli.methods.settings import MethodSettings
 from emix_cli.networks.operations import orthogonalise
@@ -18,14 +17,38 @@ AVERAGES = {"adam": ["exp_avg", "exp_avg_sq"], "rmsprop": ["square_avg"], "muon"
 MUON_LEAST_SIDE, MUON_MOMENTUM = 32, 0.9
 # Times the root of a matrix's longer side, this gives the size of Muon's step for a rate of 1.
 MUON_SCALE = 1.0
+RMSPROP_ALPHA, RMSPROP_EPSILON = 0.99, 1e-5
+ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "weight_decay": 0,
+    "maximize": False,
+}
 
 
-def _muon(weights: list[Tensor], gradients: list[Tensor], momenta: list[Tensor], rate: float) -> None:
+def _muon(weights: list[Tensor], gradients: list[Tensor], momenta: list[Tensor], rate: float | Tensor) -> None:
     """A step along Nesterov's momentum, made orthogonal (Jordan et al., 2024)."""
     torch._foreach_lerp_(momenta, gradients, 1 - MUON_MOMENTUM)
     directions = orthogonalise(torch._foreach_lerp(gradients, momenta, MUON_MOMENTUM))
-    for weight, direction in zip(weights, directions, strict=True):
-        weight.sub_(direction, alpha=rate * MUON_SCALE * max(weight.shape) ** 0.5)
+    torch._foreach_mul_(directions, [MUON_SCALE * max(weight.shape) ** 0.5 for weight in weights])
+    _move_against(weights, directions, rate)
+
+
+def _rmsprop(weights: list[Tensor], gradients: list[Tensor], squares: list[Tensor], rate: float | Tensor) -> None:
+    """As torch's, which takes a rate on the device only in some releases and on some devices."""
+    torch._foreach_mul_(squares, RMSPROP_ALPHA)
+    torch._foreach_addcmul_(squares, gradients, gradients, 1 - RMSPROP_ALPHA)
+    roots = torch._foreach_sqrt(squares)
+    torch._foreach_add_(roots, RMSPROP_EPSILON)
+    _move_against(weights, list(torch._foreach_div(gradients, roots)), rate)
+
+
+def _move_against(weights: list[Tensor], directions: list[Tensor], rate: float | Tensor) -> None:
+    if isinstance(rate, Tensor):
+        torch._foreach_mul_(directions, rate)
+    torch._foreach_sub_(weights, directions, alpha=1 if isinstance(rate, Tensor) else rate)
 
 
 class Optimiser:
@@ -45,11 +68,17 @@ class Optimiser:
     @cached_property
     def _state(self) -> dict[str, list[Tensor]]:
         state = {name: list(map(torch.zeros_like, self.parameters)) for name in AVERAGES[self.settings.optimiser]}
-        device = self.parameters[0].device if self._is_fused else "cpu"
+        device = "cpu" if self.parameters[0].is_meta else self.parameters[0].device
         return state | {"step": [torch.zeros((), device=device) for _ in self.parameters]}
 
     def minimise(self, loss: Tensor, step: int) -> Tensor:
         """Move down `loss` once, `step` steps into the run. Returns the gradient's norm before clipping."""
+        return self.descend(loss, self.rate_at(step))
+
+    def rate_at(self, step: int) -> float:
+        return self.rate * self.settings.rate_share(step)
+
+    def descend(self, loss: Tensor, rate: float | Tensor) -> Tensor:
         for parameter in self.parameters:
             parameter.grad = None
         loss.backward()  # type: ignore[no-untyped-call]
@@ -58,10 +87,10 @@ class Optimiser:
         norm = torch.stack(torch._foreach_norm(gradients)).square().cumsum(0)[-1].sqrt()
         factor = (self.settings.grad_clip / (norm + 1e-6)).clamp(max=1)
         # Only on the CPU is it free to look.
-        if not factor.is_cpu or factor != 1:
+        if isinstance(rate, Tensor) or not factor.is_cpu or factor != 1:
             torch._foreach_mul_(gradients, factor)
         with torch.no_grad():
-            self._move(gradients, self.rate * self.settings.rate_share(step))
+            self._move(gradients, rate)
         return norm
 
     @cached_property
@@ -71,19 +100,20 @@ class Optimiser:
         matrices = [number for number, shape in enumerate(shapes) if len(shape) == 2 and min(shape) >= MUON_LEAST_SIDE]
         return matrices, [number for number in range(len(shapes)) if number not in matrices]
 
-    def _move(self, gradients: list[Tensor], rate: float) -> None:
+    def _move(self, gradients: list[Tensor], rate: float | Tensor) -> None:
         columns = self.parameters, gradients, *self._state.values()
         matrices, rest = ([[column[number] for number in numbers] for column in columns] for numbers in self._shares)
         if matrices[0]:
-            _muon(*matrices[:3], rate)
+            _muon(matrices[0], matrices[1], matrices[2], rate)
         weights, gradients, *averages, steps = rest
-        shared: dict[str, Any] = {"lr": rate, "weight_decay": 0, "maximize": False}
         if self.settings.optimiser == "rmsprop":
-            own: dict[str, Any] = {"alpha": 0.99, "eps": 1e-5, "momentum": 0, "centered": False, "foreach": True}
-            rmsprop(weights, gradients, averages[0], [], [], steps, **shared, **own)
+            torch._foreach_add_(steps, 1)
+            _rmsprop(weights, gradients, averages[0], rate)
         else:
-            own = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "fused": self._is_fused}
-            adam(weights, gradients, averages[0], averages[1], [], steps, **shared, **own)
+            adam(weights, gradients, averages[0], averages[1], [], steps, fused=self._is_fused, lr=rate, **ADAM)
+
+    def tensors(self) -> list[Tensor]:
+        return [tensor for tensors in self._state.values() for tensor in tensors]
 
     def state_dict(self) -> dict[str, Any]:
         numbers = range(len(self.parameters))

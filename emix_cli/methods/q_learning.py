@@ -68,7 +68,8 @@ class QLearning(Method):
     def td_loss(self, batch: Batch, reward: Tensor) -> Tensor:
         """The mean squared error of the team's value, for `reward` [step]."""
         value, next_value = self.team_values(*self.choices(batch))
-        return (self.returns(batch, _per_step(reward, len(batch), "the reward"), next_value) - value).square().mean()
+        target = self.returns(batch, _per_step(reward, len(batch), "the reward"), next_value)
+        return batch.mean((target - value).square())
 
     def loss(self, batch: Batch) -> Tensor:
         return self.td_loss(batch, batch.reward)

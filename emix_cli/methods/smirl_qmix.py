@@ -24,7 +24,7 @@ class SmirlQmix(Qmix):
         self.density = StateDensity(shapes.state_size, settings.density_floor, settings.density_memory)
 
     def loss(self, batch: Batch) -> Tensor:
-        self.density.fit(batch.visited_states)
+        self.density.fit(batch.visited_states, batch.visited)
         bonus = self.settings.alpha * self.density(batch.next_state)
-        self.log(smirl_bonus=bonus)
+        self.log(smirl_bonus=batch.mean(bonus))
         return self.td_loss(batch, batch.reward + bonus)

@@ -132,6 +132,10 @@ class SeparateAgents(Agent):
         return outputs, hidden
 
     def unroll(self, batch: Batch) -> PerAgent:
+        if batch.rows.is_grid:
+            team, grid = len(self._members), torch.unflatten(batch.rows.inputs, 0, (-1, len(self._members)))
+            each = [m._over_sequences(grid[:, n], batch.rows.at_time // team) for n, m in enumerate(self._members)]
+            return PerAgent(batch, torch.stack(each, 1).flatten(0, 1))
         parts = [batch.rows.of_agent(agent) for agent in range(len(self._members))]
         order = to_device(torch.from_numpy(np.concatenate([rows for rows, _ in parts])), batch.device)
         inputs = torch.split(batch.rows.inputs.index_select(0, order), [len(rows) for rows, _ in parts])

@@ -19,11 +19,12 @@ class StateDensity(nn.Module):
         self.register_buffer("variance", torch.ones(state_size))
         self.register_buffer("fits", torch.zeros(()))
 
-    def fit(self, states: Tensor) -> None:
-        """Mix the moments of `states` [any, feature] into the running ones."""
+    def fit(self, states: Tensor, counted: Tensor) -> None:
+        """Mix the moments of the `counted` [any] of `states` [any, feature] into the running ones."""
         share = 1 / self.fits.add_(1).clamp(max=self.memory)
-        mean = states.mean(0)
-        variance = (states - mean).square().mean(0)
+        weights = counted.to(states.dtype) / counted.sum()
+        mean = weights @ states
+        variance = weights @ (states - mean).square()
         self.variance.lerp_(variance + (1 - share) * (mean - self.mean).square(), share)
         self.mean.lerp_(mean, share)
 

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.networks.choices import Choices
@@ -62,7 +61,9 @@ class DuplexMixer(nn.Module):
 
     def importance(self, state: Tensor, actions: Tensor) -> Tensor:
         """[step, agent], above zero."""
-        joint_action = functional.one_hot(actions, self.n_actions).flatten(1).to(state.dtype)
+        joint_action = (
+            (actions.unsqueeze(2) == torch.arange(self.n_actions, device=actions.device)).flatten(1).to(state.dtype)
+        )
         gates = self.of_agents(state).sigmoid() * self.of_actions(torch.cat([state, joint_action], 1)).sigmoid()
         importance: Tensor = ((self.keys(state).abs() + LEAST_WEIGHT) * gates).sum(0)
         return importance

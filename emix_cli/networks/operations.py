@@ -5,6 +5,7 @@ A twin stands in only for torch's own classes, so a subclass's `forward`, or a h
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,14 +36,14 @@ def is_stock(module: nn.Module, kind: type[nn.Module]) -> bool:
     return type(module) is kind and not has_hooks and "forward" not in vars(module)
 
 
-def _weights_of(*layers: nn.Module) -> list[Tensor] | None:
+def _weights_of(*layers: Any) -> list[Tensor] | None:
     """Each layer's weight and bias, if all are torch's own linear layers or single GRUs, with biases."""
     weights: list[Tensor] = []
     for layer in layers:
         own = layer._parameters
         if is_stock(layer, nn.Linear) and own["bias"] is not None:
-            weights += own["weight"], own["bias"]  # type: ignore[arg-type]
-        elif is_stock(layer, nn.GRU) and len(own) == 4 and "bias_hh_l0" in own and layer.hidden_size % LANES == 0:
+            weights += own["weight"], own["bias"]
+        elif is_stock(layer, nn.GRU) and len(own) == 4 and "bias_hh_l0" in own and not layer.hidden_size % LANES:
             weights += [own[f"{part}_{side}_l0"] for side in ("ih", "hh") for part in ("weight", "bias")]
         else:
             return None
@@ -72,12 +73,12 @@ def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64]) -> T
     # On a grid of [time, sequence]: packed input rules out cuDNN's fastest kernels. What follows an end is dropped.
     grid = len(rows_at_time), int(rows_at_time[0])
     if len(x) == grid[0] * grid[1]:
-        outputs: Tensor = rnn(x.unflatten(0, grid))[0].flatten(0, 1)
+        outputs: Tensor = rnn(x.reshape(*grid, -1))[0].flatten(0, 1)
         return outputs
     time, sequence = count_up(rows_at_time)
     places = to_device(torch.from_numpy(time * grid[1] + sequence), x.device)
     padded = x.new_zeros((grid[0] * grid[1], x.shape[1])).index_copy(0, places, x)
-    outputs = rnn(padded.unflatten(0, grid))[0]
+    outputs = rnn(padded.view(*grid, -1))[0]
     return outputs.flatten(0, 1).index_select(0, places)
 
 
@@ -134,7 +135,9 @@ def mix_monotonically(layers: Sequence[nn.Module], widths: list[int], state: Ten
 
 def _plain_orthogonalise(matrix: Tensor) -> Tensor:
     is_tall = len(matrix) > matrix.shape[1]
-    wide = (matrix.t() if is_tall else matrix) / torch.linalg.vector_norm(matrix).clamp(min=orthogonal.LEAST_NORM)
+    wide: Tensor = (matrix.t() if is_tall else matrix) / torch.linalg.vector_norm(matrix).clamp(
+        min=orthogonal.LEAST_NORM
+    )
     for _ in range(orthogonal.STEPS):
         gram = wide @ wide.t()
         wide = wide.addmm(gram.addmm(gram, gram, beta=orthogonal.B, alpha=orthogonal.C), wide, beta=orthogonal.A)

@@ -13,7 +13,7 @@ from emix_cli.settings import Settings
 from emix_cli.spec.presets import Layer
 
 # These say how a run is carried out, not what it learns.
-OPERATIONAL_KEYS = "device", "threads", "tensorboard", "keep_replay", "worker_timeout"
+OPERATIONAL_KEYS = "device", "threads", "cuda_graphs", "tensorboard", "keep_replay", "worker_timeout"
 _NOT_OF_LEARNING = {*OPERATIONAL_KEYS, *TaskSettings.model_fields, "algo", "preset", "seed", "origin"}
 
 

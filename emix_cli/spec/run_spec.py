@@ -38,6 +38,7 @@ class RunSpec(TaskSettings):
     init: str | None = None
     keep_replay: bool = False
     tensorboard: bool = False
+    cuda_graphs: bool = True
     learner: SerializeAsAny[MethodSettings]
     origin: Origin
 

@@ -36,10 +36,17 @@ def _check_kernels() -> Finding:
         import torch
 
         from emix_cli.spec.layers import resolve_spec
+        from emix_cli.training.first_run import compile_on_two_cores
+        from emix_cli.training.hardware import use_threads
         from emix_cli.training.trainer import Trainer
 
         spec = resolve_spec(None, {"map": "so_many_baneling", "batch_episodes": 1})
-        Trainer(spec, spec.task.open(1), torch.device("cpu")).play_and_learn()
+        env = spec.task.open(1)
+        if use_threads(None) > 1:
+            compile_on_two_cores(env)
+        trainer = Trainer(spec, env, torch.device("cpu"))
+        while not trainer.updates:
+            trainer.play_and_learn()
     except Exception as error:
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         return Finding(

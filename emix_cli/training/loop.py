@@ -1,6 +1,7 @@
 """The training loop."""
 
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +17,7 @@ from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.snapshot import Snapshots
 from emix_cli.storage.tensorboard import EventLog
+from emix_cli.training.first_run import compile_on_two_cores
 from emix_cli.training.hardware import pick_device, use_threads
 from emix_cli.training.memory import refuse_what_cannot_fit
 from emix_cli.training.progress import Observer, Progress
@@ -95,10 +97,14 @@ def train_in(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Ob
         def report() -> None:
             if observer:
                 state = trainer.step, trainer.seconds, trainer.figures(), trainer.tests, len(trainer.store)
-                observer(Progress(spec, folder, str(device), threads, *state, trainer.updates))
+                observer(Progress(spec, folder, str(device), threads, *state, trainer.updates, trainer.notice))
+            elif trainer.notice:
+                warnings.warn(trainer.notice, stacklevel=1)
 
         try:
             report()
+            if threads > 1:
+                compile_on_two_cores(env)
             _loop(trainer, folder, snapshots, stops, report)
         except Stopped:
             snapshots.save()

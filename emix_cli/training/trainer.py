@@ -25,6 +25,7 @@ from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.experience.store import ReplayStore
 from emix_cli.methods.compiled_play import CompiledPlayer, can_play_compiled
 from emix_cli.methods.explorer import Explorer
+from emix_cli.methods.graphs import Graphs
 from emix_cli.methods.method import Figures, make_learner
 from emix_cli.methods.policy import Policy
 from emix_cli.networks.agent import Agent
@@ -48,6 +49,11 @@ class Trainer:
         self.spec, self.env, self.device = spec, env, device
         self.task, self.replay = spec.task, spec.method.replay(spec.learner)
         self.learner = make_learner(spec.method, env.shapes, spec.learner, spec.seed, device)
+        if device.type == "cuda":
+            # The GRU would otherwise round to ten bits, and agree with neither the CPU nor its own graph.
+            torch.backends.cudnn.allow_tf32 = False
+        self.graphs = Graphs(self.learner) if device.type == "cuda" and spec.cuda_graphs else None
+        self.learner.replayed_descent = self.graphs.update if self.graphs else None
         self.store = ReplayStore(self.replay.max_episodes, self.replay.max_bytes, spec.learner.batch_episodes)
         self.store_is_resident = fits_on(device, store_bytes(spec, env.shapes))
         self.step = self.episodes = self.lost_episodes = self.updates = self.rounds = 0
@@ -60,6 +66,13 @@ class Trainer:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
+
+    @property
+    def notice(self) -> str | None:
+        """What the user should know about how the run is going."""
+        if self.graphs and self.graphs.failure:
+            return f"{self.spec.algo} trains without a CUDA graph, which is slower: {self.graphs.failure}."
+        return None
 
     def start_from(self, checkpoint: Checkpoint) -> None:
         """Take each of the checkpoint's networks that this method has too. Targets start equal to their twins."""

@@ -62,6 +62,19 @@ def test_an_update_never_makes_the_host_wait(algo):
     assert figures["loss"].is_cuda and figures["loss"].isfinite()
 
 
+@pytest.mark.parametrize("algo", Q_METHODS)
+def test_training_replays_graphs_that_pass_their_checks(algo):
+    trainer = trainer_of(CUDA, algo=algo)
+    while trainer.updates < 40:
+        trainer.play_and_learn()
+    assert trainer.graphs.failure is None and trainer.graphs.replays > 20
+
+
+def test_every_device_agrees_with_one_thread(emix):
+    result = emix("doctor", "--benchmark")
+    assert result.status == 0 and "with graphs" in result.out and "without a CUDA graph" not in result.err, result
+
+
 def test_a_default_run_picks_cuda_and_learns():
     folder = emix_cli.train(spec_of(), "run")
     assert torch.cuda.get_device_name() in (folder / "provenance.json").read_text()

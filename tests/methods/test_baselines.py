@@ -52,15 +52,15 @@ def test_smirls_term_is_about_a_tenth_of_the_reward_when_learning_starts(preset)
         played = collect(BattleEnv(smac_map(map_name), 32), RandomActor(), range(32), True)
         batch = Batch([episode for episode, _ in played], False, CPU)
         density = StateDensity(batch.state.shape[1], settings.density_floor, settings.density_memory)
-        density.fit(batch.visited_states)
+        density.fit(batch.visited_states, batch.visited)
         shares.append(float(settings.alpha * density(batch.visited_states).abs().mean() / batch.reward.abs().mean()))
     assert 0.05 < median(shares) < 0.2
 
 
 def test_the_density_pools_batches_floors_its_deviations_and_averages_over_features():
     density = StateDensity(2, floor=0.5, memory=10)
-    density.fit(torch.tensor([[0.0, 7], [2, 7]]))
-    density.fit(torch.tensor([[4.0, 7], [6, 7]]))
+    density.fit(torch.tensor([[0.0, 7], [2, 7]]), torch.tensor([True, True]))
+    density.fit(torch.tensor([[4.0, 7], [6, 7], [9, 9]]), torch.tensor([True, True, False]))
     assert (density.mean.tolist(), density.variance.tolist()) == ([3, 7], [5, 0])
     expected = -0.25 * (log(2 * pi * 5) + 1 / 0.25 + log(2 * pi * 0.25))
     assert density(torch.tensor([3.0, 8])).item() == pytest.approx(expected)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from emix_cli import threads
 from emix_cli.errors import EmixError
 from emix_cli.evaluation.scores import Evaluation, evaluate_policy, wilson_interval
 from emix_cli.experience.collector import collect
@@ -24,11 +25,33 @@ from tests.support import CPU, TINY, spec_of, train
 @pytest.mark.parametrize(("rate", "expected"), [(1, 45), (0.25, 12), (0.1, 5), (2, 89)])
 def test_updates_per_episode_do_not_depend_on_the_number_of_environments(rate, expected):
     for envs in 1, 8:
-        spec = spec_of(algo="qmix", envs=envs, batch_episodes=4, updates_per_episode=rate)
+        spec = spec_of(algo="qmix", envs=envs, batch_episodes=4, updates_per_episode=rate, play_ahead=False)
         trainer = Trainer(spec, spec.task.open(envs), CPU)
         while trainer.episodes < 48:
             trainer.play_and_learn()
         assert trainer.updates == expected
+
+
+def test_playing_ahead_keeps_the_updates_one_round_behind_and_makes_them_all():
+    spec, made = spec_of(algo="qmix", envs=4, batch_episodes=4, updates_per_episode=0.5, steps=300), []
+    trainer = Trainer(spec, spec.task.open(4), CPU)
+    while trainer.step < 300:
+        trainer.play_and_learn()
+        made.append(trainer.updates)
+    assert len(made) > 2 and made == [0, *range(1, 2 * len(made) - 3, 2), 2 * len(made) - 1]
+
+
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+def test_the_number_of_helpers_changes_no_bit(preset):
+    results = []
+    for helpers in 0, 3:
+        threads.set_helpers(helpers)
+        spec = spec_of(map="8m", preset=preset, envs=8, batch_episodes=16, updates_per_episode=0.25)
+        trainer = Trainer(spec, spec.task.open(8), CPU)
+        while trainer.updates < 5:
+            trainer.play_and_learn()
+        results.append(trainer.learner.state_dict())
+    torch.testing.assert_close(*results, rtol=0, atol=0)
 
 
 def test_epsilon_and_the_learning_rate_follow_their_schedules():
@@ -98,7 +121,7 @@ def test_five_episodes_on_four_environments_are_those_of_one_environment():
 def test_a_thread_count_reaches_every_pool_and_stops_at_the_cores(monkeypatch, asked, environment, expected):
     monkeypatch.setenv("OMP_NUM_THREADS", environment)
     count = use_threads(asked)
-    assert count == (expected or numba.config.NUMBA_NUM_THREADS) == torch.get_num_threads() == numba.get_num_threads()
+    assert count == (expected or numba.config.NUMBA_NUM_THREADS) == torch.get_num_threads() + threads.helpers()
 
 
 def test_an_on_policy_batch_is_fresh_after_the_store_restarts_empty(monkeypatch):

@@ -4,17 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from emix_cli.compiled import address_of
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.assembly import battle_constants, ground_of, starting_units
 from emix_cli.envs.battle.engine import play
-from emix_cli.envs.battle.records import BATTLE, LOOPS_PER_STEP, UNIT
+from emix_cli.envs.battle.records import BATTLE, GROUND, LOOPS_PER_STEP, UNIT
 from emix_cli.envs.battle.scenario import Scenario
 from emix_cli.envs.scenes import BattleScene
+from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.stepping import CompiledEnv
 
 # A step of this many units takes about as long as waking a thread twice.
 UNITS_IN_A_PART = 250
+
+
+def compile_rules() -> None:
+    """Into the cache, without the survey of a map."""
+    world = np.zeros(0, BATTLE), np.zeros(0, GROUND), np.zeros(0, UNIT), np.zeros((0, 0, 0), UNIT)
+    address_of(play, 0, 0, world, Timestep.empty(1, Shapes(1, 1, 1, 1, 1)), np.zeros((1, 1), np.int64))
 
 
 class BattleEnv(CompiledEnv):

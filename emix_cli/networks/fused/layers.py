@@ -80,12 +80,12 @@ def spans_of_rows(n_rows: int, layers: Layers) -> list[tuple[int, int]]:
 
 
 @kernel
-def add_layer_gradient(gradient: Floats, at: int, d_outputs: Floats, inputs: Floats) -> int:
+def add_layer_gradient(gradient: Floats, at: np.int64, d_outputs: Floats, inputs: Floats) -> np.int64:
     """Add to a weight's and then a bias's gradient, which start `at`. Returns where the next layer's starts."""
     n_outputs, n_inputs = d_outputs.shape[1], inputs.shape[1]
     add_product(carved(gradient, at, n_outputs, n_inputs), transposed(d_outputs), inputs)
     add_rows(carved(gradient, at + n_outputs * n_inputs, 1, n_outputs), d_outputs)
-    return at + n_outputs * (n_inputs + 1)
+    return np.int64(at + n_outputs * (n_inputs + 1))
 
 
 @kernel

@@ -1,0 +1,193 @@
+"""Replaying a method's loss, gradient and step as a CUDA graph, in one launch where there would be hundreds."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from emix_cli.experience.batch import Batch
+from emix_cli.experience.padding import PaddedBatch
+from emix_cli.methods.method import Method
+
+# Records what a function asks of the device, and returns the function that does it again.
+Capture = Callable[[Callable[[], None]], Callable[[], None]]
+
+UPDATES_BETWEEN_CHECKS = 500
+# Rounding may tip one near tie between two actions, so a graph is given up only when it differs this often in a row.
+MOST_DIFFERENCES = 3
+TOLERANCE = 1e-3
+# Adam makes a whole step of a gradient that is no more than rounding.
+TOLERANCE_OF_STEPS = 0.1
+
+
+def capture_on_cuda(run: Callable[[], None]) -> Callable[[], None]:
+    """The libraries set themselves up in a first run, which must be on the stream that is then recorded."""
+    stream, graph, current = torch.cuda.Stream(), torch.cuda.CUDAGraph(), torch.cuda.current_stream()  # type: ignore[no-untyped-call]
+    stream.wait_stream(current)
+    try:
+        with torch.cuda.stream(stream):
+            run()
+        with torch.cuda.graph(graph, stream=stream):
+            run()
+    finally:
+        # A capture that fails may leave its stream current.
+        torch.cuda.set_stream(current)
+        current.wait_stream(stream)
+    return graph.replay
+
+
+def _numbers(method: Method) -> dict[str, Any]:
+    return {name: value for name, value in vars(method).items() if type(value) in (bool, int, float)}
+
+
+class _State:
+    """All that an update may change, to be put back at the same addresses."""
+
+    def __init__(self, method: Method) -> None:
+        self._method, own = method, vars(method)
+        self._attributes = {name: value for name, value in own.items() if isinstance(value, Tensor)} | _numbers(method)
+        self._streams = [(value, value.get_state()) for value in own.values() if isinstance(value, torch.Generator)]
+        kept = [*method.buffers(), *(value for value in own.values() if isinstance(value, Tensor))]
+        groups = list(method.parameters()), kept, method.optimiser.tensors()
+        self._places = [tensor for group in groups for tensor in group]
+        self.weights, self.kept, self._moments = ([tensor.detach().clone() for tensor in group] for group in groups)
+        self.numbers = _numbers(method)
+
+    def restore(self) -> None:
+        vars(self._method).update(self._attributes)
+        for generator, state in self._streams:
+            generator.set_state(state)
+        for place, value in zip(self._places, [*self.weights, *self.kept, *self._moments], strict=True):
+            place.detach().copy_(value)
+
+
+def _are_close(ours: list[Tensor], theirs: list[Tensor], tolerance: float = TOLERANCE) -> bool:
+    """As two long vectors."""
+    if [tensor.shape for tensor in ours] != [tensor.shape for tensor in theirs]:
+        return False
+    if not ours:
+        return True
+    our, their = (
+        torch.cat([t.detach().flatten().cpu().double().nan_to_num(0, 0, 0) for t in ts]) for ts in (ours, theirs)
+    )
+    return bool(torch.dist(our, their) <= tolerance * torch.linalg.vector_norm(their) + 1e-6)
+
+
+@dataclass
+class _Graph:
+    batch: PaddedBatch  # whose sources the graph reads
+    replay: Callable[[], None]
+    names: list[str]
+    figures: Tensor  # [name]
+    gradients: list[Tensor]
+    unchecked_updates: int = UPDATES_BETWEEN_CHECKS
+
+
+class Graphs:
+    """A graph for each padded shape. One is used only after it has matched the eager update on a later batch."""
+
+    def __init__(self, method: Method, capture: Capture = capture_on_cuda) -> None:
+        self.method, self._capture = method, capture
+        self.failure: str | None = None  # why every update is now eager
+        self.replays = 0
+        self._graphs: dict[tuple[int, int], _Graph] = {}
+        self._rate = method.optimiser.parameters[0].new_zeros(())
+        self._first_numbers, self._moving, self._differences = _numbers(method), {"step", "training"}, 0
+
+    def update(self, batch: Batch) -> None:
+        if self.method.own_optimisers():
+            self._give_up("it has an optimiser of its own")
+        if self.failure:
+            return self.method.descend(batch)
+        self._watch_numbers()
+        padded = PaddedBatch(batch)
+        graph = self._graphs.get(shape := (padded.moments, len(padded)))
+        if graph is None:
+            self._try_to_capture(shape, padded)
+            return self.method.descend(batch)
+        if graph.unchecked_updates >= UPDATES_BETWEEN_CHECKS:
+            return self._check(graph, padded, batch)
+        graph.unchecked_updates += 1
+        self.replays += 1
+        return self.method.log(**self._replay(graph, padded))
+
+    def _give_up(self, reason: str) -> None:
+        self.failure = reason
+        self._graphs.clear()
+
+    def _watch_numbers(self) -> None:
+        """A graph holds numbers as they were when it was captured, so it may read none that moves."""
+        moved = {name for name, value in _numbers(self.method).items() if value != self._first_numbers.get(name)}
+        if moved - self._moving:
+            self._moving |= moved
+            self._graphs.clear()
+
+    @contextmanager
+    def _apart(self) -> Iterator[None]:
+        """What the method does in here leaves no trace."""
+        method, device = self.method, self._rate.device
+        before, logged = _State(method), method.take_figures()
+        try:
+            with torch.random.fork_rng([device] if device.type == "cuda" else []):
+                yield
+        finally:
+            before.restore()
+            method.take_figures()
+            method.log(**logged)
+
+    def _try_to_capture(self, shape: tuple[int, int], padded: PaddedBatch) -> None:
+        method = self.method
+        results: list[Any] = []
+
+        def run() -> None:
+            method.descend(padded.on_device_only(), self._rate)
+            figures = method.take_figures()
+            gradients = [weight.grad for weight in method.optimiser.parameters if weight.grad is not None]
+            results[:] = list(figures), torch.stack(list(figures.values())), gradients
+
+        with self._apart():
+            for name in self._moving - {"training"}:
+                vars(method).pop(name, None)
+            try:
+                # This shows which of the batch's tensors the loss reads.
+                method.descend(padded, self._rate)
+                method.take_figures()
+                self._graphs[shape] = _Graph(padded, self._capture(run), *results)
+            except Exception as error:
+                is_moving = isinstance(error, AttributeError) and any(f"'{n}'" in str(error) for n in self._moving)
+                cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+                self._give_up("its loss reads a number that changes" if is_moving else f"capturing failed ({cause})")
+
+    def _replay(self, graph: _Graph, padded: PaddedBatch) -> dict[str, Tensor]:
+        torch._foreach_copy_(graph.batch.sources(graph.batch), padded.sources(graph.batch))
+        self._rate.fill_(self.method.optimiser.rate_at(self.method.step))
+        graph.replay()
+        return dict(zip(graph.names, graph.figures.clone().unbind(), strict=True))
+
+    def _check(self, graph: _Graph, padded: PaddedBatch, batch: Batch) -> None:
+        """The eager update is the one that counts."""
+        method = self.method
+        before, earlier = _State(method), method.take_figures()
+        with self._apart():
+            figures, after = self._replay(graph, padded), _State(method)
+        method.descend(batch)
+        true_figures, true = method.take_figures(), _State(method)
+        method.log(**earlier)
+        method.log(**true_figures)
+        steps, true_steps = (torch._foreach_sub(state.weights, before.weights) for state in (after, true))
+        true_gradients = [weight.grad for weight in method.optimiser.parameters if weight.grad is not None]
+        agrees = (
+            (figures.keys(), after.numbers) == (true_figures.keys(), true.numbers)
+            and all(_are_close([figures[name]], [true_figures[name]]) for name in figures)
+            and all(_are_close([ours], [theirs]) for ours, theirs in zip(after.kept, true.kept, strict=False))
+            and _are_close(graph.gradients, true_gradients)
+            and _are_close(list(steps), list(true_steps), TOLERANCE_OF_STEPS)
+        )
+        self._differences = 0 if agrees else self._differences + 1
+        if agrees:
+            graph.unchecked_updates = 0
+        elif self._differences >= MOST_DIFFERENCES:
+            self._give_up("its loss differs on a padded batch, as it does after .mean() in place of batch.mean()")

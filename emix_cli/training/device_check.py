@@ -1,0 +1,72 @@
+"""Training briefly on each device, to see that they agree and how fast they are."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+
+from emix_cli.spec.layers import resolve_spec
+from emix_cli.training.hardware import use_threads
+from emix_cli.training.trainer import Trainer
+
+MAP = "5m_vs_6m"
+# Rounding grows from update to update, so only the first ones can be compared. A graph is replayed from the third.
+COMPARED_UPDATES, TOLERANCE = 12, 0.01
+WARM_UPDATES, SECONDS = 40, 5.0
+
+
+class Setup(NamedTuple):
+    device: str
+    threads: int
+    cuda_graphs: bool = False
+
+
+class Trial(NamedTuple):
+    setup: Setup
+    steps_per_second: float
+    speed_up: float  # over one thread of the CPU
+    difference: float  # the largest between its losses and those of one thread, as a share of them
+    notice: str | None
+
+    @property
+    def agrees(self) -> bool:
+        return self.difference <= TOLERANCE
+
+
+def usable_setups() -> list[Setup]:
+    """One thread of the CPU comes first."""
+    threads = use_threads(None)
+    setups = [Setup("cpu", count) for count in sorted({1, threads})]
+    for number in range(torch.cuda.device_count()):
+        setups += [Setup(f"cuda:{number}", threads, graphs) for graphs in (False, True)]
+    return setups + [Setup("mps", threads)] * torch.backends.mps.is_available()
+
+
+def _train(setup: Setup) -> tuple[list[float], float, str | None]:
+    """The first losses, the steps a second, and any notice. Play is random, so every device gets the same episodes."""
+    use_threads(setup.threads)
+    spec = resolve_spec(None, {"map": MAP, "epsilon_end": 1, "steps": 10**9, "cuda_graphs": setup.cuda_graphs})
+    trainer = Trainer(spec, spec.task.open(spec.envs), torch.device(setup.device))
+    while trainer.updates < WARM_UPDATES:
+        trainer.play_and_learn()
+    losses, first_step, started = list(trainer.recent["loss"])[:COMPARED_UPDATES], trainer.step, time.perf_counter()
+    while (seconds := time.perf_counter() - started) < SECONDS or trainer.step == first_step:
+        trainer.play_and_learn()
+    return losses, (trainer.step - first_step) / seconds, trainer.notice
+
+
+def try_devices(setups: list[Setup]) -> Iterator[Trial]:
+    reference: tuple[list[float], float] | None = None
+    for setup in setups:
+        try:
+            losses, rate, notice = _train(setup)
+        except Exception as error:
+            if reference is None:
+                raise
+            yield Trial(setup, 0, 0, math.inf, f"{type(error).__name__}: {str(error).partition(chr(10))[0]}")
+            continue
+        true_losses, base_rate = reference = reference or (losses, rate)
+        difference = max(abs(loss / true - 1) for loss, true in zip(losses, true_losses, strict=True))
+        yield Trial(setup, rate, rate / base_rate, difference, notice)

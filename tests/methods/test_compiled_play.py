@@ -1,0 +1,120 @@
+"""Compiled episodes against those of the collector."""
+
+import numpy as np
+import pytest
+
+from emix_cli import Vdn, threads
+from emix_cli.evaluation.scores import evaluate_policy
+from emix_cli.experience.collector import collect, play_round
+from emix_cli.methods.compiled_play import CompiledPlayer, can_play_compiled
+from emix_cli.methods.policy import Policy
+from emix_cli.training.trainer import Trainer
+from tests.support import CPU, EXAMPLES, learner_of, spec_of, unsettle
+
+SEEDS = range(5, 12)
+
+
+class General(Policy):
+    """Only `Policy` itself is compiled."""
+
+
+class Scripted:
+    def __init__(self, episodes):
+        self.episodes = episodes
+
+    def begin(self, n_envs):
+        self.moment = -1
+
+    def act(self, timestep, envs):
+        self.moment += 1
+        return np.stack([episode.actions[min(self.moment, episode.steps)] for episode in self.episodes]).astype(int)
+
+
+def setting(task, **settings):
+    env = spec_of(map=task).task.open(len(SEEDS))
+    return env, unsettle(learner_of("vdn", env.shapes, **settings)).agent
+
+
+def compiled_round(env, agent, epsilon, limit_is_terminal=False):
+    player = CompiledPlayer(env, agent, keeps_episodes=True)
+    player.start(SEEDS, epsilon, np.random.default_rng(0))
+    return player.episodes(limit_is_terminal)
+
+
+def assert_same_rounds(ours, theirs):
+    assert len(ours) == len(theirs) == len(SEEDS)
+    for (episode, outcome), (true_episode, true_outcome) in zip(ours, theirs, strict=True):
+        assert outcome == pytest.approx(true_outcome)
+        for field, true_field in zip(episode[:-1], true_episode[:-1], strict=True):
+            np.testing.assert_array_equal(field, true_field, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("task", "settings"), [("2s3z", {}), ("MMM", {"previous_action": False}), ("predator_prey", {"hidden_size": 32})]
+)
+def test_greedy_episodes_and_their_surprise_are_the_collectors(task, settings):
+    env, agent = setting(task, **settings)
+    assert_same_rounds(compiled_round(env, agent, 0), collect(env, General(agent), SEEDS, False))
+    ours, theirs = (evaluate_policy(env, kind(agent), range(9), True) for kind in (Policy, General))
+    assert ours.observed_surprise == pytest.approx(theirs.observed_surprise, rel=1e-5)
+    np.testing.assert_allclose(ours.episodes, theirs.episodes)
+
+
+@pytest.mark.parametrize("task", ["3m", "predator_prey"])
+def test_exploring_episodes_are_what_their_actions_lead_to(task):
+    env, agent = setting(task)
+    played = compiled_round(env, agent, 0.5, limit_is_terminal=True)
+    assert_same_rounds(played, collect(env, Scripted([episode for episode, _ in played]), SEEDS, True))
+
+
+def test_exploration_is_epsilon_greedy_over_the_available_actions():
+    env, agent = setting("8m")
+    episodes, greedy, chances, departures = [e for e, _ in compiled_round(env, agent, 0.4)], General(agent), [], []
+    greedy.begin(env.size)
+
+    def compare(timestep, envs, actions):
+        living = timestep.alive[envs]
+        departures.extend((greedy.act(timestep, envs) != actions)[envs][living])
+        chances.extend(0.4 * (1 - 1 / timestep.avail[envs][living].sum(1)))
+        # Its next input is the action that was played.
+        greedy._previous[:] = actions.ravel()
+
+    play_round(env, Scripted(episodes), SEEDS, compare)
+    assert len(chances) > 500 and np.mean(departures) == pytest.approx(np.mean(chances), abs=0.04)
+    first_actions = np.concatenate([episode.actions[:2].ravel() for episode, _ in compiled_round(env, agent, 1)])
+    assert np.bincount(first_actions, minlength=6)[1:6].min() > len(first_actions) / 10
+
+
+def test_helpers_change_nothing():
+    env, agent = setting("3m")
+    alone = compiled_round(env, agent, 0.3)
+    threads.set_helpers(3)
+    assert_same_rounds(compiled_round(env, agent, 0.3), alone)
+
+
+class OwnExploration(Vdn):
+    def explore(self, turn):
+        return turn.epsilon_greedy(1)
+
+
+class OwnRecords(Vdn):
+    def record(self, turn, actions):
+        return {"action": actions}
+
+
+@pytest.mark.parametrize(
+    ("algo", "is_compiled"),
+    [
+        *((algo, True) for algo in ("emix", "attention_mixer:AttentionQmix")),
+        *((algo, False) for algo in (OwnExploration, OwnRecords, "mappo", "lstm_agent:LstmQmix")),
+    ],
+)
+def test_a_methods_own_acting_is_never_passed_over(algo, is_compiled, monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    spec = spec_of(algo=algo, envs=2)
+    trainer = Trainer(spec, spec.task.open(2), CPU)
+    assert len(trainer.play()()) == 2 and ("_compiled_player" in vars(trainer)) == is_compiled
+
+
+def test_an_agent_of_another_size_never_reaches_the_kernel():
+    assert not can_play_compiled(setting("8m")[0], setting("3m")[1])
