@@ -100,6 +100,10 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def allocating_kernel(function: Function) -> Function:
+    return cast(Function, numba.njit(_nrt=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 @cache
 def _fingerprint(folder: Path) -> str:
     sources = [*sorted(folder.glob("*.py")), Path(__file__), Path(__file__).parent / "envs" / "chance.py"]
@@ -119,12 +123,12 @@ class _FolderCache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
 
-def entry_point(allocates: bool = False) -> Callable[[Function], Function]:
+def entry_point(allocates: bool = False, cached_as: Callable[..., Any] | None = None) -> Callable[[Function], Function]:
     """A compiled function that Python calls, without the GIL. It is cached until a file in its folder changes."""
 
     def compile_function(function: Function) -> Function:
         dispatcher = numba.njit(nogil=True, _nrt=allocates, **_OPTIONS)(function)
-        dispatcher._cache = _FolderCache(function)
+        dispatcher._cache = _FolderCache(cached_as or function)
         return cast(Function, dispatcher)
 
     return compile_function

@@ -78,8 +78,7 @@ def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64]) -> T
     time, sequence = count_up(rows_at_time)
     places = to_device(torch.from_numpy(time * grid[1] + sequence), x.device)
     padded = x.new_zeros((grid[0] * grid[1], x.shape[1])).index_copy(0, places, x)
-    outputs = rnn(padded.view(*grid, -1))[0]
-    return outputs.flatten(0, 1).index_select(0, places)
+    return torch.index_select(rnn(padded.view(*grid, -1))[0].flatten(0, 1), 0, places)
 
 
 def is_plain_gru(rnn: nn.RNNBase) -> bool:

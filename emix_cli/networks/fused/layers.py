@@ -11,13 +11,13 @@ from emix_cli.compiled import entry_point, kernel
 from emix_cli.networks.fused.calling import arrays_of
 from emix_cli.networks.fused.lanes import LANES, if_positive, load, store
 from emix_cli.networks.fused.matrices import CACHE_LINE, Floats, carved, transposed
+from emix_cli.networks.fused.parts import Parts
 from emix_cli.networks.fused.products import TILE_ROWS, add_product, add_rows
-from emix_cli.threads import spans
 
 # Rows go through all the layers this many at a time, which keeps what lies between them in the cache.
 BLOCK = 8 * TILE_ROWS
 # A part with fewer multiplications would take less time than handing it to another thread.
-SMALLEST_PART, MOST_PARTS = 4_000_000, 8
+SMALLEST_PART, MOST_PARTS = 1_000_000, 8
 NOTHING = np.empty((0, 0), np.float32)
 
 Arrays = tuple[Floats, ...]
@@ -56,7 +56,7 @@ class Layers:
 
 
 # By each network's first weight: where its weights were, and arrays that share their memory.
-_known = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+_known = WeakIdKeyDictionary()
 
 
 def layers_of(tensors: Sequence[Tensor]) -> Layers:
@@ -73,10 +73,10 @@ def layers_of(tensors: Sequence[Tensor]) -> Layers:
     return layers
 
 
-def spans_of_rows(n_rows: int, layers: Layers) -> list[tuple[int, int]]:
+def parts_of_rows(n_rows: int, layers: Layers) -> Parts:
     """Parts for threads to take. There are 1, 2, 4 or 8, so that they divide evenly."""
     most = min(max(n_rows * layers.size // SMALLEST_PART, 1), MOST_PARTS)
-    return spans(n_rows, max(-(-n_rows // (1 << most.bit_length() - 1)), 1))
+    return Parts(n_rows, max(-(-n_rows // (1 << most.bit_length() - 1)), 1))
 
 
 @kernel

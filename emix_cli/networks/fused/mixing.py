@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emix_cli.compiled import clear, entry_point, kernel
+from emix_cli.compiled import clear, kernel
 from emix_cli.networks.fused.calling import arrays_of
 from emix_cli.networks.fused.lanes import LANES, Lanes, if_positive, load, magnitude, store, sum_of, tanh
 from emix_cli.networks.fused.layers import (
@@ -18,12 +18,12 @@ from emix_cli.networks.fused.layers import (
     add_layer_gradient,
     aligned,
     layers_of,
+    parts_of_rows,
     relu_backward,
-    spans_of_rows,
 )
 from emix_cli.networks.fused.matrices import Floats, columns, rows, zeros
+from emix_cli.networks.fused.parts import Parts, in_parts, span_of
 from emix_cli.networks.fused.products import add_product, linear, linear_relu
-from emix_cli.threads import share
 
 
 @kernel
@@ -52,11 +52,12 @@ def _tape_parts(tape: Floats, width: int, size: int) -> Arrays:
     return columns(tape, 0, at), columns(tape, at, size), columns(tape, at + size, size), first
 
 
-@entry_point(allocates=True)
-def _forward(first_row: int, end: int, layers: Arrays, inputs: Arrays, tape: Floats, totals: Floats) -> None:
+@in_parts
+def _forward(part: int, parts: Parts, layers: Arrays, inputs: Arrays, tape: Floats, totals: Floats) -> None:
     """Fill `totals`, and `tape` unless it has no rows."""
     (read_state, first_weights, second_weights, state_value), (state, values) = layers, inputs
     width, size, unkept = len(first_weights) - 1, len(state_value) - 1, zeros(BLOCK, tape.shape[1])
+    first_row, end = span_of(part, parts)
     for start in range(first_row, end, BLOCK):
         count = min(BLOCK, end - start)
         kept = rows(tape, start, count) if len(tape) else rows(unkept, 0, count)
@@ -78,13 +79,14 @@ def _forward(first_row: int, end: int, layers: Arrays, inputs: Arrays, tape: Flo
                 totals[start + i, 0] += sum_of(load(hidden, i, j) * magnitude(load(second, i, j)))
 
 
-@entry_point(allocates=True)
+@in_parts
 def _backward(
-    first_row: int, end: int, weights: Arrays, inputs: Arrays, tape: Floats, d_ends: Arrays, gradient: Floats
+    part: int, parts: Parts, weights: Arrays, inputs: Arrays, tape: Floats, d_ends: Arrays, gradients: Floats
 ) -> None:
-    """Fill the weights' `gradient`, and add to the values', which follows the totals' in `d_ends`."""
+    """Fill the part's `gradients`, and add to the values', which follows the totals' in `d_ends`."""
     (first_weights, second_weights, state_value), (state, values), (d_totals, d_values) = weights, inputs, d_ends
     width, size, d_tape = first_weights.shape[1], state_value.shape[1], zeros(BLOCK, tape.shape[1])
+    (first_row, end), gradient = span_of(part, parts), gradients[part]
     clear(gradient)
     for start in range(first_row, end, BLOCK):
         count = min(BLOCK, end - start)
@@ -119,7 +121,7 @@ def _run(network: Layers, inputs: Arrays, keeps_tape: bool) -> tuple[Tensor, Flo
     layers, steps = network.laid_out, len(inputs[0])
     read, first, second, _ = (layer.shape[1] for layer in layers)
     tape, totals = aligned(steps * keeps_tape, read + first + 2 * second), aligned(steps, 1)
-    share(lambda span: _forward(*span, layers, inputs, tape, totals), spans_of_rows(steps, network))
+    _forward(parts_of_rows(steps, network), layers, inputs, tape, totals)
     return torch.from_numpy(totals.reshape(steps)), tape
 
 
@@ -140,9 +142,9 @@ class _Mixing(torch.autograd.Function):
             views = [part.view_as(part).requires_grad_() for part in tensors]
             return None, *torch.autograd.grad(ctx.plain(*views), views, d_totals, create_graph=True)
         d_ends = arrays_of(d_totals)[0].reshape(-1, 1), np.zeros_like(inputs[1])
-        parts, later = spans_of_rows(len(tape), layers), layers.weights[2::2]
-        gradients = Gradients(layers, len(parts))
-        share(lambda n: _backward(*parts[n], later, inputs, tape, d_ends, gradients.of_part[n]), range(len(parts)))
+        parts, later = parts_of_rows(len(tape), layers), layers.weights[2::2]
+        gradients = Gradients(layers, parts.number)
+        _backward(parts, later, inputs, tape, d_ends, gradients.of_part)
         return None, None, torch.from_numpy(d_ends[1]), *gradients.summed()
 
 

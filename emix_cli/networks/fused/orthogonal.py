@@ -1,26 +1,32 @@
-"""Muon's Newton-Schulz iteration, in one compiled call for each matrix."""
+"""Muon's Newton-Schulz iteration, in one compiled call."""
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from emix_cli.compiled import clear, entry_point
-from emix_cli.networks.fused.layers import SMALLEST_PART, aligned
-from emix_cli.networks.fused.matrices import Floats, rows, transposed, zeros
+from emix_cli.compiled import clear
+from emix_cli.networks.fused.matrices import Floats, carved, rows, transposed, zeros
+from emix_cli.networks.fused.parts import Parts, in_parts
 from emix_cli.networks.fused.products import add_product
-from emix_cli.threads import Work
 
 # Each step takes a singular value s to A s + B s^3 + C s^5 (Jordan et al., 2024).
 STEPS, A, B, C = 5, 3.4445, -4.7750, 2.0315
 LEAST_NORM = 1e-7
 
 
-@entry_point(allocates=True)
-def _orthogonalise(matrix: Floats, result: Floats) -> None:
-    """The steps work on the Gram matrix of the shorter side, and reach the matrix itself only once."""
+@in_parts
+def _orthogonalise(part: int, _: Parts, places: NDArray[np.int64], matrices: Floats, results: Floats) -> None:
+    """`places` has each matrix's start, rows and columns.
+
+    The steps work on the Gram matrix of the shorter side, and reach the matrix itself only once.
+    """
+    start, n_rows, n_columns = places[part, 0], places[part, 1], places[part, 2]
+    matrix, result = carved(matrices, start, n_rows, n_columns), carved(results, start, n_rows, n_columns)
     is_tall, size = len(matrix) >= matrix.shape[1], min(matrix.shape[0], matrix.shape[1])
     tall = rows(matrix, 0, len(matrix)) if is_tall else zeros(matrix.shape[1], size)
     for i in range(0 if is_tall else len(tall)):
@@ -51,7 +57,6 @@ def _orthogonalise(matrix: Floats, result: Floats) -> None:
             add_product(spare, factor, gram)
             clear(gram)
             add_product(gram, spare, factor)
-    clear(result)
     if is_tall:
         add_product(result, matrix, whole)
     else:
@@ -59,9 +64,9 @@ def _orthogonalise(matrix: Floats, result: Floats) -> None:
 
 
 def fused_orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
-    pairs = [(matrix.contiguous().numpy(), aligned(*matrix.shape)) for matrix in matrices]
-    costs = [4 * STEPS * min(matrix.shape) ** 3 + 2 * matrix.size * min(matrix.shape) for matrix, _ in pairs]
-    dearest_first = sorted(range(len(pairs)), key=lambda number: -costs[number])
-    most_helpers = min(sum(costs) // SMALLEST_PART, len(pairs)) - 1
-    Work(lambda number: _orthogonalise(*pairs[number]), dearest_first, most_helpers).finish()
-    return [torch.from_numpy(result) for _, result in pairs]
+    joined = torch.cat([matrix.reshape(-1) for matrix in matrices]).numpy()
+    results, sizes = np.zeros_like(joined), [matrix.numel() for matrix in matrices]
+    places = [(end - size, *matrix.shape) for matrix, size, end in zip(matrices, sizes, accumulate(sizes), strict=True)]
+    dearest_first = np.array(sorted(places, key=lambda place: (-min(place[1:]), -max(place[1:]))), np.int64)
+    _orthogonalise(Parts(len(places), 1), dearest_first, joined, results)
+    return [torch.from_numpy(results[at : at + height * width].reshape(height, width)) for at, height, width in places]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emix_cli.compiled import clear, entry_point
+from emix_cli.compiled import clear
 from emix_cli.networks.fused.calling import arrays_of, refuse_second_derivative
 from emix_cli.networks.fused.layers import (
     BLOCK,
@@ -18,31 +18,32 @@ from emix_cli.networks.fused.layers import (
     add_layer_gradient,
     aligned,
     layers_of,
+    parts_of_rows,
     relu_backward,
-    spans_of_rows,
 )
 from emix_cli.networks.fused.matrices import Floats, rows, zeros
+from emix_cli.networks.fused.parts import Parts, in_parts, span_of
 from emix_cli.networks.fused.products import add_product, linear, linear_relu
-from emix_cli.threads import share
 
 
-@entry_point(allocates=True)
-def _forward(first: int, end: int, layers: Arrays, inputs: Floats, outputs: Floats) -> None:
-    block = zeros(BLOCK, layers[0].shape[1])
+@in_parts
+def _forward(part: int, parts: Parts, layers: Arrays, inputs: Floats, outputs: Floats) -> None:
+    (first, end), block = span_of(part, parts), zeros(BLOCK, layers[0].shape[1])
     for start in range(first, end, BLOCK):
         count = min(BLOCK, end - start)
         linear_relu(rows(block, 0, count), rows(inputs, start, count), layers[0])
         linear(rows(outputs, start, count), block, layers[1])
 
 
-@entry_point(allocates=True)
-def _backward(first: int, end: int, weights: Arrays, inputs: Floats, d_ends: Arrays, gradient: Floats) -> None:
-    """Fill the weights' `gradient`, and the inputs' unless it has no rows.
+@in_parts
+def _backward(part: int, parts: Parts, weights: Arrays, inputs: Floats, d_ends: Arrays, gradients: Floats) -> None:
+    """Fill the part's `gradients`, and the inputs' unless it has no rows.
 
     The hidden layer is worked out again, which beats fetching it from memory.
     """
     (first_layer, first_weight, second_weight), (d_outputs, d_inputs) = weights, d_ends
     block, d_block = zeros(BLOCK, len(first_weight)), zeros(BLOCK, len(first_weight))
+    (first, end), gradient = span_of(part, parts), gradients[part]
     clear(gradient)
     for start in range(first, end, BLOCK):
         count = min(BLOCK, end - start)
@@ -60,7 +61,7 @@ def _backward(first: int, end: int, weights: Arrays, inputs: Floats, d_ends: Arr
 
 def _outputs(layers: Layers, inputs: Floats) -> Tensor:
     outputs = aligned(len(inputs), len(layers.weights[-1]))
-    share(lambda span: _forward(*span, layers.laid_out, inputs, outputs), spans_of_rows(len(inputs), layers))
+    _forward(parts_of_rows(len(inputs), layers), layers.laid_out, inputs, outputs)
     return torch.from_numpy(outputs)
 
 
@@ -75,10 +76,10 @@ class _Perceptron(torch.autograd.Function):
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
         refuse_second_derivative("run_layers", "call the layers themselves")
         shape, inputs, to_inputs = ctx.saved_tensors[0].shape, ctx.inputs, ctx.needs_input_grad[0]
-        weights, parts = (ctx.layers.laid_out[0], *ctx.layers.weights[::2]), spans_of_rows(len(inputs), ctx.layers)
+        weights, parts = (ctx.layers.laid_out[0], *ctx.layers.weights[::2]), parts_of_rows(len(inputs), ctx.layers)
         d_ends = *arrays_of(d_outputs), aligned(*shape) if to_inputs else NOTHING
-        gradients = Gradients(ctx.layers, len(parts))
-        share(lambda n: _backward(*parts[n], weights, inputs, d_ends, gradients.of_part[n]), range(len(parts)))
+        gradients = Gradients(ctx.layers, parts.number)
+        _backward(parts, weights, inputs, d_ends, gradients.of_part)
         return torch.from_numpy(d_ends[1]) if to_inputs else None, *gradients.summed()
 
 

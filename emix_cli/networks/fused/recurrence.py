@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from emix_cli.compiled import clear, entry_point
+from emix_cli.compiled import clear
 from emix_cli.networks.fused.calling import arrays_of, refuse_second_derivative
 from emix_cli.networks.fused.gru import GATES, advance, gates_backward
 from emix_cli.networks.fused.lanes import LANES, load, store
@@ -26,8 +26,8 @@ from emix_cli.networks.fused.layers import (
     relu_backward,
 )
 from emix_cli.networks.fused.matrices import Floats, rows, zeros
+from emix_cli.networks.fused.parts import Parts, in_parts, span_of
 from emix_cli.networks.fused.products import TILE_ROWS, add_product
-from emix_cli.threads import share, spans
 
 # Smaller groups spend their time on fetching weights. Larger ones leave threads idle.
 SMALLEST_GROUP, LARGEST_GROUP, GROUPS = 2 * TILE_ROWS, 8 * TILE_ROWS, 4
@@ -35,10 +35,10 @@ SMALLEST_GROUP, LARGEST_GROUP, GROUPS = 2 * TILE_ROWS, 8 * TILE_ROWS, 4
 Starts = NDArray[np.int64]  # [time + 1]: the first row of each time, then the number of rows
 
 
-@entry_point(allocates=True)
-def _forward(first: int, end: int, starts: Starts, layers: Arrays, initial: Floats, tape: Arrays) -> None:
-    """For the sequences from `first` to `end`, fill all of `tape` but its inputs. Gates with no rows are not kept."""
-    inputs, encoded, gates, states, outputs = tape
+@in_parts
+def _forward(part: int, groups: Parts, starts: Starts, layers: Arrays, initial: Floats, tape: Arrays) -> None:
+    """For one group of sequences, fill all of `tape` but its inputs. Gates with no rows are not kept."""
+    (first, end), (inputs, encoded, gates, states, outputs) = span_of(part, groups), tape
     size, before = states.shape[1], rows(initial, first, end - first)
     recurrent, unkept = zeros(end - first, 3 * size), zeros(end - first, GATES * size)
     for time in range(len(starts) - 1):
@@ -54,12 +54,13 @@ def _forward(first: int, end: int, starts: Starts, layers: Arrays, initial: Floa
             before = after
 
 
-@entry_point(allocates=True)
+@in_parts
 def _backward(
-    first: int, end: int, starts: Starts, weights: Arrays, tape: Arrays, d_ends: Arrays, gradient: Floats
+    part: int, groups: Parts, starts: Starts, weights: Arrays, tape: Arrays, d_ends: Arrays, gradients: Floats
 ) -> None:
-    """Fill the weights' `gradient`. `d_ends` are the outputs' gradient and, to be filled, a bare GRU's inputs'."""
+    """Fill the part's `gradients`. `d_ends` are the outputs' gradient and, to be filled, a bare GRU's inputs'."""
     (from_input, from_state, last), (inputs, encoded, gates, states, _), (d_outputs, d_inputs) = weights, tape, d_ends
+    (first, end), gradient = span_of(part, groups), gradients[part]
     size, most = states.shape[1], end - first
     initial, d_states, d_codes = zeros(most, size), zeros(most, size), zeros(most, size)
     all_d_gates, all_d_recurrent = zeros(most, 3 * size), zeros(most, 3 * size)
@@ -93,9 +94,9 @@ def _backward(
             add_layer_gradient(gradient, at, d_output, rows(states, start, count))
 
 
-def _groups(n_sequences: int) -> list[tuple[int, int]]:
+def _groups(n_sequences: int) -> Parts:
     size = -(-n_sequences // (GROUPS * TILE_ROWS)) * TILE_ROWS
-    return spans(n_sequences, min(max(size, SMALLEST_GROUP), LARGEST_GROUP))
+    return Parts(n_sequences, min(max(size, SMALLEST_GROUP), LARGEST_GROUP))
 
 
 def _run(network: Layers, inputs: Floats, starts: Starts, initial: Floats | None, keeps_gates: bool) -> Arrays:
@@ -108,7 +109,7 @@ def _run(network: Layers, inputs: Floats, starts: Starts, initial: Floats | None
     encoded, outputs = (inputs, states) if is_bare else (aligned(n_rows, size), aligned(n_rows, layers[3].shape[1]))
     tape = inputs, encoded, gates, states, outputs
     before = np.zeros((starts[1], size), np.float32) if initial is None else initial
-    share(lambda group: _forward(*group, starts, layers, before, tape), _groups(starts[1]))
+    _forward(_groups(int(starts[1])), starts, layers, before, tape)
     return tape
 
 
@@ -126,11 +127,11 @@ class _Recurrence(torch.autograd.Function):
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
         refuse_second_derivative("GRU", "give the agent a subclass of nn.GRU, which runs in plain torch")
         inputs, is_bare = ctx.saved_tensors[0], len(ctx.layers.weights) == 4
-        starts, tape, groups = ctx.starts, ctx.tape, _groups(ctx.starts[1])
+        starts, tape, groups = ctx.starts, ctx.tape, _groups(int(ctx.starts[1]))
         weights = (*ctx.layers.weights[::2], NOTHING) if is_bare else ctx.layers.weights[2::2]
         d_ends = *arrays_of(d_outputs), aligned(*inputs.shape) if is_bare else NOTHING
-        gradients = Gradients(ctx.layers, len(groups))
-        share(lambda n: _backward(*groups[n], starts, weights, tape, d_ends, gradients.of_part[n]), range(len(groups)))
+        gradients = Gradients(ctx.layers, groups.number)
+        _backward(groups, starts, weights, tape, d_ends, gradients.of_part)
         return None, torch.from_numpy(d_ends[1]) if is_bare else None, *gradients.summed()
 
 
