@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from llvmlite.binding import Linkage
 from numba.core import cgutils, typed_passes, untyped_passes
 from numba.core.caching import FunctionCache
@@ -182,3 +183,9 @@ def clear(_: Any, array: Any) -> Any:
         cgutils.memset(builder, ours.data, builder.mul(ours.nitems, ours.itemsize), 0)
 
     return numba.types.void(array), generate
+
+
+def spread(builder: Any, number: Any, n_lanes: int) -> Any:
+    """An LLVM number in every lane of a vector."""
+    first_lane = builder.insert_element(ir.VectorType(number.type, n_lanes)(None), number, cgutils.int32_t(0))
+    return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(cgutils.int32_t, n_lanes)(None))

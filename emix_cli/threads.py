@@ -1,4 +1,4 @@
-"""Sharing compiled work among threads. How work is cut into parts never depends on how many there are."""
+"""Sharing compiled work among threads. No result may depend on how many there are."""
 
 import os
 from collections.abc import Callable, Sequence

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from emix_cli.compiled import address_of
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.masks import check_actions
-from emix_cli.threads import share, spans
+from emix_cli.threads import helpers, share, spans
 
 
 class CompiledEnv:
@@ -41,7 +41,8 @@ class CompiledEnv:
         return self._play(actions)
 
     def _play(self, actions: NDArray[np.int64]) -> Timestep:
-        share(lambda span: self.rules(*span, self.world, self.timestep, actions), spans(self._in_use, self.together))
+        parts = spans(self._in_use, max(self.together, -(-self._in_use // (helpers() + 1))))
+        share(lambda span: self.rules(*span, self.world, self.timestep, actions), parts)
         return self.timestep
 
     def close(self) -> None:

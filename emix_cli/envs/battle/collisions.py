@@ -2,11 +2,13 @@
 
 from emix_cli.compiled import kernel
 from emix_cli.envs.battle.geometry import ALLOWED_OVERLAP, TINY, length
-from emix_cli.envs.battle.records import BLOCKED, FLIES, OPEN, Battle, Ground, Unit
+from emix_cli.envs.battle.neighbours import lowest, neighbours, note_outlines, note_place
+from emix_cli.envs.battle.records import AT_ONCE, BLOCKED, FLIES, OPEN, Battle, Ground, Unit
 
 # No shove may carry a unit's centre over a wall.
 LONGEST_SHOVE = 0.25
 PASSES = 2
+LEAST_OVERLAP = 1e-4
 # The share of an overlap that the less firm of two units gives up.
 YIELD = 0.875
 
@@ -79,6 +81,7 @@ def _shove(battle: Battle, ground: Ground, unit: Unit, x: float, y: float, depth
         unit.x += x * min(depth, LONGEST_SHOVE)
         unit.y += y * min(depth, LONGEST_SHOVE)
         keep_off_walls(battle, ground, unit, from_x, from_y)
+        note_place(battle, unit)
 
 
 @kernel
@@ -96,16 +99,24 @@ def _part(battle: Battle, ground: Ground, unit: Unit, other: Unit, width: float)
 @kernel
 def separate(battle: Battle, ground: Ground) -> None:
     sort_by_x(battle)
+    note_outlines(battle)
     for _ in range(PASSES):
         touched = False
         for rank in range(battle.n_living):
             unit = battle.units[battle.by_x[rank]]
             east_limit = unit.x + unit.radius + battle.widest_radius - ALLOWED_OVERLAP
             later = rank + 1
-            while later < battle.n_living and battle.sorted_x[later] < east_limit:
+            while later < battle.n_living:
+                found = neighbours(battle, later, unit, unit.radius - ALLOWED_OVERLAP - LEAST_OVERLAP, 0.0, 0.0)
+                if not found:
+                    later += AT_ONCE
+                    continue
+                later += lowest(found)
+                if battle.sorted_x[later] >= east_limit:
+                    break
                 other = battle.units[battle.by_x[later]]
                 width = unit.radius + other.radius - ALLOWED_OVERLAP
-                overlaps = (other.x - unit.x) ** 2 + (other.y - unit.y) ** 2 < (width - 1e-4) ** 2
+                overlaps = (other.x - unit.x) ** 2 + (other.y - unit.y) ** 2 < (width - LEAST_OVERLAP) ** 2
                 if overlaps and unit.space >> other.kind & 1:
                     _part(battle, ground, unit, other, width)
                     touched = True

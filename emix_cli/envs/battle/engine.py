@@ -10,6 +10,7 @@ from emix_cli.envs.battle.encoding import enemy_worth, observe, score
 from emix_cli.envs.battle.geometry import gap
 from emix_cli.envs.battle.healing import can_heal, hangs_back, heal, seek_patient
 from emix_cli.envs.battle.movement import advance, halt
+from emix_cli.envs.battle.neighbours import note_outlines, note_place
 from emix_cli.envs.battle.orders import command_agent, command_enemy
 from emix_cli.envs.battle.records import HEAL, IDLE, LOOPS_PER_STEP, NOBODY, WALK, Battle, Ground, Records, Unit
 from emix_cli.envs.battle.targeting import SCAN_INTERVAL, aim_turret, scan, set_target
@@ -88,6 +89,7 @@ def _take_turn(battle: Battle, ground: Ground, index: int) -> None:
         halt(unit)
     if unit.pace > 0:
         keep_off_walls(battle, ground, unit, from_x, from_y)
+    note_place(battle, unit)
 
 
 @kernel
@@ -129,6 +131,7 @@ def _play(battle: Battle, ground: Ground, starting_units: Records, film: Records
     starting = battle.loop == 0
     if starting:
         _spawn(battle, starting_units)
+    note_outlines(battle)
     # The enemy has walked for one loop before the agents see anything.
     for loop in range(1 if starting else LOOPS_PER_STEP):
         _play_loop(battle, ground)

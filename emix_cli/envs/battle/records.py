@@ -10,6 +10,8 @@ from emix_cli.envs.battle.terrain import MAX_SIDE
 
 # Every record has one fixed size, so one compilation serves all maps and a kernel is handed a single pointer.
 MAX_UNITS = 2 * MAX_ARMY
+# How many units a search for neighbours looks at together.
+AT_ONCE = 16
 
 LOOPS_PER_SECOND = 16
 LOOPS_PER_STEP = 8
@@ -66,6 +68,7 @@ BATTLE = np.dtype(
         ("turns", np.int32, MAX_UNITS),  # the living, in the order in which they act
         ("by_x", np.int32, MAX_UNITS),  # the living, from west to east
         ("sorted_x", np.float64, MAX_UNITS),  # their x when they were sorted
+        ("outlines", np.float32, (3, MAX_UNITS + AT_ONCE)),  # their x, y and radius now
         ("scratch", np.int32, MAX_UNITS),
         ("units", UNIT, MAX_UNITS),  # agents first
     ],

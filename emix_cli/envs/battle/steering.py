@@ -2,7 +2,8 @@
 
 from emix_cli.compiled import kernel
 from emix_cli.envs.battle.geometry import ALLOWED_OVERLAP, length
-from emix_cli.envs.battle.records import Battle, Unit
+from emix_cli.envs.battle.neighbours import lowest, neighbours
+from emix_cli.envs.battle.records import AT_ONCE, Battle, Unit
 
 LOOKAHEAD = 0.18
 # A swerve is this much sideways for each cell forwards, per cell of lane to be cleared.
@@ -27,18 +28,19 @@ def _gather_obstacles(battle: Battle, unit: Unit, x: float, y: float) -> int:
     # Nothing behind counts, so a unit heading east need not look far to the west.
     furthest = reach + battle.widest_radius
     east, west = furthest * (1.0 if x > 0 else abs(y)), furthest * (1.0 if x < 0 else abs(y))
-    rank = unit.rank_by_x
-    while rank > 0 and battle.sorted_x[rank - 1] > unit.x - west - unit.speed:
-        rank -= 1
-    count = 0
-    while rank < battle.n_living and battle.sorted_x[rank] < unit.x + east + unit.speed:
-        index = battle.by_x[rank]
-        other = battle.units[index]
-        dx, dy = other.x - unit.x, other.y - unit.y
-        near = (dx * x + dy * y > 0) & (dx * dx + dy * dy <= (reach + other.radius) ** 2)
-        battle.scratch[count] = index
-        count += near & other.alive & (index != unit.target) & _is_obstacle(unit, other, dx, dy)
-        rank += 1
+    west_end, east_end, count = unit.x - west - unit.speed, unit.x + east + unit.speed, 0
+    for first in range(0, battle.n_living, AT_ONCE):
+        found = neighbours(battle, first, unit, reach, x, y)
+        found &= ~(int(0 <= unit.rank_by_x - first < AT_ONCE) << (unit.rank_by_x - first) % AT_ONCE)
+        while found:
+            rank, found = first + lowest(found), found & (found - 1)
+            index, sorted_x = battle.by_x[rank], battle.sorted_x[rank]
+            other = battle.units[index]
+            dx, dy = other.x - unit.x, other.y - unit.y
+            near = (dx * x + dy * y > 0) & (dx * dx + dy * dy <= (reach + other.radius) ** 2)
+            near &= ((rank > unit.rank_by_x) | (sorted_x > west_end)) & (sorted_x < east_end)
+            battle.scratch[count] = index
+            count += near & other.alive & (index != unit.target) & _is_obstacle(unit, other, dx, dy)
     return count
 
 

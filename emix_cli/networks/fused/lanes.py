@@ -9,6 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from emix_cli import compiled
 from emix_cli.compiled import kernel
 
 LANES = 16
@@ -26,9 +27,7 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 
 
 def spread(builder: Any, number: Any) -> Any:
-    """An LLVM number in every lane."""
-    first_lane = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, LANE(0))
-    return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(LANE, LANES)(None))
+    return compiled.spread(builder, number, LANES)
 
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:

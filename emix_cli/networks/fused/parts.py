@@ -24,7 +24,7 @@ from emix_cli.compiled import allocating_kernel, entry_point, kernel
 # A job is posted on a board. The last three stand on cache lines of their own, since threads keep reading them.
 CODE, ARGUMENTS, N_PARTS, GIVE_WAY, IN_USE, PARTS_LEFT, PARTS_DONE, SHIFT = 0, 1, 2, 3, 4, 16, 32, 48
 # A helper that has given way this often with no work goes to sleep. That is about ten milliseconds.
-PATIENCE = 20_000
+PATIENCE = 10_000
 WORD = ir.IntType(64)
 PART = ir.FunctionType(ir.VoidType(), [WORD, WORD])
 
@@ -149,8 +149,11 @@ def _job_of(part: Any) -> Any:
 @cache
 def _board(process: int) -> Board:
     board = np.zeros(SHIFT + 16, np.int64)
-    give_way = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
-    board[GIVE_WAY] = ctypes.cast(give_way, ctypes.c_void_p).value
+    if sys.platform == "win32":
+        give_way = ctypes.windll.kernel32.SwitchToThread
+    else:
+        give_way = ctypes.CDLL(None).sched_yield
+    board[GIVE_WAY] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
     return board
 
 
