@@ -10,48 +10,49 @@ all:
   time_limit: auto
   hidden_size: 64
   discount: 0.99
-  td_lambda: 0.7
-  optimiser: adam
-  learning_rate: 2e-3
+  td_lambda: 0.6
+  optimiser: muon
+  learning_rate: 1.5e-3
   final_rate_share: 0.03
   grad_clip: 10
-  target_every: 10
+  target_every: 12
   batch_episodes: 16
-  updates_per_episode: 0.25
+  updates_per_episode: 0.125
   buffer_episodes: 1000
   buffer_gb: 2
   skip_dead_agents: true
   play_ahead: true
   epsilon_start: 1
-  epsilon_end: 0.02
+  epsilon_end: 0.03
   epsilon_steps: 50_000
 tasks:
-  so_many_baneling: {steps: 300_000}
+  so_many_baneling: {steps: 250_000}
   # Even or uphill fights: longer runs, and more exploring.
-  5m_vs_6m: &hard {steps: 600_000, epsilon_steps: 200_000}
-  8m_vs_9m: *hard
-  10m_vs_11m: *hard
-  25m: &harder {<<: *hard, steps: 800_000}
+  10m_vs_11m: {steps: 400_000, epsilon_steps: 100_000}
+  8m_vs_9m: {steps: 500_000, epsilon_steps: 125_000}
+  5m_vs_6m: {steps: 1_100_000, epsilon_steps: 400_000, updates_per_episode: 0.1, buffer_episodes: 2000}
+  25m: &harder {steps: 800_000, epsilon_steps: 200_000}
   3s5z: *harder
   1c3s5z: *harder
   2c_vs_64zg: *harder
-  27m_vs_30m: &hardest {<<: *hard, steps: 2_000_000}
+  27m_vs_30m: &hardest {<<: *harder, steps: 2_000_000}
   3s5z_vs_3s6z: *hardest
   6h_vs_8z: *hardest
   MMM2: *hardest
   corridor: *hardest
   # Long episodes: more and smaller updates.
-  3s_vs_3z: &kiting {steps: 700_000, envs: 16, batch_episodes: 8, updates_per_episode: 1, td_lambda: 0.8, target_every: 20}
+  3s_vs_3z: &kiting {steps: 600_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.3, td_lambda: 0.8}
   3s_vs_4z: *kiting
   3s_vs_5z: {<<: *kiting, steps: 1_500_000}
-  predator_prey: &hunt {steps: 250_000, envs: 8, batch_episodes: 8, updates_per_episode: 0.5, buffer_episodes: 500}
+  predator_prey: &hunt {steps: 250_000, envs: 8, batch_episodes: 8, updates_per_episode: 0.3, buffer_episodes: 500}
   predator_prey_easy: *hunt
   # If exploring ends early, predators learn never to catch. Short returns keep its penalties out of the targets.
   predator_prey_punish: &punished {<<: *hunt, steps: 500_000, epsilon_steps: 450_000, discount: 0.9, td_lambda: 0}
   predator_prey_hard: *punished
-  # Touches are rare, so keep every episode and go on exploring.
-  particle_world: {steps: 150_000, buffer_episodes: 6000, discount: 0.9, epsilon_steps: 20_000, epsilon_end: 0.1, test_episodes: 32}
   # Any task named by --env. Its time limit is bootstrapped, and at a discount of 0.99 early values mislead a short run.
-  outside: {steps: 100_000, discount: 0.9, epsilon_steps: 20_000, test_episodes: 32}
+  # Its steps cost more, so each earns more updates.
+  outside: &outside {steps: 100_000, discount: 0.9, epsilon_steps: 20_000, updates_per_episode: 0.25, test_episodes: 32}
+  # Touches are rare, so keep every episode and go on exploring.
+  particle_world: {<<: *outside, steps: 150_000, buffer_episodes: 6000, epsilon_end: 0.1}
 backends:
   sc2: {envs: 4, test_episodes: 32}
