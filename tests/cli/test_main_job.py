@@ -71,8 +71,14 @@ def test_a_runs_spec_repeats_the_run_and_another_seed_does_not(emix, tiny_run):
 
 
 def test_evaluation_gives_exactly_the_episodes_asked_for_and_repeats_by_seed(emix, tiny_run):
+    # Agents that never meet the enemy play alike on every seed, so these attack, or else head for it.
+    checkpoint = load_checkpoint(tiny_run.path)
+    checkpoint.networks["agent.fc2.bias"][4] += 100
+    checkpoint.networks["agent.fc2.bias"][6:] += 200
+    checkpoint.save(Path("charging.pt"))
+
     def report(*options):
-        return json.loads(emix("evaluate", tiny_run.path, "--json", *options).out)
+        return json.loads(emix("evaluate", "charging.pt", "--json", *options).out)
 
     first = report("--episodes", 131, "--seed", 3)
     assert len(first["episodes"]) == 131 and first["backend"] == "sim"

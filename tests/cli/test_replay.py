@@ -48,7 +48,7 @@ def test_the_plotted_energy_is_the_learners_without_its_noise(tiny_run, monkeypa
     learner = make_learner(checkpoint.spec.method, checkpoint.shapes, checkpoint.spec.learner, 0, CPU)
     learner.load_state_dict(checkpoint.networks)
     trace = SurpriseTracer(checkpoint, checkpoint.shapes)(episode)
-    monkeypatch.setattr(torch, "randn", lambda shape, **_: torch.zeros(shape))
+    monkeypatch.setattr(torch, "randn", lambda *shape, **_: torch.zeros(shape))
     learner.loss(Batch([episode._replace(terminal=False)], True, CPU))
     logged = learner.take_figures()["free_energy"]
     assert trace.free_energy[:-1].mean() == pytest.approx(logged.item(), rel=1e-5)

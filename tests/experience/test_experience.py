@@ -98,4 +98,4 @@ def test_an_episode_of_the_wrong_size_is_refused_before_it_is_copied(field, axis
     *episodes, last = random_episodes()
     misfit = last._replace(**{field: getattr(last, field).repeat(2, axis)})
     with pytest.raises(ValueError, match="don't fit its batch"):
-        Batch([*episodes, misfit], True, CPU)
+        _ = Batch([*episodes, misfit], True, CPU).rows
