@@ -26,7 +26,7 @@ def doctor(
 
     from emix_cli.training.health import essentials, optionals
 
-    notify("Checking. The first time, this compiles the kernels, which takes about half a minute.", "dim")
+    notify("Checking. The first time, this compiles the kernels, which can take half a minute.", "dim")
     needed = essentials()
     findings = needed + optionals()
     if as_json:

@@ -136,7 +136,7 @@ def plugins():
 
 
 def cores():
-    """The last column is what two threads gain on a large matrix product, which bounds the rest."""
+    """The last column is what two threads gain on a large matrix product, which shows what the machine allows."""
     heading("Map", "Steps/s, one thread", "Two threads", "Ratio", "Ratio of a matrix product")
     square = torch.randn(1024, 1024)
     for name in "so_many_baneling", "5m_vs_6m":
@@ -145,6 +145,7 @@ def cores():
             for threads, trainer in enumerate(trainers, 1):
                 use_threads(threads)
                 costs[threads - 1].append(seconds_per_step(trainer, 2))
+                torch.set_num_threads(threads)
                 products[threads - 1] += interleaved(lambda: square @ square, repeats=1)
         one, two = (1 / median(cost[1:]) for cost in costs)
         row(name, f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f}", f"{median(products[0]) / median(products[1]):.2f}")
