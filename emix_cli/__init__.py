@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from emix_cli.experience.batch import Batch as Batch
     from emix_cli.methods.coma import Coma as Coma
     from emix_cli.methods.emix import Emix as Emix
+    from emix_cli.methods.grounded import GroundedEmix as GroundedEmix
     from emix_cli.methods.ippo import Ippo as Ippo
     from emix_cli.methods.iql import Iql as Iql
     from emix_cli.methods.mappo import Mappo as Mappo
@@ -64,6 +65,7 @@ _NAMES_BY_MODULE = {
     "experience.batch": ["Batch"],
     "methods.coma": ["Coma"],
     "methods.emix": ["Emix"],
+    "methods.grounded": ["GroundedEmix"],
     "methods.ippo": ["Ippo"],
     "methods.iql": ["Iql"],
     "methods.mappo": ["Mappo"],

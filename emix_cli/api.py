@@ -1,11 +1,14 @@
 """The functions that `emix_cli` offers to notebooks and scripts. Every other module is private."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.tasks import warnings_about
 from emix_cli.errors import EmixError, UsageError
-from emix_cli.evaluation.play import open_player, task_for
+from emix_cli.evaluation.noise import Noise
+from emix_cli.evaluation.play import envs_for, open_player, task_for
 from emix_cli.evaluation.scores import Evaluation
 from emix_cli.methods.method import Method
 from emix_cli.methods.policy import Policy
@@ -53,15 +56,23 @@ def evaluate(
     seed: int = 0,
     device: str = "auto",
     algo: Algo | None = None,
+    *,
+    surprise: bool = False,
+    trace: bool = False,
+    action_noise: float = 0,
+    obs_noise: float = 0,
     **task: Any,
 ) -> Evaluation:
     """Play a checkpoint's greedy policy. `task` may change its `map`, `backend`, `env` or `env_args`."""
     if episodes < 1 or seed < 0:
         raise UsageError("episodes must be at least 1, and seed at least 0")
+    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise})
     loaded = _load(checkpoint, algo)
     chosen = task_for(loaded, _plain(task))
-    with open_player(loaded, chosen, min(episodes, chosen.evaluation_envs), pick_device(device)) as player:
-        return player.evaluate(episodes, seed)
+    for warning in warnings_about(chosen, loaded.rules_like(chosen)):
+        warnings.warn(warning, stacklevel=2)
+    with open_player(loaded, chosen, envs_for(chosen, episodes, surprise or trace), pick_device(device)) as player:
+        return player.evaluate(episodes, seed, noise, surprise, trace)
 
 
 def load_policy(checkpoint: str | Path, device: str = "cpu", algo: Algo | None = None) -> Policy:

@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,14 +15,19 @@ import numba
 from llvmlite import ir
 from llvmlite.binding import Linkage
 from numba.core import cgutils, typed_passes, untyped_passes
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import PassManager
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
+from emix_cli.status import doing, note
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+COMPILING = "Compiling kernels, which later runs reuse"
+_ROOT = Path(__file__).parents[1]
 
 # Kernels have no closures, array expressions or raises, so they need none of numba's other passes.
 _PASSES = (
@@ -89,7 +95,7 @@ class _Compiler(CompilerBase):  # type: ignore[misc]
         kind = _KernelLibrary if self.state.flags.no_cpython_wrapper else _EntryLibrary
         self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        with without_garbage_collection():
+        with without_garbage_collection(), doing(COMPILING):
             return super().compile_extra(function)
 
 
@@ -106,16 +112,44 @@ def allocating_kernel(function: Function) -> Function:
 
 
 @cache
-def _fingerprint(folder: Path) -> str:
-    sources = [*sorted(folder.glob("*.py")), Path(__file__), Path(__file__).parent / "envs" / "chance.py"]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _source(path: Path) -> tuple[bytes, list[Path]]:
+    """A file, and those of this package that it imports at its top."""
+    content, names = path.read_bytes(), []
+    for module, members in re.findall(r"^from (emix_cli[\w.]*) import (\([^)]*\)|.*)", content.decode(), re.MULTILINE):
+        names += [module, *(f"{module}.{member}" for member in re.findall(r"\w+", members))]
+    files = (_ROOT.joinpath(*name.split(".")).with_suffix(".py") for name in names)
+    return content, [file for file in files if file.is_file()]
 
 
-class _FolderCache(FunctionCache):  # type: ignore[misc]
+@cache
+def fingerprint(*paths: Path) -> str:
+    """Of these files and all that they import, and so of everything that their kernels can call."""
+    files = list(paths)
+    for file in files:
+        files += [other for other in dict.fromkeys(_source(file)[1]) if other not in files]
+    return hashlib.sha256(b"".join(_source(file)[0] for file in files)).hexdigest()
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def save_overload(self, signature: Any, result: Any) -> None:
+        note("no cache folder is writable, so the kernels are compiled for each command; NUMBA_CACHE_DIR can name one.")
+
+
+class _ImportsCache(FunctionCache):  # type: ignore[misc]
     """Numba's own cache watches one file, so it would keep old code after a change to a called kernel."""
 
+    def __init__(self, named_as: Callable[..., Any], function: Callable[..., Any]) -> None:
+        super().__init__(named_as)
+        self._files = [Path(inspect.getfile(each)) for each in (named_as, function)]
+
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return super()._index_key(signature, codegen), _fingerprint(Path(inspect.getfile(self._py_func)).parent)
+        return super()._index_key(signature, codegen), fingerprint(*self._files)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        try:
+            super().save_overload(signature, result)
+        except OSError as error:
+            note(f"the compiled kernels can't be cached ({error.strerror}); NUMBA_CACHE_DIR can name another folder.")
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first import all that it needs for compiling, which takes a second."""
@@ -125,21 +159,26 @@ class _FolderCache(FunctionCache):  # type: ignore[misc]
 
 
 def entry_point(allocates: bool = False, cached_as: Callable[..., Any] | None = None) -> Callable[[Function], Function]:
-    """A compiled function that Python calls, without the GIL. It is cached until a file in its folder changes."""
+    """A compiled function that Python calls, without the GIL. It is cached until a file that it imports changes."""
 
     def compile_function(function: Function) -> Function:
         dispatcher = numba.njit(nogil=True, _nrt=allocates, **_OPTIONS)(function)
-        dispatcher._cache = _FolderCache(cached_as or function)
+        try:
+            dispatcher._cache = _ImportsCache(cached_as or function, function)
+        except RuntimeError:
+            dispatcher._cache = _NoCache()
         return cast(Function, dispatcher)
 
     return compile_function
 
 
-def is_compiled(entry: Any) -> bool:
-    """For some arguments, here or in the cache."""
+def is_worth_caching(entry: Any) -> bool:
+    """Whether there is a cache, and the entry point is neither in it nor compiled here."""
+    if entry.signatures or isinstance(entry._cache, _NoCache):
+        return False
     wanted = entry._cache._index_key((), entry.targetctx.codegen())
     kept = entry._cache._cache_file._load_index()
-    return bool(entry.signatures) or any((key[0][1:], key[1]) == (wanted[0][1:], wanted[1]) for key in kept)
+    return not any((key[0][1:], key[1]) == (wanted[0][1:], wanted[1]) for key in kept)
 
 
 def address_of(entry: Any, *arguments: Any) -> int:

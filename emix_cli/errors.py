@@ -5,6 +5,10 @@ import shlex
 import subprocess
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+
+MOST_NAMES_LISTED = 30
+_LISTERS = {"key": "settings", "map": "maps"}
 
 
 class EmixError(Exception):
@@ -15,13 +19,26 @@ class UsageError(EmixError, ValueError):
     """The user's input is at fault."""
 
 
-def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
-    """An error that offers the nearest known name, or else all of them."""
+class DamagedFile(UsageError):
+    """Something that emix stored is no longer as it was written."""
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    """None unless one is close."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    nearest = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.5)
-    if nearest:
-        return UsageError(f"unknown {what} {name!r}; did you mean {by_lower_case[nearest[0]]!r}?")
-    return UsageError(f"unknown {what} {name!r}; choose from {', '.join(by_lower_case.values())}")
+    # One wrong letter must pass, however short the name.
+    cutoff = min(0.8, max(1 - 1 / max(len(name), 1), 0.6) - 0.01)
+    return next((by_lower_case[match] for match in get_close_matches(name.lower(), by_lower_case, 1, cutoff)), None)
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
+    """An error that offers the nearest known name, or else all of them, if they are few."""
+    names = list({candidate.lower(): candidate for candidate in known}.values())
+    if nearest := nearest_name(name, names):
+        return UsageError(f"unknown {what} {name!r}; did you mean {nearest!r}?")
+    if len(names) > MOST_NAMES_LISTED:
+        return UsageError(f"unknown {what} {name!r}" + f"; 'emix {_LISTERS.get(what)}' lists them" * (what in _LISTERS))
+    return UsageError(f"unknown {what} {name!r}; choose from {', '.join(names)}")
 
 
 def known_name(what: str, name: str, known: Iterable[str]) -> str:
@@ -40,4 +57,5 @@ def printable(text: str) -> str:
 
 def command(*words: object) -> str:
     """A command line that is safe to paste."""
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["emix", *map(str, words)])
+    texts = (f".{os.sep}{word}" if isinstance(word, Path) and str(word)[0] == "-" else str(word) for word in words)
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["emix", *texts])

@@ -22,6 +22,13 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         partial.unlink(missing_ok=True)
 
 
+def expanded(name: str) -> Path:
+    """With a leading ~ as a shell reads it, which leaves that of an unknown user alone."""
+    if "\0" in name:
+        raise UsageError(f"the name {name!r} has a NUL character")
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def check_output(path: Path, *inputs: Path) -> None:
     """Refuse an output path before the work that would fill it."""
     if path.is_dir():

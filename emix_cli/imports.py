@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -12,6 +13,12 @@ from emix_cli.errors import UsageError
 
 def is_import_name(name: str) -> bool:
     return name.count(":") == 1 and all(map(str.isidentifier, name.replace(":", ".").split(".")))
+
+
+def is_registered_name(name: str) -> bool:
+    """Gymnasium's MODULE:ID, as in rware:rware-tiny-2ag-v2."""
+    module, _, key = name.partition(":")
+    return is_import_name(f"{module}:make") and "-" in key and bool(re.fullmatch(r"[\w./-]+", key))
 
 
 def describe_exception(error: BaseException) -> str:

@@ -3,6 +3,7 @@
 import re
 import reprlib
 from collections.abc import Hashable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -15,6 +16,8 @@ from emix_cli.errors import UsageError, unknown_name
 MAX_YAML_BYTES = 256 * 1024
 MAX_YAML_DEPTH = 20
 MAX_YAML_NODES = 50_000
+# A surrogate of the lower kind stands for a byte of a file name that is not UTF-8.
+_UNWRITABLE = re.compile("[\\x00\\ud800-\\udc7f\\udd00-\\udfff]")
 
 
 class Settings(BaseModel):
@@ -24,15 +27,20 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys_and_stray_booleans(cls, values: Any) -> Any:
+    def _read_keys_and_plain_values(cls, values: Any) -> Any:
         if isinstance(values, dict):
+            values = dict(values)
             for key, value in values.items():
                 if key not in cls.model_fields:
                     if cls.model_config["extra"] == "forbid":
                         raise unknown_name("key", str(key), cls.model_fields)
                 # Pydantic would take `true` for the number 1.
-                elif isinstance(value, bool) and not _admits_booleans(cls.model_fields[key].annotation):
+                elif isinstance(value, bool) and not _admits(bool, cls.model_fields[key].annotation):
                     raise ValueError(f"{key} can't be {str(value).lower()}")
+                elif isinstance(value, str) and not _admits(str, cls.model_fields[key].annotation):
+                    values[key] = read_count(value)
+                elif isinstance(value, str) and _UNWRITABLE.search(value):
+                    raise ValueError(f"{key} has a NUL or half of a Unicode character")
         return values
 
     @classmethod
@@ -45,8 +53,17 @@ class Settings(BaseModel):
             raise UsageError(prefix + _describe(error.errors()[0])) from None
 
 
-def _admits_booleans(kind: Any) -> bool:
-    return kind is bool or kind is Any or isinstance(kind, bool) or any(map(_admits_booleans, get_args(kind)))
+def _admits(wanted: type, kind: Any) -> bool:
+    return kind in (wanted, Any) or isinstance(kind, wanted) or any(_admits(wanted, part) for part in get_args(kind))
+
+
+def read_count(value: Any) -> Any:
+    """A number as emix prints it, such as 600k, 1.5M or 250,000; or as 2e6. Anything else is given back."""
+    pattern = r"([0-9]{1,18}(?:\.[0-9]{1,9})?(?:[eE]\+?[0-9]{1,2})?|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,5}) ?([kKmM]?)"
+    if not (isinstance(value, str) and (match := re.fullmatch(pattern, value.strip()))):
+        return value
+    number = Decimal(match[1].replace(",", "")) * {"": 1, "k": 10**3, "m": 10**6}[match[2].lower()]
+    return int(number) if number == int(number) else float(number)
 
 
 def _describe(fault: ErrorDetails) -> str:
@@ -61,7 +78,7 @@ def _describe(fault: ErrorDetails) -> str:
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML that reads `5e-4` as a number and `010` as ten, and refuses repeated keys."""
+    """YAML that reads `5e-4` as a number and `010` as ten, and refuses a key with two values."""
 
     def scan_to_next_token(self) -> None:
         """YAML allows tabs inside brackets, where JSON puts them, but PyYAML doesn't."""
@@ -71,14 +88,12 @@ class _Loader(yaml.SafeLoader):
             super().scan_to_next_token()
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark
-                    )
-                seen.add(key.value)
+        seen: dict[str, Any] = {}
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            # PyMARL's own files repeat some keys, with equal values.
+            content = value.tag, value.value
+            if isinstance(key, yaml.ScalarNode) and seen.setdefault(key.value, content) != content:
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
 
@@ -105,6 +120,8 @@ def _refuse_explosive(text: str | bytes) -> None:
         if isinstance(event, yaml.AliasEvent):
             total += anchor_sizes.get(event.anchor, MAX_YAML_NODES)
         elif isinstance(event, yaml.ScalarEvent):
+            if _UNWRITABLE.search(event.value):
+                raise yaml.MarkedYAMLError(problem="a value has a NUL or half of a Unicode character")
             total += 1
             anchor_sizes[event.anchor] = 1
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -142,6 +159,8 @@ def parse_yaml(text: str | bytes, source: str | Path) -> Any:
         raise UsageError(f"{source}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"{source}: can't be read as YAML: {str(error).splitlines()[0]}") from None
+    except (LookupError, AttributeError, TypeError, OverflowError):
+        raise UsageError(f"{source}: can't be read as YAML: a value doesn't fit its !! tag") from None
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -151,6 +170,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
             content = file.read(MAX_YAML_BYTES + 1)
     except OSError as error:
         raise UsageError(f"can't read {path}: {error.strerror}") from None
+    except ValueError:
+        raise UsageError(f"the name {str(path)!r} has a NUL character") from None
     if len(content) > MAX_YAML_BYTES:
         raise UsageError(f"{path} is over the limit of {MAX_YAML_BYTES // 1024} KiB")
     values = parse_yaml(content, path)

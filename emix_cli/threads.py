@@ -91,3 +91,8 @@ def share(do: Callable[[Part], object], parts: Sequence[Part]) -> None:
 def spans(count: int, size: int) -> list[tuple[int, int]]:
     """The first and the end of each run of `size` within `count`."""
     return [(first, min(first + size, count)) for first in range(0, count, size)]
+
+
+def even_share(count: int) -> int:
+    """The most that one thread takes when all share `count` things."""
+    return -(-count // (_helpers + 1))

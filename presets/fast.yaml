@@ -44,6 +44,22 @@ tasks:
   3s_vs_3z: &kiting {steps: 600_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.3, td_lambda: 0.8}
   3s_vs_4z: *kiting
   3s_vs_5z: {<<: *kiting, steps: 1_500_000}
+  # SMACv2 draws its teams anew each episode, so what is learnt about one unit must serve for all.
+  protoss_5_vs_5: &drawn {set_agent: true, steps: 1_500_000, epsilon_steps: 150_000, buffer_episodes: 2000}
+  protoss_10_vs_10: *drawn
+  protoss_10_vs_11: *drawn
+  protoss_20_vs_20: *drawn
+  protoss_20_vs_23: *drawn
+  terran_5_vs_5: *drawn
+  terran_10_vs_10: *drawn
+  terran_10_vs_11: *drawn
+  terran_20_vs_20: *drawn
+  terran_20_vs_23: *drawn
+  zerg_5_vs_5: *drawn
+  zerg_10_vs_10: *drawn
+  zerg_10_vs_11: *drawn
+  zerg_20_vs_20: *drawn
+  zerg_20_vs_23: *drawn
   predator_prey: &hunt {steps: 250_000, envs: 8, batch_episodes: 8, updates_per_episode: 0.3, buffer_episodes: 500}
   predator_prey_easy: *hunt
   # If exploring ends early, predators learn never to catch. Short returns keep its penalties out of the targets.
@@ -52,6 +68,16 @@ tasks:
   # Any task named by --env. Its time limit is bootstrapped, and at a discount of 0.99 early values mislead a short run.
   # Its steps cost more, so each earns more updates.
   outside: &outside {steps: 100_000, discount: 0.9, epsilon_steps: 20_000, updates_per_episode: 0.25, test_episodes: 32}
+  # Any task named by a Gymnasium id. Those pay little and rarely, and QMIX learns nothing from the raw rewards.
+  gymnasium:
+    <<: *outside
+    steps: 500_000
+    standardise_rewards: true
+    batch_episodes: 32
+    buffer_episodes: 5000
+    epsilon_end: 0.1
+    epsilon_steps: 200_000
+    test_episodes: 64
   # Touches are rare, so keep every episode and go on exploring.
   particle_world: {<<: *outside, steps: 150_000, buffer_episodes: 6000, epsilon_end: 0.1}
 backends:

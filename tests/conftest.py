@@ -40,8 +40,10 @@ def refused(emix):
 
     def call(*arguments, status=2):
         result = emix(*arguments)
-        assert (result.status, result.out, result.err.count("\n")) == (status, "", 1), result
-        return result.err
+        # Whatever is slow says that it is under way.
+        lines = [line for line in result.err.splitlines(keepends=True) if not line.endswith("…\n")]
+        assert (result.status, result.out, len(lines)) == (status, "", 1), result
+        return lines[0]
 
     return call
 

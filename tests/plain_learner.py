@@ -130,6 +130,21 @@ def lambda_returns(batch, reward, ahead, settings):
     return torch.stack(returns[::-1], 1)
 
 
+def grounded_terms(weights, settings, batch):
+    """The cost of each step, and the two small models' losses. At the first update, a usual value is the batch's."""
+    real, counted = batch.real > 0, batch.alive[:, :-1] & (batch.real > 0).unsqueeze(2)
+    seen = torch.cat([batch.obs, functional.one_hot(batch.actions, batch.avail.shape[3])], 3)[:, :-1]
+    change = linear(weights, "predictor.change", linear(weights, "predictor.hidden", seen).relu())
+    error = (batch.obs[:, :-1] + change - batch.obs[:, 1:]).square().sum(3) * counted
+    relative = error / error[counted].mean().detach()
+    energy = settings.temperature * (relative.detach() / settings.temperature).exp().mean(2).log()
+    cost = settings.beta * batch.reward[real].abs().mean() * energy / energy[real].mean()
+    coming = torch.stack([relative.detach()[:, t : t + 5].sum(1) / 5 for t in range(real.shape[1])], 1)
+    forecast = linear(weights, "forecast.2", linear(weights, "forecast.0", seen).relu()).squeeze(3)
+    every_fourth = (real.flatten().cumsum(0).view_as(real) % 4 == 1).unsqueeze(2)
+    return cost.unsqueeze(2), (relative + (forecast - (coming + 0.05).log()).square())[counted & every_fourth].mean()
+
+
 def plain_loss(weights, algo, settings, batch, noise=None):
     """`noise` is [online or target, surprise mixer, episode, moment, agent]."""
     online, target = unroll(weights, "agent", batch), unroll(weights, "target_agent", batch)
@@ -151,7 +166,11 @@ def plain_loss(weights, algo, settings, batch, noise=None):
     mixers = [f"target_mixers.{number}" for number in range(getattr(settings, "target_mixers", 1))]
     ahead = torch.stack([mix(weights, name, algo, greedy[:, 1:], batch.state[:, 1:]) for name in mixers]).amin(0)
     estimate = mix(weights, "mixer", algo, taken[:, :-1], batch.state[:, :-1])
-    reward = batch.reward.unsqueeze(2)
+    reward, other_losses = batch.reward.unsqueeze(2), 0
+
+    if algo == "emix-grounded":
+        cost, other_losses = grounded_terms(weights, settings, batch)
+        reward = reward - cost
 
     if algo in ("emix", "twinqmix"):
         sigma = deviations(batch, settings.sigma)
@@ -166,7 +185,7 @@ def plain_loss(weights, algo, settings, batch, noise=None):
         estimate = estimate + settings.beta * (energy - energy.detach())
 
     errors = lambda_returns(batch, reward, ahead, settings).detach() - estimate
-    return (errors.square() * counted).sum() / counted.expand_as(errors).sum()
+    return (errors.square() * counted).sum() / counted.expand_as(errors).sum() + other_losses
 
 
 class PlainLearner:

@@ -17,11 +17,11 @@ from emix_cli.storage.pymarl import import_agent
 from emix_cli.training.trainer import Trainer
 from tests.support import CPU, RandomActor, spec_of
 
-# These runs played no part in choosing between rules.
-HELD_OUT = (
-    *("zju_b", "hier171", "hier197", "hier206", "hier207", "hier210", "hier211", "hier212", "hier249", "hier205"),
-    *("2s3z__qmix__marlalg", "3m__vdn__marlalg", "3s_vs_5z__qmix__marlalg", "8m__qmix__marlalg"),
-)
+# PyMARL2's settings, which are behind SMACv2's official curves and the logs of so_many_baneling.
+PYMARL2 = {
+    **{"algo": "qmix", "preset": "paper", "envs": 8, "batch_episodes": 128, "updates_per_episode": 0.125},
+    **{"optimiser": "adam", "learning_rate": 1e-3, "td_lambda": 0.6, "target_every": 25, "epsilon_steps": 100_000},
+}
 
 
 def folder():
@@ -38,8 +38,12 @@ def reference():
     return json.loads((folder() / "reference.json").read_text())
 
 
-def is_held_out(name):
-    return any(run in name for run in HELD_OUT)
+def early_play():
+    return json.loads((folder() / "early_play.json").read_text())
+
+
+def smacv2():
+    return json.loads((folder().parent / "smacv2" / "real.json").read_text())
 
 
 def simulate_policy(name, episodes, seed=0):
@@ -48,14 +52,18 @@ def simulate_policy(name, episodes, seed=0):
         return player.evaluate(episodes, seed)
 
 
-def early_training(map_name, seed):
-    """Mean return and length of QMIX's training episodes over its first 10,000 steps, as published runs log them."""
-    spec = spec_of(map=map_name, algo="qmix", preset="paper", seed=seed)
-    trainer = Trainer(spec, spec.task.open(1), CPU)
-    while trainer.step < 10_000:
+def early_training(map_name, seed, steps=10_000, epsilon_steps=50_000):
+    """Means over QMIX's first training episodes, as published runs log them."""
+    spec = spec_of(map=map_name, algo="qmix", preset="paper", seed=seed, epsilon_steps=epsilon_steps)
+    trainer, figures = Trainer(spec, spec.task.open(1), CPU), []
+    while trainer.step < steps:
         trainer.play_and_learn()
-    episodes = trainer.store.episodes
-    return fmean(episode.reward.sum() for episode in episodes), fmean(episode.steps for episode in episodes)
+        latest, units = trainer.store.episodes[-1], trainer.env.units[0]
+        dead = ~units["alive"]
+        figures.append(
+            [latest.reward.sum(), latest.steps, dead[units["is_agent"]].sum(), dead[~units["is_agent"]].sum()]
+        )
+    return dict(zip(("return", "length", "dead_allies", "dead_enemies"), np.mean(figures, 0), strict=True))
 
 
 def random_play(map_name, episodes):
@@ -85,7 +93,7 @@ def replay_3m(episodes, steps):
     simulated = [snapshot()]
     for step in range(steps):
         # Straight to the engine: a recorded attack may be just out of the simulated mask's reach.
-        env.timestep.clear_outcomes()
+        env.timestep.begin(env.size)
         play(0, episodes, env.world, env.timestep, np.ascontiguousarray(actions[:, step]))
         simulated.append(snapshot())
     return real, np.stack(simulated, 1)

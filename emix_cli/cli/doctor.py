@@ -10,7 +10,7 @@ from rich.text import Text
 from typer import Option
 
 from emix_cli.cli.console import notify, results
-from emix_cli.cli.options import Json
+from emix_cli.cli.options import Json, Threads
 from emix_cli.errors import EmixError, printable
 
 
@@ -19,15 +19,16 @@ def doctor(
     benchmark: Annotated[
         bool, Option("--benchmark", help="Train briefly on each device, check that they agree, and time them.")
     ] = False,
+    threads: Threads = None,
 ) -> None:
     """Show what is installed, and how to get what is missing. Only the simulator and torch are needed to train."""
     if benchmark:
-        return _benchmark(as_json)
+        return _benchmark(as_json, threads)
 
     from emix_cli.training.health import essentials, optionals
 
     notify("Checking. The first time, this compiles the kernels, which can take half a minute.", "dim")
-    needed = essentials()
+    needed = essentials(threads)
     findings = needed + optionals()
     if as_json:
         results.out(json.dumps([finding._asdict() | {"ok": finding.remedy is None} for finding in findings]))
@@ -47,11 +48,11 @@ def doctor(
     return None
 
 
-def _benchmark(as_json: bool) -> None:
+def _benchmark(as_json: bool, threads: int | None) -> None:
     from emix_cli.training.device_check import MAP, try_devices, usable_setups
 
     notify(f"Training on {MAP} in the simulator, for a few seconds on each device.", "dim")
-    trials = list(try_devices(usable_setups()))
+    trials = list(try_devices(usable_setups(threads)))
     if as_json:
         rows = [
             trial.setup._asdict()

@@ -1,50 +1,79 @@
 """`emix evaluate`"""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.table import Table
 from typer import Option
 
 from emix_cli.cli.console import notify, results
-from emix_cli.cli.options import Algos, Backend, CheckpointPath, Env, Json, OtherMap, Seed, TaskAssignments, given
-from emix_cli.errors import printable
+from emix_cli.cli.options import (
+    Algos,
+    Backend,
+    CheckpointPath,
+    Env,
+    Json,
+    OtherMap,
+    Seed,
+    TaskAssignments,
+    Threads,
+    episodes_option,
+    given,
+)
+from emix_cli.errors import UsageError, printable
+from emix_cli.files import check_output, write_atomically
 
 if TYPE_CHECKING:
+    from emix_cli.envs.tasks import Task
     from emix_cli.storage.checkpoint import Checkpoint
-
-MAX_EPISODES = 1_000_000
 
 
 def evaluate(
     path: CheckpointPath,
-    episodes: Annotated[int, Option(min=1, max=MAX_EPISODES, help="How many to play.")] = 32,
+    episodes: Annotated[int, episodes_option("How many to play.")] = 32,
     seed: Seed = 0,
     backend: Backend = None,
     map_name: OtherMap = None,
     env: Env = None,
     algos: Algos = None,
     assignments: TaskAssignments = None,
-    envs: Annotated[int | None, Option(min=1, max=1024, help="Episodes, or real games, at once.")] = None,
+    envs: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Episodes, or real games, at once.")] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    surprise: Annotated[bool, Option("--surprise", help="Also measure surprise, with a fresh model.")] = False,
+    trace: Annotated[Path | None, Option(metavar="FILE.csv", help="Write a row for each agent and step.")] = None,
+    action_noise: Annotated[float, Option(metavar="P", help="The chance that an agent acts at random.")] = 0,
+    obs_noise: Annotated[float, Option(metavar="SD", help="Gaussian noise in each feature that it sees.")] = 0,
+    threads: Threads = None,
     as_json: Json = False,
 ) -> None:
     """Play a checkpoint's greedy policy on episodes that training never saw."""
+    from emix_cli.evaluation.noise import Noise
     from emix_cli.spec.layers import parse_assignments
     from emix_cli.storage.folder import find_checkpoint
 
     path, changes = find_checkpoint(path), parse_assignments(assignments or [])
+    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise})
+    if trace:
+        if trace.suffix.lower() != ".csv":
+            raise UsageError(f"can't write {trace}: a trace's name must end in .csv")
+        check_output(trace, path)
 
-    from emix_cli.evaluation.play import open_player, task_for
+    from emix_cli.evaluation.play import envs_for, open_player, task_for
+    from emix_cli.evaluation.traces import as_csv
     from emix_cli.storage.checkpoint import load_checkpoints
     from emix_cli.training.hardware import pick_device, use_threads
 
-    use_threads(None)
+    use_threads(threads)
     [checkpoint] = load_checkpoints([path], algos or [])
     task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env))
-    note_other_simulator(checkpoint, task.backend)
-    with open_player(checkpoint, task, min(envs or task.evaluation_envs, episodes), pick_device(device)) as player:
-        evaluation, version = player.evaluate(episodes, seed), player.env.version
+    note_doubts(checkpoint, task)
+    size = envs_for(task, episodes, surprise or bool(trace), envs)
+    with open_player(checkpoint, task, size, pick_device(device)) as player:
+        evaluation, version = player.evaluate(episodes, seed, noise, surprise, bool(trace)), player.env.version
+    if trace and evaluation.trace:
+        write_atomically(trace, as_csv(evaluation.trace))
+        notify(f"Wrote {trace}: {len(evaluation.trace['step']):,} rows.")
     report = {
         "map": task.name,
         "algo": None if checkpoint.imported else checkpoint.spec.algo,
@@ -52,10 +81,11 @@ def evaluate(
         "backend": task.backend,
         "backend_version": version,
         "seed": seed,
+        **noise.model_dump(),
         "win_rate_ci": evaluation.win_rate_ci,
         **evaluation.summary(),
         "episodes": [
-            {"won": won if task.has_wins else None, "return": total_reward, "length": length}
+            {"won": won if evaluation.has_wins else None, "return": total_reward, "length": length}
             for won, total_reward, length in evaluation.episodes
         ],
     }
@@ -65,24 +95,31 @@ def evaluate(
         results.print(_table(report, checkpoint.method_title))
 
 
-def note_other_simulator(checkpoint: "Checkpoint", backend: str) -> None:
-    from emix_cli.envs import SIMULATOR_VERSION
+def note_doubts(checkpoint: "Checkpoint", task: "Task") -> None:
+    from emix_cli.envs.tasks import warnings_about
 
-    if backend == checkpoint.spec.backend == "sim" and checkpoint.simulator_version != SIMULATOR_VERSION:
-        notify(f"note: trained on simulator {checkpoint.simulator_version}; this is {SIMULATOR_VERSION}", "yellow")
+    for warning in warnings_about(task, checkpoint.rules_like(task)):
+        notify(f"note: {warning}", "yellow")
 
 
 def _table(report: dict[str, Any], method: str) -> Table:
-    from emix_cli.render.style import BACKEND_TITLES
+    from emix_cli.render.style import BACKEND_TITLES, return_format
 
     table = Table(title=printable(f"{method} on {report['map']}"), title_style="bold", show_header=False)
     table.add_row("Back end", printable(f"{BACKEND_TITLES[report['backend']]} {report['backend_version']}"))
     table.add_row("Episodes", f"{len(report['episodes']):,} (seed {report['seed']})")
+    for key, name in ("action_noise", "Action noise"), ("obs_noise", "Observation noise"):
+        if report[key]:
+            table.add_row(name, f"{report[key]:g}")
     if report["win_rate"] is not None:
         low, high = report["win_rate_ci"]
         table.add_row("Win rate", f"{report['win_rate']:.1%} (95% interval {low:.1%} to {high:.1%})")
-    table.add_row("Mean return", f"{report['mean_return']:z.2f}")
+    table.add_row("Mean return", format(report["mean_return"], return_format([report["mean_return"]], 2)))
     table.add_row("Mean length", f"{report['mean_length']:.1f} steps")
     if report["observed_surprise"] is not None:
         table.add_row("Observed surprise", f"{report['observed_surprise']:.4f}")
+    if "surprise_per_episode" in report:
+        table.add_row(
+            "Surprise", "{surprise_per_episode:,.1f} an episode, {surprise_per_step:,.2f} a step".format(**report)
+        )
     return table

@@ -6,23 +6,31 @@ from typing import Annotated
 from typer import Argument, Option
 
 from emix_cli.cli.console import say
-from emix_cli.errors import command
+from emix_cli.cli.options import Env, given
+from emix_cli.errors import UsageError, command
 from emix_cli.files import check_output
 
 
 def import_agent(
-    file: Annotated[Path, Argument(help="An agent.th, the same under another suffix, or an .npz.")],
-    map_name: Annotated[str, Option("--map", help="The map that it was trained on.")],
+    file: Annotated[Path, Argument(help="An agent.th under any suffix, an .npz, or a model's folder.")],
     out: Annotated[Path, Option(metavar="CKPT", help="The checkpoint to write.")],
+    map_name: Annotated[str | None, Option("--map", metavar="TASK", help="The map that it was trained on.")] = None,
+    env: Env = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A task's setting, or obs_last_action=false.")
+    ] = None,
 ) -> None:
-    """Turn a PyMARL agent into a checkpoint. No code in the file is run."""
-    from emix_cli.envs.tasks import map_settings
+    """Turn an agent of PyMARL, PyMARL2 or EPyMARL into a checkpoint. No code in the file is run."""
+    from emix_cli.spec.layers import merge_layers, parse_assignments
 
-    map_settings(map_name)
+    if not (task := given(map=map_name, env=env)):
+        raise UsageError("name the task that it was trained on, with --map or --env")
+    merge_layers(task)
     check_output(out, file)
 
     from emix_cli.storage import pymarl
 
-    pymarl.import_agent(file, map_name).save(out)
+    check_output(out, file := pymarl.find_agent(file))
+    pymarl.import_agent(file, task, parse_assignments(assignments or [])).save(out)
     say(f"Wrote {out}. Next:")
-    say("  " + command("evaluate", out))
+    say("  " + command("evaluate", out, *(["--env", env] if env else [])))

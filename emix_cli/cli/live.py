@@ -1,5 +1,6 @@
 """Showing a run's progress: a live table on a terminal, plain lines elsewhere."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
@@ -12,14 +13,16 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from emix_cli.cli.console import notices, notify
+from emix_cli import status
+from emix_cli.cli.console import can_animate, notices, notify, stop_moving
 from emix_cli.errors import printable
-from emix_cli.render.style import BACKEND_TITLES
+from emix_cli.render.style import BACKEND_TITLES, return_format
 from emix_cli.training.progress import Observer, Progress
 
 BARS = "▁▂▃▄▅▆▇█"
 TREND_LENGTH = 24
-FORMS = {"epsilon": ".3f", "surprise_ratio": "+z.4f", "train_return": "z.2f"}
+SECONDS_OF_A_PAUSE, SECONDS_BETWEEN_LINES = 0.7, 60
+FORMS = {"epsilon": ".3f", "surprise_ratio": "+z.4f"}
 LABELS = {"surprise_ratio": "surprise ratio E", "train_return": "return"}
 UNSHOWN = "grad_norm", "train_length"
 
@@ -53,16 +56,18 @@ def _readings(progress: Progress, rate: float | None) -> dict[str, str]:
             label = printable(LABELS.get(key, key))
             # A method may well call a figure "rate" or "return".
             is_taken = label in readings or (label in LABELS.values() and key not in LABELS)
-            readings[label + " (logged)" * is_taken] = format(progress.figures[key], FORMS.get(key, "z.4g"))
+            form = return_format([progress.figures[key]], 2) if key == "train_return" else FORMS.get(key, "z.4g")
+            readings[label + " (logged)" * is_taken] = format(progress.figures[key], form)
     if progress.tests:
         test = progress.tests[-1]
-        readings["test return"] = f"{test['mean_return']:z.2f}"
+        readings["test return"] = format(test["mean_return"], return_format([test["mean_return"]], 2))
         if test["win_rate"] is not None:
             readings["test win rate"] = f"{test['win_rate']:.1%}"
     return readings
 
 
-def progress_panel(progress: Progress, rate: float | None) -> Panel:
+def progress_panel(progress: Progress, rate: float | None, seconds_since: float = 0) -> Panel:
+    """`seconds_since` the run gave `progress`."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim", min_width=16)
     table.add_column(justify="right", min_width=21)
@@ -75,14 +80,13 @@ def progress_panel(progress: Progress, rate: float | None) -> Panel:
     for label, value in _readings(progress, rate).items():
         bar = ProgressBar(progress.spec.learner.steps, progress.step, TREND_LENGTH)
         table.add_row(Text(label), value, bar if label == "steps" else trends.get(label, ""))
-    if not progress.tests:
-        table.add_row("starting", "", "the first run compiles")
     title, details = _heading(progress)
+    activity = str(status.current() or "") if seconds_since > SECONDS_OF_A_PAUSE or not progress.tests else ""
     return Panel(
-        Group(Text(details, "dim"), Text(), table),
+        Group(Text(details, "dim"), Text(), table, Text(activity, "dim", no_wrap=True, overflow="ellipsis")),
         box.ROUNDED,
         title=Text(title, "bold"),
-        subtitle=_clock(progress.seconds),
+        subtitle=_clock(progress.seconds + seconds_since),
         expand=False,
     )
 
@@ -94,6 +98,7 @@ class _Watcher:
         self.plain = plain
         self.latest: Progress | None = None
         self.tests_shown = 0
+        self.heard = self.spoke = time.monotonic()
         # The rate is timed from the end of the first round of updates, which may include compilation.
         self.first_updates = 0
         self.warm: Progress | None = None
@@ -105,13 +110,12 @@ class _Watcher:
         return None
 
     def __call__(self, progress: Progress) -> None:
-        if progress.notice and not (self.latest and self.latest.notice):
-            notify(f"note: {progress.notice}", "yellow")
-        is_first, self.latest = self.latest is None, progress
+        is_first, self.latest, self.heard = self.latest is None, progress, time.monotonic()
         if is_first:
             self.first_updates = progress.updates
             self._introduce(progress)
-        elif self.plain and len(progress.tests) > self.tests_shown:
+        elif self.plain and (len(progress.tests) > self.tests_shown or self.heard - self.spoke > SECONDS_BETWEEN_LINES):
+            self.spoke = self.heard
             notify(" | ".join(f"{label} {value}" for label, value in _readings(progress, self.rate).items()))
         if self.warm is None and progress.updates > self.first_updates:
             self.warm = progress
@@ -127,11 +131,15 @@ class _Watcher:
             notify(f"Resuming at step {progress.step:,}{empty}.")
 
     def picture(self) -> Panel | Text:
-        return progress_panel(self.latest, self.rate) if self.latest else Text("Starting…")
+        waited = time.monotonic() - self.heard
+        if self.latest:
+            return progress_panel(self.latest, self.rate, waited)
+        return Text(f"{status.current() or 'Starting'} ({waited:.0f} s)", "dim")
 
 
 @contextmanager
 def watch_training() -> Iterator[Observer]:
-    watcher = _Watcher(plain=not notices.is_terminal or notices.is_dumb_terminal)
+    stop_moving()
+    watcher = _Watcher(plain=not can_animate())
     with nullcontext() if watcher.plain else Live(console=notices, get_renderable=watcher.picture):
         yield watcher

@@ -1,7 +1,7 @@
 """`emix maps`"""
 
 import json
-from dataclasses import asdict
+from typing import Any
 
 from rich import box
 from rich.table import Column, Table
@@ -16,11 +16,11 @@ def maps(as_json: Json = False) -> None:
     """List the built-in tasks, with their armies and sizes."""
     from emix_cli.envs.tasks import NAMED_TASKS
 
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name, make in NAMED_TASKS.items():
         task = make(name, {})
         allies, enemies = task.sides()
-        rows.append({"name": name, "allies": allies, "enemies": enemies, **asdict(task.shapes())})
+        rows.append({"name": name, "allies": allies, "enemies": enemies, **task.shapes().sizes})
     if as_json:
         results.out(json.dumps(rows))
         return

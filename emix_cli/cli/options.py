@@ -3,23 +3,47 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
+MAX_EPISODES = 1_000_000
+
+
+def _episodes(text: str) -> int:
+    from emix_cli.settings import read_count
+
+    if not (isinstance(count := read_count(text), int) and 1 <= count <= MAX_EPISODES):
+        raise BadParameter(f"{text} is not in the range of whole numbers from 1 to {MAX_EPISODES:,}")
+    return count
+
+
+def episodes_option(help_text: str) -> Any:
+    return Option(parser=_episodes, metavar="N", help=help_text)
+
+
+Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Default: one a core, up to 8.")]
+Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any key of 'emix settings'.")]
 CheckpointPath = Annotated[Path, Argument(metavar="CKPT", help="A checkpoint or a run folder.", show_default=False)]
 Backend = Annotated[str | None, Option(metavar="sim|sc2", help="The built-in simulator, or StarCraft II.")]
-OtherMap = Annotated[str | None, Option("--map", help="Another map or scenario file, with the same sizes.")]
-Env = Annotated[str | None, Option(metavar="MODULE:FACTORY", help="A PettingZoo parallel environment.")]
+OtherMap = Annotated[
+    str | None, Option("--map", metavar="TASK", help="Another map or scenario file, with the same sizes.")
+]
+Env = Annotated[str | None, Option(metavar="MODULE:NAME", help="A PettingZoo factory, or a Gymnasium id.")]
 Algos = Annotated[
     list[str] | None,
     Option("--algo", metavar="MODULE:CLASS", help="Trust this method's code. Needed only if it has its own agent."),
 ]
 TaskAssignments = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A task's setting, such as env_args.difficulty=9.")
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="A task's setting, such as env_args.prob_obs_enemy=0.5. 'emix settings' lists them.",
+    ),
 ]
-Seed = Annotated[int, Option(min=0, help="The same seed gives the same episodes.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same episodes.")]
 ScoringEpisodes = Annotated[
     int | None,
-    Option(min=1, max=1_000_000, help="For a run's final score. Default: 1,000 on built-in tasks, else 128."),
+    episodes_option("For a run's final score. Default: 1,000 on built-in tasks, else 128."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 

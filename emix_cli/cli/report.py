@@ -9,8 +9,9 @@ from rich.text import Text
 from typer import Argument, Option
 
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import ScoringEpisodes
+from emix_cli.cli.options import ScoringEpisodes, Threads
 from emix_cli.errors import UsageError, printable
+from emix_cli.status import doing
 
 if TYPE_CHECKING:
     from emix_cli.report import tables
@@ -27,26 +28,50 @@ def report(
     ] = None,
     algos: Annotated[str | None, Option("--algo", metavar="A,B", help="Only these methods, by name or title.")] = None,
     maps: Annotated[str | None, Option("--map", metavar="A,B", help="Only these tasks.")] = None,
+    action_noise: Annotated[
+        str | None, Option(metavar="P,P", help="Also score with these chances of a random action.")
+    ] = None,
+    obs_noise: Annotated[
+        str | None, Option(metavar="SD,SD", help="Also score with this noise in observations.")
+    ] = None,
+    on: Annotated[str | None, Option(metavar="A,B", help="Also score on these battles, of the same sizes.")] = None,
+    threads: Threads = None,
 ) -> None:
     """Compare the methods in a folder of runs."""
+    from emix_cli.report.disturbances import Scorer, disturbances_of
     from emix_cli.report.results import Filter, read_results
 
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file; --out names a folder")
-    chosen = Filter(*([name.strip() for name in names.split(",")] if names else [] for names in (algos, maps)))
+    chosen = Filter(_items(algos), _items(maps))
+    disturbances = disturbances_of({"action_noise": _items(action_noise), "obs_noise": _items(obs_noise)}, _items(on))
+    if threads:
+        from emix_cli.training.hardware import use_threads
+
+        use_threads(threads)
     found, left_out = read_results(root, best, episodes, chosen)
 
     from emix_cli.report.assembly import Report
 
-    whole = Report(found, left_out, best, reference)
+    with doing("Comparing"):
+        whole = Report(found, left_out, best, reference)
+    if disturbances:
+        whole.disturb(disturbances, Scorer(best, episodes, _items(algos) + _items(maps), notify))
     if out:
-        whole.write(out)
-    for headline in whole.headlines:
-        _show(headline)
+        with doing("Writing the report"):
+            whole.write(out)
+    for table in *whole.headlines, *(robustness.scores() for robustness in whole.robustness.values()):
+        _show(table)
+    for name, reason in whole.unscored:
+        notify(f"not scored: {name}. {reason}", "yellow")
     for name, reason in whole.left_out:
         notify(f"left out {name}: {reason}", "yellow")
     if out:
         say(f"Wrote {out / 'report.html'}, with Markdown, LaTeX, CSV, JSON and figures beside it.")
+
+
+def _items(listed: str | None) -> list[str]:
+    return [item.strip() for item in listed.split(",")] if listed else []
 
 
 def _show(table: "tables.Table") -> None:
@@ -56,15 +81,17 @@ def _show(table: "tables.Table") -> None:
     widths = [
         max(len(printable(text)) for text in column) + 3 for column in zip(table.header, *table.rows, strict=True)
     ]
-    bands = [[0, 1]]
-    for column in range(2, len(widths)):
+    labels = list(range(table.text_columns))
+    bands = [[*labels, len(labels)]]
+    for column in range(len(labels) + 1, len(widths)):
         if sum(widths[n] for n in [*bands[-1], column]) >= results.width:
-            bands.append([0])
+            bands.append([*labels])
         bands[-1].append(column)
     results.print(Text(printable(table.title), "bold"))
     for band in bands:
         columns = (
-            Column(Text(printable(table.header[n])), justify="right" if n else "left", overflow="fold") for n in band
+            Column(Text(printable(table.header[n])), justify="left" if n in labels else "right", overflow="fold")
+            for n in band
         )
         shown = Table(*columns, box=box.SIMPLE_HEAD)
         for row in table.rows:

@@ -29,9 +29,11 @@ def sweep(
     algos: Annotated[str | None, _several("--algo", "Methods, built in or as MODULE:CLASS. Default: emix.")] = None,
     betas: Annotated[str | None, _several("--beta", "Only for the methods that use it.")] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="Seeds 0 to N - 1. Default: 1.")] = None,
-    steps: Annotated[str | None, Option(metavar="N", help="Environment steps of each run, such as 2e6.")] = None,
+    steps: Annotated[str | None, Option(metavar="N", help="Environment steps of each run, such as 600k.")] = None,
     preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
-    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=A,B", help="Any setting.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=A,B", help="Any key of 'emix settings'.")
+    ] = None,
     backend: Backend = None,
     env: Env = None,
     device: Annotated[str | None, Option(help="auto (default), cpu, cuda, cuda:N or mps.")] = None,
@@ -63,7 +65,7 @@ def sweep(
         raise UsageError("--partition, --time, --memory and --gpus need --launcher slurm")
     if out is None and not dry_run:
         raise UsageError("name the sweep's folder with --out")
-    runs = survey(planned, out)
+    runs = survey(planned, out, episodes)
     if str(backend).lower() == "sc2" and any(run.spec.backend != "sc2" for run in runs):
         notify("note: predator-prey is not in the game, so it runs on its built-in grid", "yellow")
     for cell in dict.fromkeys(run.folder.path.parent for run in runs if run.is_beside_another):

@@ -1,9 +1,11 @@
 """Showing a sweep's runs: a live table on a terminal, a line for each change elsewhere."""
 
-import math
+import re
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich import box
 from rich.cells import cell_len
@@ -11,14 +13,15 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from emix_cli.cli.console import notices, notify
+from emix_cli.cli.console import can_animate, notices, notify, stop_moving
 from emix_cli.cli.live import trend_line
 from emix_cli.errors import printable
+from emix_cli.render.style import return_format
 from emix_cli.sweep.runs import Run, Status
 
 # In the order in which runs earn a place on a short screen.
 STYLES = {Status.RUNNING: "cyan", Status.FAILED: "red", Status.DONE: "green", Status.WAITING: "dim"}
-LINES_BESIDE_THE_ROWS = 7
+LINES_BESIDE_THE_ROWS = 8
 WIDTH_BESIDE_THE_NAMES = 35
 
 
@@ -32,37 +35,55 @@ def _score(run: Run) -> str:
     figures = run.summary.last.model_dump() if run.summary else run.tests[-1] if run.tests else None
     if figures is None:
         return ""
-    return f"{figures['mean_return']:z.1f}" if figures["win_rate"] is None else f"{figures['win_rate']:.1%}"
+    if figures["win_rate"] is None:
+        return format(figures["mean_return"], return_format([figures["mean_return"]]))
+    return f"{figures['win_rate']:.1%}"
 
 
 def _trend(run: Run) -> str:
     if run.tests and run.tests[-1]["win_rate"] is not None:
-        return trend_line([test["win_rate"] for test in run.tests], 0, 1)
+        return trend_line([test["win_rate"] or 0 for test in run.tests], 0, 1)
     returns = [test["mean_return"] for test in run.tests]
     return trend_line(returns, min(returns), max(returns)) if returns else ""
 
 
+def _short_names(runs: list[Run], width: int) -> tuple[str, list[str]]:
+    """What all names share, and each name on one line. Words go from the middle only if that is not enough."""
+    names = [printable(run.name) for run in runs]
+    if max(map(cell_len, names)) <= width:
+        return "", names
+    words = [re.split(r"(/|-(?=[a-z_.]+=))", name) for name in names]
+    shared = [word for word in words[0][:-1:2] if all(word in each for each in words)]
+    names = [
+        "".join(word + mark for word, mark in zip(each[::2], [*each[1::2], ""], strict=True) if word not in shared)
+        for each in words
+    ]
+    head, tail = (width - 1) // 3, width - 1 - (width - 1) // 3
+    return " ".join(shared), [
+        name if len(name) <= width else f"{name[:head]}…{name[len(name) - tail :]}" for name in names
+    ]
+
+
 def runs_table(runs: list[Run], most_rows: int | None = None, width: int = 80) -> Table:
-    """A narrow screen loses the trends first, and then folds the names. The numbers stay whole."""
-    longest = max(cell_len(printable(run.name)) for run in runs)
-    name_width = min(longest, max(width - WIDTH_BESIDE_THE_NAMES, 1))
-    count = most_rows and max(most_rows // math.ceil(longest / name_width), 1)
-    shown = {run.name for run in sorted(runs, key=lambda run: list(STYLES).index(run.status))[:count]}
-    labels = Column("Run", width=name_width, overflow="fold"), Column("Status", no_wrap=True)
+    """A narrow screen loses the trends first, and then shortens the names. The numbers stay whole."""
+    shared, names = _short_names(runs, max(width - WIDTH_BESIDE_THE_NAMES, 1))
+    shown = {run.name for run in sorted(runs, key=lambda run: list(STYLES).index(run.status))[:most_rows]}
+    labels = Column("Run", width=max(map(cell_len, names)), no_wrap=True), Column("Status", no_wrap=True)
     numbers = Column("Trained", justify="right", no_wrap=True), Column("Score", justify="right", no_wrap=True)
     table = Table(*labels, *numbers, Column("Tests", style="cyan"))
     table.box, table.caption = box.SIMPLE_HEAD, tally(runs)
-    for run in (run for run in runs if run.name in shown):
+    table.title = Text(shared, "bold", no_wrap=True, overflow="ellipsis") if shared else None
+    for run, name in (pair for pair in zip(runs, names, strict=True) if pair[0].name in shown):
         steps = run.spec.learner.steps
         step = steps if run.summary else min(run.tests[-1]["step"], steps) if run.tests else 0
-        status = Text(run.status, STYLES[run.status])
-        table.add_row(Text(printable(run.name)), status, f"{step / steps:.0%}", _score(run), _trend(run))
+        status = Text("scoring" if run.status == Status.RUNNING and step == steps else run.status, STYLES[run.status])
+        table.add_row(Text(name), status, f"{step / steps:.0%}", _score(run), _trend(run))
     return table
 
 
 @contextmanager
 def watch_sweep(runs: list[Run]) -> Iterator[Callable[[], None]]:
-    known = {run.name: run.status for run in runs}
+    known, started = {run.name: run.status for run in runs}, time.monotonic()
 
     def tell_changes() -> None:
         for run in runs:
@@ -72,9 +93,12 @@ def watch_sweep(runs: list[Run]) -> Iterator[Callable[[], None]]:
                 notify(f"{run.name} {run.status}{detail}")
 
     def picture() -> Table:
-        return runs_table(runs, max(notices.height - LINES_BESIDE_THE_ROWS, 1), notices.width)
+        table = runs_table(runs, max(notices.height - LINES_BESIDE_THE_ROWS, 1), notices.width)
+        table.caption = f"{table.caption}; {timedelta(seconds=round(time.monotonic() - started))}"
+        return table
 
-    if notices.is_terminal and not notices.is_dumb_terminal:
+    if can_animate():
+        stop_moving()
         with Live(console=notices, get_renderable=picture, refresh_per_second=1, transient=True):
             yield lambda: None
     else:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from emix_cli.cli.console import notify, say
-from emix_cli.cli.options import Backend, Env, given
+from emix_cli.cli.options import Assignments, Backend, Env, given
 from emix_cli.errors import UsageError, command
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD
 
@@ -16,12 +16,14 @@ def train(
     algo: Annotated[
         str | None, Option(help=f"{', '.join(BUILT_IN)}, or MODULE:CLASS. Default: {DEFAULT_METHOD}.")
     ] = None,
-    beta: Annotated[float | None, Option(help="The weight of the surprise term. Default: 0.01.")] = None,
+    beta: Annotated[
+        float | None, Option(help="The weight of the surprise term. Default: 0.01, or 1 for emix-grounded.")
+    ] = None,
     seed: Annotated[int | None, Option(help="Default: 0.")] = None,
-    steps: Annotated[float | None, Option(metavar="N", help="Environment steps, such as 2e6.")] = None,
+    steps: Annotated[str | None, Option(metavar="N", help="Environment steps, such as 600k or 2e6.")] = None,
     preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
-    config: Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML, such as a spec.yaml.")] = None,
-    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="YAML settings: ours or PyMARL's.")] = None,
+    assignments: Assignments = None,
     backend: Backend = None,
     env: Env = None,
     device: Annotated[str | None, Option(help="auto (default), cpu, cuda, cuda:N or mps.")] = None,
@@ -33,13 +35,14 @@ def train(
     tensorboard: Annotated[bool, Option("--tensorboard", help="Also write TensorBoard event files.")] = False,
 ) -> None:
     """Train a policy. Later settings win: the preset, then --config, then --set, then named flags."""
+    from emix_cli.settings import read_count
     from emix_cli.spec.layers import parse_assignments, resolve_spec
     from emix_cli.storage.folder import link_latest
     from emix_cli.training.launch import new_run, resumed_run
     from emix_cli.training.stopping import Stopped
 
-    flags = given(map=map_name, algo=algo, beta=beta, seed=seed, steps=steps, preset=preset, backend=backend, env=env)
-    flags |= given(device=device, threads=threads, init=init)
+    flags = given(map=map_name, algo=algo, beta=beta, seed=seed, preset=preset, backend=backend, env=env)
+    flags |= given(steps=read_count(steps), device=device, threads=threads, init=init)
     flags |= given(keep_replay=keep_replay or None, tensorboard=tensorboard or None)
     changes = parse_assignments(assignments or [])
     if resume and (out or config):

@@ -1,4 +1,5 @@
 """Environments behind one batched interface."""
 
-# Raised whenever a built-in task's rules change results, so that runs under different rules are never pooled.
-SIMULATOR_VERSION = "1"
+# Each is raised whenever its rules change results, so that runs under different rules are never pooled.
+SIMULATOR_VERSION = "2"
+PREDATOR_PREY_VERSION = "1"

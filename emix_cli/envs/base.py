@@ -41,13 +41,19 @@ class Timestep(NamedTuple):
     def over(self) -> NDArray[np.bool_]:
         return self.terminated | self.truncated | self.lost
 
-    def clear_outcomes(self) -> None:
+    def begin(self, count: int) -> None:
+        """Clear the way for `count` episodes. The places after them are idle, and so over."""
+        if count > len(self.reward):
+            raise ValueError(f"{count} seeds are too many for {len(self.reward)} environments")
         for outcome in self.reward, self.terminated, self.truncated, self.won, self.lost:
             outcome.fill(0)
+        for seen in self.obs, self.state, self.avail, self.alive:
+            seen[count:] = 0
+        self.terminated[count:] = self.avail[count:, :, 0] = True
 
 
 class BatchedEnv(Protocol):
-    """Up to `size` episodes played side by side. One that has ended waits, unchanged, for the next reset."""
+    """Up to `size` episodes played side by side. One that has ended waits for the next reset, with rewards of 0."""
 
     shapes: Shapes
     size: int

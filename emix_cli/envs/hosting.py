@@ -4,11 +4,13 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import psutil
@@ -18,6 +20,8 @@ from emix_cli.envs.scenes import Scene
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import EmixError
 from emix_cli.imports import describe_exception
+from emix_cli.status import notes_to
+from emix_cli.streams import outlive_readers
 
 
 class Moment(NamedTuple):
@@ -32,6 +36,7 @@ class Moment(NamedTuple):
     truncated: bool = False
     won: bool = False
     lost: bool = False
+    is_judged: bool = False  # the environment said whether the battle was won
 
 
 class SingleEnv(Protocol):
@@ -39,9 +44,11 @@ class SingleEnv(Protocol):
 
     def version(self) -> str: ...
 
+    def remarks(self) -> list[str]: ...
+
     def reset(self, seed: int) -> Moment: ...
 
-    def step(self, actions: NDArray[np.int64]) -> Moment: ...
+    def step(self, actions: Sequence[int]) -> Moment: ...
 
     def scenes(self) -> Sequence[Scene]: ...
 
@@ -61,6 +68,21 @@ def kill_family(pid: int) -> None:
         psutil.Process(pid).kill()
 
 
+@contextlib.contextmanager
+def interrupts_blocked() -> Iterator[None]:
+    """A worker inherits this, so Ctrl-C can't reach it while it is still importing."""
+    if sys.platform == "win32":
+        yield
+        return
+    # Starting this would lift the block.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _die_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
@@ -68,32 +90,54 @@ def _die_with_parent() -> None:
     kill_family(os.getpid())
 
 
+def _watch_parent() -> None:
+    """A thread can't act while C code holds the GIL, so a shell in our group waits for the parent's end too."""
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    if sys.platform != "win32" and (parent := multiprocessing.parent_process()):
+        quiet = subprocess.DEVNULL
+        subprocess.Popen(
+            ["/bin/sh", "-c", "read x; sleep 1; kill -9 0"], stdin=parent.sentinel, stdout=quiet, stderr=quiet
+        )
+
+
+def _packed(results: list[Any]) -> Any:
+    """Moments travel as one, with an array for each field, since pickling costs by the object."""
+    if isinstance(results[0], Moment):
+        return Moment._make(map(np.array, zip(*results, strict=True)))
+    return results
+
+
 def _explain(error: Exception) -> EmixError:
     return error if isinstance(error, EmixError) else EmixError(f"the environment raised {describe_exception(error)}")
 
 
 def serve(connection: Connection, make: Callable[[], SingleEnv]) -> None:
-    """Answer each (method, {place: arguments}) with {place: result} or an error, until the pipe closes."""
+    """Answer each (method, {place: arguments}) with the results and any notes, or an error, until the pipe closes."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         # A group of its own, which holds all that it launches and doesn't get the terminal's Ctrl-C.
         os.setsid()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: kill_family(os.getpid()))
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    _watch_parent()
     # Whatever an environment prints must not end up among the results.
     os.dup2(2, 1)
+    outlive_readers()
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     envs: dict[int, SingleEnv] = {}
-    with contextlib.suppress(EOFError, ConnectionError):
+    notes: list[str] = []
+    with contextlib.suppress(EOFError, ConnectionError), notes_to(notes.append):
         while True:
             method, calls = connection.recv()
             try:
                 envs.update({place: make() for place in calls if place not in envs})
-                reply: object = {place: getattr(envs[place], method)(*given) for place, given in calls.items()}
+                results = [getattr(envs[place], method)(*given) for place, given in calls.items()]
+                reply: object = _packed(results), notes
             except Exception as error:
                 reply = _explain(error)
             connection.send(reply)
+            notes.clear()
     for env in envs.values():
         with contextlib.suppress(Exception):
             env.close()

@@ -1,6 +1,8 @@
 """A task's sizes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from emix_cli.envs.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,12 @@ class Shapes:
     obs_size: int
     state_size: int
     episode_limit: int
+    # Of a battle. It follows from the task, so it is neither stored nor compared.
+    layout: Layout | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: size for name, size in vars(self).items() if name != "layout"}
 
     @property
     def input_size(self) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from emix_cli.compiled import address_of
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.masks import check_actions
-from emix_cli.threads import helpers, share, spans
+from emix_cli.threads import even_share, share, spans
 
 
 class CompiledEnv:
@@ -29,19 +29,18 @@ class CompiledEnv:
         return address_of(self.rules, 0, 0, self.world, self.timestep, np.zeros((1, 1), np.int64))
 
     def _start(self, count: int) -> Timestep:
-        if count > len(self.timestep.reward):
-            raise ValueError(f"{count} seeds are too many for {len(self.timestep.reward)} environments")
+        self.timestep.begin(count)
         self._in_use = count
-        self.timestep.clear_outcomes()
         return self._play(np.zeros(self.timestep.alive.shape, np.int64))
 
     def step(self, actions: NDArray[np.int64]) -> Timestep:
         actions = np.ascontiguousarray(actions, np.int64)
         check_actions(self.timestep.avail, actions, np.flatnonzero(~self.timestep.over[: self._in_use]))
+        self.timestep.reward.fill(0)
         return self._play(actions)
 
     def _play(self, actions: NDArray[np.int64]) -> Timestep:
-        parts = spans(self._in_use, max(self.together, -(-self._in_use // (helpers() + 1))))
+        parts = spans(self._in_use, max(self.together, even_share(self._in_use)))
         share(lambda span: self.rules(*span, self.world, self.timestep, actions), parts)
         return self.timestep
 

@@ -1,42 +1,63 @@
 """From the names in a spec to environments. Importing this compiles and launches nothing."""
 
+import copy
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
+from emix_cli.envs import PREDATOR_PREY_VERSION, SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.battle.scenario import Scenario, is_scenario_file, map_names, read_scenario, smac_map
+from emix_cli.envs.battle.scenario import Scenario, battle_names, is_scenario_file, read_scenario, smac_map
 from emix_cli.envs.battle.task import SimulatedBattle
-from emix_cli.envs.predator_prey.hunt import VARIANTS
+from emix_cli.envs.battle.view import View
+from emix_cli.envs.layout import Layout
+from emix_cli.envs.predator_prey.hunt import VARIANTS, Hunt
 from emix_cli.envs.predator_prey.task import PredatorPrey
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.starcraft.task import RealBattle, SmacArguments
-from emix_cli.envs.zoo.task import ParticleWorld, ZooTask
+from emix_cli.envs.starcraft.arguments import SmacArguments
+from emix_cli.envs.starcraft.task import RealBattle
+from emix_cli.envs.zoo.task import Chase, ParticleWorld, ZooTask
 from emix_cli.errors import UsageError, known_name
-from emix_cli.imports import is_import_name
+from emix_cli.files import expanded
+from emix_cli.imports import is_import_name, is_registered_name
 from emix_cli.settings import Settings
+
+OUTSIDE_BACKENDS = "pettingzoo", "gymnasium"
 
 
 def backend_of(settings: dict[str, Any]) -> str:
     """Only a battle has a choice. For any other task, the default of `sim` stands for its one back end."""
-    asked = known_name("back end", str(settings.get("backend", "sim")), ["sim", "sc2", "pettingzoo"])
-    is_pettingzoo = settings.get("env") or settings.get("map") == "particle_world"
-    if asked == "pettingzoo" and not is_pettingzoo:
-        raise UsageError("the pettingzoo back end plays only particle_world, or an environment named by --env")
-    return "pettingzoo" if is_pettingzoo and asked == "sim" else asked
+    asked = known_name("back end", str(settings.get("backend", "sim")), ["sim", "sc2", *OUTSIDE_BACKENDS])
+    is_outside = settings.get("env") or settings.get("map") == "particle_world"
+    if asked in OUTSIDE_BACKENDS and not is_outside:
+        raise UsageError(f"the {asked} back end plays only particle_world, or an environment named by --env")
+    if not is_outside or asked == "sc2":
+        return asked
+    return "gymnasium" if is_registered_name(str(settings.get("env"))) else "pettingzoo"
 
 
 class TaskSettings(Settings):
-    map: str | None = None
+    map: str | None = Field(default=None, description="A task from 'emix maps', or a scenario file")
     scenario: Scenario | None = None
-    env: str | None = None
-    env_args: dict[str, JsonValue] = {}
-    backend: Annotated[str, Field(validate_default=True)] = "sim"
-    team_reward: Literal["mean", "sum"] | None = None
-    episode_limit: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    worker_timeout: Annotated[float, Field(gt=0, le=86_400)] | None = None
+    env: str | None = Field(default=None, description="An outside environment, as MODULE:FACTORY or MODULE:ID")
+    env_args: dict[str, JsonValue] = Field(default={}, description="The task's own settings, as in env_args.KEY=VALUE")
+    backend: Annotated[str, Field(validate_default=True)] = Field(
+        default="sim", description="sim or sc2 for a battle; otherwise it follows from the task"
+    )
+    team_reward: Literal["mean", "sum"] | None = Field(
+        default=None, description="Over the agents; null is mean on PettingZoo and sum on Gymnasium"
+    )
+    episode_limit: Annotated[int, Field(ge=1, le=10_000)] | None = Field(
+        default=None, description="Steps; null means the environment's own limit, or else 1,000"
+    )
+    ignore_state: bool | None = Field(
+        default=None, description="Use the joined observations in place of the environment's state"
+    )
+    worker_timeout: Annotated[float, Field(gt=0, le=86_400)] | None = Field(
+        default=None, description="Seconds to wait for an answer; null is 60, or 420 for the game"
+    )
 
     @field_validator("backend")
     @classmethod
@@ -46,8 +67,11 @@ class TaskSettings(Settings):
     @field_validator("env")
     @classmethod
     def _names_a_factory(cls, env: str | None) -> str | None:
-        if env is not None and not is_import_name(env):
-            raise ValueError(f"write MODULE:FACTORY, as in mpe2.simple_spread_v4:parallel_env, not {env!r}")
+        if env is not None and not (is_import_name(env) or is_registered_name(env)):
+            raise ValueError(
+                "write MODULE:FACTORY, as in mpe2.simple_spread_v4:parallel_env, or MODULE:ID, as in "
+                f"rware:rware-tiny-2ag-v2; not {env!r}"
+            )
         return env
 
 
@@ -72,13 +96,14 @@ class NamedTask(Task, Protocol):
 
 
 def _simulated_battle(scenario: Scenario, env_args: dict[str, Any]) -> NamedTask:
-    SmacArguments.checked(env_args, "env_args").refuse_what_only_the_game_honours()
-    return SimulatedBattle(scenario)
+    arguments = SmacArguments.checked(env_args, "env_args")
+    arguments.refuse_what_only_the_game_honours()
+    return SimulatedBattle(scenario, arguments)
 
 
 # Each is called with the name and `env_args`.
 NAMED_TASKS: dict[str, Callable[[str, dict[str, Any]], NamedTask]] = {
-    **dict.fromkeys(map_names(), lambda name, env_args: _simulated_battle(smac_map(name), env_args)),
+    **dict.fromkeys(battle_names(), lambda name, env_args: _simulated_battle(smac_map(name), env_args)),
     **dict.fromkeys(VARIANTS, PredatorPrey),
     "particle_world": ParticleWorld,
 }
@@ -87,33 +112,82 @@ NAMED_TASKS: dict[str, Callable[[str, dict[str, Any]], NamedTask]] = {
 def map_settings(name_or_file: str, folder: Path = Path()) -> dict[str, Any]:
     """What `--map` stands for. A scenario file is read now, so that it travels with the spec."""
     if is_scenario_file(name_or_file):
-        return {"map": None, "scenario": read_scenario(folder / Path(name_or_file).expanduser())}
+        return {"map": None, "scenario": read_scenario(folder / expanded(name_or_file))}
     return {"map": known_name("map", name_or_file, NAMED_TASKS), "scenario": None}
+
+
+_USERS: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(["team_reward", "episode_limit", "ignore_state"], (ZooTask,)),
+    "worker_timeout": (ZooTask, RealBattle),
+}
 
 
 def find_task(settings: TaskSettings) -> Task:
     if [settings.map, settings.scenario, settings.env].count(None) != 2:
         raise UsageError("name one task with --map ('emix maps' lists them), or one environment with --env")
-    if settings.backend == "sc2" and settings.map not in map_names():
-        raise UsageError("--backend sc2 plays only SMAC's own maps")
+    if settings.backend == "sc2" and settings.map not in battle_names():
+        raise UsageError("--backend sc2 plays only SMAC's and SMACv2's own maps")
     task: Task
     if settings.backend == "sc2":
         task = RealBattle(str(settings.map), SmacArguments.checked(settings.env_args, "env_args"))
     elif settings.env:
-        task = ZooTask(settings.env, settings.env, settings.env_args)
+        task = ZooTask(settings.env, settings.env, settings.env_args, backend=settings.backend)
     elif settings.scenario:
         task = _simulated_battle(settings.scenario, settings.env_args)
     else:
         name = known_name("map", str(settings.map), NAMED_TASKS)
         task = NAMED_TASKS[name](name, settings.env_args)
 
-    for key, users in {
-        "team_reward": ZooTask,
-        "episode_limit": ZooTask,
-        "worker_timeout": ZooTask | RealBattle,
-    }.items():
+    for key in _USERS:
         if (value := getattr(settings, key)) is not None:
-            if not isinstance(task, users):
+            if key in unused_task_keys(task):
                 raise UsageError(f"{task.name} doesn't use {key} on the {task.backend} back end")
             setattr(task, key, value)
     return task
+
+
+def unused_task_keys(task: Task) -> list[str]:
+    return [key for key, users in _USERS.items() if not isinstance(task, users)]
+
+
+def arguments_of(task: Task) -> Settings | None:
+    """Its `env_args`. An outside environment's are its own affair."""
+    if isinstance(task, SimulatedBattle):
+        return View.model_validate(task.view.model_dump(include=set(View.model_fields)))
+    return next((value for value in vars(task).values() if isinstance(value, SmacArguments | Hunt | Chase)), None)
+
+
+def without_state(task: Task) -> Task:
+    """For those who never read it. Only an outside environment's state can be large enough to matter."""
+    if isinstance(task, ZooTask):
+        task = copy.copy(task)
+        task.keeps_state = False
+    return task
+
+
+def battle_of(task: Task) -> Scenario | None:
+    """The scenario of a battle whose observations and state have their usual features."""
+    if isinstance(task, SimulatedBattle) or (isinstance(task, RealBattle) and task.arguments.keeps_layout):
+        return task.scenario
+    return None
+
+
+def layout_of(task: Task) -> Layout | None:
+    return battle.layout if (battle := battle_of(task)) else None
+
+
+def rules_version(task: Task) -> str | None:
+    """Of a task whose rules are emix's own."""
+    return {SimulatedBattle: SIMULATOR_VERSION, PredatorPrey: PREDATOR_PREY_VERSION}.get(type(task))
+
+
+def warnings_about(task: Task, trained_under: str | None = None) -> list[str]:
+    """What makes results on this task mean less than they seem to. `trained_under` is a version of its rules."""
+    warnings = []
+    if trained_under and (version := rules_version(task)) not in (None, trained_under):
+        warnings.append(f"the rules have changed: trained on simulator {trained_under}; this is {version}.")
+    if isinstance(task, SimulatedBattle) and not task.is_built_in:
+        from emix_cli.envs.battle.rehearsal import idle_enemy_warning
+
+        warnings += filter(None, [idle_enemy_warning(task.scenario)])
+    return warnings

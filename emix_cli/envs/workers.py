@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.base import Timestep
-from emix_cli.envs.hosting import SingleEnv, kill_family, serve
+from emix_cli.envs.hosting import SingleEnv, interrupts_blocked, kill_family, serve
 from emix_cli.envs.scenes import Scene
 from emix_cli.errors import EmixError
+from emix_cli.status import doing, note
 
 # Starting Python and importing an environment's libraries.
 START_UP_SECONDS = 30
@@ -27,17 +28,19 @@ class WorkerEnv:
         self.size, self.timeout = size, timeout
         self._pipes: list[Any] = []
         self._workers: list[Any] = []
-        self._running: list[int] = []
+        self.reports_wins = False  # so far
         context = multiprocessing.get_context("spawn")
         try:
             for _ in range(min(processes, size)):
                 ours, theirs = context.Pipe()
                 worker = context.Process(target=serve, args=(theirs, make), daemon=True)
-                worker.start()
+                with interrupts_blocked():
+                    worker.start()
                 theirs.close()
                 self._pipes.append(ours)
                 self._workers.append(worker)
-            self.shapes = self.call("shapes", dict.fromkeys(range(size), ()), START_UP_SECONDS)[0]
+            with doing("Starting the environments"):
+                self.shapes = self.call("shapes", dict.fromkeys(range(size), ()), START_UP_SECONDS)[0]
         except BaseException:
             self.close()
             raise
@@ -47,18 +50,26 @@ class WorkerEnv:
     def version(self) -> str:
         return str(self.call("version", {0: ()})[0])
 
+    def remarks(self) -> list[str]:
+        return list(self.call("remarks", {0: ()})[0])
+
     def call(self, method: str, arguments: dict[int, tuple[Any, ...]], grace: float = 0) -> dict[int, Any]:
         """Call a method of several environments at once, and return the results by place."""
+        answers = self._ask(method, arguments, grace)
+        return {place: result for places, results in answers for place, result in zip(places, results, strict=True)}
+
+    def _ask(self, method: str, arguments: dict[int, tuple[Any, ...]], grace: float = 0) -> list[tuple[list[int], Any]]:
+        """Each worker's places, with its answer."""
         asked: dict[int, dict[int, tuple[Any, ...]]] = {}
         for place, given in arguments.items():
             asked.setdefault(place % len(self._workers), {})[place] = given
-        results: dict[int, Any] = {}
+        results = []
         deadline = time.monotonic() + self.timeout + grace
         try:
             for number, calls in asked.items():
                 self._pipes[number].send((method, calls))
-            for number in asked:
-                results |= self._receive(number, method, deadline)
+            for number, calls in asked.items():
+                results.append((list(calls), self._receive(number, method, deadline)))
         except (EOFError, ConnectionError):
             self._workers[number].join(1)
             status = self._workers[number].exitcode
@@ -76,7 +87,7 @@ class WorkerEnv:
         time.sleep(SECONDS_TO_AWAIT_A_STOP)
         raise error from None
 
-    def _receive(self, number: int, method: str, deadline: float) -> dict[int, Any]:
+    def _receive(self, number: int, method: str, deadline: float) -> Any:
         pipe, worker = self._pipes[number], self._workers[number]
         # A process that the worker launched may hold the pipe open, so its death has to be looked for.
         while not pipe.poll(0.2):
@@ -87,24 +98,29 @@ class WorkerEnv:
                     f"an environment gave no answer to {method} in {self.timeout:g} s; "
                     "if it is only slow, raise worker_timeout"
                 )
-        reply: dict[int, Any] | EmixError = pipe.recv()
-        if isinstance(reply, EmixError):
+        if isinstance(reply := pipe.recv(), EmixError):
             raise reply
-        return reply
+        results, notes = reply
+        for text in notes:
+            note(text)
+        return results
 
-    def _take(self, moments: dict[int, Any]) -> Timestep:
-        for place, moment in moments.items():
-            for name, value in moment._asdict().items():
-                getattr(self.timestep, name)[place] = value
-        over = self.timestep.over
-        self._running = [place for place in moments if not over[place]]
+    def _play(self, method: str, arguments: dict[int, tuple[Any, ...]]) -> Timestep:
+        for places, moments in self._ask(method, arguments):
+            rows = np.array(places)
+            for name in Timestep._fields:
+                getattr(self.timestep, name)[rows] = getattr(moments, name)
+            self.reports_wins = self.reports_wins or bool(moments.is_judged.any())
         return self.timestep
 
     def reset(self, seeds: Sequence[int]) -> Timestep:
-        return self._take(self.call("reset", {place: (seed,) for place, seed in enumerate(seeds)}))
+        self.timestep.begin(len(seeds))
+        return self._play("reset", {place: (int(seed),) for place, seed in enumerate(seeds)})
 
     def step(self, actions: NDArray[np.int64]) -> Timestep:
-        return self._take(self.call("step", {place: (actions[place],) for place in self._running}))
+        self.timestep.reward.fill(0)
+        running, listed = np.flatnonzero(~self.timestep.over).tolist(), np.asarray(actions).tolist()
+        return self._play("step", {place: (listed[place],) for place in running})
 
     def scenes(self, env: int) -> Sequence[Scene]:
         scenes: Sequence[Scene] = self.call("scenes", {env: ()})[env]

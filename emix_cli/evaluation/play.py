@@ -1,27 +1,31 @@
-"""Putting a checkpoint's policy on a task, to evaluate it or to film it."""
+"""Putting a checkpoint's policy on a task to score it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from emix_cli.envs.base import BatchedEnv, Timestep
+from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.tasks import Task, TaskSettings, find_task
+from emix_cli.envs.tasks import Task, TaskSettings, battle_of, find_task, without_state
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import UsageError
+from emix_cli.evaluation.noise import NO_NOISE, Noise
+from emix_cli.evaluation.own_surprise import OwnSurpriseReader, has_own_surprise
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
-from emix_cli.evaluation.surprise import SurpriseTracer, has_surprise
-from emix_cli.experience.collector import Outcome, collect, play_round
+from emix_cli.evaluation.surprise import SurpriseMeter, fitting_episodes
+from emix_cli.evaluation.traces import joined, refuse_long_trace, trace_of
+from emix_cli.evaluation.watched_policy import WatchedPolicy
+from emix_cli.experience.collector import Outcome, play_round
+from emix_cli.experience.episode import Episode
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.methods.policy import Policy
-from emix_cli.render.film import Shot, Take
 from emix_cli.spec.layers import merge, merge_layers, without_fixed_backend
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import refuse_untrusted_env
+from emix_cli.status import doing
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.threads import helpers
 
@@ -55,18 +59,42 @@ class Player:
     env: BatchedEnv
     policy: Policy
 
-    def evaluate(self, episodes: int, seed: int) -> Evaluation:
-        seeds = episode_seeds(seed, Purpose.EVALUATION, 0, episodes)
-        return evaluate_policy(self.env, self.policy, seeds, self.task.has_wins)
+    def evaluate(
+        self, episodes: int, seed: int, noise: Noise = NO_NOISE, surprise: bool = False, trace: bool = False
+    ) -> Evaluation:
+        """A trace holds surprise, so it measures that too."""
+        seeds, watched = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), WatchedPolicy(self.policy.agent, noise)
+        if not (surprise or trace):
+            with doing("Scoring", episodes=episodes):
+                return evaluate_policy(self.env, watched if noise else self.policy, seeds, self.task.has_wins)
+        if trace:
+            refuse_long_trace(self.env.shapes, episodes)
+        own = (
+            OwnSurpriseReader(self.checkpoint, self.env.shapes) if trace and has_own_surprise(self.checkpoint) else None
+        )
+        meter, totals, traces = self.surprise_meter(seed, noise), np.zeros(episodes), {}
 
-    def film(self, episodes: int, seed: int, tracer: SurpriseTracer | None = None) -> Iterator[Take]:
-        """The episodes that `evaluate` plays first for this seed."""
-        watch = LossWatch()
-        for episode_seed in episode_seeds(seed, Purpose.EVALUATION, 0, episodes):
-            while (take := self._take(episode_seed, tracer)) is None:
-                watch.note_round(0)
-            watch.note_round(1)
-            yield take
+        def measure(number: int, episode: Episode) -> None:
+            measured = meter(episode)
+            totals[number] = measured.sum(dtype=np.float64)
+            if trace:
+                traces[number] = trace_of(
+                    number, episode, measured, own(episode) if own else None, battle_of(self.task)
+                )
+
+        with doing("Scoring", episodes=episodes):
+            evaluation = evaluate_policy(self.env, watched, seeds, self.task.has_wins, measure)
+        rows = joined([traces[number] for number in range(episodes)]) if trace else None
+        return replace(evaluation, surprise_per_episode=float(totals.mean()), trace=rows)
+
+    def surprise_meter(self, seed: int, noise: Noise = NO_NOISE) -> SurpriseMeter:
+        """Fitted to episodes that no evaluation plays."""
+        meter = SurpriseMeter(self.env.shapes, seed)
+        seeds = episode_seeds(seed, Purpose.FITTING, 0, fitting_episodes(self.task.backend))
+        with doing("Fitting the model of surprise", episodes=len(seeds)):
+            evaluate_policy(self.env, WatchedPolicy(self.policy.agent, noise), seeds, False, meter.add)
+            meter.fit()
+        return meter
 
     def game_replay(self, episodes: int, seed: int) -> tuple[bytes, list[Outcome]]:
         """StarCraft II's own replay file. A crash takes the earlier episodes with it, so all are played again."""
@@ -80,23 +108,10 @@ class Player:
             outcomes = [] if outcome is None else [*outcomes, outcome]
         return self.env.call("replay", {0: ()})[0], outcomes
 
-    def _take(self, seed: int, tracer: SurpriseTracer | None) -> Take | None:
-        shots: list[Shot] = []
-        truncated = False
 
-        def keep(timestep: Timestep, envs: NDArray[np.intp], actions: NDArray[np.int64]) -> None:
-            nonlocal truncated
-            step, total = (shots[-1].step + 1, shots[-1].total_reward) if shots else (0, 0.0)
-            shots.extend(Shot(scene, step, total + timestep.reward[0]) for scene in self.env.scenes(0))
-            truncated = bool(timestep.truncated[0])
-
-        played = collect(self.env, self.policy, [seed], self.task.time_limit_is_terminal, keep)
-        if not played:
-            return None
-        [(episode, outcome)] = played
-        ending = "Victory" if outcome.won else "Time limit" if truncated else "Defeat" if self.task.has_wins else "Done"
-        trace = tracer(episode) if tracer else None
-        return Take(self.task.name, self.checkpoint.method_title, self.task.backend, ending, shots, trace)
+def as_played_by(checkpoints: Sequence[Checkpoint], task: Task) -> Task:
+    """A policy reads no state. Only a method's own surprise does."""
+    return task if any(map(has_own_surprise, checkpoints)) else without_state(task)
 
 
 @contextmanager
@@ -104,20 +119,11 @@ def open_player(
     checkpoint: Checkpoint, task: Task, size: int, device: torch.device, filmed: bool = False
 ) -> Iterator[Player]:
     policy = Policy(checkpoint.agent(device))
-    with closing(task.open(size, filmed, torch.get_num_threads() + helpers())) as env:
+    with closing(as_played_by([checkpoint], task).open(size, filmed, torch.get_num_threads() + helpers())) as env:
         refuse_misfit(checkpoint, task.name, env.shapes)
         yield Player(checkpoint, task, env, policy)
 
 
-def film_each(
-    checkpoints: Sequence[Checkpoint], task: Task, episodes: int, seed: int, surprise: bool
-) -> list[list[Take]]:
-    """Each policy's takes, from the same seeds. With `surprise`, those of EMIX carry a trace."""
-    if surprise and not any(map(has_surprise, checkpoints)):
-        raise UsageError(f"--surprise shows EMIX's surprise, but this is {checkpoints[0].method_title}")
-    with closing(task.open(1, True, 1)) as env:
-        for checkpoint in checkpoints:
-            refuse_misfit(checkpoint, task.name, env.shapes)
-        tracers = [SurpriseTracer(c, env.shapes) if surprise and has_surprise(c) else None for c in checkpoints]
-        players = [Player(c, task, env, Policy(c.agent(torch.device("cpu")))) for c in checkpoints]
-        return [list(player.film(episodes, seed, tracer)) for player, tracer in zip(players, tracers, strict=True)]
+def envs_for(task: Task, episodes: int, measures_surprise: bool, most: int | None = None) -> int:
+    """How many episodes to play at once."""
+    return min(max(episodes, fitting_episodes(task.backend) * measures_surprise), most or task.evaluation_envs)

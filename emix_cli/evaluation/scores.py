@@ -1,8 +1,8 @@
 """Measuring a policy."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from statistics import NormalDist, fmean
 from typing import Any
 
@@ -10,12 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.base import BatchedEnv, Timestep
+from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import EmixError
-from emix_cli.experience.collector import Actor, Outcome, play_round
+from emix_cli.evaluation.watched_policy import WatchedPolicy
+from emix_cli.experience.collector import Actor, Outcome, collect, play_round
+from emix_cli.experience.episode import Episode
 from emix_cli.methods.compiled_play import CompiledPlayer, can_play_compiled
 from emix_cli.methods.policy import Policy
+from emix_cli.status import count
 
 MOST_LOSSES_IN_A_ROW = 5
+
+# Called with each episode's number, as it ends.
+Keeper = Callable[[int, Episode], None]
 
 
 def wilson_interval(wins: int, trials: int) -> tuple[float, float]:
@@ -26,13 +33,13 @@ def wilson_interval(wins: int, trials: int) -> tuple[float, float]:
     return 0.0 if wins == 0 else low, 1.0 if wins == trials else high
 
 
-class _SurpriseMeter:
+class _ChangeMeter:
     """Sums the squared change in each agent's observation, over steps that it lives through."""
 
     def __init__(self, env: BatchedEnv) -> None:
         self.previous = np.zeros((env.size, env.shapes.n_agents, env.shapes.obs_size), np.float32)
         self.total, self.count = np.zeros(env.size), np.zeros(env.size)
-        self.started = False
+        self.started, self.lost = False, np.zeros(env.size, np.bool_)
 
     def __call__(self, timestep: Timestep, envs: NDArray[np.intp], _: NDArray[np.int64]) -> None:
         obs, alive = timestep.obs[envs], timestep.alive[envs]
@@ -40,7 +47,7 @@ class _SurpriseMeter:
             change = obs - self.previous[envs]
             self.total[envs] += (np.einsum("eaf,eaf->ea", change, change) * alive).sum(1)
             self.count[envs] += alive.sum(1)
-        self.previous[envs] = obs
+        self.previous[envs], self.lost[envs] = obs, timestep.lost[envs]
         self.started = True
 
 
@@ -49,6 +56,8 @@ class Evaluation:
     episodes: list[Outcome]
     has_wins: bool
     observed_surprise: float | None  # None when no agent lived through a step
+    surprise_per_episode: float | None = None  # None unless it was measured
+    trace: dict[str, NDArray[Any]] | None = field(default=None, repr=False, compare=False)
 
     @property
     def wins(self) -> int:
@@ -70,8 +79,14 @@ class Evaluation:
     def mean_length(self) -> float:
         return fmean(episode.length for episode in self.episodes)
 
+    @property
+    def surprise_per_step(self) -> float | None:
+        return None if self.surprise_per_episode is None else self.surprise_per_episode / self.mean_length
+
     def summary(self) -> dict[str, float | None]:
-        return {name: getattr(self, name) for name in ("win_rate", "mean_return", "mean_length", "observed_surprise")}
+        names = ["win_rate", "mean_return", "mean_length", "observed_surprise"]
+        names += ["surprise_per_episode", "surprise_per_step"] * (self.surprise_per_episode is not None)
+        return {name: getattr(self, name) for name in names}
 
 
 class LossWatch:
@@ -86,17 +101,34 @@ class LossWatch:
             raise EmixError(f"the environment crashed in every episode of {MOST_LOSSES_IN_A_ROW} rounds in a row")
 
 
-def _play(env: BatchedEnv, actor: Actor, seeds: list[int]) -> tuple[Sequence[Outcome | None], Any, Any]:
+def _play(
+    env: BatchedEnv, actor: Actor, seeds: dict[int, int], keep: Keeper | None
+) -> tuple[Sequence[Outcome | None], Any, Any]:
     """A round's outcomes, with each episode's squared change in observations and the steps lived in it."""
-    if type(actor) is Policy and can_play_compiled(env, actor.agent):
+    numbers, in_order = list(seeds), list(seeds.values())
+    if type(actor) is Policy and not keep and can_play_compiled(env, actor.agent):
         player = CompiledPlayer(env, actor.agent, keeps_episodes=False)
-        player.start(seeds)
-        return player.outcomes(), *player.changes()
-    meter = _SurpriseMeter(env)
-    return play_round(env, actor, seeds, meter), meter.total, meter.count
+        player.start(in_order)
+        compiled = player.outcomes()
+        count(episodes=len(compiled))
+        return compiled, *player.changes()
+    meter, records = _ChangeMeter(env), None
+    if isinstance(actor, WatchedPolicy):
+        actor.prepare(env.size, in_order)
+        records = actor.records
+    if not keep:
+        return play_round(env, actor, in_order, meter), meter.total, meter.count
+    outcomes: list[Outcome | None] = [None] * len(seeds)
+    played = collect(env, actor, in_order, True, meter, records)
+    for place, (episode, outcome) in zip(np.flatnonzero(~meter.lost[: len(seeds)]), played, strict=True):
+        keep(numbers[place], episode)
+        outcomes[place] = outcome
+    return outcomes, meter.total, meter.count
 
 
-def evaluate_policy(env: BatchedEnv, actor: Actor, seeds: Sequence[int], has_wins: bool) -> Evaluation:
+def evaluate_policy(
+    env: BatchedEnv, actor: Actor, seeds: Sequence[int], has_wins: bool, keep: Keeper | None = None
+) -> Evaluation:
     """Exactly one episode per seed. One that is lost to a crash is played again."""
     outcomes: dict[int, Outcome] = {}
     surprise = samples = 0.0
@@ -105,7 +137,7 @@ def evaluate_policy(env: BatchedEnv, actor: Actor, seeds: Sequence[int], has_win
     while waiting:
         numbers, waiting = waiting[: env.size], waiting[env.size :]
         before = len(outcomes)
-        played, changes, steps_lived = _play(env, actor, [seeds[number] for number in numbers])
+        played, changes, steps_lived = _play(env, actor, {number: seeds[number] for number in numbers}, keep)
         for place, outcome in enumerate(played):
             if outcome is None:
                 waiting.append(numbers[place])
@@ -114,4 +146,5 @@ def evaluate_policy(env: BatchedEnv, actor: Actor, seeds: Sequence[int], has_win
                 surprise, samples = surprise + changes[place], samples + steps_lived[place]
         watch.note_round(len(outcomes) - before)
     episodes = [outcomes[number] for number in range(len(seeds))]
+    has_wins = has_wins or (isinstance(env, WorkerEnv) and env.reports_wins)
     return Evaluation(episodes, has_wins, float(surprise / samples) if samples else None)

@@ -1,11 +1,17 @@
 """Scoring a finished run, for its summary."""
 
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from emix_cli.envs.tasks import Task
+from emix_cli.evaluation.noise import NO_NOISE, Noise
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import Row, RunFolder
-from emix_cli.storage.summary import FORMAT_VERSION, TEST_KEYS, Curve, Score, Summary, read_tests, trained_on
+from emix_cli.storage.history import read_history
+from emix_cli.storage.kept_scores import Trial, kept_or_played
+from emix_cli.storage.summary import FORMAT_VERSION, TEST_KEYS, Curve, Score, Summary
+
+if TYPE_CHECKING:
+    from emix_cli.storage.checkpoint import Checkpoint
 
 DIGITS = 5
 # Far from the seeds that people try by hand with `emix evaluate`.
@@ -20,38 +26,55 @@ def _score_of(figures: Row, episodes: int) -> Row:
     return {key: _rounded(figures.get(key)) for key in Score.model_fields} | {"episodes": episodes}
 
 
-def _played_score(path: Path, spec: RunSpec, episodes: int, algos: list[str]) -> Row:
+def played_score(
+    checkpoint: "Checkpoint", task: Task, episodes: int, noise: Noise = NO_NOISE, surprise: bool = False
+) -> Score:
     import torch
 
-    from emix_cli.evaluation.play import open_player
-    from emix_cli.storage.checkpoint import load_checkpoint
+    from emix_cli.evaluation.play import envs_for, open_player
 
-    task, checkpoint = spec.task, load_checkpoint(path).trusting(algos)
-    with open_player(checkpoint, task, min(episodes, task.evaluation_envs), torch.device("cpu")) as player:
-        return _score_of(player.evaluate(episodes, SCORING_SEED + spec.seed).summary(), episodes)
+    with open_player(checkpoint, task, envs_for(task, episodes, surprise), torch.device("cpu")) as player:
+        evaluation = player.evaluate(episodes, SCORING_SEED + checkpoint.spec.seed, noise, surprise)
+    return Score.checked(_score_of(evaluation.summary(), episodes))
 
 
-def summarise(folder: RunFolder, spec: RunSpec, episodes: int | None, algos: list[str]) -> Summary:
+def summarise(
+    folder: RunFolder, spec: RunSpec, episodes: int | None, algos: list[str], keeps_scores: bool = False
+) -> Summary:
     """Score both checkpoints on fresh `episodes`. With None, take the run's last test for its last checkpoint.
 
     `algos` are the methods that may be imported.
     """
-    tests = read_tests(folder)
+    history = read_history(folder)
+    tests = history.tests
+
+    def score(which: Literal["last", "best"], count: int) -> Score:
+        def play() -> Score:
+            from emix_cli.storage.checkpoint import load_checkpoint
+
+            checkpoint = load_checkpoint(folder.best if which == "best" else folder.latest).trusting(algos)
+            played = played_score(checkpoint, spec.task, count, surprise=True)
+            # An environment may mention `battle_won` only when it is true.
+            never_won = played.win_rate is None and tests[-1]["win_rate"] is not None
+            return played.model_copy(update={"win_rate": 0.0}) if never_won else played
+
+        trial = Trial(checkpoint=which, steps=spec.learner.steps, backend_version=history.trained_on, episodes=count)
+        return kept_or_played(folder, trial, play) if keeps_scores else play()
+
     keys = dict.fromkeys([*Curve.model_fields, *(key for test in tests for key in test if key not in TEST_KEYS)])
     content = {
         "format_version": FORMAT_VERSION,
         "spec": spec.flat(),
-        "backend_version": trained_on(folder),
+        "backend_version": history.trained_on,
+        "processor": history.processor,
         "seconds": tests[-1].get("seconds"),
-        "last": _played_score(folder.latest, spec, episodes, algos)
-        if episodes
-        else _score_of(tests[-1], spec.test_episodes),
-        "best": _played_score(folder.best, spec, episodes, algos) if episodes else None,
+        "last": score("last", episodes) if episodes else _score_of(tests[-1], spec.test_episodes),
+        "best": score("best", episodes) if episodes and folder.best.exists() else None,
         "curve": {key: [_rounded(test.get(key)) for test in tests] for key in keys},
     }
     return Summary.checked(content, folder.metrics)
 
 
-def default_episodes(spec: RunSpec) -> int:
-    """The game and PettingZoo are hundreds of times slower than the built-in tasks."""
-    return 1000 if spec.backend == "sim" else 128
+def default_episodes(backend: str) -> int:
+    """The game and outside environments are hundreds of times slower than the built-in tasks."""
+    return 1000 if backend == "sim" else 128

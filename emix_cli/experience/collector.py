@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from emix_cli.envs.base import BatchedEnv, Timestep
 from emix_cli.experience.episode import Episode, Records
+from emix_cli.status import count
 
 
 class Actor(Protocol):
@@ -40,7 +41,8 @@ def play_round(env: BatchedEnv, actor: Actor, seeds: Sequence[int], witness: Wit
     while True:
         actions = actor.act(timestep, present)
         witness(timestep, present, actions)
-        present = present[~timestep.over[present]]
+        before, present = len(present), present[~timestep.over[present]]
+        count(episodes=before - len(present), steps=len(present))
         if not len(present):
             break
         timestep = env.step(actions)

@@ -55,6 +55,11 @@ class Episode(NamedTuple):
         return len(self.reward)
 
     @property
+    def alive(self) -> NDArray[np.bool_]:
+        """[moment, agent]"""
+        return np.arange(self.steps + 1)[:, None] < self.lifetimes
+
+    @property
     def nbytes(self) -> int:
         arrays = self.obs, self.avail, self.lifetimes, self.state, self.actions, self.reward, *self.records.values()
         return sum(array.nbytes for array in arrays)

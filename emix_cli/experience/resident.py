@@ -9,6 +9,14 @@ LARGE_FIELDS = "obs", "avail", "state"
 # The rest of the device's memory is for the update.
 SHARE_OF_FREE_MEMORY = 0.6
 
+_sharers = 1
+
+
+def share_gpu_among(jobs: int) -> None:
+    """Jobs that start together all see the memory as free, so each must keep to its part."""
+    global _sharers
+    _sharers = jobs
+
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     """From the CPU. On CUDA the copy goes through pinned memory, so the host doesn't wait for it."""
@@ -22,7 +30,8 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 def fits_on(device: torch.device, store_bytes: float) -> bool:
     """Apple's GPU shares the host's memory, which has been checked already."""
     if device.type == "cuda":
-        return store_bytes <= SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
+        free, total = torch.cuda.mem_get_info(device)
+        return store_bytes <= SHARE_OF_FREE_MEMORY * min(free, total / _sharers)
     return device.type != "cpu"
 
 

@@ -12,6 +12,7 @@ class Purpose(IntEnum):
     TRAINING = 0
     TEST = 1
     EVALUATION = 2
+    FITTING = 3  # of the model that measures surprise
 
 
 def episode_seeds(seed: int, purpose: Purpose, first: int, count: int) -> list[int]:

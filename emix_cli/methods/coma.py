@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
@@ -57,14 +58,22 @@ class Coma(Method):
     }
 
     class Settings(EpsilonSettings):
-        target_every: Count
-        critic_width: Width = 128
-        critic_rate: Rate = 5e-4
-        critic_rate_falls: Annotated[bool, Formerly(True)] = False
-        critic_steps: Count | None = None
-        entropy_bonus: Weight = 0
-        mask_before_softmax: Annotated[bool, Formerly(True)] = False
-        id_rate_factor: Annotated[Weight, Formerly(1)] = 1
+        target_every: Count = Field(description="Critic steps between refreshes of its target")
+        critic_width: Width = Field(default=128, description="Units in the critic's layers")
+        critic_rate: Rate = Field(default=5e-4, description="The critic's learning rate")
+        critic_rate_falls: Annotated[bool, Formerly(True)] = Field(
+            default=False, description="Whether it follows the actor's schedule"
+        )
+        critic_steps: Count | None = Field(
+            default=None, description="For each batch; null means one for each time step"
+        )
+        entropy_bonus: Weight = Field(default=0, description="The weight of entropy, which falls to 0 over the run")
+        mask_before_softmax: Annotated[bool, Formerly(True)] = Field(
+            default=False, description="The softmax and exploration range only over available actions"
+        )
+        id_rate_factor: Annotated[Weight, Formerly(1)] = Field(
+            default=1, description="How much further the weights that read the id move"
+        )
 
     settings: Settings
 

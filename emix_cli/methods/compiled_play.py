@@ -14,11 +14,11 @@ from emix_cli.networks import operations
 from emix_cli.networks.agent import Agent
 from emix_cli.networks.fused.episodes import TALLY, Log, play_episodes
 from emix_cli.networks.fused.layers import BLOCK, Layers
-from emix_cli.threads import Work, helpers, spans
+from emix_cli.threads import Work, even_share, spans
 
 
 def can_play_compiled(env: BatchedEnv, agent: Agent) -> bool:
-    weights = agent.kernel_weights()
+    weights = agent.sees_id and agent.kernel_weights()
     if not (
         weights and isinstance(env, CompiledEnv) and operations.kernels_take(weights[-1].new_empty(0, device="cpu"))
     ):
@@ -68,7 +68,7 @@ class CompiledPlayer:
         arguments: tuple[Any, ...] = env.address, *self._arguments(epsilon)
         # Compiled here, since a helper that compiled it would hold up the caller.
         play_episodes(0, 0, *arguments)
-        together = min(-(-BLOCK // env.shapes.n_agents), -(-count // (helpers() + 1)))
+        together = min(-(-BLOCK // env.shapes.n_agents), even_share(count))
         self._work = Work(lambda span: play_episodes(*span, *arguments), spans(count, together), count - 1)
 
     def outcomes(self) -> list[Outcome]:

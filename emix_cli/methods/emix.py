@@ -18,10 +18,14 @@ class Emix(Qmix):
     n_surprise_mixers = 1
 
     class Settings(Qmix.Settings):
-        beta: Weight = 0.01
-        target_mixers: Annotated[int, Field(ge=1, le=16)] = 2
-        surprise_width: Width = 32
-        sigma: Literal["features", "history"] = "features"
+        beta: Weight = Field(default=0.01, description="The weight of the surprise term")
+        target_mixers: Annotated[int, Field(ge=1, le=16)] = Field(
+            default=2, description="The target takes the least of this many"
+        )
+        surprise_width: Width = Field(default=32, description="Units in the surprise mixer's layers")
+        sigma: Literal["features", "history"] = Field(
+            default="features", description="An observation's deviation: across its features, or over its history"
+        )
 
     settings: Settings
 

@@ -8,6 +8,7 @@ from emix_cli import Batch, QLearning, masked_mean
 
 class Iql(QLearning):
     title = "IQL"
+    reads_state = False
 
     def make_mixer(self) -> nn.Module:
         return nn.Identity()

@@ -66,18 +66,22 @@ class Mappo(Method):
     }
 
     class Settings(Method.Settings):
-        epochs: Annotated[int, Field(ge=1, le=1000)] = 15
-        clip: Fraction = 0.2
-        entropy_bonus: Weight = 0.01
-        critic_width: Width = 64
-        critic_rate: Rate = 5e-4
-        agent_specific_state: bool = True
-        normalise_values: bool = True
-        clip_values: bool = True
-        standardise_advantages: bool = True
-        death_masks: bool = True
-        return_steps: Count | None = None
-        target_share: Fraction = 0.01
+        epochs: Annotated[int, Field(ge=1, le=1000)] = Field(default=15, description="Passes over each batch")
+        clip: Fraction = Field(default=0.2, description="PPO's limit on the ratio of probabilities")
+        entropy_bonus: Weight = Field(default=0.01, description="The weight of the policy's entropy")
+        critic_width: Width = Field(default=64, description="Units in the critic's layers")
+        critic_rate: Rate = Field(default=5e-4, description="The critic's learning rate")
+        agent_specific_state: bool = Field(
+            default=True, description="The critic reads the agent's observation beside the state"
+        )
+        normalise_values: bool = Field(default=True, description="The critic predicts standardised returns")
+        clip_values: bool = Field(default=True, description="A clipped Huber loss for the critic, not a squared error")
+        standardise_advantages: bool = Field(default=True, description="To mean 0 and deviation 1 in each batch")
+        death_masks: bool = Field(default=True, description="The dead count in no loss of the actor's")
+        return_steps: Count | None = Field(
+            default=None, description="n-step returns from a target critic, in place of GAE"
+        )
+        target_share: Fraction = Field(default=0.01, description="How far that target moves each batch")
 
     settings: Settings
 

@@ -15,8 +15,9 @@ from emix_cli.experience.batch import Batch
 from emix_cli.methods.optimiser import Optimiser
 from emix_cli.methods.settings import MethodSettings, ReplaySettings
 from emix_cli.methods.turn import Turn
-from emix_cli.networks.agent import Agent, RecurrentAgent, make_team
+from emix_cli.networks.agent import Agent, FeedForwardAgent, RecurrentAgent, make_team
 from emix_cli.networks.moments import RunningMoments
+from emix_cli.networks.set_agent import SetAgent
 
 Network = TypeVar("Network", bound=nn.Module)
 Figures = dict[str, Tensor]
@@ -37,6 +38,11 @@ def copy_weights(source: nn.Module, target: nn.Module, share: float = 1) -> None
             ours.copy_(theirs) if share == 1 else ours.lerp_(theirs, share)
         for kept, latest in zip(target.buffers(), source.buffers(), strict=True):
             kept.copy_(latest)
+
+
+def stock_agent(shapes: Shapes, settings: MethodSettings) -> Agent:
+    kind = SetAgent if settings.set_agent else RecurrentAgent if settings.recurrent else FeedForwardAgent
+    return kind(shapes, settings.hidden_size)
 
 
 class Replay(NamedTuple):
@@ -62,11 +68,13 @@ class Method(nn.Module):
     # Values that replace the presets', under "all", "fast" or "paper".
     defaults: ClassVar[dict[str, dict[str, Any]]] = {}
     shows_surprise: ClassVar[bool] = False
+    # False spares storing an outside environment's state. It is not inherited.
+    reads_state: ClassVar[bool] = True
 
     def __init__(self, shapes: Shapes, settings: MethodSettings) -> None:
         super().__init__()
         self.shapes, self.settings = shapes, settings
-        self.agent = make_team(self.make_agent, settings.share_parameters, settings.previous_action)
+        self.agent = make_team(self.make_agent, settings.share_parameters, settings.previous_action, settings.agent_id)
         self.reward_moments = RunningMoments(LEAST_REWARD_VARIANCE) if settings.standardise_rewards else None
         self.step = 0  # environment steps so far
         self.replayed_descent: Callable[[Batch], None] | None = None  # stands in for `descend` on a GPU
@@ -75,7 +83,7 @@ class Method(nn.Module):
     # What a method may override
 
     def make_agent(self) -> Agent:
-        return RecurrentAgent(self.shapes, self.settings.hidden_size)
+        return stock_agent(self.shapes, self.settings)
 
     def explore(self, turn: Turn) -> Tensor:
         """The actions [row] to play in training. Tests always take the largest available output."""
@@ -146,7 +154,9 @@ class Method(nn.Module):
             if issubclass(parent, Method):
                 fields = parent.Settings.model_fields.items()
                 latest = {key: f.get_default(call_default_factory=True) for key, f in fields if not f.is_required()}
-                values |= {key: value for key, value in latest.items() if (key, value) not in declared.items()}
+                # The common settings' own defaults lie under the preset's values.
+                if parent is not Method:
+                    values |= {key: value for key, value in latest.items() if (key, value) not in declared.items()}
                 declared |= latest
                 for section in "all", preset:
                     values |= vars(parent).get("defaults", {}).get(section, {})

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from emix_cli.envs.shapes import Shapes
@@ -18,7 +19,7 @@ from emix_cli.networks.operations import best_available
 
 class QLearning(Method):
     class Settings(ReplaySettings, EpsilonSettings):
-        target_every: Count
+        target_every: Count = Field(description="Updates between refreshes of the targets")
 
     settings: Settings
     on_policy: ClassVar[bool] = False

@@ -12,8 +12,10 @@ class Qmix(QLearning):
     title = "QMIX"
 
     class Settings(QLearning.Settings):
-        mixer_embedding: Annotated[int, Field(ge=1, le=512)] = 32
-        hypernet_width: Width = 64
+        mixer_embedding: Annotated[int, Field(ge=1, le=512)] = Field(
+            default=32, description="Units in the mixer's hidden layer"
+        )
+        hypernet_width: Width = Field(default=64, description="Units in the networks that give the mixer's weights")
 
     settings: Settings
 

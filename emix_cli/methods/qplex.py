@@ -15,8 +15,10 @@ class Qplex(QLearning):
     defaults = {"fast": {"mixer_heads": 1}}
 
     class Settings(QLearning.Settings):
-        hypernet_width: Width = 64
-        mixer_heads: Annotated[int, Field(ge=1, le=32)] = 4
+        hypernet_width: Width = Field(default=64, description="Units in each of the mixer's networks")
+        mixer_heads: Annotated[int, Field(ge=1, le=32)] = Field(
+            default=4, description="Heads that weigh the advantages"
+        )
 
     settings: Settings
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 # In the order of a report's columns. The first is the default.
 BUILT_IN = {
     "emix": "emix_cli.methods.emix:Emix",
+    "emix-grounded": "emix_cli.methods.grounded:GroundedEmix",
     "twinqmix": "emix_cli.methods.twinqmix:TwinQmix",
     "smirl-qmix": "emix_cli.methods.smirl_qmix:SmirlQmix",
     "qmix": "emix_cli.methods.qmix:Qmix",

@@ -24,18 +24,41 @@ class Formerly:
 class MethodSettings(Settings):
     model_config = ConfigDict(validate_default=True)
 
-    steps: Count
-    hidden_size: Width
-    discount: Fraction
-    td_lambda: Fraction
-    optimiser: Literal["adam", "rmsprop", "muon"]
-    learning_rate: Rate
-    final_rate_share: Fraction
-    grad_clip: Annotated[float, Field(gt=0)]
-    batch_episodes: Annotated[int, Field(ge=1, le=4096)]
-    standardise_rewards: Annotated[bool, Formerly(False)] = False
-    share_parameters: Annotated[bool, Formerly(True)] = True
-    previous_action: Annotated[bool, Formerly(True)] = True
+    steps: Count = Field(description="The budget, in environment steps")
+    hidden_size: Width = Field(description="Units in each of the agent's layers")
+    discount: Fraction = Field(description="Of future rewards")
+    td_lambda: Fraction = Field(description="Of the targets; 0 gives one-step targets")
+    optimiser: Literal["adam", "rmsprop", "muon"] = Field(
+        description="Muon moves large matrices, and leaves the rest to Adam"
+    )
+    learning_rate: Rate = Field(description="Of the optimiser")
+    final_rate_share: Fraction = Field(
+        description="Rates hold for half the run, then fall in a straight line to this share"
+    )
+    grad_clip: Annotated[float, Field(gt=0)] = Field(description="The largest norm of a gradient")
+    batch_episodes: Annotated[int, Field(ge=1, le=4096)] = Field(description="Episodes in an update")
+    standardise_rewards: Annotated[bool, Formerly(False)] = Field(
+        default=False, description="Learn from rewards less their running mean, over their deviation"
+    )
+    share_parameters: Annotated[bool, Formerly(True)] = Field(
+        default=True, description="False gives each agent a network of its own"
+    )
+    previous_action: Annotated[bool, Formerly(True)] = Field(
+        default=True, description="Whether an agent sees its last action"
+    )
+    set_agent: Annotated[bool, Formerly(False)] = Field(
+        default=False, description="An agent that treats the units of a battle as a set"
+    )
+    agent_id: Annotated[bool, Formerly(True)] = Field(default=True, description="Whether an agent sees its own number")
+    recurrent: Annotated[bool, Formerly(True)] = Field(
+        default=True, description="False puts a linear layer in place of the agent's GRU"
+    )
+
+    @model_validator(mode="after")
+    def _set_agent_is_recurrent(self) -> Self:
+        if self.set_agent and not self.recurrent:
+            raise ValueError("the set agent is always recurrent; with recurrent=false, also give set_agent=false")
+        return self
 
     @classmethod
     def former_values(cls) -> dict[str, Any]:
@@ -61,20 +84,20 @@ class UncheckedSettings(MethodSettings):
 
 
 class EpsilonSettings(MethodSettings):
-    epsilon_start: Fraction
-    epsilon_end: Fraction
-    epsilon_steps: Count
+    epsilon_start: Fraction = Field(description="The first chance of a random action")
+    epsilon_end: Fraction = Field(description="The last chance of a random action")
+    epsilon_steps: Count = Field(description="Steps over which that chance falls")
 
     def epsilon(self, step: int) -> float:
         return self.epsilon_end + (self.epsilon_start - self.epsilon_end) * max(1 - step / self.epsilon_steps, 0)
 
 
 class ReplaySettings(MethodSettings):
-    updates_per_episode: Annotated[float, Field(gt=0, le=100)]
-    buffer_episodes: Count
-    buffer_gb: Annotated[float, Field(gt=0)] | None
-    skip_dead_agents: bool
-    play_ahead: Annotated[bool, Formerly(False)]
+    updates_per_episode: Annotated[float, Field(gt=0, le=100)] = Field(description="May be a fraction")
+    buffer_episodes: Count = Field(description="The most episodes in the replay store")
+    buffer_gb: Annotated[float, Field(gt=0)] | None = Field(description="The most gigabytes in the replay store")
+    skip_dead_agents: bool = Field(description="A dead agent's value is 0, and is never computed")
+    play_ahead: Annotated[bool, Formerly(False)] = Field(description="Play each round during the last round's updates")
 
     @model_validator(mode="after")
     def _batch_fits_in_buffer(self) -> Self:

@@ -13,9 +13,11 @@ class SmirlQmix(Qmix):
     title = "SMiRL-QMIX"
 
     class Settings(Qmix.Settings):
-        alpha: Weight = 0.015
-        density_floor: Annotated[float, Field(ge=1e-6, le=1e6)] = 0.1
-        density_memory: Count = 100
+        alpha: Weight = Field(default=0.015, description="The weight of the state's log density in the reward")
+        density_floor: Annotated[float, Field(ge=1e-6, le=1e6)] = Field(
+            default=0.1, description="The least deviation of each feature"
+        )
+        density_memory: Count = Field(default=100, description="Batches that the density is fitted to")
 
     settings: Settings
 

@@ -23,7 +23,7 @@ class Agent(nn.Module):
     def __init__(self, shapes: Shapes) -> None:
         super().__init__()
         self.shapes = shapes
-        self.sees_previous_action = True
+        self.sees_previous_action = self.sees_id = True
 
     def forward(self, inputs: Tensor, memory: Memory) -> Tensor:
         """[row, feature] to [row, action]. A row is one agent's observation, previous action and id at one moment.
@@ -48,6 +48,9 @@ class Agent(nn.Module):
         if not self.sees_previous_action:
             inputs = inputs.clone()
             inputs[:, self.shapes.previous_action_columns] = 0
+        if not self.sees_id:
+            inputs = inputs.clone()
+            inputs[:, -self.shapes.n_agents :] = 0
         return inputs
 
     def _outputs(self, inputs: Tensor, memory: Memory) -> Tensor:
@@ -112,6 +115,23 @@ def _is_the_twins(forward: Callable[[RecurrentAgent, Tensor, Memory], Tensor]) -
         return torch.equal(forward(agent, inputs, memory), agent.fc2(agent.fc1(inputs).relu().cos()))
 
 
+class FeedForwardAgent(Agent):
+    """Three linear layers with ReLUs between them, as EPyMARL's without `use_rnn`."""
+
+    def __init__(self, shapes: Shapes, hidden_size: int) -> None:
+        super().__init__(shapes)
+        self.fc1 = nn.Linear(shapes.input_size, hidden_size)
+        self.middle = nn.Linear(hidden_size, hidden_size)
+        self.fc2 = nn.Linear(hidden_size, shapes.n_actions)
+
+    def forward(self, inputs: Tensor, memory: Memory) -> Tensor:
+        outputs: Tensor = self.fc2(self.middle(self.fc1(inputs).relu_()).relu_())
+        return outputs
+
+    def id_weights(self) -> list[Tensor]:
+        return [self.fc1.weight.detach()[:, -self.shapes.n_agents :]]
+
+
 class SeparateAgents(Agent):
     """A network for each agent."""
 
@@ -148,12 +168,14 @@ class SeparateAgents(Agent):
         return PerAgent(batch, torch.empty_like(outputs).index_copy(0, order, outputs))
 
 
-def make_team(make_agent: Callable[[], Agent], share_parameters: bool, previous_action: bool) -> Agent:
+def make_team(
+    make_agent: Callable[[], Agent], share_parameters: bool, previous_action: bool, agent_id: bool = True
+) -> Agent:
     """The one network that plays every agent."""
     first = make_agent()
     if not isinstance(first, Agent):
         raise UsageError(f"make_agent must give a subclass of emix_cli.Agent, not {type(first).__name__}")
     members = [first, *(make_agent() for _ in range(0 if share_parameters else first.shapes.n_agents - 1))]
     for member in members:
-        member.sees_previous_action = previous_action
+        member.sees_previous_action, member.sees_id = previous_action, agent_id
     return first if share_parameters else SeparateAgents(members)

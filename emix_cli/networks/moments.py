@@ -1,4 +1,4 @@
-"""The mean and variance of every number seen so far."""
+"""Running statistics, kept as buffers so that they are saved with the networks."""
 
 import torch
 from torch import Tensor, nn
@@ -31,3 +31,20 @@ class RunningMoments(nn.Module):
 
     def restore(self, standardised: Tensor) -> Tensor:
         return standardised * self.deviation + self.mean
+
+
+class RecentMean(nn.Module):
+    """Of about the last `memory` positive figures. It is never zero, so one may divide by it."""
+
+    mean: Tensor
+    count: Tensor
+
+    def __init__(self, memory: int = 100) -> None:
+        super().__init__()
+        self.memory = memory
+        self.register_buffer("mean", torch.zeros(()))
+        self.register_buffer("count", torch.zeros(()))
+
+    def forward(self, figure: Tensor) -> Tensor:
+        self.mean.lerp_(figure.detach(), 1 / self.count.add_(1).clamp(max=self.memory))
+        return self.mean.clamp(min=1e-8)

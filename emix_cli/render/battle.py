@@ -12,7 +12,6 @@ from emix_cli.envs.battle import records, terrain
 from emix_cli.envs.battle.catalogue import unit_kinds
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.render.glyphs import draw_glyph
-from emix_cli.render.routes import draw_route
 from emix_cli.render.style import (
     AGENT,
     BACKDROP,
@@ -71,7 +70,7 @@ class BattlePainter:
     def _pixel(self, x: Any, y: Any) -> tuple[Any, Any]:
         return (x - self.left) * self.scale, (self.top - y) * self.scale
 
-    def paint(self, index: int, tints: Sequence[Colour] = (), whole_paths: bool = False) -> Image.Image:
+    def paint(self, index: int, tints: Sequence[Colour] = ()) -> Image.Image:
         scene = self.scenes[index]
         units = [dict(zip(records.UNIT.names or (), values, strict=True)) for values in scene.units.tolist()]
         for unit, place in zip(units, self.paths[index].tolist(), strict=True):
@@ -83,10 +82,7 @@ class BattlePainter:
         for number, unit in enumerate(units):
             if not unit["alive"]:
                 self._remains(draw, unit, number, scene.loop)
-        if whole_paths:
-            self._routes(draw)
-        else:
-            self._trails(draw, index)
+        self._trails(draw, index)
         living = sorted((unit for unit in units if unit["alive"]), key=lambda unit: unit["locomotion"])
         for unit in living:
             facing = unit["facing_x"], unit["facing_y"]
@@ -94,7 +90,7 @@ class BattlePainter:
             x, y = unit["pixel"]
             draw_glyph(draw, self.kinds[unit["kind"]], unit["is_agent"], x, y, radius, facing, unit.get("tint"))
         for unit in units:
-            if unit["fired_on"] != records.NOBODY and not whole_paths:
+            if unit["fired_on"] != records.NOBODY:
                 self._shot(draw, unit, units[unit["fired_on"]], scene.loop - unit["fired_at"])
         for unit in living:
             self._bars(draw, unit)
@@ -103,15 +99,6 @@ class BattlePainter:
         frame.paste(field)
         frame.paste(legend, (0, field.height))
         return frame
-
-    def _routes(self, draw: ImageDraw.ImageDraw) -> None:
-        """The enemy's lie faintly beneath the agents'."""
-        for number in reversed(range(len(self.first))):
-            path = self.paths[: self.last_alive[number] + 1, number]
-            if self.first["is_agent"][number]:
-                draw_route(draw, path, TRAIL, 4)
-            else:
-                draw_route(draw, path, blend(FLOOR, ENEMY, 0.3), 2, arrows=False)
 
     def _trails(self, draw: ImageDraw.ImageDraw, index: int) -> None:
         """Each agent's recent path, in bands that fade with age."""

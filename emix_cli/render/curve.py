@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from emix_cli.files import write_atomically
 from emix_cli.render.style import BACKEND_TITLES
+from emix_cli.status import doing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +30,7 @@ def figure_bytes(figure: "Figure", suffix: str) -> bytes:
 
     picture = io.BytesIO()
     # Many venues refuse the Type 3 fonts that are the default in a PDF.
-    with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
+    with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}), doing("Drawing"):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(picture, format=suffix)
     return picture.getvalue()

@@ -1,21 +1,19 @@
-"""Filmed episodes to captioned frames. A *cast* is one policy's takes; several casts play side by side."""
+"""Filmed episodes to captioned frames."""
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-import imageio.v3 as imageio
-import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from emix_cli.envs.scenes import BattleScene, GridScene, PictureScene, Scene
-from emix_cli.files import write_atomically
+from emix_cli.envs.scenes import BattleScene, GridScene, PictureScene
 from emix_cli.render.battle import BattlePainter
 from emix_cli.render.grid import GridPainter
 from emix_cli.render.style import BACKDROP, BACKEND_TITLES, FAINT_INK, INK, SIDE, TRAIL, Colour, font
-from emix_cli.render.surprise import SurpriseTrace, surprise_strip
+from emix_cli.render.surprise import Scales, surprise_strip
+from emix_cli.render.takes import Casts, Take, scales_of
+from emix_cli.status import count
 
 CAPTION_HEIGHT = 52
 # A long episode drops frames and plays faster, to keep the file small.
@@ -24,30 +22,13 @@ STEP_MS, SHORTEST_FRAME_MS, FINAL_PAUSE_MS = 200, 40, 1800
 GUTTER = 8
 
 
-class Shot(NamedTuple):
-    scene: Scene
-    step: int
-    total_reward: float
-
-
-class Take(NamedTuple):
-    """One filmed episode."""
-
-    task: str
-    method: str
-    backend: str
-    ending: str
-    shots: list[Shot]
-    surprise: SurpriseTrace | None = None
-
-
 class Frame(NamedTuple):
     image: Image.Image
     milliseconds: int
 
 
 class Painter(Protocol):
-    def paint(self, index: int, tints: Sequence[Colour] = (), whole_paths: bool = False) -> Image.Image: ...
+    def paint(self, index: int, tints: Sequence[Colour] = ()) -> Image.Image: ...
 
 
 class PicturePainter:
@@ -56,7 +37,7 @@ class PicturePainter:
     def __init__(self, scenes: Sequence[PictureScene]) -> None:
         self.scenes = scenes
 
-    def paint(self, index: int, tints: Sequence[Colour] = (), whole_paths: bool = False) -> Image.Image:
+    def paint(self, index: int, tints: Sequence[Colour] = ()) -> Image.Image:
         picture = Image.fromarray(self.scenes[index].pixels)
         size = SIDE, min(max(round(SIDE * picture.height / picture.width), 1), 2 * SIDE)
         method = Image.Resampling.NEAREST if picture.width < SIDE else Image.Resampling.BOX
@@ -91,25 +72,30 @@ def _joined(rows: Sequence[Sequence[Image.Image]], gap: int = 0) -> Image.Image:
 class _Panel:
     """A take under its caption, and above any plot of its surprise."""
 
-    def __init__(self, take: Take, episode: str) -> None:
+    def __init__(self, take: Take, episode: str, scales: Scales) -> None:
+        self.scales = scales
         self.take, self.episode, self.last = take, episode, len(take.shots) - 1
         scenes = [shot.scene for shot in take.shots]
         self.painter: Painter = PAINTERS[type(scenes[0])](scenes)
 
-    def paint(self, index: int, whole_paths: bool = False) -> Image.Image:
+    def paint(self, index: int) -> Image.Image:
         """One that has ended keeps its last picture."""
         take, index = self.take, min(index, self.last)
         shot, trace = take.shots[index], take.surprise
         subtitle = f"{take.method} · {BACKEND_TITLES[take.backend]}"
         status = f"{self.episode}step {shot.step}   return {shot.total_reward:z.1f}"
         caption = _caption(SIDE, take.task, subtitle, status, take.ending if index == self.last else "")
-        picture = self.painter.paint(index, trace.tints(shot.step) if trace else (), whole_paths)
-        return _joined([[caption], [picture], *([[surprise_strip(trace, shot.step)]] if trace else [])])
+        # A shot of step 1 shows step 0 being played.
+        picture = self.painter.paint(index, trace.tints(shot.step - 1, self.scales) if trace else ())
+        return _joined(
+            [[caption], [picture], *([[surprise_strip(trace, shot.step - 1, self.scales)]] if trace else [])]
+        )
 
 
-def _panels(casts: Sequence[Sequence[Take]]) -> Iterator[list[_Panel]]:
+def _panels(casts: Casts) -> Iterator[list[_Panel]]:
+    scales = scales_of(casts)
     for number, takes in enumerate(zip(*casts, strict=True), 1):
-        yield [_Panel(take, f"episode {number}   " if len(casts[0]) > 1 else "") for take in takes]
+        yield [_Panel(take, f"episode {number}   " if len(casts[0]) > 1 else "", scales) for take in takes]
 
 
 def frames_of(*casts: Sequence[Take]) -> Iterator[Frame]:
@@ -121,10 +107,5 @@ def frames_of(*casts: Sequence[Take]) -> Iterator[Frame]:
         milliseconds = int(round(min(max(STEP_MS * stride / per_step, SHORTEST_FRAME_MS), STEP_MS / 2), -1))
         for index in [*range(0, last, stride), last]:
             image = _joined([[panel.paint(index) for panel in panels]], GUTTER)
+            count(frames=1)
             yield Frame(image, FINAL_PAUSE_MS if index == last else milliseconds)
-
-
-def write_paths(casts: Sequence[Sequence[Take]], path: Path) -> None:
-    """A PNG with a row for each episode: its last moment, and every path that led there."""
-    rows = [[panel.paint(panel.last, whole_paths=True) for panel in panels] for panels in _panels(casts)]
-    write_atomically(path, imageio.imwrite("<bytes>", np.asarray(_joined(rows, GUTTER)), extension=".png"))

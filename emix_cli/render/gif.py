@@ -12,6 +12,7 @@ from emix_cli.render.film import Frame
 from emix_cli.render.style import BACKDROP
 
 PALETTE_SAMPLES = 8
+WIDE_COLOURS = 32
 
 
 def write_gif(frames: Iterable[Frame], path: Path) -> None:
@@ -20,7 +21,13 @@ def write_gif(frames: Iterable[Frame], path: Path) -> None:
     size = images[0].size
     images = tuple(image if image.size == size else ImageOps.pad(image, size, color=BACKDROP) for image in images)
     samples = [np.asarray(images[index]) for index in np.linspace(0, len(images) - 1, PALETTE_SAMPLES, dtype=int)]
-    palette = Image.fromarray(np.concatenate(samples)).quantize(255, Image.Quantize.MAXCOVERAGE)
+    # Median cut is exact on wide areas, such as the floor. Coverage keeps rare colours, such as a caption's.
+    sheet, methods = Image.fromarray(np.concatenate(samples)), (Image.Quantize.MEDIANCUT, Image.Quantize.MAXCOVERAGE)
+    shares = zip(methods, (WIDE_COLOURS, 255 - WIDE_COLOURS), strict=True)
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(
+        [part for method, n in shares for part in (sheet.quantize(n, method).getpalette() or [])[: 3 * n]]
+    )
     indexed = np.stack([np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE)) for image in images])
     content = imageio.imwrite(
         "<bytes>",

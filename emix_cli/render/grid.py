@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from PIL import Image, ImageDraw
 
 from emix_cli.envs.scenes import GridScene
 from emix_cli.render.glyphs import draw_glyph
-from emix_cli.render.routes import draw_route
 from emix_cli.render.style import AGENT, BACKDROP, FLOOR, INK, OVERSAMPLING, SIDE, TRAIL, Colour, blend, font
 
 MARGIN, LEGEND_HEIGHT = 28, 64
@@ -31,14 +29,10 @@ class GridPainter:
     def _pixel(self, cell: Any) -> tuple[float, float]:
         return MARGIN + (cell[0] + 0.5) * self.cell, MARGIN + (self.size - cell[1] - 0.5) * self.cell
 
-    def paint(self, index: int, tints: Sequence[Colour] = (), whole_paths: bool = False) -> Image.Image:
+    def paint(self, index: int, tints: Sequence[Colour] = ()) -> Image.Image:
         image, scene = self.ground.copy(), self.scenes[index]
         draw = ImageDraw.Draw(image)
-        if whole_paths:
-            for body in range(self.n_predators):
-                draw_route(draw, np.array([self._pixel(moment.cells[body]) for moment in self.scenes]), TRAIL, 4)
-        else:
-            self._trails(draw, index)
+        self._trails(draw, index)
         for body in scene.present.nonzero()[0].tolist():
             hunts = bool(body < self.n_predators)
             glyph = PREDATOR_GLYPH if hunts else PREY_GLYPH

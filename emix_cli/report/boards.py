@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emix_cli.methods.registry import BUILT_IN
-from emix_cli.render.style import BACKEND_TITLES
+from emix_cli.render.style import BACKEND_TITLES, return_format
 from emix_cli.report.labels import label
 from emix_cli.report.results import LeftOut, Result, StoredSpec
 from emix_cli.report.statistics import Values
@@ -16,6 +16,7 @@ from emix_cli.spec.presets import Layer
 
 # They say little about a method, and stay in its metrics and its summary.
 OF_EVERY_METHOD = "epsilon", "loss", "grad_norm"
+DEFAULT_REFERENCES = "emix", "qmix"
 
 
 @dataclass
@@ -85,8 +86,17 @@ class Board:
         return [algo for algo in BUILT_IN if algo in present] + sorted(present - BUILT_IN.keys())
 
     @property
+    def default_reference(self) -> str:
+        return next((algo for algo in DEFAULT_REFERENCES if algo in self.algos), self.algos[0])
+
+    @property
     def methods(self) -> list[str]:
         return [method for algo in self.algos for method in self.methods_of(algo)]
+
+    def form(self, task: str) -> str:
+        """Of the scores in a row."""
+        means = [float(cell.scores.mean()) for (own, _), cell in self.cells.items() if own == task]
+        return "z.1f" if self.kind.metric == "win_rate" else return_format(means)
 
     def column(self, method: str) -> dict[str, Cell]:
         return {task: self.cells[task, method] for task in self.tasks if (task, method) in self.cells}

@@ -10,7 +10,6 @@ from emix_cli.report.boards import Board
 from emix_cli.report.statistics import Estimate, Values
 
 LEVEL = 0.05
-DEFAULT_REFERENCES = "emix", "qmix"
 
 
 class Comparison(NamedTuple):
@@ -47,8 +46,7 @@ def refuse_unknown_reference(boards: list[Board], reference: str) -> None:
 
 def reference_columns(board: Board, reference: str | None) -> list[str]:
     """Empty where the board lacks the `reference` that was asked for."""
-    default = next((algo for algo in DEFAULT_REFERENCES if algo in board.algos), board.algos[0])
-    return _names(board).get((reference or default).lower(), [])
+    return _names(board).get((reference or board.default_reference).lower(), [])
 
 
 def _candidates(board: Board, task: str, references: list[str]) -> list[tuple[str, str]]:

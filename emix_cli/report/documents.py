@@ -4,6 +4,7 @@ import base64
 import html
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from emix_cli.errors import printable
@@ -109,6 +110,8 @@ th { border-bottom: 2px solid #1c2330; }
 .number { text-align: right; white-space: nowrap; }
 small { color: #566070; }
 figure { margin: 2.5rem 0; }
+.summary { color: inherit; font-size: 1rem; }
+nav ul { font-size: 0.85rem; max-height: 9rem; overflow-y: auto; margin: 0.2rem 0; }
 img { max-width: 100%; }
 """
 
@@ -126,18 +129,25 @@ def _html_row(table: Table, row: Sequence[str], tag: str) -> str:
     return "<tr>" + "".join(f"<{tag}{kinds[n >= table.text_columns]}>{text}</{tag}>" for n, text in cells) + "</tr>"
 
 
-def _html_part(part: Part) -> str:
+def _html_part(number: int, part: Part) -> str:
     if isinstance(part, Picture):
         source, caption = base64.b64encode(part.png).decode(), _html_text(part.caption)
         image = f'<img src="data:image/png;base64,{source}" alt="{caption}">'
-        return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
+        return f'<figure id="part{number}">{image}<figcaption>{caption}</figcaption></figure>'
     rows = "\n".join([_html_row(part, part.header, "th"), *(_html_row(part, row, "td") for row in part.rows)])
-    heading = f"<h2>{_html_text(part.title)}</h2>\n<p>{_html_text(part.note)}</p>"
+    heading = f'<h2 id="part{number}">{_html_text(part.title)}</h2>\n<p>{_html_text(part.note)}</p>'
     return f'{heading}\n<div class="table"><table>\n{rows}\n</table></div>'
 
 
-def as_html(parts: Sequence[Part]) -> str:
+def _html_contents(parts: Sequence[Part]) -> str:
+    titles = [part.title if isinstance(part, Table) else f"Figure: {part.caption.partition('. ')[0]}" for part in parts]
+    links = "".join(f'<li><a href="#part{number}">{_html_text(title)}</a></li>' for number, title in enumerate(titles))
+    return f"<nav><b>Contents</b><ul>{links}</ul></nav>"
+
+
+def as_html(parts: Sequence[Part], summary: Sequence[str] = ()) -> str:
     """One file, with no script and nothing to fetch."""
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     lines = ["<!DOCTYPE html>", f'<html lang="en"><head>{head}<title>{TITLE}</title><style>{_STYLE}</style></head>']
-    return "\n".join([*lines, f"<body><h1>{TITLE}</h1>", *map(_html_part, parts), "</body></html>\n"])
+    lines += [f"<body><h1>{TITLE}</h1>", *(f'<p class="summary">{_html_text(line)}</p>' for line in summary)]
+    return "\n".join([*lines, _html_contents(parts), *starmap(_html_part, enumerate(parts)), "</body></html>\n"])

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,9 @@ from emix_cli.report.results import Result
 from emix_cli.report.statistics import mean_and_deviation
 
 Record = dict[str, Any]
+
+# They stand last, so that earlier columns keep their places.
+MEASURED_SURPRISE = {"surprise_per_episode", "surprise_per_step"}
 
 
 def _inert(value: Any) -> Any:
@@ -33,7 +37,7 @@ def _moments(name: str, values: list[float | None]) -> Record:
     return {f"{name}_mean": mean, f"{name}_std": deviation}
 
 
-def _kind(board: Board) -> Record:
+def kind_of(board: Board) -> Record:
     return {key: value for key, value in board.kind._asdict().items() if key != "recipe"}
 
 
@@ -41,12 +45,14 @@ def cell_records(board: Board) -> Iterator[Record]:
     for method in board.methods:
         for task, cell in board.column(method).items():
             yield (
-                {"task": task, "method": method, **_kind(board)}
+                {"task": task, "method": method, **kind_of(board)}
                 | {"steps": cell.spec.steps, "seeds": len(cell.results)}
                 | _moments("final", cell.scores.tolist())
                 | _moments("over_training", [result.over_training for result in cell.results])
                 | _moments("observed_surprise", [result.score.observed_surprise for result in cell.results])
                 | {"recipe": cell.spec.origin.recipe}
+                | _moments("surprise_per_episode", [result.score.surprise_per_episode for result in cell.results])
+                | _moments("surprise_per_step", [result.score.surprise_per_step for result in cell.results])
             )
 
 
@@ -54,10 +60,11 @@ def run_records(board: Board) -> Iterator[Record]:
     for (task, method), cell in sorted(board.cells.items()):
         for result in cell.results:
             yield (
-                {"task": task, "method": method, **_kind(board), "run": result.name, "seed": result.spec.seed}
+                {"task": task, "method": method, **kind_of(board), "run": result.name, "seed": result.spec.seed}
                 | {"steps": result.spec.steps, "seconds": result.summary.seconds}
-                | result.score.model_dump()
+                | result.score.model_dump(exclude=MEASURED_SURPRISE)
                 | {"over_training": result.over_training, "recipe": result.spec.origin.recipe}
+                | result.score.model_dump(include=MEASURED_SURPRISE)
             )
 
 
@@ -66,27 +73,40 @@ def comparison_records(board: Board, comparisons: list[Comparison]) -> Iterator[
     for comparison in comparisons:
         fields = {"emix" if key == "method" else key: value for key, value in comparison._asdict().items()}
         recipe = board.cells[comparison.task, comparison.method].spec.origin.recipe
-        yield fields | {"winner": comparison.winner} | _kind(board) | {"reference": comparison.method, "recipe": recipe}
+        yield (
+            fields | {"winner": comparison.winner} | kind_of(board) | {"reference": comparison.method, "recipe": recipe}
+        )
 
 
-def _marl_eval_run(result: Result) -> Record:
-    """Its "absolute metrics" are those of the best checkpoint, on fresh episodes."""
+def _marl_eval_run(result: Result, n_tests: int) -> Record:
+    """marl-eval takes tests as evenly spaced, so these are the first at or after each of `n_tests` even marks."""
     curve, score = result.summary.curve, result.summary.best or result.score
     keys = {"return": "mean_return"} | ({"win_rate": "win_rate"} if result.metric == "win_rate" else {})
+    total = min(result.spec.steps, curve.step[-1])
+    interval = total / max(n_tests - 1, 1)
+    chosen = [bisect_left(curve.step, int(number * total // max(n_tests - 1, 1))) for number in range(n_tests)]
     run: Record = {
-        f"step_{number + 1}": {"step_count": step} | {name: [getattr(curve, key)[number]] for name, key in keys.items()}
-        for number, step in enumerate(curve.step)
+        f"step_{number}": {"step_count": curve.step[test]}
+        | {name: [getattr(curve, key)[test]] for name, key in keys.items()}
+        for number, test in enumerate(chosen, 1)
     }
-    return run | {"absolute_metrics": {name: [getattr(score, key)] for name, key in keys.items()}}
+    # Its interval is the last step_count over the number of them, which is too short when the first is 0.
+    # So the absolute metrics, of the best checkpoint on fresh episodes, carry the count that makes it right.
+    calibration = {"step_count": round((n_tests + 1) * interval)}
+    return run | {"absolute_metrics": calibration | {name: [getattr(score, key)] for name, key in keys.items()}}
 
 
 def as_marl_eval(boards: list[Board]) -> str:
-    """Environment, task, method, run, test. Each table is an environment, so that marl-eval pools nothing unlike."""
+    """Environment, task, method, run, test. An environment has one axis, so it holds one table's runs of one budget."""
     content: Record = {}
     for board in boards:
-        tasks = content.setdefault("-".join(board.kind.parts), {})
-        for (task, method), cell in sorted(board.cells.items()):
-            runs = {f"run_{number}": _marl_eval_run(result) for number, result in enumerate(cell.results, 1)}
-            # marl-eval refuses a comma in a method's name.
-            tasks.setdefault(task, {})[method.replace(",", ";")] = runs
+        budgets = {cell.spec.steps for cell in board.cells.values()}
+        for steps in sorted(budgets):
+            cells = {place: cell for place, cell in sorted(board.cells.items()) if cell.spec.steps == steps}
+            n_tests = min(len(result.summary.curve.step) for cell in cells.values() for result in cell.results)
+            tasks = content.setdefault("-".join([*board.kind.parts, *[str(steps)] * (len(budgets) > 1)]), {})
+            for (task, method), cell in cells.items():
+                runs = {f"run_{n}": _marl_eval_run(result, n_tests) for n, result in enumerate(cell.results, 1)}
+                # marl-eval refuses a comma in a method's name.
+                tasks.setdefault(task, {})[method.replace(",", ";")] = runs
     return json.dumps(content)

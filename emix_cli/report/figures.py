@@ -14,13 +14,17 @@ from emix_cli.methods.registry import BUILT_IN
 from emix_cli.render.curve import style_curve_axes
 from emix_cli.render.style import figure_title
 from emix_cli.report.boards import Board, Cell
-from emix_cli.report.statistics import Estimate
+from emix_cli.report.statistics import Estimate, mean_and_deviation
 
 # Okabe and Ito's colours, which colour-blind readers tell apart, then Tol's: one for each built-in method.
-COLOURS = "#D55E00", "#E69F00", "#CC79A7", "#0072B2", "#009E73", "#56B4E9", "#555555", "#882255", "#332288", "#999933"
+COLOURS = (
+    *("#D55E00", "#44AA99", "#E69F00", "#CC79A7", "#0072B2", "#009E73"),
+    *("#56B4E9", "#555555", "#882255", "#332288", "#999933"),
+)
 OTHER_COLOURS = "#7B3294", "#1B7837", "#8C510A", "#000000"
 VARIANT_DASHES = "--", ":", "-."
 PANELS_ACROSS = 3
+LEAST_POINTS_SHOWN = 10
 
 
 class Plot(NamedTuple):
@@ -29,7 +33,7 @@ class Plot(NamedTuple):
     figure: Figure
 
 
-def _pens(board: Board) -> dict[str, tuple[str, str]]:
+def pens_of(board: Board) -> dict[str, tuple[str, str]]:
     """A built-in method has the same colour in every report. Variants have dashes."""
     pens, colours, dashes = {}, itertools.cycle(OTHER_COLOURS), itertools.cycle(VARIANT_DASHES)
     fixed = dict(zip(BUILT_IN, COLOURS, strict=False))
@@ -51,15 +55,18 @@ def _draw_band(axes: Axes, cell: Cell, key: str, scale: int, colour: str, dashes
         axes.fill_between(steps, mean - deviation, mean + deviation, color=colour, alpha=0.15, linewidth=0)
 
 
+def _panelled(title: str, panels: int, methods: int) -> tuple[Figure, int]:
+    """An empty figure with room for a legend, and how many panels go across it."""
+    across = min(panels, PANELS_ACROSS)
+    size = max(3.8 * across, 7), 2.7 * math.ceil(panels / across) + 0.7 + 0.25 * math.ceil(methods / 3)
+    figure = Figure(figsize=size, dpi=110, layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    return figure, across
+
+
 def _curves(board: Board, methods: list[str], tasks: list[str], key: str, label: str) -> Figure:
-    across, pens = min(len(tasks), PANELS_ACROSS), _pens(board)
-    down = math.ceil(len(tasks) / across)
-    figure = Figure(
-        figsize=(max(3.8 * across, 6), 2.7 * down + 0.7 + 0.25 * math.ceil(len(methods) / 3)),
-        dpi=110,
-        layout="constrained",
-    )
-    figure.suptitle(f"{label}: {board.kind.source}", parse_math=False)
+    figure, across = _panelled(f"{label}: {board.kind.source}", len(tasks), len(methods))
+    pens, down = pens_of(board), math.ceil(len(tasks) / across)
     for number, task in enumerate(tasks, 1):
         axes = figure.add_subplot(down, across, number)
         for method in methods:
@@ -69,15 +76,57 @@ def _curves(board: Board, methods: list[str], tasks: list[str], key: str, label:
         style_curve_axes(axes)
         if key == "win_rate":
             axes.set_ylim(-3, 103)
-    handles = [Line2D([], [], color=pens[method][0], linestyle=pens[method][1], label=method) for method in methods]  # type: ignore[arg-type]
-    legend = figure.legend(handles=handles, loc="outside lower center", ncols=max(across + 1, 3), frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    add_legend(figure, methods, pens, max(across + 1, 3))
     return figure
 
 
+def add_legend(figure: Figure, methods: list[str], pens: dict[str, tuple[str, str]], columns: int) -> None:
+    handles = [Line2D([], [], color=pens[method][0], linestyle=pens[method][1], label=method) for method in methods]  # type: ignore[arg-type]
+    longest = max(map(len, methods))
+    columns = max(min(columns, int(figure.get_figwidth() / (0.6 + 0.08 * longest))), 1)
+    for text in figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False).get_texts():
+        text.set_parse_math(False)
+
+
+def _trade(board: Board, tasks: list[str]) -> Figure:
+    """Each method's score against its surprise. A line joins the variants of one method, in the order of their beta."""
+    figure, across = _panelled(f"Surprise and score: {board.kind.source}", len(tasks), len(board.methods))
+    pens = pens_of(board)
+    for number, task in enumerate(tasks, 1):
+        axes = figure.add_subplot(math.ceil(len(tasks) / across), across, number)
+        for algo in board.algos:
+            means = []
+            for method in board.methods_of(algo):
+                if (cell := board.cells.get((task, method))) and _has_surprise(cell):
+                    surprise = [result.score.surprise_per_episode for result in cell.results]
+                    x, x_error = mean_and_deviation(surprise)
+                    y, y_error = mean_and_deviation((board.kind.scale * cell.scores).tolist())
+                    axes.errorbar([x], [y], y_error, x_error, "o", color=pens[method][0], elinewidth=0.8)  # type: ignore[arg-type]
+                    means.append((cell.results[0].settings.get("beta"), x, y))
+            if len(betas := {beta for beta, _, _ in means}) == len(means) > 1 and None not in betas:
+                axes.plot(*np.array(sorted(means)).T[1:], color="#999999", linewidth=1, zorder=0)
+                for rank, (beta, *place) in enumerate(sorted(means)):
+                    shift = 4, -12 if rank % 2 else 4
+                    axes.annotate(f"β {beta:g}", place, shift, textcoords="offset points", fontsize="small")  # type: ignore[arg-type]
+        axes.set_title(task, parse_math=False, fontsize="medium")
+        axes.set(xlabel="Surprise an episode", ylabel=board.kind.measure)
+        axes.ticklabel_format(useOffset=False)
+        if board.kind.metric == "win_rate":
+            # A few episodes' difference must not fill the panel.
+            low, high = axes.get_ylim()
+            axes.set_ylim(min(low, high - LEAST_POINTS_SHOWN), high + 1)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.3)
+    add_legend(figure, board.methods, {method: (pen[0], "-") for method, pen in pens.items()}, max(across + 1, 3))
+    return figure
+
+
+def _has_surprise(cell: Cell) -> bool:
+    return all(result.score.surprise_per_episode is not None for result in cell.results)
+
+
 def _intervals(board: Board, means: dict[str, Estimate]) -> Figure:
-    figure, pens = Figure(figsize=(7, 1.2 + 0.35 * len(means)), dpi=110, layout="constrained"), _pens(board)
+    figure, pens = Figure(figsize=(7, 1.2 + 0.35 * len(means)), dpi=110, layout="constrained"), pens_of(board)
     figure.suptitle(f"Interquartile mean: {board.kind.source}", parse_math=False)
     axes = figure.add_subplot()
     for place, (method, (value, interval)) in enumerate(means.items()):
@@ -110,5 +159,8 @@ def plots_of(board: Board, means: dict[str, Estimate]) -> Iterator[Plot]:
         figure = _curves(board, methods, tasks_of(methods), key, figure_title(key))
         name = "surprise" if key == "surprise_ratio" else f"logged_{key}"
         yield Plot(name, f"{figure_title(key)}, as logged in training. {bands}", figure)
+    if measured := sorted({task for (task, _), cell in board.cells.items() if _has_surprise(cell)}):
+        caption = "Final scores against measured surprise. Points are means over seeds, and bars one deviation."
+        yield Plot("trade", caption, _trade(board, measured))
     if means:
         yield Plot("iqm", "Interquartile means, with 95% intervals.", _intervals(board, means))

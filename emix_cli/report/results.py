@@ -7,16 +7,18 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from emix_cli.envs import SIMULATOR_VERSION
-from emix_cli.errors import EmixError, UsageError, known_name
+from emix_cli.envs.tasks import rules_version
+from emix_cli.errors import EmixError, UsageError, command, known_name
 from emix_cli.evaluation.summaries import default_episodes, summarise
 from emix_cli.report.statistics import Values
 from emix_cli.settings import Settings
 from emix_cli.spec.origin import Origin
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
+from emix_cli.status import count, doing, note
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.summary import Score, Summary, read_tests, stored_summary, trained_on
+from emix_cli.storage.history import read_history, stored_spec
+from emix_cli.storage.summary import Score, Summary, stored_summary
 
 
 class _NamedScenario(Settings):
@@ -34,7 +36,7 @@ class StoredSpec(Settings):
     scenario: _NamedScenario | None = None
     env: str | None = None
     env_args: dict[str, Any] = {}
-    backend: Literal["sim", "sc2", "pettingzoo"]
+    backend: Literal["sim", "sc2", "pettingzoo", "gymnasium"]
     algo: str
     preset: str
     seed: int
@@ -51,6 +53,7 @@ class Result(NamedTuple):
     spec: StoredSpec
     summary: Summary
     score: Score  # of the checkpoint that the report is about
+    path: Path
 
     @property
     def settings(self) -> Layer:
@@ -84,22 +87,38 @@ class LeftOut(NamedTuple):
     reason: str
 
 
-def _can_be_played(folder: RunFolder, spec: RunSpec) -> bool:
+def _can_be_played(folder: RunFolder, spec: RunSpec, trained_on: str) -> bool:
+    """In moments, and without importing anything that it names."""
+    if not (spec.backend == "sim" and trained_on == rules_version(spec.task) and folder.latest.exists()):
+        return False
     from emix_cli.storage.checkpoint import load_checkpoint
 
-    is_at_hand = spec.backend == "sim" and trained_on(folder) == SIMULATOR_VERSION
-    return (
-        is_at_hand and folder.latest.exists() and folder.best.exists() and not load_checkpoint(folder.latest).own_agent
-    )
+    return not load_checkpoint(folder.latest).own_agent
 
 
 def _summary_now(folder: RunFolder, episodes: int | None) -> Summary:
-    """A run from `emix train` is scored now, where that takes moments and imports nothing that it names."""
-    spec, tests = RunSpec.from_flat(folder.read_spec()), read_tests(folder)
-    if (step := tests[-1]["step"] if tests else 0) < spec.learner.steps:
+    """Of a run from `emix train`."""
+    history = read_history(folder)
+    spec, resume = RunSpec.from_flat(history.spec), command("train", "--resume", folder.path)
+    if (step := history.tests[-1]["step"] if history.tests else 0) < spec.learner.steps:
         cause = f"; it failed: {folder.failure.read_text('utf-8', 'replace')}" if folder.failure.exists() else ""
         raise EmixError(f"unfinished, at step {step:,} of {spec.learner.steps:,}{cause}")
-    return summarise(folder, spec, (episodes or default_episodes(spec)) if _can_be_played(folder, spec) else None, [])
+    if not history.starts:
+        raise EmixError(f"it has no {folder.starts.name}, which names the version that it was trained on")
+    if folder.snapshot.exists() and not folder.latest.exists():
+        raise EmixError(f"it has no {folder.latest.name}; {resume} restores it")
+    can_play = _can_be_played(folder, spec, history.trained_on)
+    return summarise(folder, spec, (episodes or default_episodes(spec.backend)) if can_play else None, [], True)
+
+
+def _on_episodes(folder: RunFolder, summary: Summary, episodes: int | None) -> Summary:
+    """A sweep's run is scored again if it was scored on another number."""
+    if episodes in (None, summary.last.episodes):
+        return summary
+    if folder.holds_a_run and _can_be_played(folder, RunSpec.from_flat(summary.spec), summary.backend_version):
+        return _summary_now(folder, episodes)
+    note(f"some runs can't be played here, and keep their scores; their sweep with --episodes {episodes} plays them.")
+    return summary
 
 
 class Filter:
@@ -130,24 +149,25 @@ def read_results(
     """Every run at or below `root`. With `best`, scores are of each run's best.pt, not of its last checkpoint."""
     if not root.is_dir():
         raise UsageError(f"there is no folder {root}")
-    names = RunFolder(root).spec.name, RunFolder(root).summary.name
+    names = RunFolder(root).spec.name, RunFolder(root).summary.name, RunFolder(root).snapshot.name
     paths = sorted({file.parent for name in names for file in root.rglob(name)})
     if not paths:
         raise UsageError(f"there are no runs in {root}")
     results, left_out, chosen = [], [], chosen or Filter()
-    for path in paths:
-        name, folder = path.relative_to(root).as_posix() if path != root else root.resolve().name, RunFolder(path)
-        try:
-            summary = stored_summary(folder)
-            spec = StoredSpec.checked(summary.spec if summary else folder.read_spec(), path)
-            if not chosen.keeps(spec):
-                continue
-            summary = summary or _summary_now(folder, episodes)
-            if (score := summary.best if best else summary.last) is None:
-                raise EmixError("its best.pt has no score on fresh episodes")
-            results.append(Result(name, spec, summary, score))
-        except (EmixError, OSError) as error:
-            left_out.append(LeftOut(name, str(error)))
+    with doing("Reading", runs=len(paths)):
+        for path in paths:
+            name, folder = path.relative_to(root).as_posix() if path != root else root.resolve().name, RunFolder(path)
+            try:
+                summary = stored_summary(folder)
+                spec = StoredSpec.checked(summary.spec if summary else stored_spec(folder), path)
+                if chosen.keeps(spec):
+                    summary = _on_episodes(folder, summary, episodes) if summary else _summary_now(folder, episodes)
+                    if (score := summary.best if best else summary.last) is None:
+                        raise EmixError("its best.pt has no score on fresh episodes")
+                    results.append(Result(name, spec, summary, score, path))
+            except (EmixError, OSError) as error:
+                left_out.append(LeftOut(name, str(error)))
+            count(runs=1)
     chosen.refuse_unseen()
     if not results:
         why = f"{left_out[0].name}: {left_out[0].reason}" if left_out else "none is of those methods on those tasks"

@@ -32,7 +32,7 @@ def short_count(count: int) -> str:
     return f"{count:,}"
 
 
-def _spread(values: Sequence[float | None], form: str) -> str:
+def spread(values: Sequence[float | None], form: str) -> str:
     return " ± ".join(format(part, form) for part in mean_and_deviation(values) if part is not None) or MISSING
 
 
@@ -51,8 +51,8 @@ def final_scores(board: Board, comparisons: list[Comparison], best: bool, untest
     bold = bold_cells(comparisons)
 
     def text_of(task: str, method: str, cell: Cell) -> str:
-        spread = _spread((board.kind.scale * cell.scores).tolist(), "z.1f")
-        text = f"{spread} ({len(cell.results)} \N{MULTIPLICATION SIGN} {short_count(cell.spec.steps)})"
+        score = spread((board.kind.scale * cell.scores).tolist(), board.form(task))
+        text = f"{score} ({len(cell.results)} \N{MULTIPLICATION SIGN} {short_count(cell.spec.steps)})"
         return Bold(text) if (task, method) in bold else text
 
     counts = sorted({result.score.episodes for cell in board.cells.values() for result in cell.results})
@@ -69,23 +69,39 @@ def final_scores(board: Board, comparisons: list[Comparison], best: bool, untest
 
 def over_training(board: Board) -> Table:
     def text_of(task: str, method: str, cell: Cell) -> str:
-        return _spread([board.kind.scale * result.over_training for result in cell.results], "z.1f")
+        return spread([board.kind.scale * result.over_training for result in cell.results], board.form(task))
 
     note = "The area under each run's curve of tests, over its length. Higher means that it learned sooner."
     return _by_task_and_method(board, f"{board.kind.measure}, averaged over training", note, text_of)
 
 
+def measured_surprise(board: Board, key: str, title: str, form: str) -> Table:
+    """Empty where no run has it."""
+
+    def text_of(task: str, method: str, cell: Cell) -> str:
+        return spread([getattr(result.score, key) for result in cell.results], form)
+
+    note = (
+        "The squared error of a fresh model that predicts each agent's next observation, deaths included, summed "
+        "over the team. It is fitted to other episodes of the same policy."
+    )
+    table = _by_task_and_method(board, title, note, text_of)
+    return table._replace(rows=[row for row in table.rows if set(row[1:]) != {MISSING}])
+
+
 def observed_surprise(board: Board) -> Table:
     def text_of(task: str, method: str, cell: Cell) -> str:
-        return _spread([result.score.observed_surprise for result in cell.results], ".3f")
+        return spread([result.score.observed_surprise for result in cell.results], ".3f")
 
-    note = "The mean squared change in a living agent's observation, in the episodes of the final score."
+    note = (
+        "The mean squared change in a living agent's observation. It counts the agent's own walking, and skips deaths."
+    )
     return _by_task_and_method(board, "Observed surprise", note, text_of)
 
 
 def logged_figures(board: Board) -> Table:
     rows = [
-        [figure_title(figure), method, task, _spread([result.last_logged(figure) for result in cell.results], "z.4g")]
+        [figure_title(figure), method, task, spread([result.last_logged(figure) for result in cell.results], "z.4g")]
         for figure, methods in board.methods_logging().items()
         for method in methods
         for task, cell in board.column(method).items()
@@ -120,7 +136,7 @@ def improvement(board: Board, comparisons: list[Comparison]) -> Table:
 def tests(board: Board, comparisons: list[Comparison]) -> Table:
     rows = []
     for c in comparisons:
-        difference = (Bold if c.winner else str)(f"{board.kind.scale * c.difference:+z.1f}")
+        difference = (Bold if c.winner else str)(format(board.kind.scale * c.difference, "+" + board.form(c.task)))
         rows.append([c.task, c.method, c.other, difference, f"{c.p_value:.3f}", f"{c.adjusted_p_value:.3f}"])
     note = (
         "Two-sided, on final scores and equal settings, adjusted within each task by Benjamini and Hochberg's method. "
@@ -132,3 +148,8 @@ def tests(board: Board, comparisons: list[Comparison]) -> Table:
 
 def omissions(left_out: list[LeftOut]) -> Table:
     return Table("Runs left out", "None of these counts in any figure.", ["Run", "Why"], list(map(list, left_out)), 2)
+
+
+def unscored(runs: list[LeftOut]) -> Table:
+    note = "These count everywhere else."
+    return Table("Runs not scored under a disturbance", note, ["Run", "Why"], list(map(list, runs)), 2)

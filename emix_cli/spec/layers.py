@@ -8,12 +8,14 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from emix_cli.envs.tasks import map_settings
+from emix_cli.envs.tasks import OUTSIDE_BACKENDS, map_settings
 from emix_cli.errors import UsageError, known_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
+from emix_cli.methods.settings import MethodSettings
 from emix_cli.settings import parse_yaml, read_yaml
 from emix_cli.spec.origin import Origin, learning_settings
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
+from emix_cli.spec.pymarl import translated
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 
 # Every release writes these in a spec.yaml. A person would leave most of them out.
@@ -54,7 +56,7 @@ def merge(lower: Layer, upper: Layer) -> Layer:
 
 def without_fixed_backend(layer: Layer) -> Layer:
     """A task with only one back end takes it along when another task replaces it."""
-    is_fixed = layer.get("backend") == "pettingzoo" and (layer.get("env") or layer.get("map") == "particle_world")
+    is_fixed = layer.get("backend") in OUTSIDE_BACKENDS and (layer.get("env") or layer.get("map") == "particle_world")
     return {key: value for key, value in layer.items() if not (is_fixed and key == "backend")}
 
 
@@ -111,15 +113,16 @@ def _batch_for_more_envs(defaults: Layer, given: Layer) -> Layer:
 
 
 def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
-    from_file = _with_task(read_yaml(config), config.parent) if config else {}
-    chosen = merge_layers(*overrides)
+    in_file, *ours = translated(read_yaml(config) if config else {}, overrides)
+    from_file, chosen = _with_task(in_file, config.parent if config else Path()), merge_layers(*ours)
     named = {"algo": DEFAULT_METHOD, "preset": "fast"} | from_file | chosen
     if blank := [key for key in ("algo", "preset") if named[key] is None]:
         raise UsageError(f"{blank[0]} has no value")
     algo, preset_name = method_name(named["algo"]), known_name("preset", str(named["preset"]), PRESET_NAMES)
     method, preset, used = load_method(algo), read_preset(preset_name), keys_used_by(algo)
     own = _within_the_backends_envs(method.own_defaults(preset_name), preset, named)
-    defaults = {key: value for key, value in preset.values(named).items() if key in used} | own
+    common = MethodSettings.former_values() | preset.values(named)
+    defaults = {key: value for key, value in common.items() if key in used} | own
     if method.on_policy:
         chosen |= _batch_for_more_envs(defaults, from_file | chosen)
     values = merge(merge(defaults, _as_base_for(algo, from_file)), chosen) | {"algo": algo, "preset": preset_name}

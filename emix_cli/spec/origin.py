@@ -28,7 +28,7 @@ class Origin(Settings):
 def task_options(spec: Layer) -> Layer:
     """What, besides its name and back end, makes the task what it is."""
     options = {f"env_args.{key}": value for key, value in sorted(spec.get("env_args", {}).items())}
-    return options | {key: spec[key] for key in ("team_reward", "episode_limit") if key in spec}
+    return options | {key: spec[key] for key in ("team_reward", "episode_limit", "ignore_state") if key in spec}
 
 
 def learning_settings(spec: Layer) -> Layer:

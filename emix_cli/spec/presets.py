@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from emix_cli.imports import is_registered_name
 from emix_cli.settings import read_yaml
 
 _PACKAGE = Path(__file__).parents[1]
@@ -29,7 +30,8 @@ class Preset(NamedTuple):
 
     def values(self, settings: Layer) -> Layer:
         """For the task and the back end that `settings` name."""
-        task = "outside" if settings.get("env") else settings.get("map")
+        env = str(settings.get("env") or "")
+        task = ("gymnasium" if is_registered_name(env) else "outside") if env else settings.get("map")
         return self.all | self.tasks.get(str(task), {}) | self.for_backend(settings)
 
     def for_backend(self, settings: Layer) -> Layer:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator
 
-from emix_cli.envs.tasks import Task, TaskSettings, find_task
+from emix_cli.envs.tasks import Task, TaskSettings, find_task, without_state
 from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.methods.registry import BUILT_IN, load_method, method_name
 from emix_cli.methods.settings import Count, MethodSettings, UncheckedSettings
@@ -26,19 +26,25 @@ def checked_device(device: str) -> str:
 
 
 class RunSpec(TaskSettings):
-    algo: str
-    preset: Literal["fast", "paper"]
-    seed: Annotated[int, Field(ge=0, le=MAX_SEED)]
-    device: str
-    threads: Annotated[int, Field(ge=1, le=MAX_THREADS)] | None
-    envs: Annotated[int, Field(ge=1, le=4096)]
-    test_every: Count | None
-    test_episodes: Annotated[int, Field(ge=1, le=100_000)]
-    time_limit: Literal["auto", "terminal", "bootstrap"]
-    init: str | None = None
-    keep_replay: bool = False
-    tensorboard: bool = False
-    cuda_graphs: bool = True
+    algo: str = Field(description="The method: built in, or MODULE:CLASS")
+    preset: Literal["fast", "paper"] = Field(
+        description="The defaults: for the best result per minute, or as published"
+    )
+    seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = Field(description="Of everything")
+    device: str = Field(description="auto, cpu, cuda, cuda:N or mps")
+    threads: Annotated[int, Field(ge=1, le=MAX_THREADS)] | None = Field(
+        description="Null means OMP_NUM_THREADS, or else one a core up to 8"
+    )
+    envs: Annotated[int, Field(ge=1, le=4096)] = Field(description="Episodes played side by side")
+    test_every: Count | None = Field(description="Steps between tests; null means 20 tests a run")
+    test_episodes: Annotated[int, Field(ge=1, le=100_000)] = Field(description="Greedy episodes in each test")
+    time_limit: Literal["auto", "terminal", "bootstrap"] = Field(
+        description="How targets treat it; auto is terminal on battles only"
+    )
+    init: str | None = Field(default=None, description="A checkpoint to take the first weights from")
+    keep_replay: bool = Field(default=False, description="Keep the replay store when the run ends")
+    tensorboard: bool = Field(default=False, description="Also write TensorBoard event files")
+    cuda_graphs: bool = Field(default=True, description="On CUDA, replay each update as a graph")
     learner: SerializeAsAny[MethodSettings]
     origin: Origin
 
@@ -79,6 +85,11 @@ class RunSpec(TaskSettings):
     @property
     def task(self) -> Task:
         return find_task(self)
+
+    @property
+    def training_task(self) -> Task:
+        # Not inherited, since a subclass may well read the state.
+        return self.task if vars(self.method).get("reads_state", True) else without_state(self.task)
 
     @property
     def method(self) -> "type[Method]":

@@ -1,7 +1,7 @@
 """Checkpoints: a run's networks, with all that is needed to use them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,14 +12,15 @@ from torch import Tensor
 
 from emix_cli import __version__
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
-from emix_cli.methods.method import build_method
-from emix_cli.methods.registry import method_name
+from emix_cli.envs.tasks import Task, layout_of
+from emix_cli.errors import DamagedFile, UsageError, command
+from emix_cli.methods.method import build_method, stock_agent
+from emix_cli.methods.registry import BUILT_IN, method_name
 from emix_cli.methods.settings import MethodSettings
-from emix_cli.networks.agent import Agent, RecurrentAgent, make_team
+from emix_cli.networks.agent import Agent, make_team
 from emix_cli.settings import Settings, refuse_sprawling
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.storage.folder import find_checkpoint
+from emix_cli.storage.folder import RunFolder, find_checkpoint
 from emix_cli.storage.migrations import upgraded_spec
 from emix_cli.storage.torch_files import is_weights, load_torch_file, save_torch_file
 
@@ -54,6 +55,11 @@ class Checkpoint:
     def method_title(self) -> str:
         return "imported agent" if self.imported else self.spec.method_title
 
+    def rules_like(self, task: Task) -> str | None:
+        """The version of the rules that it was trained under, if those were emix's own for this kind of task."""
+        is_comparable = not self.imported and type(task) is type(self.spec.task)
+        return (self.backend_version or self.simulator_version) if is_comparable else None
+
     def weights_of(self, network: str) -> dict[str, Tensor]:
         prefix = f"{network}."
         return {name.removeprefix(prefix): weight for name, weight in self.networks.items() if name.startswith(prefix)}
@@ -84,10 +90,10 @@ class Checkpoint:
             raise UsageError("its agent's weights are not finite")
 
     def trusting(self, algos: Iterable[str]) -> "Checkpoint":
-        """With its method imported, if that is needed and `algos` name it. Its module may have moved since."""
+        """With its method imported, if `algos` name it. Its module may have moved since."""
         name = self.spec.algo.rpartition(":")[2]
         named = [algo for algo in map(method_name, algos) if algo.rpartition(":")[2] == name]
-        if not (self.own_agent and named):
+        if not named or self.spec.algo in BUILT_IN:
             return self
         algo = self.spec.algo if self.spec.algo in named else named[0]
         return replace(self, spec=RunSpec.from_flat(self.spec.flat() | {"algo": algo}, trusted=True))
@@ -101,7 +107,7 @@ class Checkpoint:
             "step": self.step,
             "imported": self.imported,
             "own_agent": self.own_agent,
-            "shapes": asdict(self.shapes),
+            "shapes": self.shapes.sizes,
             "spec": self.spec.flat(),
             "networks": {name: weight.detach().cpu() for name, weight in self.networks.items()},
         }
@@ -112,9 +118,9 @@ def _stock_agent(shapes: Shapes, settings: MethodSettings) -> Agent:
     """With no weights yet."""
     if not settings.share_parameters and shapes.n_agents > MAX_SEPARATE_AGENTS:
         raise UsageError(f"share_parameters=false is for at most {MAX_SEPARATE_AGENTS:,} agents")
-    make_agent = partial(RecurrentAgent, shapes, settings.hidden_size)
+    make_agent = partial(stock_agent, shapes, settings)
     with torch.device("meta"):
-        return make_team(make_agent, settings.share_parameters, settings.previous_action)
+        return make_team(make_agent, settings.share_parameters, settings.previous_action, settings.agent_id)
 
 
 def is_own_agent(agent: Agent, settings: MethodSettings) -> bool:
@@ -139,7 +145,15 @@ def load_checkpoints(paths: Iterable[Path], algos: Sequence[str]) -> list[Checkp
 def load_checkpoint(path: Path) -> Checkpoint:
     """From a checkpoint file, or from a run folder's latest one."""
     path = find_checkpoint(path)
-    content = load_torch_file(path, "a checkpoint")
+    try:
+        content = load_torch_file(path, "a checkpoint")
+    except DamagedFile as error:
+        mend = (
+            f". {command('train', '--resume', path.parent)} replaces it"
+            if RunFolder(path.parent).snapshot.exists()
+            else ""
+        )
+        raise DamagedFile(f"{error}{mend}") from None
     if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
         hint = "; if it is a PyMARL agent, use 'emix import'" if is_weights(content) else ""
         raise UsageError(f"{path} is not an emix checkpoint{hint}")
@@ -150,7 +164,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
     try:
         return _checked(content)
     except UsageError as error:
-        raise UsageError(f"{path} is damaged: {error}") from None
+        raise DamagedFile(f"{path} is damaged: {error}") from None
 
 
 def _checked(content: dict[str, Any]) -> Checkpoint:
@@ -159,12 +173,14 @@ def _checked(content: dict[str, Any]) -> Checkpoint:
     header = _Header.checked(content)
     if not is_weights(networks):
         raise UsageError("its networks are not plain tensors")
+    spec = RunSpec.from_flat(upgraded_spec(header.spec))
     checkpoint = Checkpoint(
-        spec=RunSpec.from_flat(upgraded_spec(header.spec)),
+        spec=spec,
+        shapes=replace(header.shapes, layout=layout_of(spec.task)),
         networks=networks,
         **{
             name: getattr(header, name)
-            for name in ("shapes", "step", "simulator_version", "backend_version", "imported", "own_agent")
+            for name in ("step", "simulator_version", "backend_version", "imported", "own_agent")
         },
     )
     checkpoint.check_agent()

@@ -38,6 +38,7 @@ class RunFolder:
         self.replay = path / "replay"
         self.events = path / "tensorboard"
         self.lock = path / ".lock"
+        self.scores = path / "scores.json"
         # Of a run in a sweep
         self.summary = path / "summary.json"
         self.failure = path / "failure.txt"
@@ -47,6 +48,10 @@ class RunFolder:
     @property
     def has_default_name(self) -> bool:
         return self.path.resolve().parent == RUNS.resolve() and bool(re.search(r"-seed\d+-\d{8}-\d{6}", self.path.name))
+
+    @property
+    def holds_a_run(self) -> bool:
+        return any(file.is_file() for file in (self.spec, self.snapshot, self.latest, self.best))
 
     def chunk(self, first: int, end: int) -> Path:
         return self.replay / f"episodes-{first}-{end}.pt"
@@ -67,16 +72,16 @@ class RunFolder:
     def discard(self, made: list[Path]) -> None:
         """Undo the start of a run that has no result yet. Only empty folders are removed."""
         with suppress(OSError):
-            self.spec.unlink(missing_ok=True)
-            self.lock.unlink(missing_ok=True)
+            for file in self.spec, self.snapshot, self.starts, self.lock:
+                file.unlink(missing_ok=True)
             for folder in made:
                 folder.rmdir()
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, waits: bool = False) -> Iterator[None]:
         """The system lifts the lock when its holder ends, however it ends."""
         try:
-            lock = FileLock(self.lock).acquire(timeout=0)
+            lock = FileLock(self.lock).acquire(timeout=-1 if waits else 0)
         except Timeout:
             raise UsageError(f"another process is writing to {self.path}") from None
         with lock:
@@ -107,9 +112,8 @@ class RunFolder:
     def write_spec(self, spec: RunSpec) -> None:
         write_atomically(self.spec, dump_yaml(spec.flat()))
 
-    def note_start(self, description: Row) -> None:
-        earlier = json.loads(self.starts.read_bytes()) if self.starts.exists() else []
-        write_atomically(self.starts, json.dumps([*earlier, description], indent=2).encode())
+    def write_starts(self, starts: list[Row]) -> None:
+        write_atomically(self.starts, json.dumps(starts, indent=2).encode())
 
     def write_metrics(self, rows: list[Row]) -> None:
         write_atomically(self.metrics, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows).encode())
@@ -134,6 +138,8 @@ def find_checkpoint(path: Path) -> Path:
     file = path / LATEST if path.is_dir() else path
     if not file.is_file():
         gone = f", which points at {file.readlink()}" if file.is_symlink() else ""
+        if RunFolder(file.parent).snapshot.is_file() and file.name == LATEST:
+            gone = f"; {command('train', '--resume', file.parent)} restores it"
         raise UsageError(f"there is no checkpoint at {file}{gone}")
     return file
 

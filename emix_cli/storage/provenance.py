@@ -9,6 +9,7 @@ from typing import Any
 
 import psutil
 import torch
+from llvmlite.binding import get_host_cpu_name
 
 from emix_cli import __version__
 from emix_cli.envs import SIMULATOR_VERSION
@@ -30,7 +31,7 @@ def describe_start(backend: str, backend_version: str, device: torch.device, ste
         },
         "hardware": {
             "system": platform.platform(),
-            "processor": platform.processor() or platform.machine(),
+            "processor": f"{platform.machine()} {get_host_cpu_name()}",
             "vector_instructions": torch.backends.cpu.get_cpu_capability(),
             "cores": psutil.cpu_count(),
             "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),

@@ -2,15 +2,17 @@
 
 import math
 import time
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 
-from emix_cli.errors import UsageError
+from emix_cli.errors import DamagedFile, UsageError
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.store import ReplayStore
+from emix_cli.status import note
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.torch_files import load_torch_file, save_torch_file
 
@@ -18,6 +20,7 @@ FORMAT_VERSION = 2
 SHORTEST_INTERVAL = 20.0
 # Waiting this many times as long as the last snapshot took keeps their cost near 2.5% of the run.
 INTERVAL_PER_COST = 40
+MARK_INTERVAL_PER_COST = 100
 CHUNK_EPISODES = 256
 ARRAYS = "obs", "avail", "lifetimes", "state", "actions", "reward"
 
@@ -60,29 +63,72 @@ def _as_episodes(chunk: dict[str, Any]) -> list[Episode]:
     ]
 
 
+def _copied(value: Any) -> Any:
+    """Onto the CPU, so that saving it needs nothing of a GPU that has run out of memory."""
+    if isinstance(value, torch.Tensor):
+        return value.detach().to("cpu", copy=True)
+    if isinstance(value, dict):
+        return {key: _copied(part) for key, part in value.items()}
+    return [_copied(part) for part in value] if isinstance(value, list) else value
+
+
+class _Mark(NamedTuple):
+    state: dict[str, Any]
+    episodes: list[Episode]
+    played: int
+
+
 class Snapshots:
+    """What is saved is the latest mark: a copy made between rounds. So a run can be cut short at any moment."""
+
     def __init__(self, folder: RunFolder, trainer: Resumable) -> None:
         self.folder, self.trainer = folder, trainer
         self.chunks: list[tuple[int, int]] = []  # the first episode's number, and one past the last's
         self.seconds_spent = 0.0
-        self._due = time.monotonic() + SHORTEST_INTERVAL
+        self._mark: _Mark | None = None
+        self._is_whole = True
+        self._due, self._mark_due = time.monotonic() + SHORTEST_INTERVAL, 0.0
 
-    def save_if_due(self) -> None:
-        if time.monotonic() >= self._due:
+    def mark(self) -> None:
+        started, trainer = time.monotonic(), self.trainer
+        self._mark = _Mark(_copied(trainer.state()), list(trainer.store.episodes), trainer.episodes)
+        cost = time.monotonic() - started
+        self.seconds_spent += cost
+        self._mark_due = started + MARK_INTERVAL_PER_COST * cost
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """If it is cut short, the state stays half changed."""
+        self._is_whole = False
+        yield
+        self._is_whole = True
+
+    def save_at_a_stop(self) -> None:
+        if self._mark and self._is_whole:
+            self.mark()
+        self.save()
+
+    def after_round(self) -> None:
+        is_due = time.monotonic() >= self._due
+        if is_due or time.monotonic() >= self._mark_due:
+            self.mark()
+        if is_due:
             self.save()
 
     def save(self, with_replay: bool = True) -> None:
         """New chunks first, then the state that lists them, and only then are old chunks removed."""
-        started, trainer = time.monotonic(), self.trainer
-        episodes = list(trainer.store.episodes) if with_replay else []
-        oldest = trainer.episodes - len(episodes)
+        if self._mark is None:
+            return
+        started, (state, episodes, played) = time.monotonic(), self._mark
+        episodes = episodes if with_replay else []
+        oldest = played - len(episodes)
         chunks = [chunk for chunk in self.chunks if chunk[1] > oldest]
         self.folder.replay.mkdir(exist_ok=True)
-        for first in range(chunks[-1][1] if chunks else oldest, trainer.episodes, CHUNK_EPISODES):
+        for first in range(chunks[-1][1] if chunks else oldest, played, CHUNK_EPISODES):
             part = episodes[first - oldest : first - oldest + CHUNK_EPISODES]
             chunks.append((first, first + len(part)))
             save_torch_file(self.folder.chunk(*chunks[-1]), _as_tensors(part))
-        content = {"format_version": FORMAT_VERSION, "chunks": chunks, "stored": len(episodes), **trainer.state()}
+        content = {"format_version": FORMAT_VERSION, "chunks": chunks, "stored": len(episodes), **state}
         save_torch_file(self.folder.snapshot, content)
         self.chunks, wanted = chunks, {self.folder.chunk(*chunk) for chunk in chunks}
         for file in set(self.folder.replay.glob("*episodes-*.pt*")) - wanted:
@@ -94,19 +140,34 @@ class Snapshots:
         self._due = time.monotonic() + max(SHORTEST_INTERVAL, INTERVAL_PER_COST * cost)
 
     def restore(self) -> None:
-        path = self.folder.snapshot
-        content = load_torch_file(path, "a snapshot")
+        path, remedy = self.folder.snapshot, f"Delete it, and the run goes on from {self.folder.latest.name}"
+        try:
+            content = load_torch_file(path, "a snapshot")
+        except DamagedFile as error:
+            raise DamagedFile(f"{error}. {remedy}") from None
         try:
             if content["format_version"] > FORMAT_VERSION:
                 raise UsageError(f"{path} has the newer format {content['format_version']}; upgrade emix")
             self.trainer.load_state(content)
-            self.chunks = [(int(first), int(end)) for first, end in content["chunks"]]
-            oldest = self.trainer.episodes - content["stored"]
-            for first, end in self.chunks:
-                chunk = load_torch_file(self.folder.chunk(first, end), "a chunk of episodes", math.inf)
-                for episode in _as_episodes(chunk)[max(oldest - first, 0) :]:
-                    self.trainer.remember(episode)
-        except UsageError:
+            self._restore_episodes([(int(first), int(end)) for first, end in content["chunks"]], content["stored"])
+        except (UsageError, torch.OutOfMemoryError):
             raise
-        except (LookupError, TypeError, ValueError, RuntimeError, AttributeError):
-            raise UsageError(f"{path} is damaged, or doesn't belong with {self.folder.spec}") from None
+        except (LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
+            if "CUDA" in str(error):
+                raise
+            raise DamagedFile(f"{path} is damaged, or doesn't belong with {self.folder.spec}. {remedy}") from None
+
+    def _restore_episodes(self, chunks: list[tuple[int, int]], stored: int) -> None:
+        oldest, self.chunks = self.trainer.episodes - stored, chunks
+        for first, end in chunks:
+            if not (path := self.folder.chunk(first, end)).exists():
+                note(f"{path} is missing, so the run goes on without its {end - max(first, oldest):,} episodes.")
+                # The rest get new numbers, and so are written again.
+                self.chunks = []
+                continue
+            try:
+                episodes = _as_episodes(load_torch_file(path, "a chunk of episodes", math.inf))
+            except DamagedFile as error:
+                raise DamagedFile(f"{error}. Delete it, and the run goes on without those episodes") from None
+            for episode in episodes[max(oldest - first, 0) :]:
+                self.trainer.remember(episode)

@@ -1,15 +1,17 @@
 """A finished run in a few kilobytes: all that a report needs of it."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from emix_cli.errors import UsageError
-from emix_cli.files import write_atomically
+from emix_cli.errors import DamagedFile, UsageError
 from emix_cli.settings import Settings
-from emix_cli.storage.folder import Row, RunFolder
+from emix_cli.storage.checksums import read_json, write_sealed
+from emix_cli.storage.folder import RunFolder
+from emix_cli.storage.history import stored_spec
 from emix_cli.storage.migrations import upgraded_spec
 
 FORMAT_VERSION = 2
@@ -19,13 +21,18 @@ TEST_KEYS = (
     *("episodes", "lost_episodes", "updates", "train_return", "train_length"),
 )
 
+Share = Annotated[float, Field(ge=0, le=1)]
+Amount = Annotated[float, Field(ge=0)]
+
 
 class Score(Settings):
     episodes: Annotated[int, Field(ge=1)]
-    win_rate: float | None
+    win_rate: Share | None
     mean_return: float
-    mean_length: float
-    observed_surprise: float | None
+    mean_length: Amount
+    observed_surprise: Amount | None
+    surprise_per_episode: Amount | None = None
+    surprise_per_step: Amount | None = None
 
 
 class Curve(Settings):
@@ -34,8 +41,8 @@ class Curve(Settings):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, list[float | None]]
 
-    step: Annotated[list[int], Field(min_length=1)]
-    win_rate: list[float | None]
+    step: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)]
+    win_rate: list[Share | None]
     mean_return: list[float]
     surprise_ratio: list[float | None]  # every summary has this key, as in format 1
 
@@ -55,51 +62,38 @@ class Summary(Settings):
     format_version: int
     spec: dict[str, Any]
     backend_version: str
-    seconds: float
+    processor: str | None = None
+    seconds: Amount
     last: Score
     best: Score | None
     curve: Curve
 
     def save(self, path: Path) -> None:
-        lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in self.model_dump().items())
-        write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+        write_sealed(path, [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in self.model_dump().items()])
 
 
-def read_json(path: Path, by_line: bool = False) -> Any:
-    try:
-        content = path.read_bytes()
-        return [json.loads(line) for line in content.splitlines() if line.strip()] if by_line else json.loads(content)
-    except (ValueError, RecursionError):
-        raise UsageError(f"{path} is damaged: it is not JSON") from None
-
-
-def read_tests(folder: RunFolder) -> list[Row]:
-    tests: list[Row] = read_json(folder.metrics, by_line=True) if folder.metrics.exists() else []
-    if not all(isinstance(test, dict) and isinstance(test.get("step"), int) for test in tests):
-        raise UsageError(f"{folder.metrics} is damaged: a line has no step")
-    return tests
+def _is_extended(folder: RunFolder, summary: Summary) -> bool:
+    """The snapshot has the last word, but it is slow to read, and so is asked only in doubt."""
+    for read in RunFolder.read_spec, stored_spec:
+        with suppress(UsageError):
+            if read(folder).get("steps") == summary.spec.get("steps"):
+                return False
+            if read is stored_spec:
+                return True
+    return False
 
 
 def stored_summary(folder: RunFolder) -> Summary | None:
     """None where there is none, or where the run has been extended since."""
     if not folder.summary.exists():
         return None
-    content = read_json(folder.summary)
-    if (
-        isinstance(content, dict)
-        and isinstance(version := content.get("format_version"), int)
-        and version > FORMAT_VERSION
-    ):
-        raise UsageError(f"{folder.summary} has the newer format {version}; upgrade emix")
-    summary = Summary.checked(content, folder.summary)
-    summary = summary.model_copy(update={"spec": upgraded_spec(summary.spec)})
-    is_outdated = folder.spec.exists() and folder.read_spec().get("steps") != summary.spec.get("steps")
-    return None if is_outdated else summary
-
-
-def trained_on(folder: RunFolder) -> str:
-    """The back end's version; or all of them, for a run that was resumed on another."""
     try:
-        return " then ".join(dict.fromkeys(start["backend_version"] for start in read_json(folder.starts)))
-    except (TypeError, KeyError):
-        raise UsageError(f"{folder.starts} is damaged: it names no version of the back end") from None
+        content = read_json(folder.summary)
+        version = content.get("format_version") if isinstance(content, dict) else None
+        if not (isinstance(version, int) and version > FORMAT_VERSION):
+            summary = Summary.checked(content, f"{folder.summary} is damaged")
+            summary = summary.model_copy(update={"spec": upgraded_spec(summary.spec)})
+            return None if folder.spec.exists() and _is_extended(folder, summary) else summary
+    except UsageError as error:
+        raise DamagedFile(f"{error}. Running its sweep again replaces it") from None
+    raise UsageError(f"{folder.summary} has the newer format {version}; upgrade emix")

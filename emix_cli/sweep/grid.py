@@ -15,11 +15,13 @@ from pydantic import Field
 from emix_cli.envs.battle.scenario import is_scenario_file
 from emix_cli.envs.predator_prey.hunt import VARIANTS
 from emix_cli.errors import UsageError, known_name, unknown_name
+from emix_cli.files import expanded
 from emix_cli.methods.registry import DEFAULT_METHOD, method_name
 from emix_cli.settings import Settings, parse_yaml, read_yaml
 from emix_cli.spec.layers import merge, nested, resolve_spec, split_assignments
 from emix_cli.spec.origin import OPERATIONAL_KEYS, as_assignments, task_options, varied_settings
 from emix_cli.spec.presets import PRESETS, Layer
+from emix_cli.spec.pymarl_keys import ALL_KEYS, RENAMED
 from emix_cli.spec.run_spec import RunSpec, all_keys, keys_used_by
 from emix_cli.storage.folder import find_checkpoint
 
@@ -46,7 +48,7 @@ def study_names() -> list[str]:
 
 def read_study(name_or_file: str) -> Grid:
     """Settings as in any spec, except that a list is an axis of the grid, and `seeds: N` means 0 to N - 1."""
-    path = Path(name_or_file).expanduser()
+    path = expanded(name_or_file)
     if not path.suffix and not path.is_file():
         path = STUDIES / f"{known_name('study', name_or_file, study_names())}.yaml"
     values = {key: value for key, value in read_yaml(path).items() if key != "origin"}
@@ -55,7 +57,7 @@ def read_study(name_or_file: str) -> Grid:
     grid = {str(key): value if isinstance(value, list) else [value] for key, value in values.items()}
     if "map" in grid:
         grid["map"] = [
-            str(path.parent / Path(name).expanduser()) if is_scenario_file(str(name)) else name for name in grid["map"]
+            str(path.parent / expanded(str(name))) if is_scenario_file(str(name)) else name for name in grid["map"]
         ]
     return grid
 
@@ -121,6 +123,12 @@ def _spec_of(point: Layer) -> RunSpec:
     return spec.model_copy(update={"init": str(find_checkpoint(Path(spec.init)).resolve())}) if spec.init else spec
 
 
+def _is_for(algo: str, key: str) -> bool:
+    """A key of PyMARL's counts as its counterpart. One that has none is judged with the rest of a run's settings."""
+    used, key = keys_used_by(algo), key.partition(".")[0]
+    return key in used or (RENAMED[key] in used if key in RENAMED else key in ALL_KEYS - set(all_keys()))
+
+
 def plan_runs(*layers: Grid) -> list[PlannedRun]:
     """Every run, validated, seed by seed. Later layers win. A key multiplies only the methods that use it."""
     defaults: Grid = {"algo": [DEFAULT_METHOD], "seed": [0]}
@@ -128,15 +136,14 @@ def plan_runs(*layers: Grid) -> list[PlannedRun]:
     algos = list(dict.fromkeys(map(method_name, grid["algo"])))
     known = all_keys(*algos)
     for key, values in grid.items():
-        if key.partition(".")[0] not in known:
+        if key.partition(".")[0] not in {*known, *ALL_KEYS}:
             raise unknown_name("key", key, [*known, "seeds"])
         if not values:
             raise UsageError(f"{key} has no values")
         if key in OPERATIONAL_KEYS and len(values) > 1:
             raise UsageError(f"{key} takes one value, since it doesn't change what a run learns")
     own_grids = [
-        {key: values for key, values in grid.items() if key.partition(".")[0] in keys_used_by(algo)} | {"algo": [algo]}
-        for algo in algos
+        {key: values for key, values in grid.items() if _is_for(algo, key)} | {"algo": [algo]} for algo in algos
     ]
     if unused := [key for key in grid if not any(key in own for own in own_grids)]:
         raise UsageError(f"{unused[0]} is not a setting of {' or '.join(algos)}")

@@ -1,7 +1,11 @@
 """One run of a sweep, in a process of its own: train or resume it, score it, and write its summary."""
 
+import _thread
 import json
+import os
+import signal
 import sys
+import threading
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +14,10 @@ from typing import Any
 from emix_cli.errors import EmixError
 from emix_cli.evaluation.summaries import summarise
 from emix_cli.files import write_atomically
+from emix_cli.status import notes_to
 from emix_cli.storage.folder import RunFolder
 from emix_cli.training.launch import resumed_run
-from emix_cli.training.stopping import Stopped
+from emix_cli.training.stopping import Stopped, StopRequests
 
 THREAD_POOLS = "OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR"
 
@@ -22,17 +27,25 @@ def thread_limits(threads: int) -> dict[str, str]:
     return {f"{pool}_NUM_THREADS": str(threads) for pool in THREAD_POOLS} | {"VECLIB_MAXIMUM_THREADS": str(threads)}
 
 
+def _log(text: str) -> None:
+    sys.stderr.write(f"note: {text}\n")
+
+
 @dataclass(frozen=True)
 class Job:
     path: str
     changes: dict[str, Any]  # to the stored spec, as in `emix train --resume`
     episodes: int
+    jobs_on_its_gpu: int = 1
 
     def run(self) -> bool:
         """On a failure, leave the cause in the run folder and return False."""
         folder = RunFolder(Path(self.path))
         try:
-            with resumed_run(folder.path, self.changes) as launch:
+            from emix_cli.experience.resident import share_gpu_among
+
+            share_gpu_among(self.jobs_on_its_gpu)
+            with notes_to(_log), resumed_run(folder.path, self.changes, waits=True) as launch:
                 launch.train()
                 summarise(folder, launch.spec, self.episodes, [launch.spec.algo]).save(folder.summary)
         except Exception as error:
@@ -43,8 +56,16 @@ class Job:
         return True
 
 
+def _stop_when_input_closes() -> None:
+    """The sweep closes it to stop us, and so does its death. Unlike a signal, this lets a job save on Windows too."""
+    os.read(0, 1)
+    _thread.interrupt_main(signal.SIGTERM)
+
+
 if __name__ == "__main__":
     try:
-        sys.exit(not Job(**json.loads(sys.argv[1])).run())
+        with StopRequests().listening():
+            threading.Thread(target=_stop_when_input_closes, daemon=True).start()
+            sys.exit(not Job(**json.loads(sys.argv[1])).run())
     except Stopped as stop:
         sys.exit(128 + stop.signal_number)

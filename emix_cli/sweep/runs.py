@@ -2,20 +2,23 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
+from emix_cli.errors import DamagedFile
 from emix_cli.evaluation.summaries import default_episodes
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.run_spec import RunSpec
+from emix_cli.status import doing, note
 from emix_cli.storage.folder import Row, RunFolder
-from emix_cli.storage.summary import Summary, read_tests, stored_summary
+from emix_cli.storage.history import read_tests
+from emix_cli.storage.summary import Summary
 from emix_cli.sweep.grid import PlannedRun
 from emix_cli.sweep.job import Job
-from emix_cli.sweep.shelf import Shelf
+from emix_cli.sweep.shelf import Shelf, sound_summary
 from emix_cli.training.launch import refuse_missing_extra
 
 
@@ -33,20 +36,30 @@ class Run:
     name: str
     status: Status = Status.WAITING
     summary: Summary | None = None
+    outdated: Summary | None = None  # in its folder, but of other episodes
     tests: list[Row] = field(default_factory=list)
     cause: str = ""  # of a failure
     is_beside_another: bool = False  # its usual folder holds runs of another recipe
 
     def job(self, episodes: int | None, **changes: object) -> Job:
         """Naming the method and the environment again vouches for them: they came from the user's own grid."""
-        own = {key: getattr(self.spec, key) for key in (*OPERATIONAL_KEYS, "algo", "env")}
-        return Job(str(self.folder.path.resolve()), own | changes, episodes or default_episodes(self.spec))
+        own = {key: getattr(self.spec, key) for key in (*OPERATIONAL_KEYS, "algo", "env")} | {
+            "steps": self.spec.learner.steps
+        }
+        return Job(str(self.folder.path.resolve()), own | changes, episodes or default_episodes(self.spec.backend))
+
+    def read_progress(self) -> None:
+        """Only for show. The run's own job mends a damaged file."""
+        with suppress(DamagedFile):
+            self.tests = read_tests(self.folder)
 
     def note_end(self, how: str) -> None:
-        self.summary, self.tests = stored_summary(self.folder), read_tests(self.folder)
+        self.read_progress()
+        summary, has_failed = sound_summary(self.folder), self.folder.failure.exists()
+        self.summary = None if has_failed or summary == self.outdated else summary
         self.status = Status.DONE if self.summary else Status.FAILED
         if not self.summary:
-            self.cause = self.folder.failure.read_text("utf-8") if self.folder.failure.exists() else how
+            self.cause = self.folder.failure.read_text("utf-8", "replace") if has_failed else how
 
 
 class Launcher(Protocol):
@@ -59,8 +72,8 @@ class Launcher(Protocol):
     def close(self) -> None: ...
 
 
-def survey(planned: list[PlannedRun], out: Path | None) -> list[Run]:
-    """What is there already. This writes nothing."""
+def survey(planned: list[PlannedRun], out: Path | None, episodes: int | None = None) -> list[Run]:
+    """What is there already. A run that was scored on other `episodes` is to be scored again. This writes nothing."""
     for spec, _ in planned:
         refuse_missing_extra(spec)
     if out is None:
@@ -69,11 +82,15 @@ def survey(planned: list[PlannedRun], out: Path | None) -> list[Run]:
     for spec, wanted in planned:
         place, is_beside_another = shelf.place_for(spec, wanted)
         run = Run(spec, RunFolder(out / place), place.as_posix(), is_beside_another=is_beside_another)
-        run.summary = stored_summary(run.folder)
-        if run.summary or run.folder.spec.exists():
-            run.tests = read_tests(run.folder)
-        else:
-            run.folder.refuse_occupied()
+        folder, run.summary = run.folder, sound_summary(run.folder)
+        if not any(file.exists() for file in (folder.summary, folder.spec, folder.snapshot)):
+            folder.refuse_occupied()
+        if run.summary and episodes not in (None, run.summary.last.episodes):
+            if folder.holds_a_run:
+                run.outdated, run.summary = run.summary, None
+            else:
+                note("some runs have only their summaries, and keep the scores in them, whatever --episodes says.")
+        run.read_progress()
         run.status = Status.DONE if run.summary else Status.WAITING
         runs.append(run)
     return runs
@@ -97,7 +114,8 @@ def run_sweep(runs: list[Run], out: Path, launcher: Launcher, observer: Callable
     unfinished = [run for run in runs if run.status != Status.DONE]
     if not unfinished:
         return
-    launcher.check(unfinished)
+    with doing("Checking the runs"):
+        launcher.check(unfinished)
     with _prepared(unfinished, out):
         try:
             while unfinished:
@@ -105,7 +123,7 @@ def run_sweep(runs: list[Run], out: Path, launcher: Launcher, observer: Callable
                 unfinished = [run for run in unfinished if run.status in (Status.WAITING, Status.RUNNING)]
                 for run in unfinished:
                     if run.status == Status.RUNNING:
-                        run.tests = read_tests(run.folder)
+                        run.read_progress()
                 observer()
                 time.sleep(pause if unfinished else 0)
         finally:

@@ -2,17 +2,26 @@
 
 from pathlib import Path
 
-from emix_cli.errors import UsageError
+from emix_cli.errors import DamagedFile, UsageError
 from emix_cli.spec.origin import Origin, is_same_recipe, learning_settings
 from emix_cli.spec.presets import Layer, digest
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.summary import stored_summary
+from emix_cli.storage.history import sound_snapshot, stored_spec
+from emix_cli.storage.summary import Summary, stored_summary
+
+
+def sound_summary(folder: RunFolder) -> Summary | None:
+    try:
+        return stored_summary(folder)
+    except DamagedFile:
+        return None
 
 
 def _stored_spec(folder: RunFolder) -> Layer | None:
-    summary = stored_summary(folder)
-    spec = summary.spec if summary else folder.read_spec() if folder.spec.exists() else None
+    summary = sound_summary(folder)
+    has_spec = folder.spec.exists() or "spec" in sound_snapshot(folder) if not summary else False
+    spec = summary.spec if summary else stored_spec(folder) if has_spec else None
     if spec is not None:
         Origin.checked(spec["origin"], folder.path)
     return spec

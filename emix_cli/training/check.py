@@ -20,7 +20,7 @@ from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.summary import read_tests
+from emix_cli.storage.history import read_tests
 from emix_cli.training.launch import new_run, resumed_run
 from emix_cli.training.progress import Progress
 from emix_cli.training.stopping import Stopped
@@ -113,7 +113,7 @@ def check(spec: RunSpec) -> list[Verdict]:
         end, resumed = (load_checkpoint(folder.latest).trusting([spec.algo]) for folder in (whole, halves))
         tests = read_tests(whole)
         unlike = _differences(end.networks, resumed.networks) + _differences(tests, read_tests(halves), "test")
-    with closing(spec.task.open(spec.envs)) as env:
+    with closing(spec.training_task.open(spec.envs)) as env:
         trainer = Trainer(spec, env, CPU)
         acting = _changed_by_acting(trainer)
         trainer.learner.load_state_dict(end.networks)

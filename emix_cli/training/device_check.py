@@ -8,6 +8,8 @@ from typing import NamedTuple
 import torch
 
 from emix_cli.spec.layers import resolve_spec
+from emix_cli.status import doing
+from emix_cli.training.gpus import usable_gpus, why_no_mps
 from emix_cli.training.hardware import use_threads
 from emix_cli.training.trainer import Trainer
 
@@ -35,13 +37,13 @@ class Trial(NamedTuple):
         return self.difference <= TOLERANCE
 
 
-def usable_setups() -> list[Setup]:
+def usable_setups(most_threads: int | None = None) -> list[Setup]:
     """One thread of the CPU comes first."""
-    threads = use_threads(None)
+    threads = use_threads(most_threads)
     setups = [Setup("cpu", count) for count in sorted({1, threads})]
-    for number in range(torch.cuda.device_count()):
+    for number in usable_gpus():
         setups += [Setup(f"cuda:{number}", threads, graphs) for graphs in (False, True)]
-    return setups + [Setup("mps", threads)] * torch.backends.mps.is_available()
+    return setups + [Setup("mps", threads)] * (not why_no_mps())
 
 
 def _train(setup: Setup) -> tuple[list[float], float, str | None]:
@@ -61,7 +63,8 @@ def try_devices(setups: list[Setup]) -> Iterator[Trial]:
     reference: tuple[list[float], float] | None = None
     for setup in setups:
         try:
-            losses, rate, notice = _train(setup)
+            with doing(f"Training on {setup.device}"):
+                losses, rate, notice = _train(setup)
         except Exception as error:
             if reference is None:
                 raise

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from emix_cli.compiled import is_compiled
+from emix_cli.compiled import COMPILING, is_worth_caching
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.experience.batch import Batch
@@ -16,6 +16,7 @@ from emix_cli.experience.episode import Episode
 from emix_cli.methods.compiled_play import CompiledPlayer
 from emix_cli.methods.method import make_learner
 from emix_cli.spec.layers import resolve_spec
+from emix_cli.status import doing
 
 CPU = torch.device("cpu")
 _COMPILE_RULES = "from emix_cli.envs.battle.env import compile_rules; compile_rules()"
@@ -34,12 +35,12 @@ def _rehearse(env: BatchedEnv) -> None:
 
 def compile_on_two_cores(env: BatchedEnv) -> None:
     """It only fills the cache. Whatever is not there afterwards is compiled when it is first called."""
-    if not isinstance(env, BattleEnv) or is_compiled(env.rules):
+    if not isinstance(env, BattleEnv) or not is_worth_caching(env.rules):
         return
     command = sys.executable, "-P", "-c", _COMPILE_RULES
     paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     variables = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
-    with subprocess.Popen(command, env=variables, stderr=subprocess.DEVNULL) as other:
+    with subprocess.Popen(command, env=variables, stderr=subprocess.DEVNULL) as other, doing(COMPILING):
         try:
             _rehearse(env)
             other.wait()

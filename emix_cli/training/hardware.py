@@ -9,6 +9,8 @@ import torch
 from emix_cli import threads
 from emix_cli.errors import UsageError
 from emix_cli.spec.run_spec import checked_device
+from emix_cli.status import note
+from emix_cli.training.gpus import why_no_mps, why_unusable
 
 # The networks are small, so more threads than this only wait for each other.
 MOST_DEFAULT_THREADS = 8
@@ -17,14 +19,23 @@ MOST_DEFAULT_THREADS = 8
 def pick_device(name: str) -> torch.device:
     name = checked_device(name)
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return _best_device()
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         found = torch.cuda.device_count() or "no"
         raise UsageError(f"device {name}: torch {torch.__version__} finds {found} CUDA devices; try --device cpu")
-    if device.type == "mps" and not torch.backends.mps.is_available():
-        raise UsageError("device mps: torch finds no Apple GPU; try --device cpu")
+    reason = why_unusable(device.index or 0) if device.type == "cuda" else why_no_mps() if name == "mps" else None
+    if reason:
+        raise UsageError(f"device {name}: {reason}; try --device cpu")
     return device
+
+
+def _best_device() -> torch.device:
+    for number in range(torch.cuda.device_count()):
+        if not (reason := why_unusable(number)):
+            return torch.device(f"cuda:{number}" if number else "cuda")
+        note(f"cuda:{number} is not used: {reason}")
+    return torch.device("cpu")
 
 
 def usable_cores() -> int:

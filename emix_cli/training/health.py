@@ -7,11 +7,13 @@ from importlib.metadata import version
 
 from emix_cli import __version__
 from emix_cli.envs.battle.scenario import map_names
-from emix_cli.envs.starcraft.installation import Finding, check_game, check_maps, check_smac
+from emix_cli.envs.starcraft.installation import SMACV2_MAP, Finding, check_game, check_maps, check_smac
 
 # Each extra's import name, and what it is for.
 EXTRAS = {
     "mpe": ("mpe2", "the particle world"),
+    "lbforaging": ("lbforaging", "Level-Based Foraging"),
+    "rware": ("rware", "the Multi-Robot Warehouse"),
     "tensorboard": ("tensorboardX", "--tensorboard"),
     "slurm": ("submitit", "--launcher slurm"),
     "mp4": ("imageio_ffmpeg", ".mp4 replays"),
@@ -23,12 +25,16 @@ def _check_torch() -> Finding:
         import torch
     except (ImportError, OSError) as error:
         return Finding("torch", f"can't be imported: {error}", "pip install --force-reinstall torch")
-    devices = ["cpu", *(f"cuda:{n} ({torch.cuda.get_device_name(n)})" for n in range(torch.cuda.device_count()))]
-    devices += ["mps"] * torch.backends.mps.is_available()
-    return Finding("torch", f"{torch.__version__}; devices: {', '.join(devices)}")
+    from emix_cli.training.gpus import survey_gpus, why_no_mps
+
+    gpus = survey_gpus()
+    devices = ["cpu", *(f"cuda:{n} ({torch.cuda.get_device_name(n)})" for n in gpus if not gpus[n])]
+    devices += ["mps"] * (not why_no_mps())
+    unused = "".join(f"; cuda:{number} is not used: {reason}" for number, reason in gpus.items() if reason)
+    return Finding("torch", f"{torch.__version__}; devices: {', '.join(devices)}{unused}")
 
 
-def _check_kernels() -> Finding:
+def _check_kernels(most_threads: int | None) -> Finding:
     """Play and learn for a moment, which compiles and caches whatever a run would."""
     started = time.monotonic()
     try:
@@ -42,7 +48,7 @@ def _check_kernels() -> Finding:
 
         spec = resolve_spec(None, {"map": "so_many_baneling", "batch_episodes": 1})
         env = spec.task.open(1)
-        if use_threads(None) > 1:
+        if use_threads(most_threads) > 1:
             compile_on_two_cores(env)
         trainer = Trainer(spec, env, torch.device("cpu"))
         while not trainer.updates:
@@ -56,12 +62,17 @@ def _check_kernels() -> Finding:
     return Finding("kernels", f"numba {numba.__version__}; ready in {time.monotonic() - started:.1f} s; {threads}")
 
 
-def essentials() -> list[Finding]:
-    return [Finding("emix", f"{__version__} on Python {platform.python_version()}"), _check_torch(), _check_kernels()]
+def essentials(threads: int | None = None) -> list[Finding]:
+    return [
+        Finding("emix", f"{__version__} on Python {platform.python_version()}"),
+        _check_torch(),
+        _check_kernels(threads),
+    ]
 
 
 def optionals() -> list[Finding]:
     findings = [check_smac(), check_game(), check_maps(map_names())]
+    findings += check_smac("smacv2"), check_maps([SMACV2_MAP], "smacv2")
     for extra, (module, purpose) in EXTRAS.items():
         if importlib.util.find_spec(module):
             findings.append(Finding(f"{extra} extra", f"{module} {version(module)}, for {purpose}"))

@@ -6,17 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from emix_cli.envs.tasks import backend_of
-from emix_cli.errors import EmixError, UsageError, unknown_name
-from emix_cli.methods.registry import method_name
-from emix_cli.spec.origin import OPERATIONAL_KEYS
+from emix_cli.errors import EmixError, UsageError
 from emix_cli.spec.presets import Layer
-from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env
+from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import RunFolder, find_checkpoint
 from emix_cli.training.progress import Observer
+from emix_cli.training.resuming import spec_to_resume
 from emix_cli.training.stopping import StopRequests
-
-CHANGEABLE_ON_RESUME = "steps", *OPERATIONAL_KEYS
 
 
 class Launch(NamedTuple):
@@ -59,34 +55,13 @@ def new_run(spec: RunSpec, out: Path | None) -> Iterator[Launch]:
             folder.discard(made)
 
 
-def _changed(stored: Layer, changes: Layer) -> RunSpec:
-    """Naming the run's method or environment again vouches for it."""
-    changes = changes | ({"algo": method_name(changes["algo"])} if "algo" in changes else {})
-    before = RunSpec.from_flat(stored, trusted=changes.get("algo") == stored.get("algo"))
-    _ = before.method
-    refuse_untrusted_env(before, changes.get("env") if changes.get("env") == before.env else None)
-    stored, known = before.flat(), all_keys(before.algo)
-    changes |= {"backend": backend_of(stored | changes)}
-    for key, value in changes.items():
-        if key not in known:
-            raise unknown_name("key", key, known)
-        if key not in CHANGEABLE_ON_RESUME and value != stored.get(key):
-            raise UsageError(f"a resumed run keeps its {key}; only {', '.join(CHANGEABLE_ON_RESUME)} can change")
-    spec = RunSpec.from_flat(stored | changes, trusted=True)
-    if spec.learner.steps < before.learner.steps:
-        raise UsageError(f"the run is set to {before.learner.steps:,} steps, and --steps can only extend it")
-    if spec.learner.steps == before.learner.steps or "steps" in spec.origin.varied:
-        return spec
-    chosen = {"varied": (*spec.origin.varied, "steps"), "own": tuple(key for key in spec.origin.own if key != "steps")}
-    return spec.model_copy(update={"origin": spec.origin.model_copy(update=chosen)})
-
-
 @contextmanager
-def resumed_run(path: Path, changes: Layer) -> Iterator[Launch]:
+def resumed_run(path: Path, changes: Layer, waits: bool = False) -> Iterator[Launch]:
+    """With `waits`, it waits for any other process that holds the folder."""
     folder, stops = RunFolder(path), StopRequests()
-    if not folder.spec.is_file():
+    if not folder.holds_a_run:
         raise UsageError(f"there is no run to resume in {path}: it has no {folder.spec.name}")
-    spec = _changed(folder.read_spec(), changes)
-    refuse_missing_extra(spec)
-    with stops.listening(), folder.locked():
+    with stops.listening(), folder.locked(waits):
+        spec = spec_to_resume(folder, changes)
+        refuse_missing_extra(spec)
         yield Launch(folder, spec, stops)

@@ -1,39 +1,37 @@
 """The training loop."""
 
 import time
-import warnings
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
+import torch
+
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
+from emix_cli.envs.tasks import warnings_about
+from emix_cli.envs.workers import WorkerEnv
+from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.play import refuse_misfit
 from emix_cli.methods.method import build_method
 from emix_cli.render.curve import draw_curve
 from emix_cli.spec.run_spec import RunSpec
+from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
-from emix_cli.storage.folder import Row, RunFolder
+from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.provenance import describe_start
-from emix_cli.storage.snapshot import Snapshots
 from emix_cli.storage.tensorboard import EventLog
 from emix_cli.training.first_run import compile_on_two_cores
 from emix_cli.training.hardware import pick_device, use_threads
+from emix_cli.training.keeper import Keeper
 from emix_cli.training.memory import refuse_what_cannot_fit
 from emix_cli.training.progress import Observer, Progress
-from emix_cli.training.stopping import Stopped, StopRequests
+from emix_cli.training.stopping import StopRequests
 from emix_cli.training.trainer import Trainer
-
-
-def _is_best(row: Row, earlier: list[Row]) -> bool:
-    """By win rate, or by return where nothing is won. Of equals, the later has had more training."""
-    key = "win_rate" if any(test["win_rate"] for test in [row, *earlier]) else "mean_return"
-    return all(row[key] >= test[key] for test in earlier)
 
 
 def refuse_unfit_start(checkpoint: Checkpoint, spec: RunSpec, shapes: Shapes) -> None:
     refuse_misfit(checkpoint, spec.task.name, shapes)
-    for key in "hidden_size", "share_parameters":
+    for key in "hidden_size", "share_parameters", "set_agent", "recurrent":
         if (theirs := getattr(checkpoint.spec.learner, key)) != getattr(spec.learner, key):
             raise UsageError(f"the agent in {spec.init} doesn't fit this run's; add --set {key}={str(theirs).lower()}")
     agent = build_method(spec.method, shapes, spec.learner).agent
@@ -44,71 +42,104 @@ def refuse_unfit_start(checkpoint: Checkpoint, spec: RunSpec, shapes: Shapes) ->
         raise UsageError(f"the agent in {spec.init} is another network than that of {spec.algo}")
 
 
-def _test(trainer: Trainer, folder: RunFolder, stops: StopRequests, events: EventLog) -> None:
-    row, checkpoint = trainer.test_row(), trainer.checkpoint()
-    with stops.held():
-        checkpoint.save(folder.latest)
-        if _is_best(row, trainer.tests):
-            checkpoint.save(folder.best)
-        trainer.tests.append(row)
-        folder.write_metrics(trainer.tests)
-        events.add(row)
+def _begin(keeper: Keeper) -> str | None:
+    """Returns the version of the rules under which the first weights were trained."""
+    trainer, spec = keeper.trainer, keeper.trainer.spec
+    if keeper.take_up():
+        return trainer.starts[-1]["backend_version"] if trainer.starts else None
+    if not spec.init:
+        return None
+    checkpoint = load_checkpoint(Path(spec.init))
+    refuse_unfit_start(checkpoint, spec, trainer.env.shapes)
+    trainer.start_from(checkpoint)
+    return checkpoint.rules_like(trainer.task)
 
 
-def _loop(
-    trainer: Trainer, folder: RunFolder, snapshots: Snapshots, stops: StopRequests, report: Callable[[], None]
-) -> None:
-    """Playing and testing change nothing that a snapshot holds, so a stop may cut them short."""
-    first_step, is_noted = trainer.step, False
-    with closing(EventLog(folder.events if trainer.spec.tensorboard else None, trainer.tests)) as events:
+def _loop(keeper: Keeper, stops: StopRequests, report: Callable[[], None]) -> None:
+    trainer, first_step, is_noted = keeper.trainer, keeper.trainer.step, False
+    with closing(EventLog(keeper.folder.events if trainer.spec.tensorboard else None, trainer.tests)) as events:
         while trainer.test_is_due or trainer.step < trainer.spec.learner.steps:
-            if trainer.test_is_due:
-                _test(trainer, folder, stops, events)
-            else:
+            row = trainer.test_row() if trainer.test_is_due else None
+            if row is None:
                 playing = trainer.play()
-                with stops.held():
+                with keeper.snapshots.changing():
                     trainer.learn(playing)
-                    snapshots.save_if_due()
-            if not is_noted:
-                # Only now, since a game tells its version once it has been launched.
-                folder.note_start(describe_start(trainer.task.backend, trainer.env.version, trainer.device, first_step))
-                is_noted = True
+            with stops.held():
+                if not is_noted:
+                    # Only now, since a game tells its version once it has been launched.
+                    keeper.note_start(
+                        describe_start(trainer.task.backend, trainer.env.version, trainer.device, first_step)
+                    )
+                    is_noted = True
+                if row is None:
+                    keeper.snapshots.after_round()
+                else:
+                    with keeper.snapshots.changing():
+                        keeper.keep_test(row)
+                    events.add(row)
             report()
 
 
-def train_in(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None = None) -> None:
-    """Start the folder's run, or take it up at its snapshot, and train to `steps`, rounded up to whole rounds."""
+def _finish(keeper: Keeper) -> None:
+    trainer, spec = keeper.trainer, keeper.trainer.spec
+    with doing("Saving"):
+        keeper.snapshots.mark()
+        keeper.snapshots.save(with_replay=spec.keep_replay)
+        draw_curve(trainer.tests, f"{spec.method_title} on {spec.task.name}", spec.task.backend, keeper.folder.curve)
+    if not trainer.updates:
+        note(
+            "the run made no update, so its policy is untrained: it ended before it had a batch of "
+            f"{spec.learner.batch_episodes:,} episodes. Raise steps, or lower batch_episodes."
+        )
+
+
+def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None) -> None:
     started = time.monotonic()
     device, threads = pick_device(spec.device), use_threads(spec.threads)
-    with closing(spec.task.open(spec.envs, processes=threads)) as env:
+    with closing(spec.training_task.open(spec.envs, processes=threads)) as env:
         refuse_what_cannot_fit(spec, env.shapes)
         trainer = Trainer(spec, env, device, started)
-        snapshots = Snapshots(folder, trainer)
-        if folder.snapshot.exists():
-            snapshots.restore()
-        elif spec.init:
-            checkpoint = load_checkpoint(Path(spec.init))
-            refuse_unfit_start(checkpoint, spec, env.shapes)
-            trainer.start_from(checkpoint)
+        keeper = Keeper(folder, trainer)
+        trained_under = _begin(keeper)
         folder.write_spec(spec)
-        if folder.metrics.exists():
-            folder.write_metrics(trainer.tests)
 
         def report() -> None:
+            if trainer.notice:
+                note(trainer.notice)
             if observer:
                 state = trainer.step, trainer.seconds, trainer.figures(), trainer.tests, len(trainer.store)
-                observer(Progress(spec, folder, str(device), threads, *state, trainer.updates, trainer.notice))
-            elif trainer.notice:
-                warnings.warn(trainer.notice, stacklevel=1)
+                observer(Progress(spec, folder, str(device), threads, *state, trainer.updates))
 
         try:
             report()
             if threads > 1:
                 compile_on_two_cores(env)
-            _loop(trainer, folder, snapshots, stops, report)
-        except Stopped:
-            snapshots.save()
+            for text in warnings_about(trainer.task, trained_under) + (
+                env.remarks() if isinstance(env, WorkerEnv) else []
+            ):
+                note(text)
+            _loop(keeper, stops, report)
+        except KeyboardInterrupt:
+            with doing("Saving"):
+                keeper.snapshots.save_at_a_stop()
+            raise
+        except Exception:
+            # The first cause matters more than a failure to save, which it may have brought about.
+            with suppress(Exception), stops.held():
+                keeper.snapshots.save_at_a_stop()
             raise
         with stops.held():
-            draw_curve(trainer.tests, f"{spec.method_title} on {spec.task.name}", spec.task.backend, folder.curve)
-            snapshots.save(with_replay=spec.keep_replay)
+            _finish(keeper)
+
+
+def train_in(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None = None) -> None:
+    """Start the folder's run, or take it up, and train to `steps`, rounded up to whole rounds."""
+    try:
+        _train(folder, spec, stops, observer)
+    except (torch.OutOfMemoryError, MemoryError) as error:
+        if isinstance(error, MemoryError):
+            cause, remedy = "the machine", "free some"
+        else:
+            cause, remedy = "the GPU", "free some, or resume with --device cpu"
+        kept = " The run is saved:" if folder.snapshot.exists() else " Lower batch_episodes, or"
+        raise EmixError(f"{cause} ran out of memory.{kept} {remedy}") from None

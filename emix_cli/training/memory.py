@@ -1,18 +1,20 @@
 """Refusing a run that can't fit in memory, before it allocates anything."""
 
-import psutil
 import torch
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.experience.episode import bytes_per_moment
+from emix_cli.experience.resident import SHARE_OF_FREE_MEMORY
 from emix_cli.methods.method import build_method
 from emix_cli.spec.run_spec import RunSpec
+from emix_cli.training.allowance import memory_allowance
 
 GB = 1e9
 USABLE_SHARE = 0.8
 # What a process takes once torch and the kernels are loaded.
 LIBRARY_BYTES = 0.5 * GB
+UPDATE, NETWORKS = "an update; lower batch_episodes or the widths", "the networks; lower their widths"
 
 
 def store_bytes(spec: RunSpec, shapes: Shapes) -> float:
@@ -41,21 +43,33 @@ def _needs(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
     return {
         "the replay store; lower buffer_episodes, or cap it with --set buffer_gb=N": store_bytes(spec, shapes),
         "a round of episodes; lower envs": 2 * spec.envs * longest * bytes_per_moment(shapes),
-        "an update; lower batch_episodes or the widths": 4 * spec.learner.batch_episodes * longest * per_moment,
-        "the networks; lower their widths": sum(w.nbytes for w in [*learner.parameters(), *trained * 3]),
+        UPDATE: 4 * spec.learner.batch_episodes * longest * per_moment,
+        NETWORKS: sum(w.nbytes for w in [*learner.parameters(), *trained * 3]),
     }
 
 
 def runs_that_fit(spec: RunSpec, shapes: Shapes) -> int:
     """At once, each in a process of its own."""
-    return int(USABLE_SHARE * psutil.virtual_memory().total / (sum(_needs(spec, shapes).values()) + LIBRARY_BYTES))
+    return int(USABLE_SHARE * memory_allowance()[0] / (sum(_needs(spec, shapes).values()) + LIBRARY_BYTES))
+
+
+def runs_that_fit_on(gpu: int, spec: RunSpec, shapes: Shapes) -> int:
+    """A store that doesn't fit stays on the host, so this counts updates and networks, in what the stores leave."""
+    needs = sum(size for part, size in _needs(spec, shapes).items() if part in (UPDATE, NETWORKS))
+    return int((1 - SHARE_OF_FREE_MEMORY) * torch.cuda.mem_get_info(gpu)[0] / (needs + LIBRARY_BYTES))
+
+
+def _about_the_state(spec: RunSpec, shapes: Shapes) -> str:
+    if spec.env and not spec.ignore_state and 4 * shapes.state_size > 0.6 * bytes_per_moment(shapes):
+        return f". Most of it is the state, of {shapes.state_size:,} numbers; --set ignore_state=true does without it"
+    return ""
 
 
 def refuse_what_cannot_fit(spec: RunSpec, shapes: Shapes) -> None:
-    memory, needs = psutil.virtual_memory().total, _needs(spec, shapes)
+    (memory, owner), needs = memory_allowance(), _needs(spec, shapes)
     if sum(needs.values()) > USABLE_SHARE * memory:
         largest = max(needs, key=needs.__getitem__)
         raise UsageError(
-            f"this run could need {sum(needs.values()) / GB:.1f} GB and the machine has {memory / GB:.1f} GB, "
-            f"with {needs[largest] / GB:.1f} GB for {largest}"
+            f"this run could need {sum(needs.values()) / GB:.1f} GB and {owner} has {memory / GB:.1f} GB, "
+            f"with {needs[largest] / GB:.1f} GB for {largest}{_about_the_state(spec, shapes)}"
         )

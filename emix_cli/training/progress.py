@@ -19,7 +19,6 @@ class Progress:
     tests: list[Row]
     stored_episodes: int
     updates: int
-    notice: str | None = None
 
 
 # Called at the start, and after every round and test.

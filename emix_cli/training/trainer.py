@@ -30,6 +30,7 @@ from emix_cli.methods.method import Figures, make_learner
 from emix_cli.methods.policy import Policy
 from emix_cli.networks.agent import Agent
 from emix_cli.spec.run_spec import RunSpec
+from emix_cli.status import count, doing
 from emix_cli.storage.checkpoint import Checkpoint, is_own_agent
 from emix_cli.storage.folder import Row
 from emix_cli.storage.summary import TEST_KEYS
@@ -60,6 +61,7 @@ class Trainer:
         self.updates_owed = 1 - self.replay.updates_per_episode
         self.recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=WINDOW))
         self.tests: list[Row] = []
+        self.starts: list[Row] = []  # as in provenance.json
         self._started = started or time.monotonic()
         self._watch = LossWatch()
 
@@ -82,6 +84,20 @@ class Trainer:
         taken = {name: weight for name, weight in fitting.items() if name.partition(".")[0] not in lacking}
         self.learner.load_state_dict(taken, strict=False)
         self.learner.reset_targets()
+
+    def go_on_from(self, checkpoint: Checkpoint, tests: list[Row]) -> None:
+        """Without a snapshot: the run's own checkpoint, and its tests so far."""
+        try:
+            self.learner.load_state_dict(checkpoint.networks)
+        except RuntimeError:
+            self.start_from(checkpoint)
+        self.learner.step = self.step = checkpoint.step
+        self.tests = tests
+        for test in tests[-1:]:
+            self._started -= test.get("seconds", 0)
+            for name in "episodes", "lost_episodes", "updates":
+                setattr(self, name, int(test.get(name, 0)))
+        self.rounds = (self.episodes + self.lost_episodes) // self.env.size
 
     @contextmanager
     def _randomness(self, use: int) -> Iterator[np.random.Generator]:
@@ -113,7 +129,8 @@ class Trainer:
                 self._compiled_player.start(seeds, epsilon, random)
                 return partial(self._compiled_player.episodes, terminal)
             explorer = Explorer(self.learner, random, self._acting_agent())
-            played = collect(self.env, explorer, seeds, terminal, records=explorer.records)
+            with doing("Playing", episodes=len(seeds)):
+                played = collect(self.env, explorer, seeds, terminal, records=explorer.records)
         return lambda: played
 
     @cached_property
@@ -121,6 +138,9 @@ class Trainer:
         return CompiledPlayer(self.env, self.learner.agent, keeps_episodes=True)
 
     def remember(self, episode: Episode) -> None:
+        if (size := self.env.shapes.state_size) < episode.state.shape[1]:
+            # An earlier release stored a state that the method never reads.
+            episode = episode._replace(state=np.zeros((len(episode.state), size), np.float32))
         self.store.add(make_resident(episode, self.device) if self.store_is_resident else episode)
 
     def learn(self, playing: Round) -> None:
@@ -130,7 +150,7 @@ class Trainer:
         """
         figures = [self.learner.take_figures()]
         self.learner.set_learning(True)
-        with self._randomness(1) as random:
+        with self._randomness(1) as random, doing("Learning"):
             figures += self._make_owed_updates(random)
             played = playing()
             self._watch.note_round(len(played))
@@ -164,6 +184,7 @@ class Trainer:
             figures.append(self.learner.learn(batch, self.step))
             self.updates_owed -= 1
             self.updates += 1
+            count(updates=1)
         return figures
 
     def _read(self, figures: list[Figures]) -> None:
@@ -193,15 +214,22 @@ class Trainer:
         return self.step // interval > last // interval or last < steps <= self.step
 
     def test(self) -> Evaluation:
-        count = self.spec.test_episodes
-        seeds = episode_seeds(self.spec.seed, Purpose.TEST, len(self.tests) * count, count)
-        with self._randomness(2):
+        size = self.spec.test_episodes
+        seeds = episode_seeds(self.spec.seed, Purpose.TEST, len(self.tests) * size, size)
+        with self._randomness(2), doing("Testing", episodes=size):
             return evaluate_policy(self.env, Policy(self._acting_agent()), seeds, self.task.has_wins)
 
     def test_row(self) -> Row:
         counts = {name: getattr(self, name) for name in ("episodes", "lost_episodes", "updates")}
         summary = self.test().summary()
         return {"step": self.step, "seconds": round(self.seconds, 3), **summary, **counts, **self.figures()}
+
+    def add_test(self, row: Row) -> None:
+        """An environment may mention `battle_won` only when it is true. Every other test then won nothing."""
+        self.tests.append(row)
+        if any(test["win_rate"] is not None for test in self.tests):
+            for test in self.tests:
+                test["win_rate"] = test["win_rate"] or 0.0
 
     def checkpoint(self) -> Checkpoint:
         fields = self.spec, self.env.shapes, self.learner.state_dict(), self.step, SIMULATOR_VERSION, self.env.version
@@ -213,7 +241,9 @@ class Trainer:
             "counters": {name: getattr(self, name) for name in COUNTERS},
             "seconds": self.seconds,
             "recent": {name: list(values) for name, values in self.recent.items()},
+            "spec": self.spec.flat(),
             "tests": self.tests,
+            "starts": self.starts,
             "networks": self.learner.state_dict(),
             "training": self.learner.training_state(),
         }
@@ -224,7 +254,7 @@ class Trainer:
         self._started -= state["seconds"]
         for name, values in state["recent"].items():
             self.recent[name].extend(values)
-        self.tests = state["tests"]
+        self.tests, self.starts = state["tests"], state.get("starts", [])
         self.learner.load_state_dict(state["networks"])
         self.learner.load_training_state(state["training"])
         self.learner.step = self.step

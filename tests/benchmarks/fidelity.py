@@ -1,6 +1,6 @@
 """The simulator against the real game. Needs EMIX_REFERENCE_DATA.
 
-python -m tests.benchmarks.fidelity [policies] [replay] [early] [curves]
+python -m tests.benchmarks.fidelity [policies] [replay] [early] [early_smacv2] [curves] [official] [banelings]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from tests import real_game
 from tests.benchmarks.report import heading, row
 from tests.support import spec_of, train
 
-EPISODES = 256
+EPISODES = 512
 
 
 def pair(real, simulated, digits):
@@ -29,7 +29,7 @@ def policies(_):
     for name, real in real_game.policies().items():
         ours = real_game.simulate_policy(name, EPISODES)
         row(
-            name + " (held out)" * real_game.is_held_out(name),
+            name,
             real["evidence"],
             pair(real["real_win_rate"], ours.win_rate, 2),
             pair(real.get("real_return"), ours.mean_return, 1),
@@ -58,9 +58,9 @@ def policies(_):
             means(entries, "real_return", "mean_return", 1),
             means(entries, "real_episode_length", "mean_length", 0),
         )
-    held_out = [name for name in measured if real_game.is_held_out(name)]
+    contested = [name for name, (real, _) in measured.items() if 0.1 <= real["real_win_rate"] <= 0.9]
     print(f"\nMean absolute gap: {gap(measured):.3f} over {len(measured)} policies;", end=" ")
-    print(f"{gap(held_out):.3f} over the {len(held_out)} held out.")
+    print(f"{gap(contested):.3f} over the {len(contested)} that really win between 10% and 90%.")
 
 
 def replay(_):
@@ -77,36 +77,99 @@ def replay(_):
         row(name, pair(theirs.mean(), ours.mean(), 2), *shares)
 
 
+def early_evidence():
+    """For each map: the real figures, and the steps over which those runs' epsilon fell."""
+    maps = real_game.reference()["first_10k_steps"]["maps"]
+    evidence = {name: (real, 50_000) for name, real in maps.items() if real["runs"] >= 5}
+    for name, groups in real_game.early_play()["early_play"]["maps"].items():
+        group = max((group for group in groups if "first_10k" in group), key=lambda group: group["first_10k"]["runs"])
+        evidence.setdefault(name, (group["first_10k"], group["epsilon"]["anneal_steps"]))
+    return evidence
+
+
+def mean_early_training(name, seeds, **schedule):
+    runs = [real_game.early_training(name, seed, **schedule) for seed in range(seeds)]
+    return {key: fmean(run[key] for run in runs) for key in runs[0]}
+
+
 def early(options):
     heading("Map", "Real runs", "Return, real / sim", "Off by", "Length, real / sim", "Off by")
-    for name, real in real_game.reference()["first_10k_steps"]["maps"].items():
-        if real["runs"] >= 5 and name in (options.maps or [name]):
-            ours = np.mean([real_game.early_training(name, seed) for seed in range(options.seeds)], 0)
-            cells = [
-                (pair(real[key]["mean"], value, digits), f"{value / real[key]['mean'] - 1:+.0%}")
-                for key, value, digits in zip(("return", "length"), ours, (2, 1), strict=True)
-            ]
-            row(name, real["runs"], *cells[0], *cells[1])
+    leans = []
+    for name, (real, epsilon_steps) in early_evidence().items():
+        if name in (options.maps or [name]):
+            ours, cells = mean_early_training(name, options.seeds, epsilon_steps=epsilon_steps), []
+            for key, digits in ("return", 2), ("length", 1):
+                cells += pair(real[key]["mean"], ours[key], digits), f"{ours[key] / real[key]['mean'] - 1:+.0%}"
+            row(name, real["runs"], *cells)
+            leans.append(ours["return"] / real["return"]["mean"] - 1)
+    print(
+        f"\nReturns are off by {fmean(leans):+.1%} on average, and high on {sum(x > 0 for x in leans)} of {len(leans)}."
+    )
+
+
+def early_smacv2(options):
+    """Soft-QMIX's runs have no epsilon, so they are set beside the usual schedule."""
+    heading("Scenario", "Real runs", "Exploration", "Steps", "Length, real / sim", "Dead agents", "Dead enemies")
+    for name, groups in real_game.smacv2()["near_random_play"]["scenarios"].items():
+        for group in (group for group in groups if group["variant"] == "standard"):
+            steps = 10_000 if "first_10k" in group else 20_000
+            real, falls_over = group[f"first_{steps // 1000}k"], (group["epsilon"] or {}).get("anneal_steps")
+            ours = mean_early_training(name, options.seeds, steps=steps, epsilon_steps=falls_over or 50_000)
+            digits = {"length": 1, "dead_allies": 2, "dead_enemies": 2}
+            cells = (pair(real[key]["mean"], ours[key], digits[key]) for key in digits)
+            row(
+                name,
+                real["runs"],
+                f"ε, {falls_over // 1000}k" if falls_over else "softmax",
+                f"{steps // 1000}k",
+                *cells,
+            )
+
+
+def tests_of(folder, **settings):
+    """Reuses a finished run, since each takes many minutes."""
+    if not (folder / "curve.png").exists():
+        train(spec_of(**settings), folder)
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def smoothed(tests, steps):
+    """As for the real curves: the mean of the five tests nearest each step."""
+    nearest = (sorted(tests, key=lambda test, step=step: abs(test["step"] - step))[:5] for step in steps)
+    return [f"{fmean(test['win_rate'] for test in five):.2f}" for five in nearest]
+
+
+def official(options):
+    """The real figure is the mean of the tests within 250k steps of 1M, so the run goes on to 1.25M."""
+    real = real_game.smacv2()["official_curves"]
+    place = real["env_steps"].index(1_000_000)
+    heading("Scenario", "QMIX at 1M, real / sim", "Real runs, lowest to highest")
+    for name in options.maps or ["protoss_5_vs_5", "terran_5_vs_5", "zerg_5_vs_5"]:
+        settings = real_game.PYMARL2 | {"td_lambda": 0.4, "steps": 1_250_000, "threads": options.threads}
+        tests, qmix = tests_of(options.runs / name, map=name, **settings), real["scenarios"][name]["QMIX"]
+        ours = fmean(test["win_rate"] for test in tests if test["step"] >= 750_000)
+        row(name, pair(qmix["mean"][place], ours, 2), f"{qmix['lowest'][place]:.2f}-{qmix['highest'][place]:.2f}")
+
+
+def banelings(options):
+    runs = [run for run in real_game.early_play()["so_many_baneling_curves"]["runs"] if run["algorithm"] == "qmix"]
+    steps, name = runs[0]["env_steps"][:7], "so_many_baneling"
+    tests = tests_of(options.runs / name, map=name, steps=steps[-1], threads=options.threads, **real_game.PYMARL2)
+    heading("QMIX win rate at step", *(f"{step // 1000}k" for step in steps))
+    row("Simulator", *smoothed(tests, steps))
+    for run in runs:
+        row(f"Game {run['game_version']}", *(f"{rate:.2f}" for rate in run["win_rate"][: len(steps)]))
 
 
 def curves(options):
-    """Reuses a finished run in --runs, since each takes many minutes."""
     real = real_game.reference()["learning_curves"]
     steps = real["env_steps"][:10]
     heading("QMIX win rate at step", *(f"{step // 1000}k" for step in steps))
     for name in options.maps or ["2s_vs_1sc", "5m_vs_6m"]:
-        folder = options.runs / name
-        if not (folder / "curve.png").exists():
-            train(
-                spec_of(
-                    map=name, algo="qmix", preset="paper", steps=steps[-1], threads=options.threads, envs=options.envs
-                ),
-                folder,
-            )
-        tests = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
-        # As for the real curves: the mean of the five tests nearest each step.
-        nearest = (sorted(tests, key=lambda test, step=step: abs(test["step"] - step))[:5] for step in steps)
-        row(f"{name}, simulator", *(f"{fmean(test['win_rate'] for test in five):.2f}" for five in nearest))
+        settings = {"algo": "qmix", "preset": "paper", "threads": options.threads, "envs": options.envs}
+        row(
+            f"{name}, simulator", *smoothed(tests_of(options.runs / name, map=name, steps=steps[-1], **settings), steps)
+        )
         published = real["smac_paper_runs"]["maps"][name]["QMIX"] | {"game_version": "4.6.2", "algorithm": "QMIX"}
         for runs in published, *real["other_pymarl_runs"]["maps"].get(name, []):
             if runs["algorithm"] == "QMIX":
@@ -116,12 +179,12 @@ def curves(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (policies, replay, early, curves)}
+    parts = {part.__name__: part for part in (policies, replay, early, early_smacv2, curves, official, banelings)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["policies", "replay"], help=", ".join(parts))
-    parser.add_argument("--maps", nargs="*", help="for early and curves")
+    parser.add_argument("--maps", nargs="*", help="for early, curves and official")
     parser.add_argument("--seeds", type=int, default=2, help="for early")
-    parser.add_argument("--runs", type=Path, default=Path("runs/fidelity"), help="for curves")
+    parser.add_argument("--runs", type=Path, default=Path("runs/fidelity"), help="for curves, official and banelings")
     parser.add_argument("--envs", type=int, default=1, help="for curves")
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()

@@ -21,7 +21,7 @@ from tests.support import RandomActor
 
 
 def score(evaluation):
-    return f"{evaluation.win_rate:.1%}" if evaluation.has_wins else f"{evaluation.mean_return:.1f}"
+    return f"{evaluation.win_rate:.1%}" if evaluation.has_wins else f"{evaluation.mean_return:.3g}"
 
 
 def measure(task, algo, seed, options, folder):

@@ -1,6 +1,7 @@
 """Speed and memory, as ratios within one run.
 
-python -m tests.benchmarks.speed [updates] [plugins] [simulator] [cores] [growth] [duration] [snapshots] [memory]
+python -m tests.benchmarks.speed [updates] [plugins] [simulator] [drawn_teams] [outside] [cores]
+    [growth] [duration] [snapshots] [memory]
     [start]
 """
 
@@ -10,9 +11,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from statistics import geometric_mean, median
 
+import gymnasium
 import numpy as np
 import psutil
 import torch
@@ -117,6 +120,17 @@ def simulator():
         row(name, f"{simulator_rate(spec_of(map=name).task):,.0f}")
 
 
+def drawn_teams():
+    """A SMACv2 scenario's cost beside that of a v1 map of its size, as the best of five turns each."""
+    heading("Scenario", "v1 map", "Cost of a step, against the v1 map's")
+    for name, peer in [
+        *((f"{race}_5_vs_5", "2s3z") for race in ("protoss", "terran", "zerg")),
+        *((f"{race}_10_vs_11", "10m_vs_11m") for race in ("protoss", "terran", "zerg")),
+    ]:
+        ours, theirs = np.max([[simulator_rate(spec_of(map=each).task) for each in (name, peer)] for _ in range(5)], 0)
+        row(name, peer, f"{theirs / ours:.2f}")
+
+
 def seconds_per_step(trainer, rounds):
     started, first = time.perf_counter(), trainer.step
     for _ in range(rounds):
@@ -179,6 +193,31 @@ def duration():
     row(f"{sizes[2] / sizes[1]:.2f}", f"{early / late:.2f}")
 
 
+def outside():
+    """Processor time with the worker's, against a plain loop over as many copies. Both reset and take turns."""
+    heading("Environment", "Plain loop, µs a step", "emix adds, µs", "Share")
+    for name in "lbforaging:Foraging-8x8-2p-2f-coop-v3", "rware:rware-tiny-2ag-v2":
+        copies, random = [gymnasium.make(name, disable_env_checker=True) for _ in range(32)], np.random.default_rng(0)
+        with closing(spec_of(env=name).task.open(32)) as env:
+            worker, seconds = psutil.Process(env._workers[0].pid), np.zeros(2)
+            for turn in range(2000 // env.shapes.episode_limit):
+                # Actions that neither library ends an episode early on.
+                actions = random.integers(5, size=(env.shapes.episode_limit, 32, 2))
+                listed, started = actions.tolist(), time.process_time()
+                for seed, copy_ in enumerate(copies):
+                    copy_.reset(seed=seed + turn)
+                for step in listed:
+                    for copy_, own in zip(copies, step, strict=True):
+                        copy_.step(own)
+                between, before = time.process_time(), sum(worker.cpu_times()[:2])
+                env.reset(range(turn, turn + 32))
+                for step in actions:
+                    env.step(step)
+                seconds += between - started, time.process_time() - between + sum(worker.cpu_times()[:2]) - before
+        plain, ours = seconds / (2000 * 32) * 1e6
+        row(name, f"{plain:.0f}", f"{ours - plain:.0f}", f"{ours / plain - 1:.0%}")
+
+
 def snapshots():
     """Over a whole default run, saved as the training loop saves it."""
     with tempfile.TemporaryDirectory() as folder:
@@ -186,7 +225,8 @@ def snapshots():
         saver = Snapshots(RunFolder(Path(folder)), trainer)
         while trainer.step < trainer.spec.learner.steps:
             trainer.play_and_learn()
-            saver.save_if_due()
+            saver.after_round()
+        saver.mark()
         saver.save(with_replay=False)
         heading("Seconds", "Of which snapshots", "Share")
         row(f"{trainer.seconds:.0f}", f"{saver.seconds_spent:.2f}", f"{saver.seconds_spent / trainer.seconds:.1%}")
@@ -218,7 +258,7 @@ def start():
 
 
 if __name__ == "__main__":
-    every_part = updates, plugins, simulator, cores, growth, duration, snapshots, memory, start
+    every_part = updates, plugins, simulator, drawn_teams, outside, cores, growth, duration, snapshots, memory, start
     parts = {part.__name__: part for part in every_part}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["updates", "simulator", "cores", "growth", "start"])

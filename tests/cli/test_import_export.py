@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import OrderedDict
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from torch import nn
 
 from emix_cli.storage.checkpoint import load_checkpoint
 from tests import real_game
-from tests.support import CPU, Hostile, needs_real_game
+from tests.support import CPU, QUICK, Hostile, needs_real_game
 
 
 class CellAgent(nn.Module):
@@ -107,3 +108,54 @@ def test_untouched_files_from_the_real_game_import_and_replay(emix, run):
         assert emix("import", source, "--map", run.split("__")[0], "--out", out).status == 0
     torch.testing.assert_close(load_checkpoint(Path("th.pt")).networks, load_checkpoint(Path("npz.pt")).networks)
     assert emix("replay", "th.pt").status == 0 and Path("video.gif").stat().st_size < 5e6
+
+
+class FlatAgent(nn.Module):
+    """EPyMARL's layers without `use_rnn`."""
+
+    def __init__(self, inputs):
+        super().__init__()
+        self.fc1, self.rnn, self.fc2 = nn.Linear(inputs, 64), nn.Linear(64, 64), nn.Linear(64, 9)
+
+    def forward(self, inputs, hidden):
+        return self.fc2(self.rnn(self.fc1(inputs).relu()).relu())
+
+
+@pytest.mark.parametrize("kind", [CellAgent, FlatAgent])
+@pytest.mark.parametrize("columns", [[*range(30)], [*range(39)], [*range(30), 39, 40, 41]])
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_agents_with_fewer_inputs_no_memory_or_a_network_each(emix, kind, columns, is_shared):
+    agents = [kind(len(columns)) for _ in range(3)]
+    torch.save((agents[0] if is_shared else nn.ModuleDict({"agents": nn.ModuleList(agents)})).state_dict(), "agent.th")
+    assert emix("import", "agent.th", "--map", "3m", "--out", "agent.pt").status == 0
+    ours, inputs = load_checkpoint(Path("agent.pt")).agent(CPU), torch.cat([torch.randn(3, 39), torch.eye(3)], 1)
+    hidden = torch.randn(3, ours.memory_size)
+    theirs = [agents[0 if is_shared else seat](inputs[seat, columns], hidden[seat]) for seat in range(3)]
+    torch.testing.assert_close(ours.step(inputs, hidden)[0], torch.stack(theirs))
+    assert emix("evaluate", "agent.pt", "--episodes", 1).status == 0
+
+
+def test_a_models_folder_gives_its_latest_step(emix, refused):
+    for step in 90, 100:
+        Path(f"models/qmix/{step}").mkdir(parents=True)
+        torch.save((agent := CellAgent()).state_dict(), f"models/qmix/{step}/agent.th")
+    assert emix("import", "models", "--map", "3m", "--out", "agent.pt").status == 0
+    assert_same_outputs(agent, "agent.pt")
+    shutil.copytree("models/qmix", "models/vdn")
+    assert "holds 2 models" in refused("import", "models", "--map", "3m", "--out", "agent.pt")
+
+
+def test_inputs_that_could_be_either_must_be_named(emix, refused):
+    torch.save(CellAgent(50 + 6, 6).state_dict(), "agent.th")
+    line = "import", "agent.th", "--map", "predator_prey", "--set", "env_args.predators=6", "--out", "agent.pt"
+    assert "either its last action or its id" in refused(*line)
+    assert emix(*line, "--set", "obs_last_action=false").status == 0
+    assert load_checkpoint(Path("agent.pt")).spec.learner.agent_id
+
+
+def test_an_agent_without_memory_or_id_trains_and_exports(emix):
+    emix("train", "--map", "3m", *QUICK, "--set", "recurrent=false", "--set", "agent_id=false", "--out", "run")
+    assert emix("export", "run").status == 0
+    (theirs := FlatAgent(42)).load_state_dict(torch.load("agent.th"))
+    ours, inputs = load_checkpoint(Path("run")).agent(CPU), torch.randn(5, 42)
+    torch.testing.assert_close(ours.step(inputs, torch.zeros(5, 0))[0], theirs(inputs, None))

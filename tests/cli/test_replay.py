@@ -4,19 +4,15 @@ from pathlib import Path
 import imageio.v3 as imageio
 import numpy as np
 import pytest
-import torch
 
-from emix_cli.evaluation.surprise import SurpriseTracer
-from emix_cli.experience.batch import Batch
-from emix_cli.experience.collector import collect
-from emix_cli.methods.method import make_learner
-from emix_cli.methods.policy import Policy
-from emix_cli.render.film import CAPTION_HEIGHT, GUTTER
-from emix_cli.render.style import SIDE, TRAIL
-from emix_cli.render.surprise import HEIGHT, SURPRISED
+import emix_cli
+from emix_cli.evaluation.filming import film_each
+from emix_cli.render.film import GUTTER
+from emix_cli.render.style import BACKDROP, SIDE
+from emix_cli.render.surprise import HEIGHT, OWN, SURPRISED
 from emix_cli.storage.checkpoint import load_checkpoint
 from tests.render.test_film import pixels_of
-from tests.support import CPU, TINY, spec_of, train
+from tests.support import TINY, spec_of, train
 
 
 @pytest.fixture(scope="module")
@@ -25,41 +21,63 @@ def qmix_run(tmp_path_factory):
 
 
 def test_two_policies_play_from_one_seed_each_as_it_would_alone(emix, tiny_run, qmix_run):
-    both = emix("replay", tiny_run.path, qmix_run.path, "--out", "both.png", "--seed", 3)
+    both = emix("replay", tiny_run.path, qmix_run.path, "--out", "both.gif", "--seed", 3)
     assert both.status == 0 and "EMIX: " in both.out and "QMIX: " in both.out
     for run, left in (tiny_run, 0), (qmix_run, SIDE + GUTTER):
-        emix("replay", run.path, "--out", "alone.png", "--seed", 3)
-        alone = imageio.imread("alone.png")
-        assert np.array_equal(imageio.imread("both.png")[: len(alone), left : left + SIDE], alone)
-        assert pixels_of(alone[CAPTION_HEIGHT:], TRAIL) > 50
+        emix("replay", run.path, "--out", "alone.gif", "--seed", 3)
+        alone, beside = (imageio.imread(name, index=None, mode="RGB")[-1] for name in ("alone.gif", "both.gif"))
+        assert (np.abs(beside[: len(alone), left : left + SIDE].astype(int) - alone) > 40).mean() < 1e-3
 
 
-def test_only_emix_is_tinted_and_plotted(emix, tiny_run, qmix_run):
+def test_every_method_is_tinted_and_plotted_and_emix_has_its_own_curve_too(emix, tiny_run, qmix_run):
     assert emix("replay", tiny_run.path, qmix_run.path, "--surprise", "--out", "both.gif").status == 0
-    film = imageio.imread("both.gif", index=None, mode="RGB")
-    field, strip = film[:, CAPTION_HEIGHT:-HEIGHT], film[-1, -HEIGHT:]
-    assert max(pixels_of(frame[:, :SIDE], SURPRISED) for frame in field) > 20
-    assert max(pixels_of(frame[:, SIDE:], SURPRISED) for frame in film) == 0 < pixels_of(strip[:, :SIDE], SURPRISED)
+    strip = imageio.imread("both.gif", index=None, mode="RGB")[-1, -HEIGHT:]
+    assert [pixels_of(half, SURPRISED) > 100 for half in np.split(strip, 2, 1)] == [True, True]
+    assert [pixels_of(half, OWN) > 50 for half in np.split(strip, 2, 1)] == [True, False]
 
 
-def test_the_plotted_energy_is_the_learners_without_its_noise(tiny_run, monkeypatch):
-    checkpoint = load_checkpoint(tiny_run.path)
-    [(episode, _)] = collect(checkpoint.spec.task.open(1), Policy(checkpoint.agent(CPU)), [0], False)
-    learner = make_learner(checkpoint.spec.method, checkpoint.shapes, checkpoint.spec.learner, 0, CPU)
-    learner.load_state_dict(checkpoint.networks)
-    trace = SurpriseTracer(checkpoint, checkpoint.shapes)(episode)
-    monkeypatch.setattr(torch, "randn", lambda *shape, **_: torch.zeros(shape))
-    learner.loss(Batch([episode._replace(terminal=False)], True, CPU))
-    logged = learner.take_figures()["free_energy"]
-    assert trace.free_energy[:-1].mean() == pytest.approx(logged.item(), rel=1e-5)
-    np.testing.assert_allclose(trace.shares.sum(1), 1, rtol=1e-5)
+def test_a_film_shows_the_surprise_that_a_trace_holds(qmix_run):
+    checkpoint = load_checkpoint(qmix_run.path)
+    [[_, take]] = film_each([checkpoint], checkpoint.spec.task, 2, 7, True)
+    trace = emix_cli.evaluate(qmix_run.path, 2, 7, trace=True).trace
+    second = trace["episode"] == 1
+    shown = take.surprise.measured[trace["step"][second], trace["agent"][second]]
+    np.testing.assert_allclose(shown, trace["surprise"][second], rtol=1e-4)
 
 
-def test_paths_and_surprise_on_the_grid(emix):
-    run = train(spec_of(**TINY, map="predator_prey"), Path("run"))
-    assert emix("replay", run.path, "--surprise", "--episodes", 2, "--out", "paths.png").status == 0
-    picture = imageio.imread("paths.png")
-    assert len(picture) > 2 * (SIDE + HEIGHT) and pixels_of(picture[CAPTION_HEIGHT:SIDE], TRAIL) > 50
+@pytest.mark.parametrize("figure", ["paths", "strip", "heat"])
+def test_a_figure_has_the_size_and_the_theme_that_were_asked_for(emix, tiny_run, qmix_run, figure):
+    options = "--figure", figure, "--episodes", 2, "--size", "6x4"
+    assert emix("replay", tiny_run.path, qmix_run.path, *options, "--theme", "light", "--out", "a.png").status == 0
+    picture = imageio.imread("a.png", mode="RGB")
+    assert picture.shape == (1000, 1500, 3) and picture[0, 0].tolist() == [255] * 3
+    assert emix("replay", qmix_run.path, *options, "--out", "a.PDF").status == 0
+    assert b"/MediaBox [ 0 0 432 288 ]" in Path("a.PDF").read_bytes()
+
+
+def test_figures_of_the_grid_and_of_an_environments_own_frames(emix, refused):
+    grid, world = (train(spec_of(**TINY, map=name), Path(name)).path for name in ("predator_prey", "particle_world"))
+    assert emix("replay", grid, "--surprise", "--episodes", 2, "--out", "paths.png").status == 0
+    picture = imageio.imread("paths.png", mode="RGB")
+    assert pixels_of(picture, SURPRISED) > 200 and tuple(picture[0, 0]) == BACKDROP
+    assert all(emix("replay", run, "--moments", "0, 5", "--out", "strip.png").status == 0 for run in (grid, world))
+    assert "heat maps are of battles" in refused("replay", grid, "--figure", "heat", "--out", "a.png")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--theme light", "--theme is for a still figure"),
+        ("--out a.png --size 800x600", "--size is in inches"),
+        ("--out a.png --size nan", "--size is in inches"),
+        ("--out a.png --moments 1,-2", "--moments takes up to 12 steps"),
+        ("--out a.png --moments 61", "asks for step 61, but the longest episode has"),
+        ("--out a.png --moments 1 --figure heat", "--moments is for --figure strip"),
+        ("--episodes 11", "at most 10"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(refused, tiny_run, options, message):
+    assert message in refused("replay", tiny_run.path, *options.split()) and not list(Path().iterdir())
 
 
 def test_an_mp4_lasts_as_long_as_the_gif(emix, tiny_run):
@@ -71,7 +89,6 @@ def test_an_mp4_lasts_as_long_as_the_gif(emix, tiny_run):
 
 
 def test_refusals(refused, monkeypatch, tiny_run, qmix_run):
-    assert "but this is QMIX" in refused("replay", qmix_run.path, "--surprise")
     assert "one policy's episodes" in refused("replay", tiny_run.path, qmix_run.path, "--out", "a.SC2Replay")
     assert "no checkpoint at gone.pt" in refused("replay", tiny_run.path, "gone.pt")
     other = train(spec_of(**TINY, map="2s3z"), Path("other"))

@@ -9,10 +9,11 @@ from emix_cli.envs.battle.catalogue import unit_kinds
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.scenario import smac_map
 from emix_cli.experience.collector import play_round
-from emix_cli.render.film import MOST_FRAMES, Shot, Take, frames_of
+from emix_cli.render.film import MOST_FRAMES, frames_of
 from emix_cli.render.gif import write_gif
 from emix_cli.render.glyphs import OUTLINES
 from emix_cli.render.style import AGENT, ENEMY, TRAIL
+from emix_cli.render.takes import Shot, Take
 from tests.envs.battle.test_env import FirstChoice
 from tests.support import RandomActor
 

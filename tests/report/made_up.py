@@ -10,12 +10,14 @@ from tests.support import spec_of
 HIGH, LOW = [0.9, 0.8, 0.85, 0.95, 1.0], [0.1, 0.2, 0.3, 0.4, 0.5]
 
 
-def store(rates, version="1", mean_return=1, **settings):
+def store(rates, version="1", mean_return=1, tests=None, **settings):
     """Made-up runs whose tests rise to a win rate of 1, whatever their fresh episodes give."""
     for seed, rate in enumerate(rates):
         score = {"episodes": 10, "win_rate": rate, "mean_length": 9, "observed_surprise": 0.25}
         score["mean_return"] = mean_return
         curve = {"step": [0, 10, 40], "win_rate": [0, 1, 1], "mean_return": [0, 1, 2], "surprise_ratio": [None, 1, 2]}
+        if tests:
+            curve = dict.fromkeys(curve, [0] * len(tests)) | {"step": tests}
         path = Path("s", str(len(list(Path("s").glob("*")))), "summary.json")
         path.parent.mkdir(parents=True)
         spec = spec_of(seed=seed, **settings).flat()

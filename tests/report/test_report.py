@@ -1,13 +1,16 @@
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import emix_cli
 from emix_cli.envs.battle.scenario import smac_map
 from emix_cli.evaluation.summaries import SCORING_SEED
+from emix_cli.report.assembly import Report
 from emix_cli.report.boards import make_boards
 from emix_cli.report.comparisons import bold_cells, compare, interquartile_means
 from emix_cli.report.documents import as_html, as_latex, as_markdown
@@ -31,7 +34,7 @@ def test_every_file_of_a_report(emix):
     assert len(list(csv.DictReader((out / "runs.csv").open()))) == 22
     run = json.loads((out / "marl_eval.json").read_text())["sim-1-fast-win_rate"]["3m"]["QMIX"]["run_5"]
     assert list(run) == ["step_1", "step_2", "step_3", "absolute_metrics"]
-    assert run["step_2"] == {"step_count": 10, "return": [1], "win_rate": [1]}
+    assert run["step_3"] == {"step_count": 40, "return": [2], "win_rate": [1]}
     assert run["absolute_metrics"]["win_rate"] == [0.75]
     figures = {file.name.partition("-")[0] + file.suffix for file in (out / "figures").iterdir()}
     assert figures == {name + suffix for name in ("curves", "emix", "surprise", "iqm") for suffix in (".png", ".pdf")}
@@ -44,8 +47,53 @@ def test_every_file_of_a_report(emix):
 
 def test_a_return_that_rounds_to_zero_has_no_sign(emix):
     store([None, None], mean_return=-0.001, map="predator_prey_hard")
+    store([None, None], mean_return=30, map="predator_prey_hard", algo="qmix")
     printed = emix("report", "s").out
     assert "0.0 ± 0.0" in printed and "-0.0" not in printed
+
+
+@pytest.mark.parametrize(
+    ("returns", "texts"),
+    [
+        ((0.095, 0.065), ["0.0950", "0.0650"]),
+        ((100.02, 100.04), ["100.02", "100.04"]),
+        ((38.84, 16.2), ["38.8", "16.2"]),
+    ],
+)
+def test_returns_have_the_digits_that_tell_cells_apart(returns, texts):
+    for algo, mean_return in zip(("emix", "qmix"), returns, strict=True):
+        store([None], mean_return=mean_return, map="predator_prey_hard", algo=algo)
+    [[_, *cells]] = Report(*read_results(Path("s"), False, None), False).headlines[0].rows
+    assert [cell.split()[0] for cell in cells] == texts
+
+
+def test_marl_evals_own_rule_gives_each_budget_its_true_axis():
+    for name, steps, tests in ("3m", 300, range(3, 310, 15)), ("8m", 700, [*range(0, 350, 7), *range(350, 701, 35)]):
+        store(LOW[:2], map=name, steps=steps, tests=[0, *list(tests)[1:]])
+    environments = json.loads(as_marl_eval(boards()))
+    for steps, tasks in zip((300, 700), environments.values(), strict=True):
+        [run, _] = next(iter(tasks.values()))[f"EMIX (steps={steps})"].values()
+        counts = [test["step_count"] for test in run.values()]
+        axis = np.arange(len(run) - 1) * round(np.diff(counts, prepend=0).mean())
+        assert axis[-1] == pytest.approx(steps, rel=0.03) and np.abs(axis - counts[:-1]).max() < 0.08 * steps
+
+
+def test_the_page_opens_with_a_summary_contents_and_curves(emix):
+    store(HIGH), store(LOW, algo="qmix")
+    emix("report", "s", "--out", "out")
+    page = Path("out/report.html").read_text()
+    assert page.index("Significant in 1 of 1 tests: EMIX over QMIX on 3m") < page.index("<nav>")
+    assert page.partition("<img")[0].count("<table>") == 1
+    assert re.findall(r'href="#(\w+)"', page) == re.findall(r' id="(\w+)"', page)
+
+
+def test_an_impossible_score_is_left_out():
+    store(HIGH)
+    path = Path("s/0/summary.json")
+    content = json.loads(path.read_text())
+    path.write_text(json.dumps(content | {"last": content["last"] | {"win_rate": 5}}))
+    results, [(name, reason)] = read_results(Path("s"), False, None)
+    assert (len(results), name) == (4, "0") and "last.win_rate" in reason
 
 
 @pytest.mark.parametrize(
@@ -84,6 +132,7 @@ def test_two_scenarios_of_one_name_are_two_tasks():
 def test_a_trained_run_is_scored_afresh_and_broken_ones_are_flagged(emix, tiny_run):
     for name in "good", "twin", "short", "damaged":
         shutil.copytree(tiny_run.path, f"s/{name}")
+        Path(f"s/{name}/resume.pt").unlink()
     Path("s/short/metrics.jsonl").write_text(tiny_run.metrics.read_text().splitlines()[0])
     Path("s/damaged/metrics.jsonl").write_text('{"step": 4')
     results, left_out = read_results(Path("s"), False, 16)
@@ -100,7 +149,7 @@ def test_a_trained_run_is_scored_afresh_and_broken_ones_are_flagged(emix, tiny_r
 def test_names_stay_text(emix):
     name = r"=<b>&$\x{_}|[r]%"
     table = [Table(name, name, [name], [[Bold(name)]])]
-    assert as_html(table).count("=&lt;b&gt;&amp;") == 4 and "<b>" not in as_html(table)
+    assert as_html(table).count("=&lt;b&gt;&amp;") == 5 and "=<b>" not in as_html(table)
     assert as_latex(table).count(r"=\textless{}b\textgreater{}\&\$\textbackslash{}x\{\_\}\textbar{}{[}r{]}\%") == 4
     assert as_markdown(table).count(r"=&lt;b&gt;&amp;\$\\x{\_}\|\[r\]%") == 4
     assert as_csv([{"task": name, "gain": -1.5}]).splitlines()[1] == f"'{name},-1.5"

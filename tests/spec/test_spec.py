@@ -13,6 +13,7 @@ from emix_cli.errors import UsageError
 from emix_cli.methods.registry import BUILT_IN
 from emix_cli.settings import dump_yaml, parse_yaml
 from emix_cli.spec.layers import parse_assignments, resolve_spec
+from emix_cli.spec.presets import read_preset
 from emix_cli.spec.run_spec import RunSpec, all_keys
 from emix_cli.training.memory import refuse_what_cannot_fit
 from tests.support import Q_METHODS, spec_of
@@ -56,8 +57,15 @@ def test_every_spec_survives_flattening_and_q_methods_share_every_common_setting
         specs = [spec_of(map=task, algo=algo, preset=preset) for algo in BUILT_IN]
         assert all(RunSpec.from_flat(spec.flat()) == spec for spec in specs)
         flats = [spec.flat() for spec in specs if spec.algo in Q_METHODS]
-        for key in set().union(*flats) - {"algo", "origin"}:
+        # Grounded EMIX's beta is another quantity than the paper's.
+        for key in set().union(*flats) - {"algo", "origin", "beta"}:
             assert len({repr(flat[key]) for flat in flats if key in flat}) == 1, (task, key)
+
+
+@pytest.mark.parametrize("task", [{"map": "zerg_5_vs_5"}, {"map": "5m_vs_6m"}, {"env": "rware:rware-tiny-2ag-v2"}])
+def test_every_value_of_the_preset_reaches_the_spec(task):
+    values = read_preset("fast").values(task)
+    assert {key: spec_of(**task).flat()[key] for key in values} == values
 
 
 def test_another_methods_spec_can_be_a_base_but_a_setting_meant_for_nobody_is_refused():

@@ -43,9 +43,20 @@ def test_a_format_1_spec_is_a_config():
 
 
 @pytest.mark.parametrize("algo", ["qmix", "coma"])
-def test_a_stopped_format_1_run_ends_as_that_release_ended_it(algo):
+def test_a_stopped_format_1_battle_goes_on_and_says_that_the_rules_have_changed(emix, algo):
     shutil.copytree(FORMAT_1 / "stopped" / algo, "run")
-    ours, theirs = load_checkpoint(emix_cli.resume("run")), load_checkpoint(FORMAT_1 / "finished" / algo)
+    notice = "the rules have changed: trained on simulator 1; this is 2."
+    for command in ("evaluate", "run"), ("replay", "run"), ("train", "--resume", "run"):
+        result = emix(*command)
+        assert result.status == 0 and notice in " ".join(result.err.split())
+    ours, theirs = load_checkpoint(Path("run")), load_checkpoint(FORMAT_1 / "finished" / algo)
+    assert ours.step >= 300 and ours.spec == theirs.spec and ours.networks.keys() == theirs.networks.keys()
+
+
+@pytest.mark.parametrize("name", ["qmix_hunt", "coma_hunt"])
+def test_a_stopped_format_1_run_under_unchanged_rules_ends_as_that_release_ended_it(name):
+    shutil.copytree(FORMAT_1 / "stopped" / name, "run")
+    ours, theirs = load_checkpoint(emix_cli.resume("run")), load_checkpoint(FORMAT_1 / "finished" / name)
     assert ours.step == theirs.step and ours.spec == theirs.spec
     torch.testing.assert_close(ours.networks, theirs.networks, atol=2e-5, rtol=0)
 

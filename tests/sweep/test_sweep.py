@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from llvmlite.binding import get_host_cpu_name
 from rich.console import Console
 
 import emix_cli
@@ -41,8 +42,14 @@ def test_a_sweep_scores_its_runs_skips_them_next_time_and_feeds_a_report(emix):
     for folder in folders():
         fresh = emix_cli.evaluate(folder.best, 20, SCORING_SEED)
         assert stored_summary(folder).best.mean_return == pytest.approx(fresh.mean_return, rel=1e-4)
+        assert stored_summary(folder).processor.endswith(get_host_cpu_name())
     written = {file: file.stat().st_mtime_ns for file in Path("s").rglob("*")}
     assert emix(*line).status == 0 and written == {file: file.stat().st_mtime_ns for file in Path("s").rglob("*")}
+
+    assert emix(*line, "--episodes", 7).status == 0
+    assert [stored_summary(folder).last.episodes for folder in folders()] == [7, 7]
+    assert "on 9 fresh" in " ".join(emix("report", "s", "--episodes", 9).out.split())
+    line = *line, "--episodes", 7
 
     report = emix("report", "s")
     assert report.status == 0 and "EMIX" in report.out and "built-in simulator" in report.out
@@ -51,7 +58,7 @@ def test_a_sweep_scores_its_runs_skips_them_next_time_and_feeds_a_report(emix):
         file.unlink()
     assert emix("report", "s").out == report.out and emix(*line, "--dry-run").out.count("done") == 2
     summary = next(Path("s").rglob("summary.json"))
-    summary.write_text(summary.read_text().replace('"discount": 0.99', '"discount": 0.5'))
+    summary.write_text(json.dumps(json.loads(summary.read_text())).replace('"discount": 0.99', '"discount": 0.5'))
     again = emix(*line, "--dry-run")
     assert again.out.count("done") == 1 and "runs of another recipe have the usual folder" in again.err
 
@@ -97,13 +104,16 @@ def test_a_stopped_sweep_saves_and_resumes(emix):
         (2, 0, None, 5, [(1, "auto")] * 2),
         (8, 0, None, 2, [(4, "auto")] * 2),
         (8, 2, 4, 9, [(2, "cuda:0"), (2, "cuda:1")] * 2),
+        (8, 1, None, 9, [(2, "cuda:0")] * 3),
         (2, 0, 3, 9, [(1, "auto")] * 3),
     ],
 )
 def test_cores_and_gpus_are_divided_in_every_thread_pool(monkeypatch, cores, gpus, jobs, seeds, shares):
     started = []
     monkeypatch.setattr(local, "usable_cores", lambda: cores)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(local, "pick_device", lambda _: torch.device("cuda" if gpus else "cpu"))
+    monkeypatch.setattr(local, "usable_gpus", lambda: list(range(gpus)))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (4e9, 4e9))
     launcher, runs = local.LocalLauncher(jobs, None), survey(plan_runs({"map": ["3m"], "seeds": [seeds]}), Path("s"))
     launcher.check(runs)
     for run in runs:
@@ -111,6 +121,7 @@ def test_cores_and_gpus_are_divided_in_every_thread_pool(monkeypatch, cores, gpu
     monkeypatch.setattr(subprocess, "Popen", lambda command, env, **_: started.append((json.loads(command[-1]), env)))
     launcher.advance(runs)
     assert [(job["changes"]["threads"], job["changes"]["device"]) for job, _ in started] == shares
+    assert not gpus or {job["jobs_on_its_gpu"] for job, _ in started} == {len(shares) // gpus}
     for pool in "OMP", "MKL", "OPENBLAS", "NUMBA":
         assert {env[f"{pool}_NUM_THREADS"] for _, env in started} == {str(shares[0][0])}
 
@@ -127,13 +138,13 @@ def test_a_short_screen_shows_the_runs_that_need_watching():
 
 
 @pytest.mark.parametrize("width", [50, 80, 200])
-def test_long_names_fold_and_cost_no_digits(width):
+def test_long_names_keep_to_one_line_and_cost_no_digits(width):
     grid = {"map": ["so_many_baneling"], "algo": ["smirl-qmix"], "learning_rate": [1e-3], "hidden_size": [32]}
     runs = survey(plan_runs(grid | {"seeds": [30]}), None)
     runs[29].status, runs[29].tests = Status.RUNNING, [{"step": 300_000, "win_rate": 1.0, "mean_return": 1}] * 21
     console = Console(width=width, record=True)
     console.print(runs_table(runs, 12, width))
     lines = console.export_text().splitlines()
-    assert any(line.split()[1:4] == ["running", "100%", "100.0%"] for line in lines)
-    assert runs[29].name in "".join(line.split()[0] for line in lines if line.strip())
+    assert any(line.split()[1:4] == ["scoring", "100%", "100.0%"] for line in lines)
+    assert sum("seed" in line for line in lines) == 12 and any("seed29" in line and "100.0%" in line for line in lines)
     assert len(lines) <= 12 + LINES_BESIDE_THE_ROWS

@@ -10,7 +10,7 @@ from emix_cli.training.trainer import Trainer
 @pytest.fixture
 def setups(monkeypatch):
     chosen = [Setup("cpu", 1)]
-    monkeypatch.setattr(device_check, "usable_setups", lambda: chosen)
+    monkeypatch.setattr(device_check, "usable_setups", lambda threads: chosen)
     for name, value in {"SECONDS": 0, "WARM_UPDATES": 3, "MAP": "3m"}.items():
         monkeypatch.setattr(device_check, name, value)
     return chosen

@@ -10,7 +10,7 @@ from emix_cli.training import first_run
 env = emix_cli.make_env(emix_cli.make_spec(map="3m"))
 first_run.compile_on_two_cores(env)
 env.reset([0])
-print(first_run.is_compiled(play), sum(play.stats.cache_hits.values()), sum(play.stats.cache_misses.values()))
+print(not first_run.is_worth_caching(play), sum(play.stats.cache_hits.values()), sum(play.stats.cache_misses.values()))
 """
 
 

@@ -59,6 +59,8 @@ def signal_during(monkeypatch, method, call, number=signal.SIGTERM):
     ],
 )
 def test_half_a_run_a_stop_and_the_other_half(monkeypatch, algo, settings):
+    # Otherwise the clock decides whether the stop saves a state that has episodes yet.
+    monkeypatch.setattr(snapshot, "MARK_INTERVAL_PER_COST", 0)
     train(spec_for(algo, **settings), "whole")
     signal_during(monkeypatch, "learn", 3)
     with pytest.raises(KeyboardInterrupt):

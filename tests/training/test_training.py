@@ -98,7 +98,7 @@ def test_training_tests_and_evaluations_never_share_a_seed():
     ranges = [
         {s // 2**30 for seed in range(50) for s in episode_seeds(seed, purpose, 2**30 - 5, 10)} for purpose in Purpose
     ]
-    assert ranges == [{0}, {1}, {2}]
+    assert ranges == [{0}, {1}, {2}, {3}]
 
 
 def test_wilson_intervals():

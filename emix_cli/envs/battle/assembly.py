@@ -4,15 +4,18 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emix_cli.envs.battle import records
+from emix_cli.envs.battle.armies import Ranges
 from emix_cli.envs.battle.catalogue import Healer, UnitKind, Weapon, unit_kinds
 from emix_cli.envs.battle.encoding import KILL_REWARD, WIN_REWARD
-from emix_cli.envs.battle.formation import Spawn
 from emix_cli.envs.battle.geometry import ALLOWED_OVERLAP
+from emix_cli.envs.battle.lineup import request_units_alone
 from emix_cli.envs.battle.paths import survey
 from emix_cli.envs.battle.records import GROUND, LOOPS_PER_SECOND, NOBODY, UNIT, Records
 from emix_cli.envs.battle.scenario import Scenario
+from emix_cli.envs.battle.view import View
 
 FULL_RETURN = 20
 LONG_AGO = -10_000
@@ -24,6 +27,12 @@ _ATTRIBUTES = {
     "structure": records.STRUCTURE,
 }
 _EFFECTS = {"instant": records.INSTANT, "missile": records.MISSILE, "blast": records.BLAST, "beams": records.BEAMS}
+_ENEMY_ORDERS = {
+    "none": records.NO_ORDER,
+    "attack_move": records.ATTACK_MOVE,
+    "attack_agents": records.ATTACK_AGENTS,
+    "attack_nearest": records.ATTACK_NEAREST,
+}
 _LOCOMOTIONS = {"walks": records.WALKS, "strides": records.STRIDES, "flies": records.FLIES}
 
 
@@ -75,73 +84,130 @@ def _healer_fields(healer: Healer) -> dict[str, float]:
     }
 
 
-def _unit_fields(spawn: Spawn, is_agent: bool, type_bits: list[str]) -> dict[str, float]:
+def _unit_fields(name: str, is_agent: bool, scenario: Scenario, view: View) -> dict[str, float]:
+    kind, type_bits = unit_kinds()[name].for_side(is_agent), scenario.type_bits(is_agent)
+    ranges = (scenario.ranges or {}).get(name, Ranges()) if view.use_unit_ranges else Ranges()
     return {
-        "x": spawn.position[0],
-        "y": spawn.position[1],
         "alive": True,
         "is_agent": is_agent,
-        "kind": list(unit_kinds()).index(spawn.name),
-        "type_bit": type_bits.index(spawn.name) if type_bits else NOBODY,
+        "kind": list(unit_kinds()).index(name),
+        "name_rank": sorted(unit_kinds()).index(name),
+        "type_bit": type_bits.index(name) if type_bits else NOBODY,
+        "sight": ranges.sight,
+        "aim_range": ranges.attack,
         **dict.fromkeys(["target", "strike_target", "patient_of", "fired_on", "last_action"], NOBODY),
         **dict.fromkeys(["last_hurt", "fired_at"], LONG_AGO),
-        **_body_fields(spawn.kind),
-        **(_weapon_fields(spawn.kind.weapon) if spawn.kind.weapon else {}),
-        **(_healer_fields(spawn.kind.healer) if spawn.kind.healer else {}),
+        **_body_fields(kind),
+        **(_weapon_fields(kind.weapon) if kind.weapon else {}),
+        **(_healer_fields(kind.healer) if kind.healer else {}),
     }
 
 
-def starting_units(scenario: Scenario) -> Records:
-    agents, enemies = scenario.spawns
-    units = np.zeros(len(agents) + len(enemies), UNIT)
-    for index, spawn in enumerate(agents + enemies):
-        is_agent = index < len(agents)
-        for name, value in _unit_fields(spawn, is_agent, scenario.type_bits(is_agent)).items():
-            units[name][index] = value
-    return units
+def _fill(rows: Records, fields: dict[str, float]) -> Records:
+    for name, value in fields.items():
+        rows[name] = value
+    return rows
 
 
-def battle_constants(scenario: Scenario) -> dict[str, float]:
-    agents, enemies = scenario.spawns
-    order = scenario.enemy_order
+def fresh_units(scenario: Scenario, view: View, units: list[tuple[str, bool]]) -> Records:
+    """A record, with no place yet, for each kind's name and whether it is an agent."""
+    made = {unit: _fill(np.zeros(1, UNIT), _unit_fields(*unit, scenario, view)) for unit in set(units)}
+    return np.array([made[unit][0] for unit in units], UNIT)
+
+
+def roster(scenario: Scenario, view: View) -> tuple[Records, Records]:
+    """The slots, and the recruits that they choose among."""
+    slots = np.zeros(len(scenario.slots), records.SLOT)
+    offers: list[tuple[tuple[str, bool], float]] = []
+    for index, slot in enumerate(scenario.slots):
+        group, chances = slot.group, slot.kinds_from.chances
+        (x, y), (far_x, far_y) = group.within or [slot.position or group.at or (0, 0)] * 2
+        fields = {
+            "first_recruit": len(offers),
+            "n_recruits": len(chances),
+            "copies": NOBODY if slot.copies is None else slot.copies,
+            "not_all": list(chances).index(group.not_all) if group.not_all else NOBODY,
+            "ends_group": slot.ends_group,
+            "is_exact": slot.position is not None,
+        }
+        _fill(slots[index : index + 1], fields | {"x": x, "y": y, "span_x": far_x - x, "span_y": far_y - y})
+        offers += [((name, slot.is_agent), chance) for name, chance in chances.items()]
+    recruits = fresh_units(scenario, view, [unit for unit, _ in offers])
+    recruits["chance"] = [chance for _, chance in offers]
+    return slots, recruits
+
+
+def mean_enemy_life(scenario: Scenario) -> float:
+    """The enemy army's life and shields, on average over its draws."""
+    return sum(
+        share * (unit_kinds()[name].life + unit_kinds()[name].shields)
+        for slot in scenario.army(of_agents=False)
+        for name, share in slot.kinds_from.shares.items()
+    )
+
+
+def _battle_constants(scenario: Scenario, view: View) -> dict[str, float]:
+    order, starts, layout = scenario.enemy_order, scenario.starts, scenario.layout
     (goal_x, goal_y), (far_x, far_y) = order.goal_ends or ((0, 0), (0, 0))
-    most_reward = WIN_REWARD + sum(KILL_REWARD + enemy.kind.life + enemy.kind.shields for enemy in enemies)
     return {
-        "n_units": len(agents) + len(enemies),
-        "n_agents": len(agents),
+        "n_units": len(scenario.slots),
+        "n_agents": layout.n_agents,
         "limit": scenario.limit,
         "width": scenario.grid.width,
         "height": scenario.grid.height,
         "scale_x": scenario.playable_size[0],
         "scale_y": scenario.playable_size[1],
-        "ally_type_bits": len(scenario.type_bits(of_agents=True)),
-        "enemy_type_bits": len(scenario.type_bits(of_agents=False)),
-        "ally_shields": scenario.has_shields(of_agents=True),
-        "enemy_shields": scenario.has_shields(of_agents=False),
-        "enemy_marches": order.kind == "attack_move",
-        "enemy_hunts": order.kind == "attack_agents",
+        "has_starts": starts is not None,
+        "reflect_chance": starts.reflect / (starts.reflect + starts.surrounded) if starts else 0,
+        "enemy_order": _ENEMY_ORDERS[order.kind],
         "goal_x": goal_x,
         "goal_y": goal_y,
         "goal_span_x": far_x - goal_x,
         "goal_span_y": far_y - goal_y,
-        "reward_scale": FULL_RETURN / most_reward,
-        "widest_radius": max(spawn.kind.radius for spawn in agents + enemies),
+        "reward_scale": FULL_RETURN / (WIN_REWARD + KILL_REWARD * layout.n_enemies + mean_enemy_life(scenario)),
+        "pays_regeneration": scenario.reward_regeneration is not False,
+        "masks_range": view.action_mask,
+        "hides_enemies": view.hides_enemies,
+        "wipes_rows": view.wipe_enemy_rows,
+        "states_actions": view.state_last_action,
+        "permit_chance": view.prob_obs_enemy,
     }
+
+
+def fresh_battles(scenario: Scenario, view: View, count: int) -> Records:
+    battles = _fill(np.zeros(count, records.BATTLE), _battle_constants(scenario, view))
+    for view_name, blocks in ("OBS", scenario.layout.observation), ("STATE", scenario.layout.state):
+        for name, (start, _, columns) in blocks.items():
+            places = {
+                column: columns.index(column) if column in columns else NOBODY for column in records.COLUMNS.split()
+            }
+            number = getattr(records, f"{view_name}_{name.upper()}")
+            _fill(battles["blocks"][:, number], places | {"start": start, "width": len(columns)})
+    return battles
+
+
+def draw_armies(scenario: Scenario, seed: int) -> tuple[list[str], NDArray[np.float64]]:
+    """Each slot's kind, and the point [slot, (x, y)] at which it is asked for, as in the episode with this seed."""
+    battles, (slots, recruits) = fresh_battles(scenario, View(), 1), roster(scenario, View())
+    battles["random_state"] = seed
+    request_units_alone(battles, slots, recruits)
+    requests, names = battles["requests"][0, : len(slots)], list(unit_kinds())
+    return [names[kind] for kind in recruits["kind"][requests["recruit"]]], np.stack([requests["x"], requests["y"]], 1)
 
 
 @lru_cache(maxsize=4)
 def ground_of(scenario: Scenario) -> Records:
     grid = scenario.grid
-    spawns = [spawn for army in scenario.spawns for spawn in army]
-    layers = ["walks", "strides"] if any(spawn.kind.locomotion == "strides" for spawn in spawns) else ["walks"]
+    kinds = [unit_kinds()[name] for side in (True, False) for name in scenario.kinds(side)]
+    layers = ["walks", "strides"] if any(kind.locomotion == "strides" for kind in kinds) else ["walks"]
     passable = np.array(
         [[[grid.admits(layer, x, y) for y in range(grid.height)] for x in range(grid.width)] for layer in layers]
     )
     walkable = passable[records.WALKS].copy()
     x, y = np.indices(walkable.shape) + 0.5
-    for spawn in spawns:
-        if "structure" in spawn.kind.attributes:
-            walkable &= np.hypot(x - spawn.position[0], y - spawn.position[1]) > spawn.kind.radius
+    for slot in scenario.slots:
+        if slot.group.unit and slot.position and "structure" in (kind := unit_kinds()[slot.group.unit]).attributes:
+            walkable &= np.hypot(x - slot.position[0], y - slot.position[1]) > kind.radius
     ground = np.zeros(1, GROUND)
     ground["walkable"][0, : grid.width, : grid.height] = walkable
     for layer, (cells, waypoints) in enumerate(map(survey, passable)):

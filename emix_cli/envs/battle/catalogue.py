@@ -20,7 +20,7 @@ class Weapon(Settings):
     damage: float
     bonus: dict[Attribute, float] = {}
     hits_air: bool = False
-    needs_no_order: bool = False
+    turret: bool = False  # it keeps its aim while the unit walks, and fires unbidden while the unit is idle
     windup_loops: int
     hold_loops: int
     second_hit_loops: int = 0

@@ -3,14 +3,13 @@
 from emix_cli.compiled import kernel
 from emix_cli.envs.battle.geometry import ALLOWED_OVERLAP, TINY, length
 from emix_cli.envs.battle.neighbours import lowest, neighbours, note_outlines, note_place
-from emix_cli.envs.battle.records import AT_ONCE, BLOCKED, FLIES, OPEN, Battle, Ground, Unit
+from emix_cli.envs.battle.records import AT_ONCE, BLOCKED, FLIES, IDLE, NOBODY, OPEN, WALK, Battle, Ground, Unit
 
 # No shove may carry a unit's centre over a wall.
 LONGEST_SHOVE = 0.25
-PASSES = 2
+# The share of an overlap that the less firm of two walkers gives up.
+WALKERS_YIELD = 0.65
 LEAST_OVERLAP = 1e-4
-# The share of an overlap that the less firm of two units gives up.
-YIELD = 0.875
 
 
 @kernel
@@ -82,6 +81,14 @@ def _shove(battle: Battle, ground: Ground, unit: Unit, x: float, y: float, depth
         unit.y += y * min(depth, LONGEST_SHOVE)
         keep_off_walls(battle, ground, unit, from_x, from_y)
         note_place(battle, unit)
+        unit.jostled = True
+
+
+@kernel
+def _stop_if_goal_is_taken(unit: Unit, other: Unit, width: float) -> None:
+    """An agent's move ends when it bumps into a firing friend that stands on its goal. It is then idle."""
+    if unit.is_agent and other.is_agent and other.planted and unit.order == WALK and unit.target == NOBODY:
+        unit.order = IDLE if length(other.x - unit.goal_x, other.y - unit.goal_y) < width else WALK
 
 
 @kernel
@@ -90,36 +97,61 @@ def _part(battle: Battle, ground: Ground, unit: Unit, other: Unit, width: float)
     apart = length(dx, dy)
     x, y = (dx / apart, dy / apart) if apart > TINY else (1.0, 0.0)
     lead = _firmness(unit, other) - _firmness(other, unit)
-    most = 1.0 if unit.planted or other.planted else YIELD
+    most = WALKERS_YIELD if unit.pace > 0 and other.pace > 0 else 1.0
     share = 0.5 if abs(lead) < 1e-6 else 1 - most if lead > 0 else most
+    _stop_if_goal_is_taken(unit, other, width)
+    _stop_if_goal_is_taken(other, unit, width)
     _shove(battle, ground, unit, -x, -y, (width - apart) * share)
     _shove(battle, ground, other, x, y, (width - apart) * (1 - share))
+
+
+@kernel
+def _rein_in(battle: Battle, ground: Ground, unit: Unit) -> None:
+    """No push makes a unit faster than it walks, so a crowd that presses together slows down."""
+    dx, dy = unit.x - unit.from_x, unit.y - unit.from_y
+    moved = length(dx, dy)
+    if moved > unit.speed:
+        unit.x, unit.y = unit.from_x + dx * unit.speed / moved, unit.from_y + dy * unit.speed / moved
+        keep_off_walls(battle, ground, unit, unit.from_x, unit.from_y)
+        note_place(battle, unit)
+
+
+@kernel
+def _keep_off_the_planted(battle: Battle, ground: Ground, unit: Unit) -> None:
+    """Last, or a crowd would squeeze its walkers through a ring of attackers."""
+    for first in range(0, battle.n_living, AT_ONCE):
+        found = neighbours(battle, first, unit, unit.radius - ALLOWED_OVERLAP - LEAST_OVERLAP, 0.0, 0.0)
+        while found:
+            other, found = battle.units[battle.by_x[first + lowest(found)]], found & (found - 1)
+            if other.planted and unit.space >> other.kind & 1:
+                dx, dy = unit.x - other.x, unit.y - other.y
+                apart = length(dx, dy) + TINY
+                _shove(
+                    battle, ground, unit, dx / apart, dy / apart, unit.radius + other.radius - ALLOWED_OVERLAP - apart
+                )
 
 
 @kernel
 def separate(battle: Battle, ground: Ground) -> None:
     sort_by_x(battle)
     note_outlines(battle)
-    for _ in range(PASSES):
-        touched = False
-        for rank in range(battle.n_living):
-            unit = battle.units[battle.by_x[rank]]
-            east_limit = unit.x + unit.radius + battle.widest_radius - ALLOWED_OVERLAP
-            later = rank + 1
-            while later < battle.n_living:
-                found = neighbours(battle, later, unit, unit.radius - ALLOWED_OVERLAP - LEAST_OVERLAP, 0.0, 0.0)
-                if not found:
-                    later += AT_ONCE
-                    continue
-                later += lowest(found)
-                if battle.sorted_x[later] >= east_limit:
-                    break
-                other = battle.units[battle.by_x[later]]
-                width = unit.radius + other.radius - ALLOWED_OVERLAP
-                overlaps = (other.x - unit.x) ** 2 + (other.y - unit.y) ** 2 < (width - LEAST_OVERLAP) ** 2
-                if overlaps and unit.space >> other.kind & 1:
-                    _part(battle, ground, unit, other, width)
-                    touched = True
-                later += 1
-        if not touched:
-            break
+    for rank in range(battle.n_living):
+        unit, later = battle.units[battle.by_x[rank]], rank + 1
+        while later < battle.n_living:
+            found = neighbours(battle, later, unit, unit.radius - ALLOWED_OVERLAP - LEAST_OVERLAP, 0.0, 0.0)
+            if not found:
+                later += AT_ONCE
+                continue
+            later += lowest(found)
+            other = battle.units[battle.by_x[later]]
+            width = unit.radius + other.radius - ALLOWED_OVERLAP
+            overlaps = (other.x - unit.x) ** 2 + (other.y - unit.y) ** 2 < (width - LEAST_OVERLAP) ** 2
+            if overlaps and unit.space >> other.kind & 1:
+                _part(battle, ground, unit, other, width)
+            later += 1
+        # Its last pair has been seen to.
+        if unit.jostled:
+            _rein_in(battle, ground, unit)
+            if unit.pace > 0 and not unit.planted:
+                _keep_off_the_planted(battle, ground, unit)
+            unit.jostled = False

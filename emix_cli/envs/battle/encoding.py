@@ -4,13 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.compiled import clear, kernel
+from emix_cli.envs.battle import records
 from emix_cli.envs.battle.geometry import distance, side
 from emix_cli.envs.battle.orders import NO_OP, NORTH, STOP, heading
-from emix_cli.envs.battle.records import HEAL, NOBODY, Battle, Ground, Unit
-from emix_cli.envs.battle.scenario import ACTIONS_BEFORE_ATTACKS
+from emix_cli.envs.battle.records import HEAL, NOBODY, Battle, Block, Ground, Unit
+from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 
-SIGHT_RANGE = 9
-SHOOT_RANGE = 6
 KILL_REWARD = 10
 WIN_REWARD = 200
 
@@ -18,87 +17,86 @@ Features = NDArray[np.float32]
 
 
 @kernel
-def _write_mask(battle: Battle, ground: Ground, unit: Unit, avail: NDArray[np.bool_]) -> None:
-    """All but the attacks, which are written with the enemies' features."""
+def _write_moves(battle: Battle, ground: Ground, unit: Unit, obs: Features, avail: NDArray[np.bool_]) -> None:
     avail[STOP] = True
     for action in range(NORTH, ACTIONS_BEFORE_ATTACKS):
         dx, dy = heading(action)
         x, y = int(unit.x + dx), int(unit.y + dy)
         avail[action] = 0 <= x < battle.width and 0 <= y < battle.height and ground.walkable[x, y] > 0
-    if unit.effect == HEAL:
-        for index in range(min(battle.n_agents, len(avail) - ACTIONS_BEFORE_ATTACKS)):
-            ally = battle.units[index]
-            in_reach = ally.alive and distance(unit, ally) <= SHOOT_RANGE
-            avail[ACTIONS_BEFORE_ATTACKS + index] = in_reach and ally.effect != HEAL
+        obs[battle.blocks[records.OBS_MOVES].start + action - NORTH] = avail[action]
 
 
 @kernel
-def _trait_count(battle: Battle, of_agents: bool) -> int:
-    return int(
-        battle.ally_shields + battle.ally_type_bits if of_agents else battle.enemy_shields + battle.enemy_type_bits
-    )
+def _allow_targets(battle: Battle, unit: Unit, reach: float, avail: NDArray[np.bool_]) -> None:
+    """A healer's targets are its allies, except other healers."""
+    heals = unit.effect == HEAL
+    first, end = side(battle, heals)
+    for place in range(min(end - first, len(avail) - ACTIONS_BEFORE_ATTACKS)):
+        other = battle.units[first + place]
+        in_reach = other.alive and distance(unit, other) <= reach
+        avail[ACTIONS_BEFORE_ATTACKS + place] = in_reach and not (heals and other.effect == HEAL)
 
 
 @kernel
-def _write_traits(battle: Battle, unit: Unit, features: Features, at: int) -> None:
-    """The shield, if the unit's side has shields, then the one-hot of its kind."""
+def _write_body(block: Block, unit: Unit, features: Features, row: int) -> None:
+    features[row + block.health] = unit.health / unit.max_health
     if unit.max_shield > 0:
-        features[at] = unit.shield / unit.max_shield
+        features[row + block.shield] = unit.shield / unit.max_shield
     if unit.type_bit != NOBODY:
-        shields = battle.ally_shields if unit.is_agent else battle.enemy_shields
-        features[at + shields + unit.type_bit] = 1
+        features[row + block.kind + unit.type_bit] = 1
 
 
 @kernel
 def _write_observation(battle: Battle, ground: Ground, index: int, obs: Features, avail: NDArray[np.bool_]) -> None:
     unit = battle.units[index]
-    _write_mask(battle, ground, unit, avail)
-    at = 0
-    for action in range(NORTH, ACTIONS_BEFORE_ATTACKS):
-        obs[at] = avail[action]
-        at += 1
+    sight, per_sight = unit.sight, 1 / unit.sight
+    _write_moves(battle, ground, unit, obs, avail)
+    if unit.effect == HEAL:
+        _allow_targets(battle, unit, unit.aim_range, avail)
     for of_agents in False, True:
-        width = 5 + _trait_count(battle, of_agents)
+        block = battle.blocks[records.OBS_ALLIES if of_agents else records.OBS_ENEMIES]
         first, end = side(battle, of_agents)
+        row = block.start
         for place in range(first, end):
             if place == index:
                 continue
             other = battle.units[place]
             apart = distance(unit, other) if other.alive else np.inf
-            if apart < SIGHT_RANGE:
+            if apart < sight:
                 attack = ACTIONS_BEFORE_ATTACKS + place - first
                 if not of_agents and unit.effect != HEAL:
-                    avail[attack] = apart <= SHOOT_RANGE
-                obs[at] = of_agents or avail[attack]
-                obs[at + 1] = apart * (1 / SIGHT_RANGE)
-                obs[at + 2] = (other.x - unit.x) * (1 / SIGHT_RANGE)
-                obs[at + 3] = (other.y - unit.y) * (1 / SIGHT_RANGE)
-                obs[at + 4] = other.health / other.max_health
-                _write_traits(battle, other, obs, at + 5)
-            at += width
-    obs[at] = unit.health / unit.max_health
-    _write_traits(battle, unit, obs, at + 1)
+                    avail[attack] = apart <= unit.aim_range
+                obs[row + block.flag] = of_agents or avail[attack]
+                obs[row + block.distance] = apart * per_sight
+                obs[row + block.dx] = (other.x - unit.x) * per_sight
+                obs[row + block.dy] = (other.y - unit.y) * per_sight
+                _write_body(block, other, obs, row)
+            row += block.width
+    own = battle.blocks[records.OBS_OWN]
+    _write_body(own, unit, obs, own.start)
+    if own.x != NOBODY:
+        obs[own.start + own.x], obs[own.start + own.y] = unit.x / battle.width, unit.y / battle.height
+    if not battle.masks_range:
+        _allow_targets(battle, unit, np.inf, avail)
 
 
 @kernel
-def _write_state(battle: Battle, state: Features, n_actions: int) -> None:
-    at = 0
+def _write_state(battle: Battle, state: Features) -> None:
+    last_actions = battle.blocks[records.STATE_LAST_ACTIONS]
     for index in range(battle.n_units):
         unit = battle.units[index]
-        position = at + (2 if unit.is_agent else 1)
+        block = battle.blocks[records.STATE_ALLIES if unit.is_agent else records.STATE_ENEMIES]
+        row = block.start + block.width * (index if unit.is_agent else index - battle.n_agents)
         if unit.alive:
-            state[at] = unit.health / unit.max_health
+            _write_body(block, unit, state, row)
             if unit.is_agent and unit.effect == HEAL:
-                state[at + 1] = unit.energy / unit.max_energy
+                state[row + block.cooldown] = unit.energy / unit.max_energy
             elif unit.is_agent:
-                state[at + 1] = max(unit.cooldown, 0.0) / unit.cooldown_scale
-            state[position] = (unit.x - battle.width / 2) / battle.scale_x
-            state[position + 1] = (unit.y - battle.height / 2) / battle.scale_y
-            _write_traits(battle, unit, state, position + 2)
-        at = position + 2 + _trait_count(battle, unit.is_agent)
-    for index in range(battle.n_agents):
-        if battle.units[index].last_action != NOBODY:
-            state[at + index * n_actions + battle.units[index].last_action] = 1
+                state[row + block.cooldown] = max(unit.cooldown, 0.0) / unit.cooldown_scale
+            state[row + block.x] = (unit.x - battle.width / 2) / battle.scale_x
+            state[row + block.y] = (unit.y - battle.height / 2) / battle.scale_y
+        if unit.last_action != NOBODY and battle.states_actions:
+            state[last_actions.start + index * last_actions.width + unit.last_action] = 1
 
 
 @kernel
@@ -108,7 +106,7 @@ def observe(
     clear(state)
     clear(obs)
     clear(avail)
-    _write_state(battle, state, avail.shape[1])
+    _write_state(battle, state)
     for index in range(battle.n_agents):
         alive[index] = battle.units[index].alive
         if alive[index]:
@@ -144,6 +142,7 @@ def score(battle: Battle, worth_before: float) -> tuple[float, bool, bool, bool]
     allies_fight, enemies_fight = _can_fight(battle, True), _can_fight(battle, False)
     won = allies_fight and not enemies_fight
     terminated = not (allies_fight and enemies_fight)
-    # As in SMAC, a step in which the enemy recovers more than it loses also pays.
-    reward = (abs(worth_before - enemy_worth(battle)) + WIN_REWARD * won) * battle.reward_scale
+    # A step in which the enemy recovers more than it loses pays in SMAC, and counts as nothing in SMACv2.
+    lost = worth_before - enemy_worth(battle)
+    reward = ((abs(lost) if battle.pays_regeneration else max(lost, 0.0)) + WIN_REWARD * won) * battle.reward_scale
     return reward, terminated, battle.steps >= battle.limit and not terminated, won

@@ -7,12 +7,26 @@ from emix_cli.compiled import entry_point, kernel
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.collisions import keep_off_walls, separate, sort_by_x
 from emix_cli.envs.battle.encoding import enemy_worth, observe, score
+from emix_cli.envs.battle.enemy_orders import give_opening_order, send_idlers
 from emix_cli.envs.battle.geometry import gap
 from emix_cli.envs.battle.healing import can_heal, hangs_back, heal, seek_patient
+from emix_cli.envs.battle.lineup import enlist, request_units, seat_agents, settle
 from emix_cli.envs.battle.movement import advance, halt
 from emix_cli.envs.battle.neighbours import note_outlines, note_place
-from emix_cli.envs.battle.orders import command_agent, command_enemy
-from emix_cli.envs.battle.records import HEAL, IDLE, LOOPS_PER_STEP, NOBODY, WALK, Battle, Ground, Records, Unit
+from emix_cli.envs.battle.orders import command_agent
+from emix_cli.envs.battle.records import (
+    ATTACK_NEAREST,
+    HEAL,
+    IDLE,
+    LOOPS_PER_STEP,
+    NOBODY,
+    WALK,
+    Battle,
+    Ground,
+    Records,
+    Unit,
+)
+from emix_cli.envs.battle.sightings import forget_sightings, hide_enemies, shuffle_viewers
 from emix_cli.envs.battle.targeting import SCAN_INTERVAL, aim_turret, scan, set_target
 from emix_cli.envs.battle.weapons import attack, land_strike, recover
 from emix_cli.envs.chance import random_bits
@@ -49,7 +63,7 @@ def _review_target(battle: Battle, index: int) -> None:
     if lost:
         set_target(unit, NOBODY)
     if unit.is_agent:
-        if unit.needs_no_order:
+        if unit.turret:
             aim_turret(battle, unit)
     elif lost or battle.loop % SCAN_INTERVAL == unit.scan_beat:
         if unit.effect == HEAL:
@@ -82,13 +96,13 @@ def _take_turn(battle: Battle, ground: Ground, index: int) -> None:
         goal_x, goal_y, apart = target.x, target.y, gap(unit, target)
         moves = not (heal(battle, index, apart) if unit.effect == HEAL else attack(battle, index, apart))
         unit.planted = not moves and unit.effect != HEAL
-    from_x, from_y = unit.x, unit.y
+    unit.from_x, unit.from_y = unit.x, unit.y
     if moves:
         advance(battle, ground, unit, goal_x, goal_y)
     else:
         halt(unit)
     if unit.pace > 0:
-        keep_off_walls(battle, ground, unit, from_x, from_y)
+        keep_off_walls(battle, ground, unit, unit.from_x, unit.from_y)
     note_place(battle, unit)
 
 
@@ -103,54 +117,67 @@ def _play_loop(battle: Battle, ground: Ground) -> None:
         if battle.units[index].strike_in > 0:
             land_strike(battle, index)
     separate(battle, ground)
+    if battle.enemy_order == ATTACK_NEAREST and battle.loop % SCAN_INTERVAL == battle.order_beat:
+        send_idlers(battle)
     _reshuffle(battle, listed)
 
 
 @kernel
-def _spawn(battle: Battle, starting_units: Records) -> None:
+def _spawn(battle: Battle, ground: Ground, slots: Records, recruits: Records) -> None:
     """The game lists enemies in its order of play: newest first, then reshuffled once."""
-    count, n_agents = len(starting_units), battle.n_agents
+    count, n_agents = battle.n_units, battle.n_agents
+    battle.sightings.random_state = ~battle.random_state
+    request_units(battle, slots, recruits)
+    settle(battle, ground, slots, recruits)
+    seat_agents(battle, recruits)
     battle.n_living = count
     for index in range(count):
-        battle.units[index] = starting_units[index]
+        enlist(battle, index, recruits, battle.scratch[index] if index < n_agents else index)
         battle.turns[index] = count - 1 - index
         battle.by_x[index] = index
     _reshuffle(battle, count)
-    slot = n_agents
+    listed = n_agents
     for place in range(count):
         if battle.turns[place] >= n_agents:
-            battle.units[slot] = starting_units[battle.turns[place]]
-            battle.turns[place] = slot
-            slot += 1
+            enlist(battle, listed, recruits, battle.turns[place])
+            battle.turns[place] = listed
+            listed += 1
     sort_by_x(battle)
-    command_enemy(battle)
+    note_outlines(battle)
+    give_opening_order(battle)
 
 
 @kernel
-def _play(battle: Battle, ground: Ground, starting_units: Records, film: Records) -> None:
-    starting = battle.loop == 0
-    if starting:
-        _spawn(battle, starting_units)
-    note_outlines(battle)
-    # The enemy has walked for one loop before the agents see anything.
-    for loop in range(1 if starting else LOOPS_PER_STEP):
-        _play_loop(battle, ground)
-        for index in range(film.shape[1]):
-            film[loop, index] = battle.units[index]
+def _show(battle: Battle, ground: Ground, now: Timestep, env: int) -> None:
+    starting = battle.loop == 1
+    if battle.hides_enemies:
+        forget_sightings(battle, starting)
+    # SMACv2's reset looks once itself, which hands out permits, before a learner asks for observations.
+    for _ in range(2 if starting and battle.hides_enemies else 1):
+        observe(battle, ground, now.obs[env], now.state[env], now.avail[env], now.alive[env])
+        if battle.hides_enemies:
+            shuffle_viewers(battle)
+            hide_enemies(battle, now.obs[env])
 
 
 @entry_point()
 def play(first: int, end: int, world: tuple[Records, ...], now: Timestep, actions: NDArray[np.int64]) -> None:
     """Start or step each running battle. Both in one function, so that the game loop is compiled once."""
-    battles, grounds, starting_units, film = world
+    battles, grounds, slots, recruits, film = world
     for env in range(first, end):
         if now.terminated[env] or now.truncated[env]:
             continue
-        battle = battles[env]
-        for index in range(battle.n_agents if battle.loop else 0):
+        battle, starting = battles[env], battles[env].loop == 0
+        if starting:
+            _spawn(battle, grounds[0], slots, recruits)
+        for index in range(0 if starting else battle.n_agents):
             command_agent(battle, index, actions[env, index])
         worth_before = enemy_worth(battle)
-        _play(battle, grounds[0], starting_units, film[env])
-        if battle.loop > 1:
+        # The enemy has walked for one loop before the agents see anything.
+        for loop in range(1 if starting else LOOPS_PER_STEP):
+            _play_loop(battle, grounds[0])
+            for index in range(film.shape[2]):
+                film[env, loop, index] = battle.units[index]
+        if not starting:
             now.reward[env], now.terminated[env], now.truncated[env], now.won[env] = score(battle, worth_before)
-        observe(battle, grounds[0], now.obs[env], now.state[env], now.avail[env], now.alive[env])
+        _show(battle, grounds[0], now, env)

@@ -7,10 +7,11 @@ import numpy as np
 from emix_cli.compiled import address_of
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import Timestep
-from emix_cli.envs.battle.assembly import battle_constants, ground_of, starting_units
+from emix_cli.envs.battle.assembly import fresh_battles, ground_of, roster
 from emix_cli.envs.battle.engine import play
-from emix_cli.envs.battle.records import BATTLE, GROUND, LOOPS_PER_STEP, UNIT
+from emix_cli.envs.battle.records import BATTLE, GROUND, LOOPS_PER_STEP, SLOT, UNIT
 from emix_cli.envs.battle.scenario import Scenario
+from emix_cli.envs.battle.view import View
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.stepping import CompiledEnv
@@ -21,28 +22,25 @@ UNITS_IN_A_PART = 250
 
 def compile_rules() -> None:
     """Into the cache, without the survey of a map."""
-    world = np.zeros(0, BATTLE), np.zeros(0, GROUND), np.zeros(0, UNIT), np.zeros((0, 0, 0), UNIT)
+    world = np.zeros(0, BATTLE), np.zeros(0, GROUND), np.zeros(0, SLOT), np.zeros(0, UNIT), np.zeros((0, 0, 0), UNIT)
     address_of(play, 0, 0, world, Timestep.empty(1, Shapes(1, 1, 1, 1, 1)), np.zeros((1, 1), np.int64))
 
 
 class BattleEnv(CompiledEnv):
     version = SIMULATOR_VERSION
 
-    def __init__(self, scenario: Scenario, size: int, filmed: bool = False) -> None:
+    def __init__(self, scenario: Scenario, size: int, filmed: bool = False, view: View | None = None) -> None:
         """With `filmed`, `film[env, loop]` holds the units after each loop of the latest step."""
         self.scenario = scenario
         self.shapes = scenario.shapes
         self.size = size
         self.ground = ground_of(scenario)
-        self.starting_units = starting_units(scenario)
-        n_units = len(self.starting_units)
-        self.battles = np.zeros(size, BATTLE)
-        for name, value in battle_constants(scenario).items():
-            self.battles[name] = value
+        view, n_units = view or View(), len(scenario.slots)
+        self.battles = fresh_battles(scenario, view, size)
         self.units = self.battles["units"][:, :n_units]
         self.film = np.zeros((size, LOOPS_PER_STEP, n_units if filmed else 0), UNIT)
         self.timestep = Timestep.empty(size, self.shapes)
-        self.rules, self.world = play, (self.battles, self.ground, self.starting_units, self.film)
+        self.rules, self.world = play, (self.battles, self.ground, *roster(scenario, view), self.film)
         self.together = -(-UNITS_IN_A_PART // n_units)
 
     def reset(self, seeds: Sequence[int]) -> Timestep:

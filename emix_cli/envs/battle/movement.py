@@ -6,7 +6,7 @@ from emix_cli.envs.battle.records import FLIES, NOBODY, WALKS, Battle, Ground, U
 from emix_cli.envs.battle.steering import steer
 
 # How much of its last heading a unit keeps while it chases.
-CHASE_INERTIA = 0.5
+CHASE_INERTIA = 0.7
 
 
 @kernel
@@ -47,7 +47,11 @@ def advance(battle: Battle, ground: Ground, unit: Unit, goal_x: float, goal_y: f
         x, y = (x + unit.velocity_x * (CHASE_INERTIA / unit.pace), y + unit.velocity_y * (CHASE_INERTIA / unit.pace))
         scale = 1 / (length(x, y) + TINY)
         x, y = x * scale, y * scale
+    speed = unit.speed
     if unit.locomotion == WALKS:
-        x, y = steer(battle, unit, x, y)
-    turn_towards(unit, x, y)
-    _travel(unit, x, y, min(unit.speed, unit.pace + unit.acceleration, apart))
+        swerved_x, swerved_y = steer(battle, unit, x, y)
+        # A swerve costs speed: what is left is the share of it that lay along the old heading.
+        speed, x, y = speed * (swerved_x * x + swerved_y * y), swerved_x, swerved_y
+    if not unit.turret:
+        turn_towards(unit, x, y)
+    _travel(unit, x, y, min(speed, unit.pace + unit.acceleration, apart))

@@ -1,11 +1,12 @@
-"""What units are told: SMAC's actions for the agents, and one opening order for the enemy."""
+"""SMAC's actions, as orders to the agents."""
 
 from emix_cli.compiled import kernel
+from emix_cli.envs.battle.beams import cut_sweep
+from emix_cli.envs.battle.geometry import distance
 from emix_cli.envs.battle.healing import can_heal
 from emix_cli.envs.battle.records import HEAL, IDLE, INSTANT, NOBODY, WALK, Battle, Unit
-from emix_cli.envs.battle.scenario import ACTIONS_BEFORE_ATTACKS
-from emix_cli.envs.battle.targeting import SCAN_INTERVAL, can_attack, set_target
-from emix_cli.envs.chance import below, uniform
+from emix_cli.envs.battle.targeting import can_attack, set_target
+from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 
 NO_OP, STOP, NORTH, SOUTH, EAST, WEST = range(ACTIONS_BEFORE_ATTACKS)
 MOVE_AMOUNT = 2
@@ -46,27 +47,10 @@ def command_agent(battle: Battle, index: int, action: int) -> None:
         else:
             target += battle.n_agents
             accepted = can_attack(unit, battle.units[target])
-        if accepted:
+        # Without the mask, SMACv2 sends nothing for a target that is out of range.
+        if accepted and (battle.masks_range or distance(unit, battle.units[target]) <= unit.aim_range):
             if target != unit.target:
                 _interrupt(unit, IDLE, target)
+            if target != unit.fired_on:
+                cut_sweep(battle, unit)
             unit.commanded = True
-
-
-@kernel
-def command_enemy(battle: Battle) -> None:
-    """A marching group keeps its shape. A hunting one shares the agents out in turn."""
-    units = battle.units
-    n_enemies = battle.n_units - battle.n_agents
-    along = uniform(battle)
-    shift_x, shift_y = battle.goal_x + along * battle.goal_span_x, battle.goal_y + along * battle.goal_span_y
-    for index in range(battle.n_agents, battle.n_units):
-        shift_x -= units[index].x / n_enemies
-        shift_y -= units[index].y / n_enemies
-    for index in range(battle.n_agents, battle.n_units):
-        unit = units[index]
-        unit.scan_beat = below(battle, SCAN_INTERVAL)
-        quarry = index % battle.n_agents
-        if battle.enemy_marches:
-            unit.order, unit.goal_x, unit.goal_y = WALK, unit.x + shift_x, unit.y + shift_y
-        elif battle.enemy_hunts and can_attack(unit, units[quarry]):
-            unit.target, unit.commanded = quarry, True

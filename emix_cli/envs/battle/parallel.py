@@ -14,6 +14,12 @@ from emix_cli.envs.battle.scenario import Scenario, find_scenario
 ByAgent = dict[str, Any]
 
 
+def _seat_kinds(scenario: Scenario) -> list[str]:
+    """Where any kind is drawn, a seat doesn't fix its agent's."""
+    kinds = [slot.group.unit for slot in scenario.army(of_agents=True)]
+    return sorted(map(str, kinds)) if all(kinds) else ["agent"] * len(kinds)
+
+
 class BattleParallelEnv(ParallelEnv):  # type: ignore[misc]
     """Every living agent gets the team's reward. A dead one is terminated and leaves `agents`.
 
@@ -27,7 +33,7 @@ class BattleParallelEnv(ParallelEnv):  # type: ignore[misc]
         self._env = BattleEnv(scenario, 1)
         self._random = np.random.default_rng()
         shapes = scenario.shapes
-        self.possible_agents = [f"{spawn.name}_{index}" for index, spawn in enumerate(scenario.spawns[0])]
+        self.possible_agents = [f"{kind}_{index}" for index, kind in enumerate(_seat_kinds(scenario))]
         self._seats = {agent: index for index, agent in enumerate(self.possible_agents)}
         self.agents: list[str] = []
         self.state_space = spaces.Box(-np.inf, np.inf, (shapes.state_size,), np.float32)

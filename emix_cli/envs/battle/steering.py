@@ -5,10 +5,10 @@ from emix_cli.envs.battle.geometry import ALLOWED_OVERLAP, length
 from emix_cli.envs.battle.neighbours import lowest, neighbours
 from emix_cli.envs.battle.records import AT_ONCE, Battle, Unit
 
-LOOKAHEAD = 0.18
+LOOKAHEAD = 0.1
 # A swerve is this much sideways for each cell forwards, per cell of lane to be cleared.
-SWERVE_GAIN = 0.7
-SWERVE_MARGIN = 0.25
+SWERVE_GAIN = 0.6
+SWERVE_MARGIN = 0.3
 MOST_IN_A_WALL = 3
 # A dead heat is broken to the right.
 RIGHT_BIAS = 1e-3
@@ -25,20 +25,15 @@ def _is_obstacle(unit: Unit, other: Unit, dx: float, dy: float) -> bool:
 def _gather_obstacles(battle: Battle, unit: Unit, x: float, y: float) -> int:
     """List the obstacles just ahead in `battle.scratch`, and count them."""
     reach = 2 * unit.radius + unit.speed + LOOKAHEAD
-    # Nothing behind counts, so a unit heading east need not look far to the west.
-    furthest = reach + battle.widest_radius
-    east, west = furthest * (1.0 if x > 0 else abs(y)), furthest * (1.0 if x < 0 else abs(y))
-    west_end, east_end, count = unit.x - west - unit.speed, unit.x + east + unit.speed, 0
+    count = 0
     for first in range(0, battle.n_living, AT_ONCE):
         found = neighbours(battle, first, unit, reach, x, y)
         found &= ~(int(0 <= unit.rank_by_x - first < AT_ONCE) << (unit.rank_by_x - first) % AT_ONCE)
         while found:
-            rank, found = first + lowest(found), found & (found - 1)
-            index, sorted_x = battle.by_x[rank], battle.sorted_x[rank]
+            index, found = battle.by_x[first + lowest(found)], found & (found - 1)
             other = battle.units[index]
             dx, dy = other.x - unit.x, other.y - unit.y
             near = (dx * x + dy * y > 0) & (dx * dx + dy * dy <= (reach + other.radius) ** 2)
-            near &= ((rank > unit.rank_by_x) | (sorted_x > west_end)) & (sorted_x < east_end)
             battle.scratch[count] = index
             count += near & other.alive & (index != unit.target) & _is_obstacle(unit, other, dx, dy)
     return count

@@ -7,8 +7,7 @@ from emix_cli.envs.battle.records import FLIES, HEAL, IDLE, NOBODY, WALK, Battle
 SCAN_INTERVAL = 8
 CALL_RADIUS = 4
 LEASH = 21
-# Loops between choosing a target and starting on it.
-FIRST_REACTION, SWITCH_REACTION = 1, 2
+THREAT_MARGIN = 1.5
 # Each preference outweighs those after it, and any distance.
 THREAT, IN_RANGE, ENGAGED = 4000, 2000, 1000
 UNFIT = -1e9
@@ -32,35 +31,36 @@ def set_target(unit: Unit, target: int) -> None:
 def _appeal(battle: Battle, enemy: int, index: int, is_known: bool) -> float:
     """How much an enemy wants to attack an agent. Beyond scan range, only an agent that it knows of counts.
 
-    Agents never fight back on their own, so one is a threat only to the unit that it has been told to attack.
+    Agents never fight back on their own, so one is a threat only to the unit that it has been told to attack, and
+    only once it has all but reached it.
     """
     unit, agent = battle.units[enemy], battle.units[index]
     apart = distance(unit, agent)
     edge = apart - unit.radius - agent.radius
     if not can_attack(unit, agent) or not (edge <= unit.scan_range or (is_known and unit.speed > 0)):
         return UNFIT
-    appeal = THREAT * (agent.always_threatens or agent.target == enemy) - apart
+    threatens = agent.always_threatens or (agent.target == enemy and edge <= agent.range + THREAT_MARGIN)
+    appeal = THREAT * threatens - apart
     if edge <= unit.range:
         appeal += IN_RANGE + ENGAGED * (index == unit.target)
     return float(appeal)
 
 
 @kernel
-def _acquire(battle: Battle, unit: Unit, target: int) -> None:
+def _acquire(unit: Unit, target: int) -> None:
     if target == unit.target:
         return
     if unit.target == NOBODY:
         unit.post_x, unit.post_y = unit.x, unit.y
         if unit.order == IDLE:
             unit.order, unit.goal_x, unit.goal_y = WALK, unit.x, unit.y
-    unit.ready_at = battle.loop + unit.hold + (FIRST_REACTION if unit.target == NOBODY else SWITCH_REACTION)
     set_target(unit, target)
 
 
 @kernel
 def scan(battle: Battle, enemy: int) -> None:
     unit = battle.units[enemy]
-    if unit.commanded or unit.windup > 0:
+    if unit.commanded:
         return
     remembered = unit.target if length(unit.x - unit.post_x, unit.y - unit.post_y) <= LEASH else NOBODY
     best, most = NOBODY, UNFIT
@@ -69,7 +69,7 @@ def scan(battle: Battle, enemy: int) -> None:
             appeal = _appeal(battle, enemy, index, index == remembered)
             if appeal > most:
                 best, most = index, appeal
-    _acquire(battle, unit, best)
+    _acquire(unit, best)
 
 
 @kernel
@@ -77,16 +77,16 @@ def raise_alarm(battle: Battle, victim: Unit, attacker: int) -> None:
     """An enemy that is hit, and its friends nearby, turn on the attacker unless they have a better target."""
     for enemy in range(battle.n_agents, battle.n_units):
         unit = battle.units[enemy]
-        free = unit.alive and unit.target != attacker and unit.windup == 0 and not unit.commanded
+        free = unit.alive and unit.target != attacker and not unit.commanded
         if free and gap(victim, unit) <= CALL_RADIUS:
             present = UNFIT if unit.target == NOBODY else _appeal(battle, enemy, unit.target, True)
             if _appeal(battle, enemy, attacker, True) > present:
-                _acquire(battle, unit, attacker)
+                _acquire(unit, attacker)
 
 
 @kernel
 def aim_turret(battle: Battle, unit: Unit) -> None:
-    """An agent whose weapon needs no order fires, while it stands idle, at the nearest enemy in range."""
+    """An agent with a turret fires, while it stands idle, at the nearest enemy in range."""
     if unit.commanded or unit.order != IDLE:
         return
     if unit.target == NOBODY or gap(unit, battle.units[unit.target]) > unit.range:

@@ -34,6 +34,10 @@ class Terrain:
     def admits(self, locomotion: str, x: float, y: float) -> bool:
         return self.contains(x, y) and self.rows[math.floor(y)][math.floor(x)] in PASSABLE[locomotion]
 
+    def has_ground_inside(self, border: int) -> bool:
+        inside = (row[border : self.width - border] for row in self.rows[border : self.height - border])
+        return any(cell in PASSABLE["walks"] for row in inside for cell in row)
+
 
 @cache
 def load_terrain(name_or_text: str) -> Terrain:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from emix_cli.envs import SIMULATOR_VERSION
+from emix_cli.envs import PREDATOR_PREY_VERSION
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.predator_prey.hunt import Hunt
 from emix_cli.envs.predator_prey.rules import BODY, EMPTY, OUTSIDE, RIM, ROUND, play
@@ -13,7 +13,7 @@ from emix_cli.envs.stepping import CompiledEnv
 
 
 class PredatorPreyEnv(CompiledEnv):
-    version = SIMULATOR_VERSION
+    version = PREDATOR_PREY_VERSION
     together = 128
 
     def __init__(self, hunt: Hunt, size: int) -> None:

@@ -19,11 +19,11 @@ VARIANTS: dict[str, dict[str, float]] = {
 
 
 class Hunt(Settings):
-    grid_size: Annotated[int, Field(ge=2, le=64)] = 10
-    predators: Annotated[int, Field(ge=2, le=128)] = 8
-    prey: Annotated[int, Field(ge=1, le=128)]
-    penalty: Annotated[float, Field(ge=-1000, le=0)]
-    limit: Annotated[int, Field(ge=1, le=2000)] = 200
+    grid_size: Annotated[int, Field(ge=2, le=64)] = Field(default=10, description="Cells along each side")
+    predators: Annotated[int, Field(ge=2, le=128)] = Field(default=8, description="The agents")
+    prey: Annotated[int, Field(ge=1, le=128)] = Field(description="How many there are to catch")
+    penalty: Annotated[float, Field(ge=-1000, le=0)] = Field(description="For trying a catch alone")
+    limit: Annotated[int, Field(ge=1, le=2000)] = Field(default=200, description="Steps in an episode")
 
     @model_validator(mode="after")
     def _everyone_fits(self) -> Self:

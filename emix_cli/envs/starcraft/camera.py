@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from emix_cli.envs.battle.assembly import starting_units
-from emix_cli.envs.battle.catalogue import unit_kinds
-from emix_cli.envs.battle.records import HEAL, INSTANT, LOOPS_PER_STEP
-from emix_cli.envs.battle.scenario import ACTIONS_BEFORE_ATTACKS, smac_map
+from emix_cli.envs.battle.assembly import fresh_units
+from emix_cli.envs.battle.records import BEAMS, HEAL, INSTANT, LOOPS_PER_STEP, MISSILE
+from emix_cli.envs.battle.scenario import Scenario
+from emix_cli.envs.battle.view import View
+from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.scenes import BattleScene
 
 STOCK_TYPES = {
@@ -19,13 +20,11 @@ STOCK_TYPES = {
 class Camera:
     """The game is seen once a step. Motion in between is interpolated, and only the agents' shots are known."""
 
-    def __init__(self, map_name: str, env: Any) -> None:
-        self.scenario = smac_map(map_name)
-        units, names = starting_units(self.scenario), list(unit_kinds())
-        enemy_of_kind = {names[units["kind"][index]]: index for index in range(env.n_agents, len(units))}
-        enemies = [enemy_of_kind[STOCK_TYPES[env.enemies[index].unit_type]] for index in range(env.n_enemies)]
-        self.units = units[[*range(env.n_agents), *enemies]]
-        self.units["effect"][self.units["missile_speed"] > 0] = INSTANT
+    def __init__(self, scenario: Scenario, agent_kinds: list[str], env: Any) -> None:
+        self.scenario = scenario
+        enemies = [(STOCK_TYPES[env.enemies[index].unit_type], False) for index in range(env.n_enemies)]
+        self.units = fresh_units(scenario, View(), [(kind, True) for kind in agent_kinds] + enemies)
+        self.units["effect"][np.isin(self.units["effect"], [MISSILE, BEAMS])] = INSTANT
         self.loop = 0
 
     def follow(self, env: Any) -> list[BattleScene]:
@@ -36,6 +35,7 @@ class Camera:
         now["x"], now["y"] = [unit.pos.x for unit in seen], [unit.pos.y for unit in seen]
         now["facing_x"], now["facing_y"] = (side([unit.facing for unit in seen]) for side in (np.cos, np.sin))
         now["cooldown"], now["alive"] = [unit.weapon_cooldown for unit in seen], now["health"] > 0
+        before = before if self.loop else now
         loops = LOOPS_PER_STEP if self.loop else 1
         for agent, action in enumerate(np.argmax(env.last_action, 1) - ACTIONS_BEFORE_ATTACKS):
             heals = now["effect"][agent] == HEAL

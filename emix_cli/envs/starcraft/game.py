@@ -6,23 +6,31 @@ crash the whole environment is thrown away, and the next episode builds another.
 
 import contextlib
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from emix_cli.envs.battle.scenario import smac_map
+from emix_cli.envs.battle.view import SMACV2_ONLY
 from emix_cli.envs.hosting import Moment
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.envs.shapes import Shapes
+from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.errors import EmixError
 
+# Games that start together can pick the same port, so even a first launch is tried again.
 LAUNCH_ATTEMPTS = 3
 
 
 class Game:
-    def __init__(self, map_name: str, arguments: dict[str, Any]) -> None:
-        self.map_name, self.arguments = map_name, arguments
+    # Whether the package includes the step number in the sizes that it reports.
+    counts_step_number = False
+
+    def __init__(self, map_name: str, arguments: SmacArguments) -> None:
+        self.scenario, self.arguments = smac_map(map_name), arguments
+        self.agent_kinds = sorted(str(slot.group.unit) for slot in self.scenario.army(of_agents=True))
         self.env: Any = None
         self.mid_episode = False
         self.game_version = "not launched"
@@ -32,23 +40,34 @@ class Game:
     def _build(self, seed: int) -> Any:
         from smac.env import StarCraft2Env
 
-        return StarCraft2Env(map_name=self.map_name, seed=seed, **self.arguments)
+        arguments = self.arguments.model_dump(exclude=SMACV2_ONLY)
+        return StarCraft2Env(map_name=self.scenario.name, seed=seed, **arguments)
+
+    def _begin_episode(self, seed: int) -> None:
+        self.env.reset()
+
+    def _enemy_life(self) -> float:
+        """smac adds it again each time that it waits for units to appear."""
+        return float(sum(enemy.health_max + enemy.shield_max for enemy in self.env.enemies.values()))
 
     def shapes(self) -> Shapes:
         info = self._build(0).get_env_info()
-        # smac leaves the step number out of the sizes that it reports.
-        extra = int(self.arguments["obs_timestep_number"])
-        state_extra = extra * info["n_agents"] if self.arguments["obs_instead_of_state"] else 0
+        extra = int(self.arguments.obs_timestep_number and not self.counts_step_number)
+        state_extra = extra * info["n_agents"] if self.arguments.obs_instead_of_state else 0
         return Shapes(
             n_agents=info["n_agents"],
             n_actions=info["n_actions"],
             obs_size=info["obs_shape"] + extra,
             state_size=info["state_shape"] + state_extra,
             episode_limit=info["episode_limit"],
+            layout=self.scenario.layout if self.arguments.keeps_layout else None,
         )
 
     def version(self) -> str:
         return self.game_version
+
+    def remarks(self) -> list[str]:
+        return []
 
     def reset(self, seed: int) -> Moment:
         """The game takes a seed only at its launch, so later episodes continue the first one's stream."""
@@ -58,7 +77,7 @@ class Game:
             launching = self.env is None
             self.env = self.env or self._build(seed)
             try:
-                self.env.reset()
+                self._begin_episode(seed)
                 if not self.env.force_restarts:
                     if launching:
                         self._note_launch()
@@ -67,18 +86,13 @@ class Game:
                 cause = "it crashed while starting an episode"
             except Exception as error:
                 cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
-                if launching and not self.env.force_restarts:
-                    self.close()
-                    break
             self.close()
         raise EmixError(f"StarCraft II didn't start: {cause}")
 
     def _note_launch(self) -> None:
         env = self.env
         self.game_version = env._controller.ping().game_version
-        # smac adds the enemies' health again each time that it waits for units to appear.
-        health = sum(enemy.health_max + enemy.shield_max for enemy in env.enemies.values())
-        env.max_reward = env.n_enemies * env.reward_death_value + env.reward_win + health
+        env.max_reward = env.n_enemies * env.reward_death_value + env.reward_win + self._enemy_life()
 
     def _observe(self) -> Moment:
         env = self.env
@@ -90,10 +104,10 @@ class Game:
         )
         return self.last
 
-    def step(self, actions: NDArray[np.int64]) -> Moment:
+    def step(self, actions: Sequence[int]) -> Moment:
         timeouts = self.env.timeouts
         try:
-            reward, ended, info = self.env.step(actions.tolist())
+            reward, ended, info = self.env.step(list(map(int, actions)))
         except AssertionError:
             raise
         except Exception:
@@ -113,7 +127,7 @@ class Game:
 
         if self.env is None:
             return []
-        self.camera = self.camera or Camera(self.map_name, self.env)
+        self.camera = self.camera or Camera(self.scenario, self.agent_kinds, self.env)
         scenes: list[BattleScene] = self.camera.follow(self.env)
         return scenes
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from emix_cli.errors import EmixError
 
 INSTALL_SMAC = "in the emix checkout, run: pip install '.[sc2]'"
+# Every SMACv2 scenario is played on it.
+SMACV2_MAP = "32x32_flat"
 KNOWN_BUILDS = {"4.6.2": 69232, "4.10.0": 75689}
 _FOLDERS_AND_BINARIES = {
     "win32": ("C:/Program Files (x86)/StarCraft II", "SC2_x64.exe"),
@@ -24,23 +26,24 @@ class Finding(NamedTuple):
     remedy: str | None = None  # None when nothing is wrong
 
 
-def check_smac() -> Finding:
-    spec = importlib.util.find_spec("smac")
+def check_smac(package: str = "smac") -> Finding:
+    """Or smacv2."""
+    spec = importlib.util.find_spec(package)
     if spec is None or spec.origin is None:
-        return Finding("smac", "not installed", INSTALL_SMAC)
+        return Finding(package, "not installed", INSTALL_SMAC)
     folder = Path(spec.origin).parent
-    if not (folder / "env").is_dir():
+    if package == "smac" and not (folder / "env").is_dir():
         found = f"{folder} is PyPI's 'smac' (SMAC3), an unrelated AutoML package"
-        return Finding("smac", found, f"pip uninstall smac; then, {INSTALL_SMAC}")
+        return Finding(package, found, f"pip uninstall smac; then, {INSTALL_SMAC}")
     # In another process, since importing it changes global flags.
-    probe = "import sys; sys.path[:] = sys.argv[1:]; from smac.env import StarCraft2Env"
+    probe = f"import sys; sys.path[:] = sys.argv[1:]; from {package}.env import StarCraft2Env"
     result = subprocess.run([sys.executable, "-c", probe, *sys.path], capture_output=True, text=True, errors="replace")
     if result.returncode and "escriptor" in result.stderr:
-        return Finding("smac", "can't be imported with this protobuf", "pip install protobuf==3.20.3")
+        return Finding(package, "can't be imported with this protobuf", "pip install protobuf==3.20.3")
     if result.returncode:
         cause = (result.stderr.strip().splitlines() or ["no message"])[-1]
-        return Finding("smac", f"can't be imported: {cause}", INSTALL_SMAC)
-    return Finding("smac", str(folder))
+        return Finding(package, f"can't be imported: {cause}", INSTALL_SMAC)
+    return Finding(package, str(folder))
 
 
 def game_folder() -> Path:
@@ -66,17 +69,18 @@ def check_game(version: str | None = None) -> Finding:
     return Finding(subject, f"{folder}: build {build}{label}")
 
 
-def check_maps(names: list[str]) -> Finding:
-    folder = game_folder() / "Maps" / "SMAC_Maps"
+def check_maps(names: list[str], package: str = "smac") -> Finding:
+    folder, subject = game_folder() / "Maps" / "SMAC_Maps", "SMAC maps" if package == "smac" else "SMACv2 map"
     missing = [f"{name}.SC2Map" for name in names if not (folder / f"{name}.SC2Map").is_file()]
     if missing:
         which = missing[0] + (f" and {len(missing) - 1} more" if len(missing) > 1 else "")
-        remedy = f"copy smac/env/starcraft2/maps/SMAC_Maps from the oxwhirl/smac repository into {folder.parent}"
-        return Finding("SMAC maps", f"{which} not in {folder}", remedy)
-    return Finding("SMAC maps", f"{len(names)} in {folder}")
+        source = f"{package}/env/starcraft2/maps/SMAC_Maps from the oxwhirl/{package} repository"
+        return Finding(subject, f"{which} not in {folder}", f"copy {source} into {folder.parent}")
+    return Finding(subject, f"{len(names)} in {folder}")
 
 
-def refuse_incomplete(map_name: str, version: str | None) -> None:
-    for finding in check_smac(), check_game(version), check_maps([map_name]):
+def refuse_incomplete(map_name: str, is_v2: bool, version: str | None) -> None:
+    package, file = ("smacv2", SMACV2_MAP) if is_v2 else ("smac", map_name)
+    for finding in check_smac(package), check_game(version), check_maps([file], package):
         if finding.remedy:
             raise EmixError(f"--backend sc2 can't start. {finding.subject}: {finding.found}; {finding.remedy}")

@@ -1,1 +1,1 @@
-"""PettingZoo environments."""
+"""Outside environments: those of PettingZoo and Gymnasium."""

@@ -31,9 +31,24 @@ class AgentSpaces:
             raise UsageError(f"{agent}'s observations have no fixed size: {observation_space}")
         self.observation_space = observation_space
         self.obs_size = spaces.flatdim(observation_space)
+        self._is_box = isinstance(observation_space, spaces.Box)
+        self._first_action = int(action_space.start) if isinstance(action_space, spaces.Discrete) else None
+        self.every_action = np.ones(self.n_actions, np.bool_)
 
     def flatten(self, observation: Any) -> NDArray[Any]:
-        flat = np.asarray(spaces.flatten(self.observation_space, observation))
+        space = self.observation_space
+        if isinstance(observation, dict) and not isinstance(space, spaces.Dict):
+            # As in PettingZoo's tutorial, whose space leaves out the mask.
+            observation = observation.get("observation", observation)
+        try:
+            if self._is_box:
+                flat = np.asarray(observation, space.dtype).ravel()
+            else:
+                is_array = isinstance(space, spaces.MultiDiscrete)
+                flat = np.asarray(spaces.flatten(space, np.asarray(observation) if is_array else observation))
+        except (TypeError, ValueError, LookupError, AttributeError):
+            shown = " ".join(str(observation).split())[:60]
+            raise EmixError(f"{self.agent} observed {shown}, which doesn't fit its space, {space}") from None
         if flat.size != self.obs_size:
             raise EmixError(f"{self.agent} observed {flat.size} numbers, but its space has {self.obs_size}")
         return flat
@@ -41,7 +56,7 @@ class AgentSpaces:
     def mask(self, observation: Any, info: dict[str, Any]) -> NDArray[np.bool_]:
         mask = observation[MASK] if isinstance(observation, dict) and MASK in observation else info.get(MASK)
         if mask is None:
-            return np.ones(self.n_actions, np.bool_)
+            return self.every_action
         if isinstance(mask, tuple) and isinstance(self.action_space, spaces.MultiDiscrete):
             mask = np.prod(np.meshgrid(*mask, indexing="ij"), 0)
         flat = np.asarray(mask, np.bool_).ravel()
@@ -50,7 +65,7 @@ class AgentSpaces:
         return flat
 
     def action(self, number: int) -> Any:
+        if self._first_action is not None:
+            return self._first_action + number
         space = self.action_space
-        if isinstance(space, spaces.Discrete):
-            return int(space.start + number)
         return (space.start + np.reshape(np.unravel_index(number, space.nvec.ravel()), space.shape)).astype(space.dtype)

@@ -1,4 +1,4 @@
-"""Tasks that PettingZoo environments play. Only worker processes import the environment."""
+"""Tasks that PettingZoo and Gymnasium environments play. Only worker processes import the environment."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -18,9 +18,11 @@ class ZooTask:
     name: str
     factory: str
     arguments: dict[str, Any]
-    team_reward: str = "mean"
+    team_reward: str | None = None
     episode_limit: int | None = None
     worker_timeout: float = DEFAULT_TIMEOUT
+    ignore_state: bool = False
+    keeps_state: bool = True
     backend: str = "pettingzoo"
     has_wins: bool = False
     time_limit_is_terminal: bool = False
@@ -28,18 +30,21 @@ class ZooTask:
 
     def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
         from emix_cli.envs.workers import WorkerEnv
-        from emix_cli.envs.zoo.adapter import ZooTeam
+        from emix_cli.envs.zoo.adapter import StateSource, ZooTeam
 
-        make = partial(ZooTeam, self.factory, self.arguments, self.team_reward, self.episode_limit, filmed)
+        state: StateSource = "none" if not self.keeps_state else "joined" if self.ignore_state else "own"
+        make = partial(ZooTeam, self.factory, self.arguments, self.team_reward, self.episode_limit, filmed, state)
         return WorkerEnv(make, size, processes, self.worker_timeout)
 
 
 class Chase(Settings):
-    prey: Annotated[int, Field(ge=1, le=32)] = 1
-    predators: Annotated[int, Field(ge=1, le=32)] = 3
-    obstacles: Annotated[int, Field(ge=0, le=32)] = 2
-    limit: Annotated[int, Field(ge=1, le=2000)] = 25
-    prey_effort: Annotated[float, Field(ge=0, le=1)] = 0.4
+    prey: Annotated[int, Field(ge=1, le=32)] = Field(default=1, description="Scripted runners")
+    predators: Annotated[int, Field(ge=1, le=32)] = Field(default=3, description="The agents")
+    obstacles: Annotated[int, Field(ge=0, le=32)] = Field(default=2, description="Round, and fixed for an episode")
+    limit: Annotated[int, Field(ge=1, le=2000)] = Field(default=25, description="Steps in an episode")
+    prey_effort: Annotated[float, Field(ge=0, le=1)] = Field(
+        default=0.4, description="The share of steps on which prey push"
+    )
 
 
 class ParticleWorld(ZooTask):

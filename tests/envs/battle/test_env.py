@@ -7,7 +7,7 @@ from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.battle.catalogue import unit_kinds
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.records import FLIES
-from emix_cli.envs.battle.scenario import Scenario, map_names, smac_map
+from emix_cli.envs.battle.scenario import Scenario, battle_names, smac_map
 from emix_cli.experience.collector import collect, play_round
 from emix_cli.training.hardware import use_threads
 from tests.support import RandomActor
@@ -30,7 +30,7 @@ def check_invariants(scenario, seeds):
     assert all(1 <= outcome.length <= scenario.limit for outcome in outcomes)
 
 
-@pytest.mark.parametrize("name", map_names())
+@pytest.mark.parametrize("name", battle_names())
 def test_invariants_under_random_play(name):
     check_invariants(smac_map(name), [1, 2, 3])
 
@@ -52,6 +52,9 @@ def test_invariants_on_random_scenarios(seed):
     orders = [{"kind": "none"}, {"kind": "attack_agents"}, {"kind": "attack_move", "point": [0, 0]}]
     values = {"name": "random", "limit": 60, "terrain": "\n".join(map("".join, cells)), "enemy_order": orders[seed % 3]}
     check_invariants(Scenario.checked(values | {"allies": army(kinds[:-1]), "enemies": army(kinds)}), [seed, seed + 1])
+    drawn = [{"unit": "marine"}, {"draw": dict.fromkeys(kinds[:-1], 1), "count": 30}]
+    values |= {"starts": {"reflect": 1, "surrounded": 1}, "enemy_order": {"kind": "attack_nearest"}}
+    check_invariants(Scenario.checked(values | {"allies": drawn, "enemies": drawn}), [seed, seed + 1])
 
 
 class FirstChoice:
@@ -71,7 +74,7 @@ def digests(name, size, seeds):
     return [hashlib.sha256(episode.state.round(3).tobytes()).hexdigest() for episode, _ in played]
 
 
-@pytest.mark.parametrize("name", ["so_many_baneling", "MMM2"])
+@pytest.mark.parametrize("name", ["so_many_baneling", "MMM2", "protoss_10_vs_11"])
 def test_results_depend_on_the_seed_not_on_threads_or_neighbours(name):
     alone = [digests(name, 1, [seed])[0] for seed in range(6)]
     use_threads(2)
@@ -79,8 +82,8 @@ def test_results_depend_on_the_seed_not_on_threads_or_neighbours(name):
 
 
 def test_a_change_of_rules_raises_the_simulator_version():
-    everything = "".join(digest for name in map_names() for digest in digests(name, 2, [0, 1]))
-    assert (SIMULATOR_VERSION, hashlib.sha256(everything.encode()).hexdigest()[:12]) == ("1", "c6e5d8b52b7a")
+    everything = "".join(digest for name in battle_names() for digest in digests(name, 2, [0, 1]))
+    assert (SIMULATOR_VERSION, hashlib.sha256(everything.encode()).hexdigest()[:12]) == ("2", "8f6d46c3e5fe")
 
 
 def test_a_finished_battle_waits_unchanged():

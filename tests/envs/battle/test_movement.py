@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from emix_cli.envs.battle.records import IDLE
 from tests.envs.battle.fight import EAST, NORTH, STOP, WEST, Fight
 
 FAR = ("marine", 29, 29)
@@ -69,6 +70,19 @@ def test_a_firing_friend_cannot_be_pushed_and_is_walked_round():
     assert fight[0]["x"] > 12.5 and fight[0]["y"] < 9.6
 
 
+def test_a_move_ends_on_bumping_into_a_firing_friend_that_stands_on_its_goal():
+    fight = Fight([("marine", 10, 10), ("marauder", 11.5, 10)], [("marauder", 11.5, 6)]).freeze(2)
+    fight.step(EAST, fight.attack(2))
+    assert fight[0]["order"] == IDLE and fight[0]["x"] < 11
+
+
+def test_no_push_makes_a_unit_faster_than_it_walks():
+    lings = [("zergling", 14 + 0.75 * (n % 4), 9 + 0.75 * (n // 4)) for n in range(16)]
+    fight = Fight([("zealot", 10, 10)], lings).disarm(*range(1, 17)).step(STOP, times=3)
+    strides = [np.hypot(np.diff(fight.track(index, "x")), np.diff(fight.track(index, "y"))) for index in range(1, 17)]
+    assert np.percentile(strides, 99) == pytest.approx(2.9531 / 16)
+
+
 def test_units_that_meet_head_on_pass_on_the_right_and_the_westbound_one_gives_less():
     fight = Fight([("marine", 9, 16), ("marine", 9.6885, 16)], [FAR]).step(EAST, WEST)
     assert fight[0]["y"] < 16 < fight[1]["y"]
@@ -93,7 +107,7 @@ def test_a_structure_blocks_moves_and_never_budges():
 
 
 def test_a_marching_medivac_stops_short_of_the_agents():
-    order = {"kind": "attack_move", "point": [3, 19.5]}
+    order = {"kind": "attack_move", "point": [3, 10]}
     fight = Fight([("marine", 5, 10)], [("medivac", 25, 10), ("spine_crawler", 25, 29)], order=order)
     assert 9.5 < fight.step(STOP, times=20)[1]["x"] < 11.2
 

@@ -7,7 +7,7 @@ from emix_cli.envs.battle.scenario import map_names
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", map_names())
+@pytest.mark.parametrize("name", [*map_names(), "terran_5_vs_5"])
 def test_pettingzoos_own_api_and_seed_tests(name):
     parallel_api_test(parallel_env(name), num_cycles=500)
     parallel_seed_test(lambda: parallel_env(name))

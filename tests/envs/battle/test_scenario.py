@@ -13,7 +13,7 @@ EXAMPLE = Path(__file__).parents[3] / "docs" / "ambush.yaml"
 def test_the_example_reads_as_drawn():
     scenario = read_scenario(EXAMPLE)
     assert (scenario.name, scenario.grid.width, scenario.grid.height) == ("ambush", 20, 10)
-    assert list(vars(scenario.shapes).values()) == [5, 12, 88, 131, 80]
+    assert list(scenario.shapes.sizes.values()) == [5, 12, 88, 131, 80]
 
 
 def test_the_first_line_of_terrain_is_north():
@@ -23,7 +23,9 @@ def test_the_first_line_of_terrain_is_north():
 
 def test_a_group_forms_the_games_spiral():
     expected = [(23, 16), (23, 15.3115), (23.6885, 16), (23, 16.6885), (22.3115, 16), (23.75, 15.25)]
-    assert [spawn.position for spawn in smac_map("5m_vs_6m").spawns[1]] == [pytest.approx(place) for place in expected]
+    assert [slot.position for slot in smac_map("5m_vs_6m").army(of_agents=False)] == [
+        pytest.approx(place) for place in expected
+    ]
 
 
 @pytest.mark.parametrize(
@@ -54,6 +56,25 @@ def test_a_group_forms_the_games_spiral():
         ({"allies": [{"unit": "spine_crawler", "at": [3, 5]}]}, "a structure can't be an agent"),
         ({"enemy_order": {"kind": "attack_move"}}, "needs either 'point' or 'segment'"),
         ({"enemy_order": {"kind": "attack_move", "point": [99, 1]}}, "[99.0, 1.0] is off the terrain"),
+        ({"allies": [{"at": [3, 5]}]}, "give one of 'unit', 'draw' and 'like_allies'"),
+        ({"allies": [{"draw": {"marnie": 1}, "at": [3, 5]}]}, "did you mean 'marine'?"),
+        ({"allies": [{"draw": {"marine": -1}, "at": [3, 5]}]}, "greater than or equal to"),
+        ({"allies": [{"draw": {"marine": True}, "at": [3, 5]}]}, "a number, not true"),
+        ({"allies": [{"draw": {"marine": 1, "Marine": 2}, "at": [3, 5]}]}, "marine is named twice"),
+        ({"allies": [{"draw": {}, "at": [3, 5]}]}, "at least 1 item"),
+        ({"allies": [{"draw": {"marine": 1, "medivac": 1}, "count": 3, "at": [3, 5]}]}, "a weapon, in every draw"),
+        ({"allies": [{"draw": {"marine": 1}, "not_all": "marine", "at": [3, 5]}]}, "next to nothing else"),
+        ({"allies": [{"draw": {"marine": 1}, "not_all": "zealot", "at": [3, 5]}]}, "which is not in 'draw'"),
+        ({"allies": [{"like_allies": True, "at": [3, 5]}]}, "there is no such ally"),
+        ({"enemies": [{"like_allies": True, "count": 6, "at": [3, 5]}]}, "there is no such ally"),
+        ({"enemies": [{"unit": "spine_crawler", "within": [[1, 1], [3, 3]]}]}, "a structure needs"),
+        ({"allies": [{"unit": "marine", "within": [[1, 1], [30, 3]]}]}, "[30.0, 3.0] is off the terrain"),
+        ({"allies": [{"unit": "marine", "at": [3, 5], "within": [[1, 1], [3, 3]]}]}, "give either 'at'"),
+        ({"starts": {"reflect": 1}}, "'starts' places every unit"),
+        ({"starts": {}}, "give odds for"),
+        ({"ranges": {"marine": {"sight": 5}}}, "attack (6) must be less than sight (5)"),
+        ({"ranges": {"colossus": {"sight": 12}}}, "no agent is a colossus"),
+        ({"type_order": ["marine"]}, "type_order must name each of"),
     ],
 )
 def test_a_faulty_scenario_is_refused_with_the_cause(change, message):

@@ -18,7 +18,7 @@ def test_each_enemy_scans_every_eight_loops_on_a_beat_of_its_own():
         fight = Fight([("marine", 10, 10)], [("marine", 10, 14)], seed=seed)
         first_shots.add(next(iter(fight.step(STOP, times=2).hits(0))))
     # One loop to react, one to wind up.
-    assert first_shots == set(range(2, 10))
+    assert first_shots == set(range(1, 9))
 
 
 def two_agents(near=3.0, far=4.0, enemy="marine"):
@@ -39,6 +39,14 @@ def test_it_switches_when_its_target_leaves_range():
 @pytest.mark.parametrize("enemy", ["marine", "spine_crawler"])
 def test_an_agent_that_attacks_it_comes_before_a_nearer_one_that_does_not(enemy):
     fight = two_agents(enemy=enemy)
+    assert fight.step(STOP, fight.attack(2), times=2).target_of(2) == 1
+
+
+def test_an_attacker_is_no_threat_until_it_has_all_but_arrived():
+    fight = Fight([("marine", 7, 10), ("zealot", 14, 10)], [("marine", 10, 10)]).disarm(0, 1, 2).step(STOP, STOP)
+    fight.freeze(1).step(STOP, fight.attack(2), times=2)
+    assert fight.target_of(2) == 0
+    fight[1]["x"] = 12.4
     assert fight.step(STOP, fight.attack(2), times=2).target_of(2) == 1
 
 

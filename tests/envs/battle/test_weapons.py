@@ -127,7 +127,28 @@ def test_colossus_beams_sweep_across_the_target_not_along_the_line_of_fire():
     lings = [("zergling", 10, 15), ("zergling", 11.5, 15), ("zergling", 12.3, 15), ("zergling", 10, 14)]
     fight = Fight([("colossus", 10, 20)], lings).freeze(1, 2, 3, 4)
     fight.step(fight.attack(1), times=2)
-    assert [list(fight.hits(index).values()) for index in (1, 2, 3, 4)] == [[30], [30], [], []]
+    assert [list(fight.hits(index).values()) for index in (1, 2, 3, 4)] == [[30], [15, 15], [], []]
+
+
+def beams_across_three():
+    """A colossus two loops into a sweep."""
+    fight = Fight([("colossus", 10, 20)], [("marauder", 10, 15), ("marauder", 11.7, 15), ("marauder", 4, 20)])
+    fight.freeze(1, 2, 3)
+    fight[0]["cooldown"], fight[0]["windup"] = 4, 0
+    fight.step(fight.attack(1))
+    assert fight[0]["fired_at"] > 0 and not fight.hits(1) and not fight.hits(2)
+    return fight
+
+
+def test_a_beam_burns_four_loops_after_it_touches():
+    fight = beams_across_three()
+    fired = fight[0]["fired_at"] - 1
+    assert fight.step(fight.attack(1)).hits(2) == {fired + 4: 9, fired + 7: 9}
+
+
+def test_an_attack_on_another_target_cuts_a_sweep_short_but_a_move_does_not():
+    moved, switched = beams_across_three().step(NORTH), beams_across_three()
+    assert sum(moved.hits(2).values()) == 18 and sum(switched.step(switched.attack(3)).hits(2).values()) == 9
 
 
 def test_an_idle_colossus_fires_by_itself_but_a_walking_one_does_not():

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from emix_cli.envs.battle.scenario import map_names
-from emix_cli.envs.starcraft.installation import BINARY
+from emix_cli.envs.starcraft.installation import BINARY, SMACV2_MAP
 
 
 def install_game(monkeypatch, program=""):
@@ -14,7 +14,7 @@ def install_game(monkeypatch, program=""):
         parent.mkdir(parents=True)
     binary.write_text(program)
     binary.chmod(0o755)
-    for name in map_names():
+    for name in *map_names(), SMACV2_MAP:
         (maps / f"{name}.SC2Map").write_text(name)
     monkeypatch.setenv("SC2PATH", str(folder))
     return folder

@@ -1,7 +1,8 @@
 """A stand-in for the game's program: its websocket protocol on loopback, played by our simulator.
 
 The first episode after a launch uses the launch's seed, the next that seed plus one, and so on. A file `crash-N`
-in the game's folder makes one game die at its Nth step.
+in the game's folder makes one game die at its Nth step. On SMACv2's map nothing appears until the client has asked
+for both armies. With a file `strict`, the game dies unless they are those that the episode's seed draws.
 """
 
 import argparse
@@ -13,14 +14,18 @@ import numpy as np
 from s2clientprotocol import sc2api_pb2 as api
 from websockets.sync.server import serve
 
+from emix_cli.envs.battle.assembly import draw_armies
 from emix_cli.envs.battle.catalogue import unit_kinds
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.orders import EAST, NORTH, SOUTH, STOP, WEST
-from emix_cli.envs.battle.scenario import ACTIONS_BEFORE_ATTACKS, smac_map
+from emix_cli.envs.battle.scenario import Scenario, smac_map, smacv2_names
+from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.starcraft.camera import STOCK_TYPES
+from emix_cli.envs.starcraft.installation import SMACV2_MAP
 
 MOVE, ATTACK, HEAL = 16, 23, 386
 FIRST_CUSTOM_TYPE = 1970
+SMACV2_AGENTS = sorted(set(unit_kinds()) - {"spine_crawler"})
 
 
 class StandIn:
@@ -31,11 +36,44 @@ class StandIn:
         reply.game_version, reply.base_build, reply.data_build = "4.10.0.75689", 75689, 75689
 
     def create_game(self, request, reply):
-        self.env, self.seed = BattleEnv(smac_map(request.local_map.map_data.decode()), 1), request.random_seed
+        name, self.seed, self.asked_for = request.local_map.map_data.decode(), request.random_seed, []
+        self.is_v2 = name == SMACV2_MAP
+        self.env = BattleEnv(smac_map("zerg_5_vs_5" if self.is_v2 else name), 1)
         self.status = api.init_game
 
     def join_game(self, request, reply):
         reply.player_id, self.status = 1, api.in_game
+        if not self.is_v2:
+            self.spawn()
+
+    def data(self, request, reply):
+        for number in range(FIRST_CUSTOM_TYPE + len(SMACV2_AGENTS)):
+            reply.units.add(unit_id=number)
+
+    def create_armies(self):
+        kinds = [
+            SMACV2_AGENTS[unit.unit_type - FIRST_CUSTOM_TYPE] if unit.owner == 1 else STOCK_TYPES[unit.unit_type]
+            for unit in self.asked_for
+        ]
+        owners = [unit.owner for unit in self.asked_for]
+        [scenario] = (
+            smac_map(name)
+            for name in smacv2_names()
+            if name.endswith(f"_{owners.count(1)}_vs_{owners.count(2)}") and kinds[0] in smac_map(name).type_order
+        )
+        if (self.folder / "strict").exists():
+            drawn, places = draw_armies(scenario, self.seed + self.episodes)
+            if kinds != drawn or not np.allclose([(unit.pos.x, unit.pos.y) for unit in self.asked_for], places):
+                os._exit(1)
+            self.env = BattleEnv(scenario, 1)
+        else:
+            groups = [
+                {"unit": kind, "within": [(u.pos.x, u.pos.y)] * 2}
+                for kind, u in zip(kinds, self.asked_for, strict=True)
+            ]
+            armies = {"allies": groups[: owners.count(1)], "enemies": groups[owners.count(1) :]}
+            self.env = BattleEnv(Scenario.checked(scenario.model_dump() | armies | {"starts": None, "ranges": None}), 1)
+        self.asked_for = []
         self.spawn()
 
     def spawn(self):
@@ -53,7 +91,7 @@ class StandIn:
 
     def observation(self, request, reply):
         names, units = list(unit_kinds()), self.env.units[0]
-        custom = sorted({names[kind] for kind in units["kind"][units["is_agent"]]})
+        custom = SMACV2_AGENTS if self.is_v2 else sorted({names[kind] for kind in units["kind"][units["is_agent"]]})
         stock = {name: number for number, name in STOCK_TYPES.items()}
         for index in np.flatnonzero(units["alive"]):
             unit, name, seen = units[index], names[units["kind"][index]], reply.observation.raw_data.units.add()
@@ -78,8 +116,14 @@ class StandIn:
             }.get(command.ability_id, STOP)
 
     def step(self, request, reply):
+        if self.asked_for:
+            self.create_armies()
+            return
         if self.wiped:
-            self.spawn()
+            if self.is_v2:
+                self.env.units["alive"] = False
+            else:
+                self.spawn()
             return
         self.steps += 1
         with contextlib.suppress(FileNotFoundError):
@@ -90,6 +134,7 @@ class StandIn:
         self.env.step(self.actions)
 
     def debug(self, request, reply):
+        self.asked_for += [command.create_unit for command in request.debug if command.HasField("create_unit")]
         self.wiped = True
 
     def save_replay(self, request, reply):

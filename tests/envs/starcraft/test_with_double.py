@@ -66,7 +66,7 @@ def test_a_simulator_checkpoint_is_fine_tuned_on_the_game(emix, tiny_run):
 
 
 @pytest.mark.parametrize(
-    "fault", [None, "crash", "later-crash", "no-relaunch", "first-reset", "later-reset", "slow-spawn"]
+    "fault", [None, "no-map", "crash", "later-crash", "no-relaunch", "first-reset", "later-reset", "slow-spawn"]
 )
 def test_no_fault_gives_a_short_episode_stale_units_or_a_shrunken_reward(emix, game, tiny_run, fault):
     script(game, *[fault] * bool(fault))
@@ -95,7 +95,7 @@ def test_a_timeout_is_told_from_a_true_end(game):
 @pytest.mark.parametrize(
     ("faults", "cause"),
     [
-        (["no-map"], "didn't start: ValueError: Map '3m.SC2Map' not found"),
+        (["no-map"] * 3, "didn't start: ValueError: Map '3m.SC2Map' not found"),
         (["first-reset"] * 3, "didn't start"),
         (["crash"] * 5, "crashed in every episode of 5 rounds"),
         (["hang"], "no answer to step in 3 s"),
@@ -181,7 +181,7 @@ def test_the_wrong_or_a_broken_smac_is_recognised(monkeypatch, files, found, rem
         ("game_version=4.6.2", "use --backend sc2"),
         ("game_version=4.10", "write all three parts"),
         ("difficulty=11", "difficulty: input should be"),
-        ("replay_dir=/x", "unknown key 'replay_dir'"),
+        ("window_size_x=5", "unknown key 'window_size_x'"),
     ],
 )
 def test_smacs_arguments_on_the_simulator(refused, setting, cause):

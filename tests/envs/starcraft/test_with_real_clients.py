@@ -1,4 +1,4 @@
-"""The real smac and pysc2 clients, against the stand-in game."""
+"""The real smac, smacv2 and pysc2 clients, against the stand-in game."""
 
 import importlib.util
 import json
@@ -10,11 +10,13 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 
+from emix_cli.envs.battle.scenario import smac_map
 from emix_cli.envs.starcraft.installation import check_smac
 from tests.envs.starcraft.install import install_game
-from tests.support import RandomActor, spec_of, survivors
+from tests.support import QUICK, RandomActor, spec_of, survivors
 
-SMAC = check_smac()
+SMAC, SMACV2 = check_smac(), check_smac("smacv2")
+needs_smacv2 = pytest.mark.skipif(SMACV2.remedy is not None, reason=f"smacv2: {SMACV2.found}")
 pytestmark = [
     pytest.mark.skipif(SMAC.remedy is not None, reason=f"smac: {SMAC.found}"),
     pytest.mark.skipif(not importlib.util.find_spec("websockets"), reason="the stand-in game needs websockets"),
@@ -29,21 +31,66 @@ def game(monkeypatch):
     return install_game(monkeypatch, f"#!{sys.executable}\n{program}\n")
 
 
+def side_by_side(name, env_args, seeds=(5, 6)):
+    """The real back end's timestep and the simulator's, at each moment of the same battles."""
+    actor, simulator = RandomActor(), spec_of(map=name, env_args=env_args).task.open(1)
+    with closing(spec_of(map=name, env_args=env_args, backend="sc2").task.open(1)) as real:
+        assert real.shapes == simulator.shapes and real.shapes.layout == simulator.shapes.layout
+        for seed in seeds:
+            yield real.reset([seed]), (ours := simulator.reset([seed]))
+            while not ours.over[0]:
+                actions = actor.act(ours, None)
+                yield real.step(actions), simulator.step(actions)
+    assert survivors() == []
+
+
+def assert_same(theirs, ours, but=None):
+    for field in set(ours._fields) - {but}:
+        np.testing.assert_allclose(getattr(theirs, field), getattr(ours, field), atol=1e-5, err_msg=field)
+
+
 @pytest.mark.parametrize("name", ["3m", "MMM2", "2s3z", "so_many_baneling"])
 def test_both_back_ends_give_the_same_numbers_for_the_same_units(name):
-    actor, simulator = RandomActor(), spec_of(map=name).task.open(1)
-    with closing(spec_of(map=name, backend="sc2").task.open(1)) as real:
-        assert real.shapes == simulator.shapes
-        for seed in 5, 6:
-            theirs, ours = real.reset([seed]), simulator.reset([seed])
-            while True:
-                for field in ours._fields:
-                    np.testing.assert_allclose(getattr(theirs, field), getattr(ours, field), atol=1e-5, err_msg=field)
-                if ours.over[0]:
-                    break
-                actions = actor.act(ours, None)
-                theirs, ours = real.step(actions), simulator.step(actions)
-    assert survivors() == []
+    for theirs, ours in side_by_side(name, {}):
+        assert_same(theirs, ours)
+
+
+@needs_smacv2
+@pytest.mark.parametrize(
+    ("name", "env_args"),
+    [
+        ("protoss_5_vs_5", {}),
+        ("terran_10_vs_11", {}),
+        ("zerg_5_vs_5", {"use_unit_ranges": False}),
+        ("terran_5_vs_5", {"action_mask": False}),
+    ],
+)
+def test_a_seed_gives_the_same_smacv2_battle_on_both_back_ends(game, name, env_args):
+    (game / "strict").touch()
+    for theirs, ours in side_by_side(name, env_args, range(5, 9)):
+        assert_same(theirs, ours)
+
+
+@needs_smacv2
+@pytest.mark.parametrize("env_args", [{"wipe_enemy_rows": True}, {"prob_obs_enemy": 0}, {"prob_obs_enemy": 0.5}])
+def test_both_back_ends_hide_about_as_many_enemies(game, env_args):
+    (game / "strict").touch()
+    block, seen = smac_map("zerg_10_vs_10").layout.observation["enemies"], np.zeros(2)
+    for timesteps in side_by_side("zerg_10_vs_10", env_args, range(5, 13)):
+        assert_same(*timesteps, but="obs")
+        seen += [each.obs[..., block.start : block.end].reshape(10, 10, -1).any(2).sum() for each in timesteps]
+    assert seen[0] == pytest.approx(seen[1], rel=0.1)
+
+
+@needs_smacv2
+def test_a_smacv2_checkpoint_moves_between_the_back_ends(emix, game):
+    (game / "crash-20").touch()
+    options = "--map", "protoss_5_vs_5", *QUICK, "--set", "set_agent=true", "--steps", 200
+    assert emix("train", *options, "--out", "sim").status == 0
+    assert emix("train", *options, "--backend", "sc2", "--init", "sim", "--out", "real").status == 0
+    assert json.loads(emix("evaluate", "real", "--backend", "sim", "--json").out)["backend"] == "sim"
+    assert emix("replay", "sim", "--backend", "sc2").status == 0 and len(imageio.imread("video.gif", index=None)) > 20
+    assert emix("replay", "real", "--out", "battle.SC2Replay").status == 0 and survivors() == []
 
 
 def test_training_recovers_from_a_crash(emix, game):

@@ -55,7 +55,7 @@ def test_workers_get_distinct_seeds_and_their_number_changes_nothing():
         (["--env", "nowhere:make"], "can't import nowhere:make"),
         (["--env", "toy"], "write MODULE:FACTORY"),
         (["--env", TOY, "--map", "3m"], "not several"),
-        (["--env", TOY, "--backend", "sc2"], "only SMAC's own maps"),
+        (["--env", TOY, "--backend", "sc2"], "only SMAC's and SMACv2's own maps"),
         (["--map", "3m", "--set", "team_reward=sum"], "3m doesn't use team_reward"),
         (["--env", "mpe2.simple_spread_v4:env"], "must give a PettingZoo parallel environment"),
         (["--env", "mpe2.simple_spread_v4:parallel_env", "--set", "env_args.continuous_actions=true"], "continuous"),

@@ -66,7 +66,7 @@ colossus:
   cooldown_scale: 24
   weapon:
     {effect: beams, range: 7, range_slop: 0, scan_range: 7.5, period: 1.5, damage: 10, bonus: {light: 5},
-     windup_loops: 3, hold_loops: 9, missile_speed: 4, missile_extra_loops: 3, splash: 1.25, needs_no_order: true}
+     windup_loops: 3, hold_loops: 9, splash: 1.25, turret: true}
 zergling:
   life: 35
   life_regen: 0.2734

@@ -1,0 +1,68 @@
+"""Which feature of a battle's observation and state is which. Sizes, kernels and the set agent all read this."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+ACTIONS_BEFORE_ATTACKS = 6
+# `flag` says that an enemy may be attacked, or that an ally is in sight.
+SEEN = "flag", "distance", "dx", "dy", "health"
+
+
+class Block(NamedTuple):
+    """Rows of like columns, one row after another."""
+
+    start: int
+    rows: int
+    columns: tuple[str, ...]
+
+    @property
+    def end(self) -> int:
+        return self.start + self.rows * len(self.columns)
+
+
+def _in_turn(**parts: tuple[int, tuple[str, ...]]) -> dict[str, Block]:
+    blocks, start = {}, 0
+    for name, (rows, columns) in parts.items():
+        blocks[name] = Block(start, rows, columns)
+        start = blocks[name].end
+    return blocks
+
+
+@dataclass(frozen=True)
+class Layout:
+    n_agents: int
+    n_enemies: int
+    n_actions: int
+    ally_shields: bool
+    enemy_shields: bool
+    type_bits: int
+    own_position: bool
+    has_healers: bool  # among the agents; their actions aim at allies
+
+    def _traits(self, shields: bool, *between: str) -> tuple[str, ...]:
+        return *["shield"] * shields, *between, *["kind"] * self.type_bits
+
+    @property
+    def observation(self) -> dict[str, Block]:
+        return _in_turn(
+            moves=(4, ("flag",)),
+            enemies=(self.n_enemies, (*SEEN, *self._traits(self.enemy_shields))),
+            allies=(self.n_agents - 1, (*SEEN, *self._traits(self.ally_shields))),
+            own=(1, ("health", *self._traits(self.ally_shields, *("x", "y") * self.own_position))),
+        )
+
+    @property
+    def state(self) -> dict[str, Block]:
+        return _in_turn(
+            allies=(self.n_agents, ("health", "cooldown", "x", "y", *self._traits(self.ally_shields))),
+            enemies=(self.n_enemies, ("health", "x", "y", *self._traits(self.enemy_shields))),
+            last_actions=(self.n_agents, ("action",) * self.n_actions),
+        )
+
+    @property
+    def obs_size(self) -> int:
+        return max(block.end for block in self.observation.values())
+
+    @property
+    def state_size(self) -> int:
+        return max(block.end for block in self.state.values())

@@ -1,0 +1,72 @@
+"""SMAC's and SMACv2's own arguments, which are `env_args` on a battle."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from emix_cli.envs.battle.view import SMACV2_ONLY, View
+from emix_cli.errors import UsageError
+
+
+class SmacArguments(View):
+    """The defaults are those of published results. The simulator honours no others, except for those of `View`."""
+
+    difficulty: Literal["1", "2", "3", "4", "5", "6", "7", "8", "9", "A"] = Field(
+        default="7", description="Of the game's own player"
+    )
+    game_version: Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+){1,2}$|^latest$")] | None = Field(
+        default=None, description="Such as 4.10.0; null means the latest installed"
+    )
+    step_mul: Annotated[int, Field(ge=1, le=128)] = Field(default=8, description="Game loops in a step")
+    move_amount: Annotated[float, Field(gt=0, le=32)] = Field(default=2, description="Cells that a move aims at")
+    obs_all_health: bool = Field(default=True, description="Agents see others' health")
+    obs_own_health: bool = Field(default=True, description="Agents see their own health")
+    obs_last_action: bool = Field(default=False, description="Agents see their allies' last actions")
+    obs_pathing_grid: bool = Field(default=False, description="Agents see which nearby cells are walkable")
+    obs_terrain_height: bool = Field(default=False, description="Agents see the height of nearby cells")
+    obs_instead_of_state: bool = Field(default=False, description="The state is the joined observations")
+    obs_timestep_number: bool = Field(default=False, description="Agents see the time")
+    state_timestep_number: bool = Field(default=False, description="The state holds the time")
+    reward_sparse: bool = Field(default=False, description="Pay only 1 for a win and -1 for a loss")
+    reward_only_positive: bool = Field(default=True, description="Don't charge for damage taken")
+    reward_death_value: float = Field(default=10, description="For each kill")
+    reward_win: float = Field(default=200, description="For a win")
+    reward_defeat: float = Field(default=0, description="For a defeat")
+    reward_negative_scale: float = Field(default=0.5, description="The weight of damage taken")
+    reward_scale: bool = Field(default=True, description="Scale rewards so that a win returns reward_scale_rate")
+    reward_scale_rate: Annotated[float, Field(gt=0)] = Field(default=20, description="The return of a win")
+
+    @field_validator("difficulty", mode="before")
+    @classmethod
+    def _as_text(cls, difficulty: Any) -> str:
+        return str(difficulty).upper()
+
+    @field_validator("game_version", mode="before")
+    @classmethod
+    def _not_a_number(cls, version: Any) -> Any:
+        if isinstance(version, float):
+            raise ValueError("write all three parts, as in 4.10.0; YAML reads 4.10 as the number 4.1")
+        return version
+
+    @property
+    def for_the_game_only(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True, exclude=set(View.model_fields))
+
+    def refuse_what_only_the_game_honours(self) -> None:
+        defaults = {key: field.default for key, field in type(self).model_fields.items()}
+        if faults := [
+            f"env_args.{key}={value}" + (f", only {defaults[key]}" if defaults[key] is not None else "")
+            for key, value in self.for_the_game_only.items()
+        ]:
+            raise UsageError(f"the simulator can't honour {'; nor '.join(faults)}; use --backend sc2")
+
+    def refuse_what_smac_lacks(self) -> None:
+        for key in self.model_dump(exclude_defaults=True, include=SMACV2_ONLY):
+            raise UsageError(f"on the real game, env_args.{key} works only on SMACv2's scenarios")
+
+    @property
+    def keeps_layout(self) -> bool:
+        """Whether an observation has its usual features."""
+        return not any(
+            key.startswith("obs_") for key in self.model_dump(exclude_defaults=True, exclude={"obs_instead_of_state"})
+        )

@@ -1,0 +1,251 @@
+"""Reading settings that are written for PyMARL, PyMARL2 or EPyMARL, by the table in `pymarl_keys.py`."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+from emix_cli.envs.starcraft.arguments import SmacArguments
+from emix_cli.errors import UsageError, nearest_name
+from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
+from emix_cli.settings import read_count
+from emix_cli.spec import pymarl_keys as table
+from emix_cli.spec.origin import as_assignments
+from emix_cli.spec.presets import Layer, read_preset
+from emix_cli.spec.run_spec import all_keys, keys_used_by
+from emix_cli.status import note
+
+_IN_ENV_ARGS = "env_args."
+
+
+def _flat(layer: Layer) -> Layer:
+    arguments = layer.get("env_args")
+    if not isinstance(arguments, dict):
+        return {str(key): value for key, value in layer.items()}
+    rest = {str(key): value for key, value in layer.items() if key != "env_args"}
+    return rest | {f"{_IN_ENV_ARGS}{key}": value for key, value in arguments.items()}
+
+
+def _unflat(flat: Layer) -> Layer:
+    arguments = {key.removeprefix(_IN_ENV_ARGS): flat[key] for key in flat if key.startswith(_IN_ENV_ARGS)}
+    rest = {key: value for key, value in flat.items() if not key.startswith(_IN_ENV_ARGS)}
+    return rest | ({"env_args": arguments} if arguments else {})
+
+
+def _shown(key: str, value: Any) -> str:
+    return f"{key}={value!s:.40}"
+
+
+def _method_of(given: Layer) -> str | None:
+    """A name is only a label there, so it counts where there is no learner, or for methods that share QMIX's."""
+    words = re.split(r"[^a-z]+", str(given.get("name")).lower())
+    named = next((algo for algo in ("-".join(words[:2]), words[0]) if algo in BUILT_IN), None)
+    part = str(given.get("mixer") or given.get("critic_type") or "") or None
+    if named in ("emix", "emix-grounded", "twinqmix", "smirl-qmix") or ("learner" not in given and not part):
+        return named or ("iql" if "mixer" in given and "name" not in given else None)
+    learners = [str(given["learner"])] if "learner" in given else [learner for learner, _ in table.METHODS]
+    return next((table.METHODS[learner, part] for learner in learners if (learner, part) in table.METHODS), None)
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < 10**12
+
+
+class _Reading:
+    """Of one layer. `everything` is all the layers together, flat."""
+
+    def __init__(self, given: Layer, everything: Layer, algo: str, is_file: bool) -> None:
+        self.given, self.everything, self.algo, self.is_file = given, everything, algo, is_file
+        self.used, self.known = keys_used_by(algo), all_keys(algo)
+        self.is_ppo, self.is_on_policy = "clip" in self.used, load_method(algo).on_policy
+        self.settings: Layer = {}
+        self.mapped: list[str] = []
+        self.idle: list[str] = []
+        self.faults: list[str] = []
+
+    def is_theirs(self, key: str) -> bool:
+        """A method's own settings keep their names, and an outside environment its arguments."""
+        if key.startswith(_IN_ENV_ARGS) and ":" in str(self.everything.get("env")) and "env" not in self._kind():
+            return False
+        return (key in table.ALL_KEYS and key not in self.used) or (key == "env" and key in self._kind())
+
+    def _kind(self) -> Layer:
+        return {"env": self.given["env"]} if self.given.get("env") in table.KINDS_OF_TASK else {}
+
+    def give(self, source: str, settings: Layer) -> None:
+        """A whole config has keys for other methods too. One that is typed alone is refused later."""
+        kept = {key: value for key, value in settings.items() if key in self.used or not self.is_file}
+        for key, value in kept.items():
+            if self.settings.get(key, self.given.get(key, value) if key != "env" else value) != value:
+                self.faults.append(f"{source}, since {key} is also given another value")
+        self.settings |= kept
+        if kept:
+            self.mapped.append(f"{source} → {', '.join(as_assignments({k: _plain(v) for k, v in kept.items()}))}")
+        else:
+            self.idle.append(source)
+
+    def refuse(self, key: str, remark: str = "") -> None:
+        self.faults.append(_shown(key, self.given[key]) + f" ({remark})" * bool(remark))
+
+    def read(self) -> None:
+        for key, value in self.given.items():
+            if not self.is_theirs(key):
+                self._read_ours(key, value)
+            elif key == "buffer_size" and self.is_on_policy:
+                is_fresh = value == self.everything.get("batch_size", value)
+                self.give(key, {}) if is_fresh else self.refuse(key, f"{self.algo} learns only from its latest batch")
+            elif key in table.RENAMED:
+                self.give(key, {table.RENAMED[key]: read_count(value)})
+            elif key in table.BY_VALUE:
+                match = [settings for choice, settings in table.BY_VALUE[key].items() if choice == value]
+                self.give(key, match[0]) if match else self.refuse(key)
+            elif key in table.ONLY:
+                is_met = value == table.ONLY[key] or (value is None and not table.ONLY[key])
+                self.give(key, {}) if is_met else self.refuse(key, _REMEDIES.get(key, f"only {table.ONLY[key]}"))
+            elif key in table.NO_EFFECT:
+                self.give(key, {})
+            elif key == "env" or key.startswith(_IN_ENV_ARGS) or key == "reward_scalarisation":
+                self._read_task(key, value)
+            else:
+                self._read_learning(key, value)
+        self._imply()
+
+    def _read_ours(self, key: str, value: Any) -> None:
+        if key.startswith(_IN_ENV_ARGS):
+            self._read_argument(key, value)
+        elif key not in self.known:
+            nearest = nearest_name(key, [*self.known, *table.ALL_KEYS])
+            self.faults.append(key + f" (did you mean {nearest!r}?)" * bool(nearest))
+        elif key == "env" and isinstance(value, str) and ":" not in value:
+            self.refuse(key, "name an environment with --env")
+        elif key == "mask_before_softmax" and self.is_ppo and value is not True:
+            self.refuse(key, "only True")
+        elif key in self.used or not self.is_file:
+            self.settings[key] = value
+        else:
+            self.idle.append(key)
+
+    def _read_argument(self, key: str, value: Any) -> None:
+        """SMAC's defaults are dropped, so that the run is of the same task as one that names none."""
+        name, everything = key.removeprefix(_IN_ENV_ARGS), self.everything
+        if self._kind().get("env", "gymma") == "gymma" and "env_args.map_name" not in self.given:
+            self.settings[key] = value
+            return
+        try:
+            arguments = SmacArguments.checked({name: value})
+        except UsageError:
+            self.refuse(key)
+            return
+        if arguments.for_the_game_only and str(everything.get("backend")).lower() != "sc2":
+            self.refuse(key, "only with --backend sc2")
+        elif arguments.model_dump(exclude_defaults=True):
+            self.settings[key] = value
+
+    def _read_task(self, key: str, value: Any) -> None:
+        is_outside = self.everything.get("env") == "gymma" or ":" in str(self.everything.get("env"))
+        if key == "env" and value != "gymma" and not is_outside and "backend" not in self.everything:
+            self.mapped.append(f"env={value} → the built-in simulator, unless you add --backend sc2")
+        elif value is None or key == "env":
+            self.give(key, {})
+        elif key == "env_args.map_name":
+            self.give(key, {"map": value})
+        elif key == "env_args.key":
+            self.give(key, {"env": value}) if ":" in str(value) else self.refuse(key, "write MODULE:ID")
+        elif key == "env_args.seed":
+            self.give(key, {} if "seed" in self.given else {"seed": value})
+        elif is_outside or "env_args.key" in self.everything:
+            self.give(key, {"episode_limit" if key == "env_args.time_limit" else "team_reward": value})
+        else:
+            # EPyMARL passes neither on to a battle.
+            self.give(key, {})
+
+    def _read_learning(self, key: str, value: Any) -> None:
+        if key in ("name", "learner", "mixer", "critic_type"):
+            if algo := _method_of(self.given):
+                self.give(key, {} if "algo" in self.settings or "algo" in self.given else {"algo": algo})
+            elif key == "name" and ("algo" in self.everything or self.given.keys() & {"learner", "mixer"}):
+                self.give(key, {})
+            else:
+                self.refuse(key, "no such method here") if value else self.give(key, {})
+        elif key.startswith("target_update_interval"):
+            self._read_target_interval(key, value)
+        elif key == "adv_hypernet_embed":
+            self.give(key, {"hypernet_width": value})
+        elif self.is_ppo:
+            self.give(key, {"return_steps": value or None} if key == "q_nstep" else {"normalise_values": value})
+        else:
+            self.refuse(key, "only for MAPPO and IPPO") if value else self.give(key, {})
+
+    def _read_target_interval(self, key: str, value: Any) -> None:
+        """PyMARL's Q-learners count episodes. Its COMA and EPyMARL count updates, as we do."""
+        if not _is_count(value):
+            self.refuse(key)
+        elif key.endswith("tau") and (value <= 1) != self.is_ppo:
+            self.refuse(key, "only a tau for MAPPO and IPPO, and only an interval for the rest")
+        elif self.is_ppo and key.endswith("tau"):
+            self.give(key, {"target_share": value})
+        else:
+            counts_episodes = not (key.endswith("tau") or self.is_on_policy)
+            self.give(
+                key, {"target_every": max(round(value * (self._updates_per_episode() if counts_episodes else 1)), 1)}
+            )
+
+    def _updates_per_episode(self) -> float:
+        """They make one update for each round of episodes."""
+        rate, envs = self.everything.get("updates_per_episode"), self.everything.get("batch_size_run")
+        if _is_count(rate) or _is_count(envs):
+            return float(rate if _is_count(rate) else 1 / envs)  # type: ignore[arg-type, operator]
+        preset = read_preset("paper" if str(self.everything.get("preset")).lower() == "paper" else "fast")
+        return float(preset.values(self.everything)["updates_per_episode"])
+
+    def _imply(self) -> None:
+        given, implied = self.given | self.settings, dict[str, Any]()
+        if "batch_size_run" in self.given:
+            implied |= {"updates_per_episode": self._updates_per_episode()}
+        if self.given.get("learner") == "dmaq_qatten_learner":
+            implied |= table.IMPLIED_BY_QPLEX
+        if self.is_file and self.given.keys() & table.MARKS_OF_EPYMARL:
+            implied |= table.IMPLIED_BY_EPYMARL | (table.IMPLIED_BY_EPYMARL_PPO if self.is_ppo else {})
+            shared = {"critic_rate": "learning_rate", "critic_width": "hidden_size"}
+            implied |= {critics: given[agents] for critics, agents in shared.items() if agents in given}
+        if implied := {key: value for key, value in implied.items() if key in self.used and key not in given}:
+            self.give("as their code does", implied)
+
+
+_REMEDIES = {"checkpoint_path": "use 'emix import', then --init", "evaluate": "use 'emix evaluate'"}
+
+
+def _plain(value: Any) -> Any:
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def translated(file: Layer, overrides: Sequence[Layer]) -> list[Layer]:
+    """The same layers in our keys. It says what became of each, or else names all that can't be honoured."""
+    layers = [_flat(layer) for layer in (file, *overrides)]
+    everything = reduce(dict.__or__, layers)
+    if not (everything.keys() & table.ALL_KEYS or everything.get("env") in table.KINDS_OF_TASK):
+        return [file, *overrides]
+    own = list[str]()
+    with suppress(UsageError):
+        own = keys_used_by(method_name(everything["algo"])) if everything.get("algo") else []
+    algo = method_name(
+        everything.get("algo") or _method_of({k: v for k, v in everything.items() if k not in own}) or DEFAULT_METHOD
+    )
+    is_whole = bool((layers[0].keys() - own) & table.MARKS_OF_A_CONFIG) and "preset" not in everything
+    everything = ({"preset": "paper"} if is_whole else {}) | everything
+    readings = [_Reading(layer, everything, algo, number == 0) for number, layer in enumerate(layers)]
+    # A stored spec has only our keys, whatever its method called them.
+    theirs = [each for each in readings if "origin" not in each.given and any(map(each.is_theirs, each.given))]
+    if is_whole and readings[0] in theirs:
+        readings[0].give("a whole config", {"preset": "paper"})
+    for reading in theirs:
+        reading.read()
+    if faults := [fault for reading in theirs for fault in reading.faults]:
+        raise UsageError(f"emix can't honour these settings: {'; '.join(faults)}")
+    for reading in theirs:
+        idle = f". These change nothing here: {', '.join(reading.idle)}" * bool(reading.idle)
+        note(f"read PyMARL's keys: {'; '.join(reading.mapped) or 'none is needed'}{idle}.")
+    return [
+        _unflat(r.settings) if r in theirs else layer for r, layer in zip(readings, (file, *overrides), strict=True)
+    ]

@@ -1,0 +1,77 @@
+"""Which spec a resumed run goes on with."""
+
+from emix_cli.envs.tasks import backend_of
+from emix_cli.errors import UsageError, unknown_name
+from emix_cli.methods.registry import method_name
+from emix_cli.settings import read_count
+from emix_cli.spec.origin import OPERATIONAL_KEYS
+from emix_cli.spec.presets import Layer
+from emix_cli.spec.pymarl_keys import RENAMED
+from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env
+from emix_cli.status import note
+from emix_cli.storage.folder import RunFolder
+from emix_cli.storage.history import sound_checkpoint, sound_snapshot
+
+CHANGEABLE_ON_RESUME = "steps", *OPERATIONAL_KEYS
+_CHANGEABLE = f"only {', '.join(CHANGEABLE_ON_RESUME)} can change"
+
+
+def _edits(folder: RunFolder, trained: RunSpec, trusted: bool) -> Layer:
+    """What spec.yaml now says, where that is not what the run was trained with."""
+    if not folder.spec.exists():
+        note(f"{folder.spec} is missing, and is restored from the run's other files.")
+        return {}
+    remedy = f"Delete {folder.spec}, and resuming restores it"
+    try:
+        stored, before = folder.read_spec(), trained.flat()
+        written = RunSpec.from_flat(stored, trusted and stored.get("algo") == trained.algo).flat()
+    except UsageError as error:
+        raise UsageError(f"{folder.spec} is damaged or was edited: {error}. {remedy}") from None
+    edits = {
+        key: written.get(key) for key in written | before if key != "origin" and written.get(key) != before.get(key)
+    }
+    if fixed := [key for key in edits if key not in CHANGEABLE_ON_RESUME]:
+        named = ", ".join(f"{key}={before.get(key)}" if key != "scenario" else "another scenario" for key in fixed)
+        raise UsageError(f"{folder.spec} was changed: the run was trained with {named}, and {_CHANGEABLE}. {remedy}")
+    return edits
+
+
+def _with_changes(before: RunSpec, changes: Layer) -> RunSpec:
+    stored, known = before.flat(), all_keys(before.algo)
+    changes = {key if key in known else RENAMED.get(key, key): value for key, value in changes.items()}
+    changes |= {"backend": backend_of(stored | changes)}
+    for key, value in changes.items():
+        if key not in known:
+            raise unknown_name("key", key, known)
+        if key not in CHANGEABLE_ON_RESUME and stored.get(key) not in (value, read_count(value)):
+            raise UsageError(f"a resumed run keeps its {key}; {_CHANGEABLE}")
+    spec = RunSpec.from_flat(stored | changes, trusted=True)
+    if spec.learner.steps == before.learner.steps or "steps" in spec.origin.varied:
+        return spec
+    chosen = {"varied": (*spec.origin.varied, "steps"), "own": tuple(key for key in spec.origin.own if key != "steps")}
+    return spec.model_copy(update={"origin": spec.origin.model_copy(update=chosen)})
+
+
+def spec_to_resume(folder: RunFolder, changes: Layer) -> RunSpec:
+    """Naming the run's method or environment again vouches for it."""
+    changes = changes | ({"algo": method_name(changes["algo"])} if "algo" in changes else {})
+    snapshot, checkpoint = sound_snapshot(folder), sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
+    recorded = snapshot.get("spec") or (checkpoint.spec.flat() if checkpoint else None)
+    stored = recorded or folder.read_spec()
+    trusted = changes.get("algo") == stored.get("algo")
+    before = RunSpec.from_flat(stored, trusted)
+    _ = before.method
+    refuse_untrusted_env(before, changes.get("env") if changes.get("env") == before.env else None)
+    edits = (
+        {key: value for key, value in _edits(folder, before, trusted).items() if key not in changes} if recorded else {}
+    )
+    if "steps" in edits and "spec" in snapshot:
+        note(f"{folder.spec} was changed from {before.learner.steps:,} steps to {edits['steps']:,}, which now count.")
+    spec = _with_changes(before, edits | changes)
+    reached = max(snapshot.get("counters", {}).get("step", 0), checkpoint.step if checkpoint else 0)
+    if checkpoint and (spec.learner.steps, reached) == (checkpoint.spec.learner.steps, checkpoint.step):
+        # An extension that is taken back before it has trained leaves no trace.
+        return spec.model_copy(update={"origin": checkpoint.spec.origin})
+    if spec.learner.steps != before.learner.steps and spec.learner.steps < reached:
+        raise UsageError(f"the run has reached step {reached:,}, and --steps can only extend it from there")
+    return spec

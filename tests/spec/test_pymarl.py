@@ -1,0 +1,115 @@
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from emix_cli.errors import UsageError
+from emix_cli.spec import pymarl_keys
+from emix_cli.spec.layers import parse_assignments, resolve_spec
+from emix_cli.spec.run_spec import all_keys
+from emix_cli.status import notes_to
+from emix_cli.sweep.grid import parse_axes, plan_runs
+from tests.support import DATA, RandomActor, spec_of
+
+
+def read(config=None, *assignments, **flags):
+    if isinstance(config, dict):
+        Path("c.yaml").write_text(yaml.safe_dump(config))
+    with notes_to((notes := []).append):
+        spec = resolve_spec(
+            Path("c.yaml") if isinstance(config, dict) else config, parse_assignments(assignments), flags
+        )
+    return spec.flat(), " ".join(notes)
+
+
+def has(settings, **expected):
+    return {key: settings.get(key) for key in expected} == expected
+
+
+def test_a_config_as_its_users_write_it():
+    settings, said = read(DATA / "pymarl_style.yaml")
+    assert has(
+        settings, algo="emix", preset="paper", map="3m", steps=2_050_000, beta=0.01, envs=1, epsilon_steps=50_000
+    )
+    assert "t_max → steps=2050000" in said and "temp → beta=0.01" in said and "env_args" not in settings
+    assert has(
+        read(DATA / "pymarl_style.yaml", "gamma=0.9", algo="vdn", map="8m")[0], algo="vdn", map="8m", discount=0.9
+    )
+
+
+def test_a_parallel_round_is_one_update_and_targets_count_episodes():
+    config = {"name": "my run", "learner": "nq_learner", "mixer": "qmix", "batch_size_run": 8, "critic_lr": 1}
+    settings, said = read(config | {"target_update_interval": 200, "optimizer": "adam", "label": "x"}, map="3m")
+    assert has(settings, algo="qmix", envs=8, updates_per_episode=0.125, target_every=25, optimiser="adam")
+    assert re.search("change nothing here: .*critic_lr.*label", said)
+
+
+def test_epymarls_ppo_on_gymnasium():
+    config = {"learner": "ppo_learner", "critic_type": "cv_critic", "lr": 3e-4, "hidden_dim": 128, "q_nstep": 5}
+    config |= {"batch_size": 10, "buffer_size": 10, "batch_size_run": 10, "target_update_interval_or_tau": 0.01}
+    config |= {
+        "use_rnn": False,
+        "mask_before_softmax": True,
+        "standardise_returns": False,
+        "reward_scalarisation": "sum",
+    }
+    settings, _ = read(config | {"env": "gymma", "env_args": {"key": "rware:rware-tiny-2ag-v2", "time_limit": 500}})
+    assert has(settings, algo="mappo", env="rware:rware-tiny-2ag-v2", episode_limit=500, team_reward="sum", envs=10)
+    assert has(settings, critic_rate=3e-4, critic_width=128, return_steps=5, recurrent=False, death_masks=False)
+
+
+def test_all_that_cannot_be_honoured_is_named_at_once():
+    config = {"learner": "qtran_learner", "opt_loss": 1, "double_q": False, "gama": 1, "lr": 0.1, "env": "sc2"}
+    with pytest.raises(UsageError) as refusal:
+        read(config | {"env_args": {"map_name": "3m", "difficulty": "9", "heuristic_ai": True}}, "use_per=true")
+    named = (
+        "qtran_learner",
+        "opt_loss",
+        "double_q=False",
+        "did you mean 'gamma'",
+        "difficulty=9",
+        "heuristic_ai",
+        "use_per",
+    )
+    assert all(name in str(refusal.value) for name in named) and "lr" not in str(refusal.value)
+
+
+def test_single_keys_change_nothing_else():
+    settings, _ = read(None, "lr=0.002", "t_max=60k", "env_args.map_name=8m")
+    assert settings == spec_of(map="8m", learning_rate=0.002, steps=60_000).flat()
+    with pytest.raises(UsageError, match="qmix doesn't use beta"):
+        read(None, "temp=1", map="3m", algo="qmix")
+    with pytest.raises(UsageError, match="lr, since learning_rate is also given"):
+        read(None, "lr=0.1", "learning_rate=0.2", map="3m")
+
+
+def test_a_sweep_takes_them_too():
+    with notes_to(lambda _: None):
+        runs = plan_runs({"map": ["3m"], "algo": ["emix", "qmix"]}, parse_axes(["temp=0.1,0.2", "t_max=60k"]))
+    assert [str(run.place.parent.name) for run in runs] == [
+        "emix-steps=60000-beta=0.1",
+        "emix-steps=60000-beta=0.2",
+        "qmix-steps=60000",
+    ]
+
+
+def test_a_methods_own_setting_keeps_its_name():
+    Path("mine.py").write_text(
+        "from emix_cli import Qmix\nclass M(Qmix):\n class Settings(Qmix.Settings):\n  gamma: int = 1"
+    )
+    assert has(read(None, "gamma=3", "lr=0.5", map="3m", algo="mine:M")[0], gamma=3, discount=0.99, learning_rate=0.5)
+
+
+def test_the_table_names_only_settings_that_exist_and_the_page_has_each_renaming():
+    page = (Path(__file__).parents[2] / "docs" / "pymarl.md").read_text()
+    for theirs, ours in pymarl_keys.RENAMED.items():
+        assert ours in all_keys() and re.search(rf"`{theirs}`.*\| `{ours}`", page), theirs
+
+
+def test_the_simulator_can_leave_the_last_actions_out_of_the_state():
+    states = []
+    for keeps in True, False:
+        env = spec_of(env_args={"state_last_action": keeps}).task.open(1)
+        states.append(env.step(RandomActor().act(env.reset([0]), None)).state[0])
+    assert (states[0][:-27] == states[1][:-27]).all() and (states[0][-27:].sum(), states[1][-27:].sum()) == (3, 0)
