@@ -26,7 +26,7 @@ all:
   epsilon_end: 0.03
   epsilon_steps: 50_000
 tasks:
-  so_many_baneling: {steps: 250_000}
+  so_many_baneling: {steps: 350_000}
   # Even or uphill fights: longer runs, and more exploring.
   10m_vs_11m: {steps: 400_000, epsilon_steps: 100_000}
   8m_vs_9m: {steps: 500_000, epsilon_steps: 125_000}
