@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from emix_cli.methods.registry import BUILT_IN
+from emix_cli.spec.measured import Measured
 from emix_cli.storage.checkpoint import load_checkpoint
 from tests.envs.battle.test_scenario import EXAMPLE
 from tests.support import QUICK
@@ -117,9 +118,23 @@ def test_the_live_table_on_a_terminal():
 
 def test_maps_lists_armies_and_sizes(emix):
     listed = {task["name"]: task for task in json.loads(emix("maps", "--json").out)}
+    assert listed["so_many_baneling"].pop("measured")["seeds"] == 5
     assert listed["so_many_baneling"] == {
+        "steps": 350_000,
         **{"name": "so_many_baneling", "allies": {"zealot": 7}, "enemies": {"baneling": 32}},
         **{"n_agents": 7, "n_actions": 38, "obs_size": 202, "state_size": 397, "episode_limit": 100},
     }
     table = emix("maps").out
     assert all(name in table for name in listed) and "32 baneling" in table
+
+
+def test_maps_shows_what_to_expect_or_that_it_is_unmeasured(emix, monkeypatch):
+    figures = {
+        "3m": Measured(seeds=2, seconds=90, win_rate=0.874, mean_return=19),
+        "predator_prey": Measured(seeds=1, seconds=30, win_rate=None, mean_return=38.26),
+    }
+    monkeypatch.setattr("emix_cli.spec.measured.measured_defaults", lambda: figures)
+    lines = {" ".join(line.split()) for line in emix("maps").out.splitlines()}
+    assert {"3m 400,000 87% won 2 1.5", "predator_prey 250,000 return 38.3 1 0.5", "8m 400,000 unmeasured"} <= lines
+    listed = {task["name"]: task["measured"] for task in json.loads(emix("maps", "--json").out)}
+    assert listed["3m"] == {"seeds": 2, "seconds": 90, "win_rate": 0.874, "mean_return": 19} and listed["8m"] is None

@@ -11,7 +11,7 @@ from emix_cli.sweep.runs import Status, survey
 from tests.report.made_up import HIGH, LOW, boards, store
 from tests.support import TINY, spec_of
 
-RESULTS = Path(__file__).parents[2] / "docs" / "results"
+RESULTS = Path(__file__).parents[2] / "docs" / "results" / "simulator-1"
 
 
 def seeds_by_cell():

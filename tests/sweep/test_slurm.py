@@ -76,6 +76,7 @@ def inside_the_cluster():
 
 
 @pytest.mark.skipif(not can_start_slurm(), reason="Slurm is not installed, or this user can't start one")
+@pytest.mark.slow
 def test_warned_and_preempted_jobs_save_are_requeued_and_resume(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     Path("gated.py").write_text(GATED)

@@ -76,6 +76,7 @@ def test_the_tightest_limit_on_memory_counts(monkeypatch, membership, files, var
     assert allowance.memory_allowance() == expected
 
 
+@pytest.mark.slow
 def test_with_no_writable_cache_it_compiles_and_says_so():
     code = """
 from numba.core import caching

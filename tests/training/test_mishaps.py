@@ -177,6 +177,7 @@ def test_a_second_ctrl_c_ends_even_compiled_code():
 
 
 @posix
+@pytest.mark.slow
 def test_a_killed_sweep_is_taken_up_exactly():
     mishaps.emix("train", *SETTINGS, "--steps", 8000, "--out", "whole")
     kills, folder = mishaps.killed_sweep(Path("s").resolve(), 8000, random.Random(0), 0.5, 2)

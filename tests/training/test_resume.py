@@ -117,6 +117,7 @@ def test_kills_at_seeded_points_in_the_middle_of_writes(monkeypatch, seed):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+@pytest.mark.slow
 def test_real_kills_from_before_the_first_snapshot_onwards():
     whole = train(spec_for(steps=6000, test_every=1000), "whole")
     eager = "from emix_cli.storage import snapshot; snapshot.SHORTEST_INTERVAL = snapshot.INTERVAL_PER_COST = 0"

@@ -15,6 +15,7 @@ def trained_with_a_real_result():
     return {name: p for name, p in real_game.policies().items() if p["trained"] and p["real_win_rate"] is not None}
 
 
+@pytest.mark.slow
 def test_real_policies_win_about_as_often_as_they_do_in_the_game():
     gaps = {}
     for name, real in trained_with_a_real_result().items():
