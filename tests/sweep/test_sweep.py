@@ -140,7 +140,7 @@ def test_a_short_screen_shows_the_runs_that_need_watching():
 @pytest.mark.parametrize("width", [50, 80, 200])
 def test_long_names_keep_to_one_line_and_cost_no_digits(width):
     grid = {"map": ["so_many_baneling"], "algo": ["smirl-qmix"], "learning_rate": [1e-3], "hidden_size": [32]}
-    runs = survey(plan_runs(grid | {"seeds": [30]}), None)
+    runs = survey(plan_runs(grid | {"seeds": [30], "steps": [300_000]}), None)
     runs[29].status, runs[29].tests = Status.RUNNING, [{"step": 300_000, "win_rate": 1.0, "mean_return": 1}] * 21
     console = Console(width=width, record=True)
     console.print(runs_table(runs, 12, width))

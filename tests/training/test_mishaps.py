@@ -113,7 +113,17 @@ def test_a_run_without_an_update_says_so():
         emix_cli.train(spec, "other")
 
 
+@pytest.fixture
+def no_signal_ignored():
+    """nohup and a shell's & hand these down as ignored, and emix rightly leaves them so."""
+    inherited = {number: signal.signal(number, signal.SIG_DFL) for number in (signal.SIGHUP, signal.SIGQUIT)}
+    yield
+    for number, handler in inherited.items():
+        signal.signal(number, handler)
+
+
 @posix
+@pytest.mark.usefixtures("no_signal_ignored")
 @pytest.mark.parametrize("ending", ["SIGHUP", "SIGUSR1", "SIGQUIT", torch.OutOfMemoryError, ZeroDivisionError])
 def test_an_ending_in_the_middle_of_an_update_saves_and_makes_no_other(emix, runs, monkeypatch, ending):
     update, made = QLearning.update, []
