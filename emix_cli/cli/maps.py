@@ -16,7 +16,7 @@ Row = dict[str, Any]
 
 def _table(texts: list[str], figures: list[str], caption: str | None = None) -> Table:
     numbers = (Column(title, justify="right", no_wrap=True) for title in figures)
-    columns = Column("Task", no_wrap=True), *texts, *numbers
+    columns: list[Column | str] = [Column("Task", no_wrap=True), *texts, *numbers]
     return Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, caption=caption, caption_justify="left")
 
 
