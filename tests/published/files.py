@@ -8,7 +8,7 @@ import yaml
 from emix_cli.report.documents import markdown_table
 from emix_cli.report.tables import Table
 from emix_cli.spec.measured import MEASURED, Measured
-from tests.published.runs import ROOT, default_runs
+from tests.published.runs import ROOT, default_runs, mean_seconds
 from tests.published.tables import TABLES
 
 MARKED_TABLE = re.compile(r"^(<!-- table: (.+) -->\n\n)(?:\|.*\n)+", re.MULTILINE)
@@ -24,7 +24,7 @@ def _measured(results):
     wins = [result.score.win_rate for result in results]
     return Measured(
         seeds=len(results),
-        seconds=round(fmean(result.summary.seconds for result in results)),
+        seconds=round(mean_seconds(results)),
         win_rate=None if None in wins else round(fmean(wins), 3),
         mean_return=round(fmean(result.score.mean_return for result in results), 2),
     ).model_dump()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 
 from emix_cli.report.results import read_results
 
@@ -23,6 +24,10 @@ def stored(simulator):
 def default_runs():
     """Of the default method, by task."""
     return {task: results for (task, folder), results in stored(2).items() if folder == "emix"}
+
+
+def mean_seconds(results):
+    return fmean(result.summary.seconds for result in results)
 
 
 def scores(results):

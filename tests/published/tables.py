@@ -1,28 +1,25 @@
 """The manual's tables of results. Each is a header and its rows."""
 
-from statistics import fmean
-
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.report.assembly import Report
 from emix_cli.report.comparisons import improvements
 from emix_cli.report.disturbances import Scorer, disturbances_of
 from emix_cli.report.tables import MISSING, short_count, spread
 from tests.published import real_game
-from tests.published.runs import default_runs, scores, stored
+from tests.published.runs import default_runs, mean_seconds, scores, stored
 
 PAPER_MAPS = "2s_vs_1sc", "3s_vs_4z", "8m_vs_9m", "10m_vs_11m", "so_many_baneling", "5m_vs_6m"
 HUNTS = "predator_prey_easy", "predator_prey", "predator_prey_punish", "predator_prey_hard"
 DRAWN = "protoss_5_vs_5", "terran_5_vs_5", "zerg_5_vs_5"
-TITLES = {
-    **{"emix": "EMIX", "emix-grounded": "Grounded EMIX", "twinqmix": "TwinQMIX", "smirl-qmix": "SMiRL-QMIX"},
-    **{"qmix": "QMIX", "vdn": "VDN", "coma": "COMA", "iql": "IQL", "qplex": "QPLEX", "mappo": "MAPPO", "ippo": "IPPO"},
-    **{"emix-beta=0": "EMIX, β 0", "emix-beta=0.001": "EMIX, β 0.001", "emix-beta=0.1": "EMIX, β 0.1"},
-    **{"emix-grounded-beta=0.3": "Grounded EMIX, β 0.3", "emix-grounded-beta=3": "Grounded EMIX, β 3"},
-    "death_price.DeathPriceQmix": "QMIX, price on deaths",
-}
 MAIN_THREE = "emix", "emix-grounded", "qmix"
 TABLE_1 = "emix", "emix-grounded", "smirl-qmix", "qmix", "vdn", "coma", "iql"
+PRICED = "qmix", "death_price.DeathPriceQmix", "emix-grounded", "emix-grounded-beta=0.3", "emix-grounded-beta=3"
 NOISE = {"action_noise": ["0.05", "0.1"], "obs_noise": ["0.05", "0.1"]}
+
+
+def title(results):
+    spec, settings = results[0].spec, results[0].settings
+    return spec.origin.title + (f", β {settings['beta']:g}" if "beta" in spec.origin.varied else "")
 
 
 def surprises(results):
@@ -38,26 +35,28 @@ def by_method(simulator, tasks, methods, figures=scores):
         row = [cells.get((task, method), []) for task in tasks]
         if seeds := sorted({len(results) for results in row if results}):
             texts = (spread(figures(results), ".1f") if results else MISSING for results in row)
-            rows.append([TITLES[method], " or ".join(map(str, seeds)), *texts])
+            rows.append([title(max(row, key=len)), " or ".join(map(str, seeds)), *texts])
     return ["Method", "Seeds", *tasks], rows
 
 
-def report_of(tasks, methods):
-    return Report([r for task in tasks for method in methods for r in stored(2).get((task, method), [])], [], False)
+def report_on_paper_maps(methods):
+    return Report(
+        [result for task in PAPER_MAPS for method in methods for result in stored(2)[task, method]], [], False
+    )
 
 
 def defaults():
     rows = []
     for task in NAMED_TASKS:
         if results := default_runs().get(task):
-            minutes = f"{fmean(result.summary.seconds for result in results) / 60:.1f}"
+            minutes = f"{mean_seconds(results) / 60:.1f}"
             figures = short_count(results[0].spec.steps), minutes, len(results), spread(scores(results), ".1f")
             rows.append([task, *figures, real_game.QMIX.get(task, MISSING)])
     return ["Task", "Steps", "Minutes", "Seeds", "EMIX in the simulator", "QMIX in the game"], rows
 
 
 def tests():
-    report = report_of(PAPER_MAPS, TABLE_1)
+    report = report_on_paper_maps(TABLE_1)
     [board], [comparisons], rows = report.boards, report.comparisons, []
     for (ours, other), (_, (chance, (low, high))) in improvements(board, comparisons).items():
         own = [c for c in comparisons if c.other == other]
@@ -67,7 +66,7 @@ def tests():
 
 
 def robustness():
-    report = report_of(PAPER_MAPS, MAIN_THREE)
+    report = report_on_paper_maps(MAIN_THREE)
     report.disturb(disturbances_of(NOISE, []), Scorer(best=False, episodes=None, trusted=[]))
     assert not report.unscored
     titles, boards = zip(*report.robustness[0].levels, strict=True)
@@ -81,9 +80,9 @@ def robustness():
 
 def death_price():
     rows = [
-        [task, TITLES[method], len(results), spread(scores(results), ".1f"), spread(surprises(results), ".1f")]
-        for task in ("2s3z", "5m_vs_6m", "protoss_5_vs_5")
-        for method in ("qmix", "death_price.DeathPriceQmix", "emix-grounded", "emix-grounded-beta=0.3")
+        [task, title(results), len(results), spread(scores(results), ".1f"), spread(surprises(results), ".1f")]
+        for task in ("so_many_baneling", "2s3z", "5m_vs_6m", "protoss_5_vs_5")
+        for method in PRICED
         if (results := stored(2).get((task, method)))
     ]
     return ["Map", "Method", "Seeds", "Win rate, %", "Surprise an episode"], rows

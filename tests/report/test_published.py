@@ -4,10 +4,11 @@ import pytest
 
 import emix_cli
 from emix_cli.envs import SIMULATOR_VERSION
+from emix_cli.report.tables import spread
 from emix_cli.spec.measured import MEASURED
 from emix_cli.spec.origin import learning_settings
 from tests.published.files import MARKED_TABLE, PAGES, up_to_date
-from tests.published.runs import default_runs
+from tests.published.runs import default_runs, scores, stored
 from tests.published.tables import TABLES
 
 
@@ -19,6 +20,14 @@ def test_published_figures_are_the_stored_ones(path):
 def test_every_table_is_on_one_page():
     marked = [found[2] for page in PAGES for found in MARKED_TABLE.finditer(page.read_text("utf-8"))]
     assert sorted(marked) == sorted(TABLES)
+
+
+@pytest.mark.parametrize("simulator", [1, 2])
+def test_no_stored_result_goes_unreported(simulator):
+    tables = [found[0] for page in PAGES for found in MARKED_TABLE.finditer(page.read_text("utf-8"))]
+    for (task, folder), results in stored(simulator).items():
+        score = f"| {spread(scores(results), '.1f')} |"
+        assert any(f"| {task} |" in table and score in table for table in tables), (task, folder)
 
 
 def test_the_measured_runs_are_todays_defaults():
