@@ -18,8 +18,8 @@ from emix_cli.report.statistics import Estimate, mean_and_deviation
 
 # Okabe and Ito's colours, which colour-blind readers tell apart, then Tol's: one for each built-in method.
 COLOURS = (
-    *("#D55E00", "#44AA99", "#E69F00", "#CC79A7", "#0072B2", "#009E73"),
-    *("#56B4E9", "#555555", "#882255", "#332288", "#999933"),
+    *("#D55E00", "#999933", "#E69F00", "#CC79A7", "#0072B2", "#009E73"),
+    *("#56B4E9", "#555555", "#882255", "#332288", "#44AA99"),
 )
 OTHER_COLOURS = "#7B3294", "#1B7837", "#8C510A", "#000000"
 VARIANT_DASHES = "--", ":", "-."
