@@ -22,9 +22,9 @@ MMM2: {seeds: 1, seconds: 279, win_rate: 0.96, mean_return: 19.63}
 bane_vs_bane: {seeds: 1, seconds: 184, win_rate: 1.0, mean_return: 20.0}
 corridor: {seeds: 1, seconds: 307, win_rate: 0.0, mean_return: 8.72}
 protoss_10_vs_10: {seeds: 1, seconds: 480, win_rate: 0.745, mean_return: 18.94}
-protoss_5_vs_5: {seeds: 1, seconds: 235, win_rate: 0.776, mean_return: 18.75}
+protoss_5_vs_5: {seeds: 3, seconds: 242, win_rate: 0.76, mean_return: 18.58}
 so_many_baneling: {seeds: 5, seconds: 67, win_rate: 0.994, mean_return: 19.98}
 terran_10_vs_10: {seeds: 1, seconds: 535, win_rate: 0.847, mean_return: 18.48}
-terran_5_vs_5: {seeds: 1, seconds: 308, win_rate: 0.799, mean_return: 17.79}
+terran_5_vs_5: {seeds: 3, seconds: 319, win_rate: 0.81, mean_return: 17.8}
 zerg_10_vs_10: {seeds: 1, seconds: 441, win_rate: 0.509, mean_return: 15.75}
-zerg_5_vs_5: {seeds: 1, seconds: 263, win_rate: 0.517, mean_return: 14.77}
+zerg_5_vs_5: {seeds: 2, seconds: 265, win_rate: 0.557, mean_return: 15.24}

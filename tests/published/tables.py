@@ -45,14 +45,28 @@ def report_on_paper_maps(methods):
     )
 
 
+def cost_and_score(results):
+    minutes = f"{mean_seconds(results) / 60:.1f}"
+    return short_count(results[0].spec.steps), minutes, len(results), spread(scores(results), ".1f")
+
+
 def defaults():
-    rows = []
-    for task in NAMED_TASKS:
-        if results := default_runs().get(task):
-            minutes = f"{mean_seconds(results) / 60:.1f}"
-            figures = short_count(results[0].spec.steps), minutes, len(results), spread(scores(results), ".1f")
-            rows.append([task, *figures, real_game.QMIX.get(task, MISSING)])
+    rows = [
+        [task, *cost_and_score(results), real_game.QMIX.get(task, MISSING)]
+        for task in NAMED_TASKS
+        if (results := default_runs().get(task))
+    ]
     return ["Task", "Steps", "Minutes", "Seeds", "EMIX in the simulator", "QMIX in the game"], rows
+
+
+def presets():
+    rows = [
+        [task, results[0].spec.preset, *cost_and_score(results)]
+        for task in PAPER_MAPS
+        if (published := stored(2).get((task, "emix-paper")))
+        for results in (published, default_runs()[task])
+    ]
+    return ["Map", "Preset", "Steps", "Minutes", "Seeds", "Win rate, %"], rows
 
 
 def tests():
@@ -93,6 +107,7 @@ TABLES = {
     "headline": lambda: by_method(2, PAPER_MAPS, MAIN_THREE),
     "table 1": lambda: by_method(2, PAPER_MAPS, TABLE_1),
     "tests": tests,
+    "presets": presets,
     "robustness": robustness,
     "surprise": lambda: by_method(2, PAPER_MAPS, MAIN_THREE, surprises),
     "death price": death_price,
