@@ -27,4 +27,4 @@ so_many_baneling: {seeds: 5, seconds: 67, win_rate: 0.994, mean_return: 19.98}
 terran_10_vs_10: {seeds: 1, seconds: 535, win_rate: 0.847, mean_return: 18.48}
 terran_5_vs_5: {seeds: 3, seconds: 319, win_rate: 0.81, mean_return: 17.8}
 zerg_10_vs_10: {seeds: 1, seconds: 441, win_rate: 0.509, mean_return: 15.75}
-zerg_5_vs_5: {seeds: 2, seconds: 265, win_rate: 0.557, mean_return: 15.24}
+zerg_5_vs_5: {seeds: 3, seconds: 269, win_rate: 0.54, mean_return: 15.01}
