@@ -113,10 +113,9 @@ TABLES = {
     "death price": death_price,
     "smacv2": lambda: by_method(2, DRAWN, (*MAIN_THREE, "mappo")),
     "no energy": lambda: by_method(2, ("3s_vs_4z", "5m_vs_6m"), ("emix", "emix-beta=0", "qmix")),
+    "ablation": lambda: by_method(2, PAPER_MAPS[4:], ("emix", "twinqmix", "qmix")),
     "table 2, simulator 1": lambda: by_method(1, HUNTS, ("emix", "twinqmix", *TABLE_1[2:])),
-    "ablation, simulator 1": lambda: by_method(
-        1, PAPER_MAPS[4:], ("emix", "twinqmix", "qmix", "emix-beta=0.001", "emix-beta=0.1")
-    ),
+    "beta, simulator 1": lambda: by_method(1, PAPER_MAPS[4:], ("emix", "emix-beta=0.001", "emix-beta=0.1", "qmix")),
     "baselines, simulator 1": lambda: by_method(
         1, ("3m", "2s3z", "2s_vs_1sc", "so_many_baneling"), ("qplex", "mappo", "ippo")
     ),
