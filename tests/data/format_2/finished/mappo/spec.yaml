@@ -1,0 +1,69 @@
+map: 3m
+backend: sim
+algo: mappo
+preset: fast
+seed: 0
+device: cpu
+threads: 1
+envs: 2
+test_every: 150
+test_episodes: 2
+time_limit: auto
+init: null
+keep_replay: false
+tensorboard: false
+cuda_graphs: true
+steps: 300
+hidden_size: 4
+discount: 0.99
+td_lambda: 0.95
+optimiser: adam
+learning_rate: 0.002
+final_rate_share: 0.1
+grad_clip: 10.0
+batch_episodes: 2
+standardise_rewards: false
+share_parameters: true
+previous_action: true
+set_agent: false
+agent_id: true
+recurrent: true
+epochs: 2
+clip: 0.2
+entropy_bonus: 0.003
+critic_width: 4
+critic_rate: 0.001
+agent_specific_state: true
+normalise_values: true
+clip_values: false
+standardise_advantages: true
+death_masks: true
+return_steps: null
+target_share: 0.01
+origin:
+  title: MAPPO
+  recipe: 095fa5
+  varied:
+  - envs
+  - test_every
+  - test_episodes
+  - steps
+  - hidden_size
+  - batch_episodes
+  - epochs
+  - critic_width
+  own:
+  - td_lambda
+  - optimiser
+  - learning_rate
+  - final_rate_share
+  - clip
+  - entropy_bonus
+  - critic_rate
+  - agent_specific_state
+  - normalise_values
+  - clip_values
+  - standardise_advantages
+  - death_masks
+  - return_steps
+  - target_share

@@ -1,0 +1,63 @@
+map: 3m
+backend: sim
+algo: emix-grounded
+preset: fast
+seed: 0
+device: cpu
+threads: 1
+envs: 2
+test_every: 150
+test_episodes: 2
+time_limit: auto
+init: null
+keep_replay: false
+tensorboard: false
+cuda_graphs: true
+steps: 300
+hidden_size: 4
+discount: 0.99
+td_lambda: 0.6
+optimiser: muon
+learning_rate: 0.0015
+final_rate_share: 0.03
+grad_clip: 10.0
+batch_episodes: 2
+standardise_rewards: false
+share_parameters: true
+previous_action: true
+set_agent: false
+agent_id: true
+recurrent: true
+epsilon_start: 1.0
+epsilon_end: 0.03
+epsilon_steps: 50000
+updates_per_episode: 1.0
+buffer_episodes: 3
+buffer_gb: 2.0
+skip_dead_agents: true
+play_ahead: true
+target_every: 2
+mixer_embedding: 2
+hypernet_width: 2
+beta: 1.0
+temperature: 10.0
+predictor_width: 2
+origin:
+  title: Grounded EMIX (extension)
+  recipe: 095fa5
+  varied:
+  - envs
+  - test_every
+  - test_episodes
+  - steps
+  - hidden_size
+  - batch_episodes
+  - updates_per_episode
+  - buffer_episodes
+  - target_every
+  - mixer_embedding
+  - hypernet_width
+  - predictor_width
+  own:
+  - beta
+  - temperature
