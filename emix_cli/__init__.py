@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from emix_cli.networks.operations import run_layers as run_layers
     from emix_cli.spec.run_spec import RunSpec as RunSpec
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _NAMES_BY_MODULE = {
     "api": ["check_method", "evaluate", "load_policy", "make_env", "make_spec", "resume", "train"],

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.tasks import warnings_about
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.noise import Noise
-from emix_cli.evaluation.play import envs_for, open_player, task_for
+from emix_cli.evaluation.play import doubts_about, envs_for, open_player, task_for
 from emix_cli.evaluation.scores import Evaluation
 from emix_cli.methods.method import Method
 from emix_cli.methods.policy import Policy
@@ -23,17 +22,17 @@ from emix_cli.training.launch import new_run, resumed_run
 Algo = str | type[Method]
 
 
-def _load(checkpoint: str | Path, algo: Algo | None) -> Checkpoint:
-    return load_checkpoints([Path(checkpoint)], [method_name(algo)] if algo else [])[0]
+def _load(checkpoint: str | Path, algo: Algo | None, trust: bool) -> Checkpoint:
+    return load_checkpoints([Path(checkpoint)], [method_name(algo)] if algo else [], trust)[0]
 
 
 def _plain(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
 
 
-def make_spec(config: str | Path | None = None, **settings: Any) -> RunSpec:
-    """A validated spec from the preset, then the `config` file, then `settings`."""
-    return resolve_spec(Path(config) if config else None, _plain(settings))
+def make_spec(config: str | Path | None = None, *, trust: bool = False, **settings: Any) -> RunSpec:
+    """A spec from the preset, then the `config` file, then `settings`. Only with `trust` may the file name code."""
+    return resolve_spec(Path(config) if config else None, _plain(settings), trust=trust)
 
 
 def train(spec: RunSpec, out: str | Path | None = None) -> Path:
@@ -43,9 +42,9 @@ def train(spec: RunSpec, out: str | Path | None = None) -> Path:
     return launch.folder.path
 
 
-def resume(folder: str | Path, **changes: Any) -> Path:
+def resume(folder: str | Path, *, trust: bool = False, **changes: Any) -> Path:
     """Continue a stopped run, or extend one with a larger `steps`."""
-    with resumed_run(Path(folder), changes) as launch:
+    with resumed_run(Path(folder), changes, trust=trust) as launch:
         launch.train()
     return launch.folder.path
 
@@ -61,23 +60,26 @@ def evaluate(
     trace: bool = False,
     action_noise: float = 0,
     obs_noise: float = 0,
+    trust: bool = False,
     **task: Any,
 ) -> Evaluation:
     """Play a checkpoint's greedy policy. `task` may change its `map`, `backend`, `env` or `env_args`."""
     if episodes < 1 or seed < 0:
         raise UsageError("episodes must be at least 1, and seed at least 0")
     noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise})
-    loaded = _load(checkpoint, algo)
-    chosen = task_for(loaded, _plain(task))
-    for warning in warnings_about(chosen, loaded.rules_like(chosen)):
+    loaded = _load(checkpoint, algo, trust)
+    chosen = task_for(loaded, _plain(task), trust=trust)
+    for warning in doubts_about(loaded, chosen):
         warnings.warn(warning, stacklevel=2)
     with open_player(loaded, chosen, envs_for(chosen, episodes, surprise or trace), pick_device(device)) as player:
         return player.evaluate(episodes, seed, noise, surprise, trace)
 
 
-def load_policy(checkpoint: str | Path, device: str = "cpu", algo: Algo | None = None) -> Policy:
+def load_policy(
+    checkpoint: str | Path, device: str = "cpu", algo: Algo | None = None, *, trust: bool = False
+) -> Policy:
     """The greedy policy of a checkpoint or a run folder."""
-    return Policy(_load(checkpoint, algo).agent(pick_device(device)))
+    return Policy(_load(checkpoint, algo, trust).agent(pick_device(device)))
 
 
 def make_env(spec: RunSpec, size: int = 1) -> BatchedEnv:

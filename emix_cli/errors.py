@@ -7,12 +7,17 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
+from emix_cli.redaction import redacted
+
 MOST_NAMES_LISTED = 30
 _LISTERS = {"key": "settings", "map": "maps"}
 
 
 class EmixError(Exception):
     """Something went wrong, and the message says what."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redacted(message))
 
 
 class UsageError(EmixError, ValueError):
@@ -51,8 +56,8 @@ def known_name(what: str, name: str, known: Iterable[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Control characters, as in a stranger's file, become visible escapes."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    """Control characters, as in a stranger's file, become visible escapes, and secrets are struck out."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in redacted(text))
 
 
 def command(*words: object) -> str:

@@ -27,13 +27,3 @@ def expanded(name: str) -> Path:
     if "\0" in name:
         raise UsageError(f"the name {name!r} has a NUL character")
     return Path(os.path.expanduser(name))  # noqa: PTH111
-
-
-def check_output(path: Path, *inputs: Path) -> None:
-    """Refuse an output path before the work that would fill it."""
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder; name a file to write")
-    if not path.parent.is_dir():
-        raise UsageError(f"can't write {path}: there is no folder {path.parent}")
-    if any(path.resolve() == source.resolve() for source in inputs):
-        raise UsageError(f"{path} is also the input; name another file to write")

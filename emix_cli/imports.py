@@ -10,6 +10,10 @@ from typing import Any
 
 from emix_cli.errors import UsageError
 
+_SUPPORTED_ENVS = re.compile(
+    r"(mpe2|pettingzoo\.[a-z]+)\.[a-z_0-9]+_v[0-9]+:parallel_env|lbforaging:Foraging[\w.-]+|rware:rware-[\w.-]+"
+)
+
 
 def is_import_name(name: str) -> bool:
     return name.count(":") == 1 and all(map(str.isidentifier, name.replace(":", ".").split(".")))
@@ -19,6 +23,11 @@ def is_registered_name(name: str) -> bool:
     """Gymnasium's MODULE:ID, as in rware:rware-tiny-2ag-v2."""
     module, _, key = name.partition(":")
     return is_import_name(f"{module}:make") and "-" in key and bool(re.fullmatch(r"[\w./-]+", key))
+
+
+def is_supported_env(name: str) -> bool:
+    """Whether it is an environment of a library that emix supports, rather than any other function there."""
+    return bool(_SUPPORTED_ENVS.fullmatch(name))
 
 
 def describe_exception(error: BaseException) -> str:
@@ -31,8 +40,8 @@ def describe_exception(error: BaseException) -> str:
 
 
 def import_named(name: str) -> Any:
-    """The working folder is searched last."""
-    if "" not in sys.path:
+    """The working folder is searched last, and only for the user's own code, since it may hold a stranger's files."""
+    if "" not in sys.path and not (name.startswith(("emix_cli.", "lbforaging:", "rware:")) or is_supported_env(name)):
         sys.path.append("")
     # In a notebook, the file may be newer than Python's listing of its folder.
     importlib.invalidate_caches()

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from emix_cli.redaction import redacted
+
 
 @dataclass(eq=False)
 class Activity:
@@ -45,6 +47,7 @@ def current() -> Activity | None:
 
 
 def note(text: str) -> None:
+    text = redacted(text)
     if _listeners:
         _listeners[-1](text)
     else:

@@ -1,10 +1,12 @@
-"""Standard output and error that outlive their reader, such as a closed pipe or terminal."""
+"""Standard output and error that outlive their reader, such as a closed pipe or terminal, and carry no secret."""
 
 import errno
 import os
 import sys
 from collections.abc import Callable
 from typing import Any, TextIO
+
+from emix_cli.redaction import redacted
 
 # Windows gives the last for a closed pipe.
 _READER_IS_GONE = errno.EPIPE, errno.EIO, errno.EINVAL
@@ -26,7 +28,7 @@ class _Outliving:
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
 
     def write(self, text: str) -> int:
-        self._attempt(self._stream.write, text)
+        self._attempt(self._stream.write, redacted(text))
         return len(text)
 
     def flush(self) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import os
+import signal
 import time
 from pathlib import Path
 from unittest import mock
@@ -19,6 +20,8 @@ from emix_cli.methods.method import make_learner
 from emix_cli.methods.registry import BUILT_IN, load_method
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.storage.folder import RunFolder
+from emix_cli.training.launch import new_run
+from emix_cli.training.stopping import Stopped
 
 CPU = torch.device("cpu")
 DATA = Path(__file__).parent / "data"
@@ -41,6 +44,16 @@ def spec_of(**settings):
 
 def train(spec, out):
     return RunFolder(emix_cli.train(spec, out))
+
+
+def stop_halfway(spec, out):
+    def observe(progress):
+        if 2 * progress.step >= spec.learner.steps:
+            raise Stopped(signal.SIGINT)
+
+    with pytest.raises(Stopped), new_run(spec, Path(out)) as launch:
+        launch.train(observe)
+    return Path(out)
 
 
 def learner_of(algo, shapes=SHAPES, seed=0, device=CPU, **settings):

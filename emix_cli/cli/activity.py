@@ -1,5 +1,6 @@
 """Showing that a command is alive and what it is doing: a spinner on a terminal, a line now and then elsewhere."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -44,7 +45,9 @@ class LineWriter:
         seen = activity.title, activity if activity.counts or activity.totals else None
         if seen != self.seen:
             self.seen, self.since = seen, now
-        is_news = now - self.told.get(activity.title, -SECONDS_BETWEEN_LINES) >= SECONDS_BETWEEN_LINES
+        # A line with no counts has nothing new to say the second time.
+        pause = SECONDS_BETWEEN_LINES if activity.counts or activity.totals else math.inf
+        is_news = activity.title not in self.told or now - self.told[activity.title] >= pause
         if now - self.since >= SECONDS_BEFORE_A_LINE and is_news:
             self.told[activity.title] = now
             notify(f"{activity}…")

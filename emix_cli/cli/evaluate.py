@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from rich.table import Table
+from rich.table import Column, Table
 from typer import Option
 
 from emix_cli.cli.console import notify, results
@@ -13,16 +13,18 @@ from emix_cli.cli.options import (
     Backend,
     CheckpointPath,
     Env,
+    Force,
     Json,
     OtherMap,
     Seed,
     TaskAssignments,
     Threads,
+    Trust,
     episodes_option,
     given,
 )
 from emix_cli.errors import UsageError, printable
-from emix_cli.files import check_output, write_atomically
+from emix_cli.outputs import Output
 
 if TYPE_CHECKING:
     from emix_cli.envs.tasks import Task
@@ -46,6 +48,8 @@ def evaluate(
     obs_noise: Annotated[float, Option(metavar="SD", help="Gaussian noise in each feature that it sees.")] = 0,
     threads: Threads = None,
     as_json: Json = False,
+    trust: Trust = False,
+    force: Force = False,
 ) -> None:
     """Play a checkpoint's greedy policy on episodes that training never saw."""
     from emix_cli.evaluation.noise import Noise
@@ -54,10 +58,9 @@ def evaluate(
 
     path, changes = find_checkpoint(path), parse_assignments(assignments or [])
     noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise})
-    if trace:
-        if trace.suffix.lower() != ".csv":
-            raise UsageError(f"can't write {trace}: a trace's name must end in .csv")
-        check_output(trace, path)
+    if trace and trace.suffix.lower() != ".csv":
+        raise UsageError(f"can't write {trace}: a trace's name must end in .csv")
+    output = Output(trace, force, path) if trace else None
 
     from emix_cli.evaluation.play import envs_for, open_player, task_for
     from emix_cli.evaluation.traces import as_csv
@@ -65,18 +68,19 @@ def evaluate(
     from emix_cli.training.hardware import pick_device, use_threads
 
     use_threads(threads)
-    [checkpoint] = load_checkpoints([path], algos or [])
-    task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env))
+    [checkpoint] = load_checkpoints([path], algos or [], trust)
+    task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env), trust=trust)
     note_doubts(checkpoint, task)
     size = envs_for(task, episodes, surprise or bool(trace), envs)
     with open_player(checkpoint, task, size, pick_device(device)) as player:
         evaluation, version = player.evaluate(episodes, seed, noise, surprise, bool(trace)), player.env.version
-    if trace and evaluation.trace:
-        write_atomically(trace, as_csv(evaluation.trace))
+    if output and evaluation.trace:
+        output.write(as_csv(evaluation.trace))
         notify(f"Wrote {trace}: {len(evaluation.trace['step']):,} rows.")
     report = {
         "map": task.name,
         "algo": None if checkpoint.imported else checkpoint.spec.algo,
+        "checkpoint": checkpoint.run_name,
         "step": checkpoint.step,
         "backend": task.backend,
         "backend_version": version,
@@ -96,16 +100,18 @@ def evaluate(
 
 
 def note_doubts(checkpoint: "Checkpoint", task: "Task") -> None:
-    from emix_cli.envs.tasks import warnings_about
+    from emix_cli.evaluation.play import doubts_about
 
-    for warning in warnings_about(task, checkpoint.rules_like(task)):
+    for warning in doubts_about(checkpoint, task):
         notify(f"note: {warning}", "yellow")
 
 
 def _table(report: dict[str, Any], method: str) -> Table:
     from emix_cli.render.style import BACKEND_TITLES, return_format
 
-    table = Table(title=printable(f"{method} on {report['map']}"), title_style="bold", show_header=False)
+    columns = Column(no_wrap=True), Column(overflow="fold")
+    table = Table(*columns, title=printable(f"{method} on {report['map']}"), title_style="bold", show_header=False)
+    table.add_row("Checkpoint", printable(f"{report['checkpoint']}, step {report['step']:,}"))
     table.add_row("Back end", printable(f"{BACKEND_TITLES[report['backend']]} {report['backend_version']}"))
     table.add_row("Episodes", f"{len(report['episodes']):,} (seed {report['seed']})")
     for key, name in ("action_noise", "Action noise"), ("obs_noise", "Observation noise"):

@@ -6,21 +6,23 @@ from typing import Annotated
 from typer import Option
 
 from emix_cli.cli.console import say
-from emix_cli.cli.options import CheckpointPath
-from emix_cli.files import check_output
+from emix_cli.cli.options import CheckpointPath, Force
+from emix_cli.outputs import Output
 
 
 def export_agent(
-    path: CheckpointPath, out: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = Path("agent.th")
+    path: CheckpointPath,
+    out: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = Path("agent.th"),
+    force: Force = False,
 ) -> None:
     """Write a checkpoint's agent as an agent.th that PyMARL loads."""
     from emix_cli.storage.folder import find_checkpoint
 
     path = find_checkpoint(path)
-    check_output(out, path)
+    output = Output(out, force, path, holds_weights=True)
 
     from emix_cli.storage import pymarl
     from emix_cli.storage.checkpoint import load_checkpoint
 
-    pymarl.export_agent(load_checkpoint(path), out)
+    output.write(pymarl.exported_agent(load_checkpoint(path)))
     say(f"Wrote {out}.")

@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from emix_cli.cli.console import say
-from emix_cli.cli.options import Env, given
+from emix_cli.cli.options import Env, Force, given
 from emix_cli.errors import UsageError, command
-from emix_cli.files import check_output
+from emix_cli.outputs import Output
 
 
 def import_agent(
@@ -19,6 +19,7 @@ def import_agent(
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A task's setting, or obs_last_action=false.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Turn an agent of PyMARL, PyMARL2 or EPyMARL into a checkpoint. No code in the file is run."""
     from emix_cli.spec.layers import merge_layers, parse_assignments
@@ -26,11 +27,11 @@ def import_agent(
     if not (task := given(map=map_name, env=env)):
         raise UsageError("name the task that it was trained on, with --map or --env")
     merge_layers(task)
-    check_output(out, file)
+    Output(out, force, file, holds_weights=True)
 
     from emix_cli.storage import pymarl
 
-    check_output(out, file := pymarl.find_agent(file))
-    pymarl.import_agent(file, task, parse_assignments(assignments or [])).save(out)
+    output = Output(out, force, file := pymarl.find_agent(file), holds_weights=True)
+    output.write(pymarl.import_agent(file, task, parse_assignments(assignments or [])).as_bytes())
     say(f"Wrote {out}. Next:")
     say("  " + command("evaluate", out, *(["--env", env] if env else [])))

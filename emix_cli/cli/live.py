@@ -23,13 +23,13 @@ BARS = "▁▂▃▄▅▆▇█"
 TREND_LENGTH = 24
 SECONDS_OF_A_PAUSE, SECONDS_BETWEEN_LINES = 0.7, 60
 FORMS = {"epsilon": ".3f", "surprise_ratio": "+z.4f"}
-LABELS = {"surprise_ratio": "surprise ratio E", "train_return": "return"}
+LABELS = {"train_return": "return"}
 UNSHOWN = "grad_norm", "train_length"
 
 
-def trend_line(values: list[float], low: float, high: float) -> str:
+def trend_line(values: list[float], low: float, high: float, length: int = TREND_LENGTH) -> str:
     """The whole history, thinned to fit, ending on the latest value."""
-    shown = values[:: -max(-(-len(values) // TREND_LENGTH), 1)][::-1]
+    shown = values[:: -max(-(-len(values) // length), 1)][::-1]
     return "".join(BARS[round((value - low) / (high - low or 1) * (len(BARS) - 1))] for value in shown)
 
 

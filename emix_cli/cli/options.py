@@ -45,6 +45,10 @@ ScoringEpisodes = Annotated[
     int | None,
     episodes_option("For a run's final score. Default: 1,000 on built-in tasks, else 128."),
 ]
+Trust = Annotated[
+    bool, Option("--trust", help="Let a config, a study or a stored run import the modules that it names.")
+]
+Force = Annotated[bool, Option("--force", help="Replace a file that emix didn't make, or trained weights.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 

@@ -12,15 +12,17 @@ from emix_cli.cli.options import (
     Backend,
     CheckpointPath,
     Env,
+    Force,
     OtherMap,
     Seed,
     TaskAssignments,
+    Trust,
     episodes_option,
     given,
 )
 from emix_cli.cli.pictures import FigureKind, Moments, Size, ThemeName, page_of, parse_moments
 from emix_cli.errors import UsageError
-from emix_cli.files import check_output, write_atomically
+from emix_cli.outputs import Output
 from emix_cli.status import doing
 
 if TYPE_CHECKING:
@@ -50,6 +52,8 @@ def replay(
     algos: Algos = None,
     assignments: TaskAssignments = None,
     threads: Annotated[int, Option(min=1, max=1024, metavar="N", help="Filming itself uses one.")] = 1,
+    trust: Trust = False,
+    force: Force = False,
 ) -> None:
     """Film a checkpoint's greedy policy, or two from the same seed. The suffix of --out picks the format."""
     from emix_cli.spec.layers import parse_assignments
@@ -69,7 +73,7 @@ def replay(
     if episodes > MAX_EPISODES and kind != "heat":
         raise UsageError(f"--episodes is at most {MAX_EPISODES}, except with --figure heat")
     page = page_of(theme, size)
-    check_output(out, *paths)
+    output = Output(out, force, *paths)
 
     from emix_cli.envs.tasks import OUTSIDE_BACKENDS
     from emix_cli.evaluation.filming import film_each, survey
@@ -81,8 +85,8 @@ def replay(
     from emix_cli.training.hardware import pick_device, use_threads
 
     use_threads(threads)
-    checkpoints = load_checkpoints(paths, algos or [])
-    task = task_for(checkpoints[0], changes, given(map=map_name, backend=backend, env=env))
+    checkpoints = load_checkpoints(paths, algos or [], trust)
+    task = task_for(checkpoints[0], changes, given(map=map_name, backend=backend, env=env), trust=trust)
     if kind == "paths" and task.backend in OUTSIDE_BACKENDS:
         raise UsageError(f"{task.name} doesn't tell where its agents are, so it has no paths to draw; write a .gif")
     for checkpoint in checkpoints:
@@ -91,24 +95,26 @@ def replay(
     if suffix == ".sc2replay":
         with open_player(checkpoints[0], task, 1, pick_device("cpu"), filmed=True) as player:
             content, outcomes = player.game_replay(episodes, seed)
-        write_atomically(out, content)
+        output.write(content)
         endings = ", ".join(f"{'victory' if won else 'no victory'} after {length} steps" for won, _, length in outcomes)
     elif kind == "heat":
         surveys = [
             survey(c, task, episodes, seed)._replace(method=name) for c, name in zip(checkpoints, names, strict=True)
         ]
-        write_atomically(out, figure_bytes(heat_maps(surveys, page), suffix[1:]))
+        output.write(figure_bytes(heat_maps(surveys, page), suffix[1:]))
         endings = f"{episodes:,} episodes of {' and of '.join(names)}"
     else:
         filmed = zip(film_each(checkpoints, task, episodes, seed, surprise), names, strict=True)
         casts = [[take._replace(method=name) for take in cast] for cast, name in filmed]
         if kind:
             drawn = stills.strip(casts, page, steps) if kind == "strip" else stills.paths(casts, page)
-            write_atomically(out, figure_bytes(drawn, suffix[1:]))
+            output.write(figure_bytes(drawn, suffix[1:]))
         else:
-            _write_film(casts, out)
+            output.write(_film_bytes(casts, suffix))
         endings = "; ".join(f"{cast[0].method}: " * bool(other) + _endings(cast) for cast in casts)
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB): {endings}.")
+    for checkpoint in checkpoints:
+        say(f"Played {checkpoint.label}.")
 
 
 def _refuse_unfit_format(out: Path, for_stills: dict[str, str]) -> None:
@@ -135,10 +141,10 @@ def _endings(cast: list["Take"]) -> str:
     return ", ".join(f"{take.ending.lower()} after {take.shots[-1].step} steps" for take in cast)
 
 
-def _write_film(casts: list[list["Take"]], out: Path) -> None:
+def _film_bytes(casts: list[list["Take"]], suffix: str) -> bytes:
     from emix_cli.render.film import frames_of
-    from emix_cli.render.gif import write_gif
-    from emix_cli.render.video import write_mp4
+    from emix_cli.render.gif import gif_bytes
+    from emix_cli.render.video import mp4_bytes
 
     with doing("Drawing"):
-        (write_gif if out.suffix.lower() == ".gif" else write_mp4)(frames_of(*casts), out)
+        return (gif_bytes if suffix == ".gif" else mp4_bytes)(frames_of(*casts))

@@ -9,7 +9,7 @@ from rich.text import Text
 from typer import Argument, Option
 
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import ScoringEpisodes, Threads
+from emix_cli.cli.options import Force, ScoringEpisodes, Threads, Trust
 from emix_cli.errors import UsageError, printable
 from emix_cli.status import doing
 
@@ -36,6 +36,8 @@ def report(
     ] = None,
     on: Annotated[str | None, Option(metavar="A,B", help="Also score on these battles, of the same sizes.")] = None,
     threads: Threads = None,
+    trust: Trust = False,
+    force: Force = False,
 ) -> None:
     """Compare the methods in a folder of runs."""
     from emix_cli.report.disturbances import Scorer, disturbances_of
@@ -49,17 +51,17 @@ def report(
         from emix_cli.training.hardware import use_threads
 
         use_threads(threads)
-    found, left_out = read_results(root, best, episodes, chosen)
+    found, left_out = read_results(root, best, episodes, chosen, trust)
 
     from emix_cli.report.assembly import Report
 
     with doing("Comparing"):
         whole = Report(found, left_out, best, reference)
     if disturbances:
-        whole.disturb(disturbances, Scorer(best, episodes, _items(algos) + _items(maps), notify))
+        whole.disturb(disturbances, Scorer(best, chosen.trust(trust), notify))
     if out:
         with doing("Writing the report"):
-            whole.write(out)
+            whole.write(out, force)
     for table in *whole.headlines, *(robustness.scores() for robustness in whole.robustness.values()):
         _show(table)
     for name, reason in whole.unscored:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import Backend, Env, ScoringEpisodes, given
+from emix_cli.cli.options import Backend, Env, ScoringEpisodes, Trust, given
 from emix_cli.errors import EmixError, UsageError, command, known_name
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ def sweep(
     episodes: ScoringEpisodes = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The sweep's folder.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs, and start none.")] = False,
+    trust: Trust = False,
     launcher: Annotated[str, Option(metavar="local|slurm", help="Where to run.")] = "local",
     partition: Annotated[str | None, _for_slurm("Default: the cluster's.")] = None,
     time: Annotated[int | None, _for_slurm("Minutes before a job is requeued. Default: 240.", min=5)] = None,
@@ -50,7 +51,7 @@ def sweep(
 ) -> None:
     """Train a grid of runs. Run it again to resume. Later settings win: the study, then --set, then named flags."""
     from emix_cli.cli.sweep_table import runs_table, tally, watch_sweep
-    from emix_cli.sweep.grid import parse_axes, plan_runs, read_study
+    from emix_cli.sweep.grid import parse_axes, plan_runs, read_study, refuse_untrusted_study
     from emix_cli.sweep.runs import Status, run_sweep, survey
     from emix_cli.training.stopping import Stopped, StopRequests
 
@@ -58,7 +59,10 @@ def sweep(
     flags: dict[str, list[Any]] = {key: [part.strip() for part in text.split(",")] for key, text in lists.items()}
     flags |= parse_axes(f"{key}={text}" for key, text in given(beta=betas, steps=steps).items())
     flags |= {key: [value] for key, value in given(seeds=seeds, device=device, threads=threads).items()}
-    planned = plan_runs(read_study(study) if study else {}, parse_axes(assignments or []), flags)
+    layers = read_study(study) if study else {}, parse_axes(assignments or []), flags
+    if study and not trust:
+        refuse_untrusted_study(study, *layers)
+    planned = plan_runs(*layers)
     resources = given(partition=partition, minutes=time, memory_gb=memory, gpus=gpus)
     on_slurm = known_name("launcher", launcher, ["local", "slurm"]) == "slurm"
     if resources and not on_slurm:
@@ -69,7 +73,10 @@ def sweep(
     if str(backend).lower() == "sc2" and any(run.spec.backend != "sc2" for run in runs):
         notify("note: predator-prey is not in the game, so it runs on its built-in grid", "yellow")
     for cell in dict.fromkeys(run.folder.path.parent for run in runs if run.is_beside_another):
-        notify(f"note: runs of another recipe have the usual folder, so the new ones go in {cell}", "yellow")
+        notify(
+            f"note: the usual folder holds runs of other code, weights or defaults, so the new ones go in {cell}",
+            "yellow",
+        )
     if dry_run or out is None:
         for run in runs:
             say(f"{run.name}  {run.spec.learner.steps:,} steps{'  done' * bool(run.summary)}")

@@ -1,6 +1,5 @@
 """Showing a sweep's runs: a live table on a terminal, a line for each change elsewhere."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,15 +13,17 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from emix_cli.cli.console import can_animate, notices, notify, stop_moving
-from emix_cli.cli.live import trend_line
+from emix_cli.cli.live import TREND_LENGTH, trend_line
 from emix_cli.errors import printable
 from emix_cli.render.style import return_format
+from emix_cli.spec.origin import as_assignments, task_options, varied_settings
 from emix_cli.sweep.runs import Run, Status
 
 # In the order in which runs earn a place on a short screen.
 STYLES = {Status.RUNNING: "cyan", Status.FAILED: "red", Status.DONE: "green", Status.WAITING: "dim"}
 LINES_BESIDE_THE_ROWS = 8
-WIDTH_BESIDE_THE_NAMES = 35
+SHORTEST_TREND = 5
+WIDTH_BESIDE_THE_NAMES = 35 + SHORTEST_TREND
 
 
 def tally(runs: list[Run]) -> str:
@@ -40,44 +41,44 @@ def _score(run: Run) -> str:
     return f"{figures['win_rate']:.1%}"
 
 
-def _trend(run: Run) -> str:
+def _trend(run: Run, length: int) -> str:
     if run.tests and run.tests[-1]["win_rate"] is not None:
-        return trend_line([test["win_rate"] or 0 for test in run.tests], 0, 1)
+        return trend_line([test["win_rate"] or 0 for test in run.tests], 0, 1, length)
     returns = [test["mean_return"] for test in run.tests]
-    return trend_line(returns, min(returns), max(returns)) if returns else ""
+    return trend_line(returns, min(returns), max(returns), length) if returns else ""
 
 
-def _short_names(runs: list[Run], width: int) -> tuple[str, list[str]]:
-    """What all names share, and each name on one line. Words go from the middle only if that is not enough."""
-    names = [printable(run.name) for run in runs]
-    if max(map(cell_len, names)) <= width:
-        return "", names
-    words = [re.split(r"(/|-(?=[a-z_.]+=))", name) for name in names]
-    shared = [word for word in words[0][:-1:2] if all(word in each for each in words)]
-    names = [
-        "".join(word + mark for word, mark in zip(each[::2], [*each[1::2], ""], strict=True) if word not in shared)
-        for each in words
-    ]
-    head, tail = (width - 1) // 3, width - 1 - (width - 1) // 3
-    return " ".join(shared), [
-        name if len(name) <= width else f"{name[:head]}…{name[len(name) - tail :]}" for name in names
-    ]
+def _names(runs: list[Run]) -> tuple[str, list[str]]:
+    """What all the runs share, and what sets each apart. A folder's name may have lost that to its limit of length."""
+    words = []
+    for run in runs:
+        flat = run.spec.flat()
+        kind = ["sc2"] * (run.spec.backend == "sc2") + ["paper"] * (run.spec.preset == "paper")
+        settings = as_assignments(task_options(flat) | varied_settings(flat))
+        words.append([*map(printable, [run.spec.task.name, run.spec.algo, *kind, *settings]), f"seed{run.spec.seed}"])
+    shared = [word for word in words[0][:-1] if all(word in each for each in words)]
+    return " ".join(shared), [" ".join(word for word in each if word not in shared) for each in words]
 
 
 def runs_table(runs: list[Run], most_rows: int | None = None, width: int = 80) -> Table:
-    """A narrow screen loses the trends first, and then shortens the names. The numbers stay whole."""
-    shared, names = _short_names(runs, max(width - WIDTH_BESIDE_THE_NAMES, 1))
+    """A narrow screen thins the trends first, and then folds the names. Nothing is cut off."""
+    shared, names = ("", [printable(run.name) for run in runs])
+    room = max(width - WIDTH_BESIDE_THE_NAMES, 1)
+    if max(map(cell_len, names)) > room:
+        shared, names = _names(runs)
+    name_width = min(max(map(cell_len, names)), room)
+    trend_length = min(SHORTEST_TREND + room - name_width, TREND_LENGTH)
     shown = {run.name for run in sorted(runs, key=lambda run: list(STYLES).index(run.status))[:most_rows]}
-    labels = Column("Run", width=max(map(cell_len, names)), no_wrap=True), Column("Status", no_wrap=True)
+    labels = Column("Run", width=name_width, overflow="fold"), Column("Status", no_wrap=True)
     numbers = Column("Trained", justify="right", no_wrap=True), Column("Score", justify="right", no_wrap=True)
-    table = Table(*labels, *numbers, Column("Tests", style="cyan"))
+    table = Table(*labels, *numbers, Column("Tests", style="cyan", no_wrap=True))
     table.box, table.caption = box.SIMPLE_HEAD, tally(runs)
-    table.title = Text(shared, "bold", no_wrap=True, overflow="ellipsis") if shared else None
+    table.title = Text(shared, "bold") if shared else None
     for run, name in (pair for pair in zip(runs, names, strict=True) if pair[0].name in shown):
         steps = run.spec.learner.steps
         step = steps if run.summary else min(run.tests[-1]["step"], steps) if run.tests else 0
         status = Text("scoring" if run.status == Status.RUNNING and step == steps else run.status, STYLES[run.status])
-        table.add_row(Text(name), status, f"{step / steps:.0%}", _score(run), _trend(run))
+        table.add_row(Text(name), status, f"{step / steps:.0%}", _score(run), _trend(run, trend_length))
     return table
 
 

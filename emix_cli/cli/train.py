@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from emix_cli.cli.console import notify, say
-from emix_cli.cli.options import Assignments, Backend, Env, given
+from emix_cli.cli.options import Assignments, Backend, Env, Trust, given
 from emix_cli.errors import UsageError, command
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD
 
@@ -33,6 +33,8 @@ def train(
     resume: Annotated[Path | None, Option(metavar="DIR", help="Continue a run, or extend it with --steps.")] = None,
     keep_replay: Annotated[bool, Option("--keep-replay", help="Keep the replay store when the run ends.")] = False,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Also write TensorBoard event files.")] = False,
+    trust: Trust = False,
+    force: Annotated[bool, Option("--force", help="Replace a ./ckpt.pt link that emix didn't make.")] = False,
 ) -> None:
     """Train a policy. Later settings win: the preset, then --config, then --set, then named flags."""
     from emix_cli.settings import read_count
@@ -47,7 +49,10 @@ def train(
     changes = parse_assignments(assignments or [])
     if resume and (out or config):
         raise UsageError("--resume takes the folder and the spec from the run; leave out --out and --config")
-    starting = resumed_run(resume, changes | flags) if resume else new_run(resolve_spec(config, changes, flags), out)
+    if resume:
+        starting = resumed_run(resume, changes | flags, trust=trust)
+    else:
+        starting = new_run(resolve_spec(config, changes, flags, trust=trust), out)
 
     from emix_cli.storage.checkpoint import load_checkpoint
 
@@ -64,9 +69,9 @@ def train(
             raise Exit(128 + stop.signal_number) from None
     # A run that was started without --out is finished as it would have been.
     wants_link = out is None and folder.has_default_name
-    linked = wants_link and link_latest(folder)
+    linked = wants_link and link_latest(folder, force)
     if wants_link and not linked:
-        notify("./ckpt.pt was left alone: it is a real file, or a link can't be made here.", "yellow")
+        notify("./ckpt.pt was left alone: it is your own, or a link can't be made here.", "yellow")
     checkpoint = Path("ckpt.pt") if linked else folder.latest
     trusted += method if method and load_checkpoint(folder.latest).own_agent else []
     say(f"Saved the run in {folder.path}. Next:")

@@ -165,6 +165,11 @@ def without_state(task: Task) -> Task:
     return task
 
 
+def has_wins(task: Task, env: BatchedEnv) -> bool:
+    """An outside environment has a notion of winning once it has mentioned `battle_won`."""
+    return task.has_wins or getattr(env, "reports_wins", False)
+
+
 def battle_of(task: Task) -> Scenario | None:
     """The scenario of a battle whose observations and state have their usual features."""
     if isinstance(task, SimulatedBattle) or (isinstance(task, RealBattle) and task.arguments.keeps_layout):

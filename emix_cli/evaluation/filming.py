@@ -17,6 +17,7 @@ from emix_cli.evaluation.surprise import SurpriseMeter
 from emix_cli.experience.collector import collect
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.seeds import Purpose, episode_seeds
+from emix_cli.methods.global_streams import seeded
 from emix_cli.methods.policy import Policy
 from emix_cli.render.surprise import SurpriseTrace
 from emix_cli.render.takes import Shot, Survey, Take
@@ -41,7 +42,9 @@ def _take(player: Player, seed: int) -> tuple[Take, Episode] | None:
         return None
     [(episode, outcome)] = played
     ending = "Victory" if outcome.won else "Time limit" if truncated else "Defeat" if task.has_wins else "Done"
-    return Take(task.name, player.checkpoint.method_title, task.backend, ending, shots), episode
+    return Take(
+        task.name, player.checkpoint.method_title, task.backend, ending, shots, player.checkpoint.label
+    ), episode
 
 
 def _film(player: Player, episodes: int, seed: int, meter: SurpriseMeter | None) -> Iterator[Take]:
@@ -69,6 +72,7 @@ def film_each(
     with (
         closing(as_played_by(checkpoints, task).open(1, True, 1)) as env,
         doing("Filming", episodes=episodes * len(checkpoints)),
+        seeded(seed % 2**63),
     ):
         for checkpoint in checkpoints:
             refuse_misfit(checkpoint, task.name, env.shapes)
@@ -82,4 +86,4 @@ def survey(checkpoint: Checkpoint, task: Task, episodes: int, seed: int) -> Surv
     with open_player(checkpoint, task, envs_for(task, episodes, True), CPU) as player:
         trace = player.evaluate(episodes, seed, trace=True).trace
     assert trace
-    return Survey(task.name, checkpoint.method_title, task.backend, battle.grid, episodes, trace)
+    return Survey(task.name, checkpoint.method_title, task.backend, battle.grid, episodes, trace, checkpoint.label)

@@ -8,14 +8,12 @@ from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
 from emix_cli.methods.energy import free_energy
 from emix_cli.methods.method import build_method
-from emix_cli.methods.settings import UncheckedSettings
 from emix_cli.render.surprise import OwnSurprise
 from emix_cli.storage.checkpoint import Checkpoint
 
 
 def has_own_surprise(checkpoint: Checkpoint) -> bool:
-    is_trusted = not isinstance(checkpoint.spec.learner, UncheckedSettings)
-    return is_trusted and not checkpoint.imported and checkpoint.spec.method.shows_surprise
+    return checkpoint.spec.is_trusted and not checkpoint.imported and checkpoint.spec.method.shows_surprise
 
 
 class OwnSurpriseReader:

@@ -9,7 +9,7 @@ import torch
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.tasks import Task, TaskSettings, battle_of, find_task, without_state
+from emix_cli.envs.tasks import Task, TaskSettings, battle_of, find_task, warnings_about, without_state
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import UsageError
 from emix_cli.evaluation.noise import NO_NOISE, Noise
@@ -21,8 +21,10 @@ from emix_cli.evaluation.watched_policy import WatchedPolicy
 from emix_cli.experience.collector import Outcome, play_round
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.seeds import Purpose, episode_seeds
+from emix_cli.methods.global_streams import seeded
 from emix_cli.methods.policy import Policy
 from emix_cli.spec.layers import merge, merge_layers, without_fixed_backend
+from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import refuse_untrusted_env
 from emix_cli.status import doing
@@ -39,17 +41,24 @@ def refuse_misfit(checkpoint: Checkpoint, task_name: str, shapes: Shapes) -> Non
         raise UsageError(f"the policy is for {ours} ({checkpoint.spec.task.name}), but {task_name} has {theirs}")
 
 
-def task_for(checkpoint: Checkpoint, *changes: Layer) -> Task:
-    """The checkpoint's own task, with `changes`. A module that it names is imported only if they name it again."""
+def task_for(checkpoint: Checkpoint, *changes: Layer, trust: bool = False) -> Task:
+    """The checkpoint's own task, with `changes`. A module that it names needs `trust`, or to be named again."""
     own = without_fixed_backend({name: getattr(checkpoint.spec, name) for name in TaskSettings.model_fields})
     changed = merge_layers(*changes)
-    if not (changed.get("map") or changed.get("scenario")):
+    if not (trust or changed.get("map") or changed.get("scenario")):
         refuse_untrusted_env(checkpoint.spec, changed.get("env"))
     if str(changed.get("backend")).lower() == "sim":
         # These describe an installation of the game, not the battle.
         own["env_args"] = {key: value for key, value in own["env_args"].items() if key != "game_version"}
         own["worker_timeout"] = own["worker_timeout"] if own.get("backend") != "sc2" else None
     return find_task(TaskSettings.checked(merge(own, changed)))
+
+
+def doubts_about(checkpoint: Checkpoint, task: Task) -> list[str]:
+    spec, doubts = checkpoint.spec, warnings_about(task, checkpoint.rules_like(task))
+    if spec.env == task.name and has_changed_code(spec.origin, "env", task.name):
+        doubts.append(f"the code of {spec.env} has changed since this policy was trained in it.")
+    return doubts
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,12 @@ class Player:
         self, episodes: int, seed: int, noise: Noise = NO_NOISE, surprise: bool = False, trace: bool = False
     ) -> Evaluation:
         """A trace holds surprise, so it measures that too."""
+        # An agent of the user's may draw random numbers as it acts.
+        with seeded(seed % 2**63):
+            evaluation = self._evaluate(episodes, seed, noise, surprise, trace)
+        return replace(evaluation, checkpoint=self.checkpoint.run_name, step=self.checkpoint.step)
+
+    def _evaluate(self, episodes: int, seed: int, noise: Noise, surprise: bool, trace: bool) -> Evaluation:
         seeds, watched = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), WatchedPolicy(self.policy.agent, noise)
         if not (surprise or trace):
             with doing("Scoring", episodes=episodes):

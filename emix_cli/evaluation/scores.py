@@ -58,6 +58,8 @@ class Evaluation:
     observed_surprise: float | None  # None when no agent lived through a step
     surprise_per_episode: float | None = None  # None unless it was measured
     trace: dict[str, NDArray[Any]] | None = field(default=None, repr=False, compare=False)
+    checkpoint: str | None = field(default=None, compare=False)  # the file that was played, past any link
+    step: int | None = field(default=None, compare=False)  # of its training
 
     @property
     def wins(self) -> int:

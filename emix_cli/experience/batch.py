@@ -50,9 +50,15 @@ class Batch:
         self._moments = np.arange(len(self._time)) + self._episode_of_step
         self._actions = np.concatenate([episode.actions for episode in episodes], dtype=np.int64)
         self.reward = self._tensor(np.concatenate([episode.reward for episode in episodes]))  # [step]
+        self._first_attributes = len(vars(self)) + 1
 
     def __len__(self) -> int:
         return len(self._time)
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether no tensor but the reward has been read or set, and so none can have been changed."""
+        return len(vars(self)) == self._first_attributes
 
     @cached_property
     def rows(self) -> Rows:

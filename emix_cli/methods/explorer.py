@@ -11,15 +11,13 @@ from emix_cli.experience.living import Living, are_available
 from emix_cli.methods.method import Method
 from emix_cli.methods.policy import Policy
 from emix_cli.methods.turn import Turn
-from emix_cli.networks.agent import Agent
 
 
 class Explorer(Policy):
     """For one round. `records` holds the latest moment's, as [env, agent, ...]."""
 
-    def __init__(self, method: Method, random: np.random.Generator, agent: Agent | None = None) -> None:
-        """`agent` is a copy of the method's own, to act in its place."""
-        super().__init__(agent or method.agent)
+    def __init__(self, method: Method, random: np.random.Generator) -> None:
+        super().__init__(method.agent)
         self.method, self.random = method, random
         self.records: Records = {}
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.padding import PaddedBatch
+from emix_cli.methods.host_watch import HostWatch, NoGraph
 from emix_cli.methods.method import Method
 
 # Records what a function asks of the device, and returns the function that does it again.
@@ -23,41 +25,41 @@ TOLERANCE = 1e-3
 TOLERANCE_OF_STEPS = 0.1
 
 
-def capture_on_cuda(run: Callable[[], None]) -> Callable[[], None]:
+def capture_on_cuda(device: torch.device, run: Callable[[], None]) -> Callable[[], None]:
     """The libraries set themselves up in a first run, which must be on the stream that is then recorded."""
-    stream, graph, current = torch.cuda.Stream(), torch.cuda.CUDAGraph(), torch.cuda.current_stream()  # type: ignore[no-untyped-call]
-    stream.wait_stream(current)
-    try:
-        with torch.cuda.stream(stream):
-            run()
-        with torch.cuda.graph(graph, stream=stream):
-            run()
-    finally:
-        # A capture that fails may leave its stream current.
-        torch.cuda.set_stream(current)
-        current.wait_stream(stream)
+    # A graph records only the current device's work.
+    with torch.cuda.device(device):
+        stream, graph, current = torch.cuda.Stream(), torch.cuda.CUDAGraph(), torch.cuda.current_stream()  # type: ignore[no-untyped-call]
+        stream.wait_stream(current)
+        try:
+            with torch.cuda.stream(stream):
+                run()
+            with torch.cuda.graph(graph, stream=stream):
+                run()
+        except Exception:
+            # A capture that fails may leave the generator marked as capturing, and its stream current.
+            for generator in torch.cuda.default_generators[device.index or 0 :][:1]:
+                generator.graphsafe_set_state(generator.clone_state())
+            raise
+        finally:
+            torch.cuda.set_stream(current)
+            current.wait_stream(stream)
     return graph.replay
 
 
-def _numbers(method: Method) -> dict[str, Any]:
-    return {name: value for name, value in vars(method).items() if type(value) in (bool, int, float)}
-
-
 class _State:
-    """All that an update may change, to be put back at the same addresses."""
+    """All that a loss with a graph may change, to be put back at the same addresses."""
 
     def __init__(self, method: Method) -> None:
-        self._method, own = method, vars(method)
-        self._attributes = {name: value for name, value in own.items() if isinstance(value, Tensor)} | _numbers(method)
-        self._streams = [(value, value.get_state()) for value in own.values() if isinstance(value, torch.Generator)]
-        kept = [*method.buffers(), *(value for value in own.values() if isinstance(value, Tensor))]
-        groups = list(method.parameters()), kept, method.optimiser.tensors()
+        values = (slot.get() for slot in method._kept.slots().values())
+        self._streams = [(value, value.get_state()) for value in values if isinstance(value, torch.Generator)]
+        weights = {id(weight): weight for weight in method.parameters()}
+        kept = [tensor for tensor in method._kept.tensors() if id(tensor) not in weights]
+        groups = list(weights.values()), kept, method.optimiser.tensors()
         self._places = [tensor for group in groups for tensor in group]
         self.weights, self.kept, self._moments = ([tensor.detach().clone() for tensor in group] for group in groups)
-        self.numbers = _numbers(method)
 
     def restore(self) -> None:
-        vars(self._method).update(self._attributes)
         for generator, state in self._streams:
             generator.set_state(state)
         for place, value in zip(self._places, [*self.weights, *self.kept, *self._moments], strict=True):
@@ -89,25 +91,26 @@ class _Graph:
 class Graphs:
     """A graph for each padded shape. One is used only after it has matched the eager update on a later batch."""
 
-    def __init__(self, method: Method, capture: Capture = capture_on_cuda) -> None:
-        self.method, self._capture = method, capture
-        self.failure: str | None = None  # why every update is now eager
-        self.replays = 0
-        self._graphs: dict[tuple[int, int], _Graph] = {}
+    def __init__(self, method: Method, capture: Capture | None = None) -> None:
         self._rate = method.optimiser.parameters[0].new_zeros(())
-        self._first_numbers, self._moving, self._differences = _numbers(method), {"step", "training"}, 0
+        self.method, self._capture = method, capture or partial(capture_on_cuda, self._rate.device)
+        self.failure: str | None = None  # why every update is now eager
+        self.replays = self._differences = 0
+        self._graphs: dict[tuple[int, int], _Graph] = {}
+        self._host = HostWatch(method)
 
     def update(self, batch: Batch) -> None:
-        if self.method.own_optimisers():
-            self._give_up("it has an optimiser of its own")
+        if not self.failure:
+            try:
+                self._refuse_what_no_graph_holds(batch)
+            except NoGraph as reason:
+                self._give_up(str(reason))
         if self.failure:
             return self.method.descend(batch)
-        self._watch_numbers()
         padded = PaddedBatch(batch)
         graph = self._graphs.get(shape := (padded.moments, len(padded)))
         if graph is None:
-            self._try_to_capture(shape, padded)
-            return self.method.descend(batch)
+            return self._descend_and_capture(shape, padded, batch)
         if graph.unchecked_updates >= UPDATES_BETWEEN_CHECKS:
             return self._check(graph, padded, batch)
         graph.unchecked_updates += 1
@@ -118,11 +121,12 @@ class Graphs:
         self.failure = reason
         self._graphs.clear()
 
-    def _watch_numbers(self) -> None:
-        """A graph holds numbers as they were when it was captured, so it may read none that moves."""
-        moved = {name for name, value in _numbers(self.method).items() if value != self._first_numbers.get(name)}
-        if moved - self._moving:
-            self._moving |= moved
+    def _refuse_what_no_graph_holds(self, batch: Batch) -> None:
+        if self.method._kept.optimisers():
+            raise NoGraph("it has an optimiser of its own")
+        if not batch.is_unread:
+            raise NoGraph("its update works on the batch before its loss does")
+        if self._host.has_news():
             self._graphs.clear()
 
     @contextmanager
@@ -138,28 +142,30 @@ class Graphs:
             method.take_figures()
             method.log(**logged)
 
-    def _try_to_capture(self, shape: tuple[int, int], padded: PaddedBatch) -> None:
-        method = self.method
-        results: list[Any] = []
+    def _descend_and_capture(self, shape: tuple[int, int], padded: PaddedBatch, batch: Batch) -> None:
+        """The real update comes first, since it shows whether a trial would leave any trace on the host."""
+        if changed := self._host.changed_by(lambda: self.method.descend(batch)):
+            return self._give_up(f"its loss changes {changed}, which a graph would not do again")
+        method, results = self.method, list[Any]()
 
         def run() -> None:
-            method.descend(padded.on_device_only(), self._rate)
+            with self._host.out_of_reach():
+                method.descend(padded.on_device_only(), self._rate)
             figures = method.take_figures()
             gradients = [weight.grad for weight in method.optimiser.parameters if weight.grad is not None]
             results[:] = list(figures), torch.stack(list(figures.values())), gradients
 
         with self._apart():
-            for name in self._moving - {"training"}:
-                vars(method).pop(name, None)
             try:
                 # This shows which of the batch's tensors the loss reads.
                 method.descend(padded, self._rate)
                 method.take_figures()
                 self._graphs[shape] = _Graph(padded, self._capture(run), *results)
+            except NoGraph as reason:
+                self._give_up(str(reason))
             except Exception as error:
-                is_moving = isinstance(error, AttributeError) and any(f"'{n}'" in str(error) for n in self._moving)
-                cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-                self._give_up("its loss reads a number that changes" if is_moving else f"capturing failed ({cause})")
+                self._give_up(f"capturing failed ({type(error).__name__}: {str(error).partition(chr(10))[0]})")
+        return None
 
     def _replay(self, graph: _Graph, padded: PaddedBatch) -> dict[str, Tensor]:
         torch._foreach_copy_(graph.batch.sources(graph.batch), padded.sources(graph.batch))
@@ -180,7 +186,7 @@ class Graphs:
         steps, true_steps = (torch._foreach_sub(state.weights, before.weights) for state in (after, true))
         true_gradients = [weight.grad for weight in method.optimiser.parameters if weight.grad is not None]
         agrees = (
-            (figures.keys(), after.numbers) == (true_figures.keys(), true.numbers)
+            figures.keys() == true_figures.keys()
             and all(_are_close([figures[name]], [true_figures[name]]) for name in figures)
             and all(_are_close([ours], [theirs]) for ours, theirs in zip(after.kept, true.kept, strict=False))
             and _are_close(graph.gradients, true_gradients)

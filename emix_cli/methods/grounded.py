@@ -7,8 +7,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from emix_cli import Batch, Qmix, Shapes, Weight, Width, masked_mean, n_step_returns, run_layers
+from emix_cli import Batch, Formerly, Qmix, Shapes, Weight, Width, masked_mean, n_step_returns, run_layers
 from emix_cli.methods.energy import free_energy
+from emix_cli.methods.mastery import Mastery
 from emix_cli.networks.moments import RecentMean
 from emix_cli.networks.predictor import Predictor, with_action
 
@@ -27,6 +28,9 @@ class GroundedEmix(Qmix):
 
     class Settings(Qmix.Settings):
         beta: Weight = Field(default=1, description="The price of surprise, as a share of the usual reward")
+        mastery_power: Annotated[float, Field(ge=0, le=100), Formerly(0)] = Field(
+            default=8, description="The price is multiplied by the share of the task that is learnt, to this power"
+        )
         temperature: Annotated[float, Field(ge=0.01, le=1000)] = Field(
             default=10, description="Low pools the agents' largest surprise, and high their mean"
         )
@@ -41,6 +45,17 @@ class GroundedEmix(Qmix):
             nn.Linear(shapes.obs_size + shapes.n_actions, FORECAST_WIDTH), nn.ReLU(), nn.Linear(FORECAST_WIDTH, 1)
         )
         self.usual_error, self.usual_energy, self.usual_reward = RecentMean(), RecentMean(), RecentMean()
+        self.mastery = Mastery()
+        self.price_share: Tensor
+        self.register_buffer("price_share", torch.zeros(()), persistent=False)
+
+    def note_episode(self, total_reward: float, won: bool | None, length: int) -> None:
+        self.mastery.add(total_reward, won, length / self.settings.steps, self.step / self.settings.steps)
+
+    def update(self, batch: Batch) -> None:
+        # Dying ends the price, so a team that paid it from the start would learn to die early.
+        self.price_share.fill_(self.mastery.share**self.settings.mastery_power)
+        super().update(batch)
 
     def log_values(self, obs_and_action: Tensor) -> Tensor:
         """The logarithm of each agent's V, [step, agent]."""
@@ -61,7 +76,7 @@ class GroundedEmix(Qmix):
             energy = self.pool(surprise)
             # Beta is a share of what the team earns, so it needs no retuning, and a team that hides pays nothing
             # that it could save by hiding.
-            price = self.settings.beta * self.usual_reward(batch.mean(batch.reward.abs()))
+            price = self.settings.beta * self.price_share * self.usual_reward(batch.mean(batch.reward.abs()))
             cost = price * energy / self.usual_energy(batch.mean(energy))
             coming = n_step_returns(surprise, torch.zeros_like(surprise), batch.terminal, batch.last, 1, HORIZON)
         fields = batch.obs, batch.actions, batch.next_obs, coming / HORIZON, counted
@@ -69,6 +84,7 @@ class GroundedEmix(Qmix):
         seen = with_action(obs, actions, self.shapes.n_actions)
         prediction_loss = masked_mean(self.predictor(seen, next_obs - obs), counted) / usual_error
         forecast_loss = masked_mean((self.log_values(seen) - (coming + LEAST_SURPRISE).log()).square(), counted)
+        self.log(price_share=self.price_share.clone())
         self.log(prediction_error=mean_error, surprise_cost=batch.mean(cost), forecast_loss=forecast_loss)
         loss: Tensor = self.td_loss(batch, batch.reward - cost) + prediction_loss + forecast_loss
         return loss

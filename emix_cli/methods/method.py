@@ -4,6 +4,7 @@ import copy
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import torch
@@ -12,12 +13,16 @@ from torch import Tensor, nn
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.experience.batch import Batch
+from emix_cli.methods.devices import move_in_place
+from emix_cli.methods.global_streams import seeded
 from emix_cli.methods.optimiser import Optimiser
 from emix_cli.methods.settings import MethodSettings, ReplaySettings
+from emix_cli.methods.state import AnyOptimiser, MethodState
 from emix_cli.methods.turn import Turn
 from emix_cli.networks.agent import Agent, FeedForwardAgent, RecurrentAgent, make_team
 from emix_cli.networks.moments import RunningMoments
 from emix_cli.networks.set_agent import SetAgent
+from emix_cli.secrets import revealed_model
 
 Network = TypeVar("Network", bound=nn.Module)
 Figures = dict[str, Tensor]
@@ -71,6 +76,8 @@ class Method(nn.Module):
     # False spares storing an outside environment's state. It is not inherited.
     reads_state: ClassVar[bool] = True
 
+    _kept: MethodState
+
     def __init__(self, shapes: Shapes, settings: MethodSettings) -> None:
         super().__init__()
         self.shapes, self.settings = shapes, settings
@@ -93,6 +100,9 @@ class Method(nn.Module):
         """Tensors [row, ...] to keep with the episode. They come back in `batch.recorded`."""
         return {}
 
+    def note_episode(self, total_reward: float, won: bool | None, length: int) -> None:
+        """Hears of each training episode as it is stored. `won` is None on a task with no notion of winning."""
+
     def schedules(self) -> dict[str, float]:
         """Figures to log that follow from `self.step` alone."""
         return {}
@@ -112,6 +122,9 @@ class Method(nn.Module):
     def log(self, **figures: Tensor | float) -> None:
         """Their means reach the live table, the metrics and the report."""
         for name, figure in figures.items():
+            if isinstance(figure, Real):
+                # Filled in on the device, since a CUDA graph can't copy from the host.
+                figure = torch.full((), float(figure), device=next(self.parameters()).device)
             value = torch.as_tensor(figure).detach().float()
             self._logged[name].append(value.mean() if value.dim() else value)
 
@@ -185,14 +198,9 @@ class Method(nn.Module):
 
     def prepare(self) -> None:
         """Give `self.optimiser` every weight that no optimiser of the method's own has claimed."""
-        vars(self).pop("optimiser", None)
-        claimed = {id(weight) for optimiser in self.own_optimisers() for weight in _weights_of(optimiser)}
+        claimed = {id(weight) for optimiser in self._kept.optimisers() for weight in _weights_of(optimiser)}
         rest = (weight for weight in self.parameters() if id(weight) not in claimed)
         self.optimiser = Optimiser(rest, self.settings, self.settings.learning_rate)
-
-    def own_optimisers(self) -> list[Optimiser | torch.optim.Optimizer]:
-        kinds = Optimiser | torch.optim.Optimizer
-        return [value for name, value in vars(self).items() if isinstance(value, kinds) and name != "optimiser"]
 
     def reset_targets(self) -> None:
         """Make every target equal to its twin."""
@@ -210,7 +218,12 @@ class Method(nn.Module):
         if self.reward_moments:
             self.reward_moments.fit(batch.reward)
             batch.reward = self.reward_moments.standardise(batch.reward)
+        share = step / self.settings.agent_ramp_steps if step < self.settings.agent_ramp_steps else 1
+        starts = [(weight.detach(), weight.detach().clone()) for weight in self.agent.parameters()] if share < 1 else []
         self.update(batch)
+        # A trained agent is spared the first updates, which come from few episodes and perhaps an untrained mixer.
+        for weight, start in starts:
+            weight.lerp_(start, 1 - share)
         return self.take_figures()
 
     def take_figures(self) -> Figures:
@@ -218,27 +231,20 @@ class Method(nn.Module):
         return {name: torch.stack(values).mean() if values[1:] else values[0] for name, values in logged.items()}
 
     def training_state(self) -> dict[str, Any]:
-        """What, besides `state_dict()`, the next update depends on: optimisers, numbers, tensors and generators."""
-        state: dict[str, Any] = {"optimisers": [each.state_dict() for each in (self.optimiser, *self.own_optimisers())]}
-        for name, value in vars(self).items():
-            if isinstance(value, torch.Generator):
-                state[name] = value.get_state()
-            elif (type(value) in (bool, int, float) or isinstance(value, Tensor)) and name != "training":
-                state[name] = value
-        return state
+        """All that the next update depends on, besides `state_dict()`."""
+        optimisers = [each.state_dict() for each in (self.optimiser, *self._kept.optimisers())]
+        return {"optimisers": optimisers, "kept": self._kept.saved()}
 
     def load_training_state(self, state: dict[str, Any]) -> None:
-        for optimiser, saved in zip((self.optimiser, *self.own_optimisers()), state["optimisers"], strict=True):
+        if "kept" in state:
+            self._kept.load(state["kept"])
+        else:
+            self._kept.load_attributes(state["attributes"])
+        for optimiser, saved in zip((self.optimiser, *self._kept.optimisers()), state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
-        for name in state.keys() - {"optimisers"}:
-            if isinstance(generator := vars(self).get(name), torch.Generator):
-                generator.set_state(state[name])
-            else:
-                is_tensor = isinstance(state[name], Tensor)
-                setattr(self, name, state[name].to(next(self.parameters()).device) if is_tensor else state[name])
 
 
-def _weights_of(optimiser: Optimiser | torch.optim.Optimizer) -> list[Tensor]:
+def _weights_of(optimiser: AnyOptimiser) -> list[Tensor]:
     if isinstance(optimiser, Optimiser):
         return optimiser.parameters
     return [weight for group in optimiser.param_groups for weight in group["params"]]
@@ -246,9 +252,8 @@ def _weights_of(optimiser: Optimiser | torch.optim.Optimizer) -> list[Tensor]:
 
 def build_method(method: type[Method], shapes: Shapes, settings: MethodSettings, seed: int = 0) -> Method:
     """The networks alone. Their weights are drawn on the CPU, so a seed gives the same start on every device."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        built = method(shapes, settings)
+    with seeded(seed):
+        built = method(shapes, revealed_model(settings))
     if "optimiser" in vars(built):
         raise UsageError(f"{method.__name__} sets self.optimiser, which emix makes; give yours another name")
     return built
@@ -258,5 +263,7 @@ def make_learner(
     method: type[Method], shapes: Shapes, settings: MethodSettings, seed: int, device: torch.device
 ) -> Method:
     learner = build_method(method, shapes, settings, seed).to(device)
+    learner._kept = MethodState(learner)
+    move_in_place(learner._kept.tensors(), device)
     learner.prepare()
     return learner

@@ -37,6 +37,9 @@ class MethodSettings(Settings):
     )
     grad_clip: Annotated[float, Field(gt=0)] = Field(description="The largest norm of a gradient")
     batch_episodes: Annotated[int, Field(ge=1, le=4096)] = Field(description="Episodes in an update")
+    agent_ramp_steps: Annotated[int, Field(ge=0, le=10**12), Formerly(0)] = Field(
+        default=0, description="Over this many steps, the agent's updates grow from nothing to their full size"
+    )
     standardise_rewards: Annotated[bool, Formerly(False)] = Field(
         default=False, description="Learn from rewards less their running mean, over their deviation"
     )

@@ -15,7 +15,7 @@ from emix_cli.render.surprise import Scales, surprise_strip
 from emix_cli.render.takes import Casts, Take, scales_of
 from emix_cli.status import count
 
-CAPTION_HEIGHT = 52
+CAPTION_HEIGHT = 68
 # A long episode drops frames and plays faster, to keep the file small.
 MOST_FRAMES = 220
 STEP_MS, SHORTEST_FRAME_MS, FINAL_PAUSE_MS = 200, 40, 1800
@@ -48,7 +48,7 @@ PAINTERS: dict[type, Any] = {BattleScene: BattlePainter, GridScene: GridPainter,
 
 
 @lru_cache(maxsize=4)
-def _caption(width: int, title: str, subtitle: str, status: str, ending: str) -> Image.Image:
+def _caption(width: int, title: str, subtitle: str, status: str, ending: str, source: str) -> Image.Image:
     image = Image.new("RGB", (width, CAPTION_HEIGHT), BACKDROP)
     draw = ImageDraw.Draw(image)
     while font(17, bold=True).getlength(title) > width - 140 and len(title) > 2:
@@ -57,6 +57,10 @@ def _caption(width: int, title: str, subtitle: str, status: str, ending: str) ->
     draw.text((14, 41), subtitle, FAINT_INK, font(13), "lm")
     draw.text((width - 14, 19), ending, TRAIL, font(17, bold=True), "rm")
     draw.text((width - 14, 41), status, INK, font(13), "rm")
+    # A path tells most at its end.
+    while font(11).getlength(source) > width - 28:
+        source = "…" + source[2:]
+    draw.text((14, 59), source, FAINT_INK, font(11), "lm")
     return image
 
 
@@ -84,7 +88,7 @@ class _Panel:
         shot, trace = take.shots[index], take.surprise
         subtitle = f"{take.method} · {BACKEND_TITLES[take.backend]}"
         status = f"{self.episode}step {shot.step}   return {shot.total_reward:z.1f}"
-        caption = _caption(SIDE, take.task, subtitle, status, take.ending if index == self.last else "")
+        caption = _caption(SIDE, take.task, subtitle, status, take.ending if index == self.last else "", take.source)
         # A shot of step 1 shows step 0 being played.
         picture = self.painter.paint(index, trace.tints(shot.step - 1, self.scales) if trace else ())
         return _joined(
@@ -94,7 +98,7 @@ class _Panel:
 
 def _panels(casts: Casts) -> Iterator[list[_Panel]]:
     scales = scales_of(casts)
-    for number, takes in enumerate(zip(*casts, strict=True), 1):
+    for number, takes in enumerate(zip(*casts, strict=True)):
         yield [_Panel(take, f"episode {number}   " if len(casts[0]) > 1 else "", scales) for take in takes]
 
 

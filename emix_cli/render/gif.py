@@ -1,13 +1,11 @@
 """Frames to a GIF."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import imageio.v3 as imageio
 import numpy as np
 from PIL import Image, ImageOps
 
-from emix_cli.files import write_atomically
 from emix_cli.render.film import Frame
 from emix_cli.render.style import BACKDROP
 
@@ -15,7 +13,7 @@ PALETTE_SAMPLES = 8
 WIDE_COLOURS = 32
 
 
-def write_gif(frames: Iterable[Frame], path: Path) -> None:
+def gif_bytes(frames: Iterable[Frame]) -> bytes:
     """One palette serves all frames, so colours don't flicker and only what changes is stored."""
     images, durations = zip(*frames, strict=True)
     size = images[0].size
@@ -29,7 +27,7 @@ def write_gif(frames: Iterable[Frame], path: Path) -> None:
         [part for method, n in shares for part in (sheet.quantize(n, method).getpalette() or [])[: 3 * n]]
     )
     indexed = np.stack([np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE)) for image in images])
-    content = imageio.imwrite(
+    return imageio.imwrite(
         "<bytes>",
         indexed,
         extension=".gif",
@@ -38,4 +36,3 @@ def write_gif(frames: Iterable[Frame], path: Path) -> None:
         duration=list(durations),
         loop=0,
     )
-    write_atomically(path, content)

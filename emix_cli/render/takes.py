@@ -24,6 +24,7 @@ class Take(NamedTuple):
     backend: str
     ending: str
     shots: list[Shot]
+    source: str = ""  # the checkpoint and its step
     surprise: SurpriseTrace | None = None
 
 
@@ -36,6 +37,7 @@ class Survey(NamedTuple):
     terrain: Terrain
     episodes: int
     trace: dict[str, NDArray[Any]]
+    source: str = ""
 
 
 Casts = Sequence[Sequence[Take]]

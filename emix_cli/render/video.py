@@ -2,14 +2,12 @@
 
 import importlib.util
 from collections.abc import Iterable
-from pathlib import Path
 
 import imageio.v3 as imageio
 import numpy as np
 from PIL import Image
 
 from emix_cli.errors import UsageError
-from emix_cli.files import write_atomically
 from emix_cli.render.film import SHORTEST_FRAME_MS, Frame
 from emix_cli.render.style import BACKDROP
 
@@ -22,7 +20,7 @@ def refuse_missing_encoder() -> None:
         raise UsageError("an .mp4 needs the mp4 extra: pip install imageio-ffmpeg")
 
 
-def write_mp4(frames: Iterable[Frame], path: Path) -> None:
+def mp4_bytes(frames: Iterable[Frame]) -> bytes:
     """The frame rate is fixed, so a frame is repeated for as long as it lasts."""
     images, durations = zip(*frames, strict=True)
     width, height = (-(-max(sides) // MACROBLOCK) * MACROBLOCK for sides in zip(*(i.size for i in images), strict=True))
@@ -32,6 +30,4 @@ def write_mp4(frames: Iterable[Frame], path: Path) -> None:
         padded = Image.new("RGB", (width, height), BACKDROP)
         padded.paste(image)
         shown += [np.asarray(padded)] * repeats
-    write_atomically(
-        path, imageio.imwrite("<bytes>", shown, extension=".mp4", plugin="FFMPEG", fps=1000 / SHORTEST_FRAME_MS)
-    )
+    return imageio.imwrite("<bytes>", shown, extension=".mp4", plugin="FFMPEG", fps=1000 / SHORTEST_FRAME_MS)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from emix_cli.errors import UsageError
-from emix_cli.files import write_atomically
+from emix_cli.outputs import Output
 from emix_cli.render.curve import figure_bytes
 from emix_cli.report import exports, tables
 from emix_cli.report.boards import Board, make_boards
@@ -103,10 +103,11 @@ class Report:
         texts["marl_eval.json"] = exports.as_marl_eval(self.boards)
         return files | {name: text.encode() for name, text in texts.items()}
 
-    def write(self, out: Path) -> None:
+    def write(self, out: Path, force: bool = False) -> None:
         try:
             (out / "figures").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"can't make the report's folder {out}: {error.strerror}") from None
-        for name, content in self._files().items():
-            write_atomically(out / name, content)
+        # Every name is checked before the first file is written, so a refusal leaves no half of a report.
+        for output, content in [(Output(out / name, force), content) for name, content in self._files().items()]:
+            output.write(content)

@@ -38,7 +38,13 @@ class Cell:
         ours, theirs = (learning_settings(cell.results[0].settings) for cell in (self, other))
         origins = self.spec.origin, other.spec.origin
         by_design = {*origins[0].own, *origins[1].own} - {*origins[0].varied, *origins[1].varied}
-        return [key for key in ours if key in theirs and ours[key] != theirs[key] and key not in by_design]
+        unequal = [key for key in ours if key in theirs and ours[key] != theirs[key] and key not in by_design]
+        starts_apart = "init" not in unequal and origins[0].made_from.get("init") != origins[1].made_from.get("init")
+        return (
+            unequal
+            + ["its starting weights"] * starts_apart
+            + ["how it was resumed"] * (origins[0].breaks != origins[1].breaks)
+        )
 
 
 class Kind(NamedTuple):
@@ -49,11 +55,15 @@ class Kind(NamedTuple):
     preset: str
     metric: str
     recipe: str = ""  # named only where the runs have several
+    scoring: str = ""  # likewise
 
     @property
     def source(self) -> str:
         recipe = f", recipe {self.recipe}" if self.recipe else ""
-        return f"{BACKEND_TITLES[self.backend]} {self.version}, {self.preset} preset{recipe}"
+        return (
+            f"{BACKEND_TITLES[self.backend]} {self.version}, {self.preset} preset{recipe}"
+            + f", {self.scoring}" * bool(self.scoring)
+        )
 
     @property
     def parts(self) -> list[str]:
@@ -126,6 +136,10 @@ def _board(kind: Kind, results: list[Result], left_out: list[LeftOut]) -> Board:
     return Board(kind, dict(cells), labels.common, labels.recipes)
 
 
+def _scoring_of(result: Result) -> str:
+    return f"{result.score.episodes:,} {'fresh episodes' if result.is_fresh else 'episodes in training'}"
+
+
 def make_boards(results: list[Result], left_out: list[LeftOut]) -> list[Board]:
     """Repeated runs are added to `left_out`."""
     recipes = {(result.spec.preset, result.spec.origin.recipe) for result in results}
@@ -135,5 +149,10 @@ def make_boards(results: list[Result], left_out: list[LeftOut]) -> list[Board]:
         has_others = sum(preset == spec.preset for preset, _ in recipes) > 1
         kind = spec.backend, result.summary.backend_version, spec.preset, result.metric, spec.origin.recipe * has_others
         by_kind[Kind(*kind)].append(result)
-    kinds = sorted(by_kind, key=lambda kind: (*kind[:3], kind.recipe, kind.metric != "win_rate"))
+    for whole, alike in list(by_kind.items()):
+        if len(set(map(_scoring_of, alike))) > 1:
+            del by_kind[whole]
+            for result in alike:
+                by_kind[whole._replace(scoring=_scoring_of(result))].append(result)
+    kinds = sorted(by_kind, key=lambda kind: (*kind[:3], kind.recipe, kind.metric != "win_rate", kind.scoring))
     return [_board(kind, by_kind[kind], left_out) for kind in kinds]

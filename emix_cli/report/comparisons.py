@@ -1,5 +1,6 @@
 """What a table's methods come to, against each other and across its tasks."""
 
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -50,17 +51,25 @@ def reference_columns(board: Board, reference: str | None) -> list[str]:
 
 
 def _candidates(board: Board, task: str, references: list[str]) -> list[tuple[str, str]]:
-    """Each column of the reference against each other method, and the first against the reference's variants."""
+    """Each column of the reference against each other method, and the reference's variants against each other."""
     present = [method for method in board.methods if (task, method) in board.cells]
     ours = [method for method in references if method in present]
+    variants = list(combinations(ours, 2))
+    # Along one setting, the first variant stands for the rest. That keeps the family of tests small.
+    firsts = {(later, *_differences(board, task, (first, later))): first for first, later in reversed(variants)}
     pairs = [(method, other) for method in ours for other in present if other not in ours]
-    return pairs + [(ours[0], variant) for variant in ours[1:]]
+    return pairs + [pair for pair in variants if firsts[pair[1], *_differences(board, task, pair)] == pair[0]]
+
+
+def _differences(board: Board, task: str, pair: tuple[str, str]) -> list[str]:
+    return board.cells[task, pair[0]].unequal_settings(board.cells[task, pair[1]])
 
 
 def _unequal(board: Board, task: str, pair: tuple[str, str]) -> list[str]:
-    """Variants of one method are meant to differ."""
+    """Variants of one method are meant to differ, but a test can speak for only one setting."""
     ours, theirs = (board.cells[task, method] for method in pair)
-    return [] if ours.spec.algo == theirs.spec.algo else ours.unequal_settings(theirs)
+    differences = _differences(board, task, pair)
+    return [] if ours.spec.algo == theirs.spec.algo and len(differences) == 1 else differences
 
 
 def why_untested(board: Board, reference: str | None, comparisons: list[Comparison]) -> list[str]:

@@ -10,10 +10,12 @@ from emix_cli.envs.battle.scenario import battle_names
 from emix_cli.envs.tasks import map_settings, rules_version
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.noise import NO_NOISE, Noise
-from emix_cli.evaluation.summaries import default_episodes, played_score
+from emix_cli.evaluation.summaries import played_score
 from emix_cli.report.boards import Board, Cell
 from emix_cli.report.results import LeftOut, Result
+from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer, digest
+from emix_cli.spec.trust import Trust, asking_for_trust
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.kept_scores import Trial, kept_or_played
 from emix_cli.storage.summary import Score
@@ -58,8 +60,7 @@ def disturbances_of(levels: dict[str, Sequence[str]], battles: Sequence[str]) ->
 
 class Scorer(NamedTuple):
     best: bool
-    episodes: int | None
-    trusted: Sequence[str]  # the methods and environments that the user has named
+    trust: Trust
     announce: Callable[[str], None] = lambda _: None
 
     def __call__(self, result: Result, disturbance: Disturbance) -> Score:
@@ -68,7 +69,7 @@ class Scorer(NamedTuple):
             checkpoint="best" if self.best else "last",
             steps=spec.steps,
             backend_version=result.summary.backend_version,
-            episodes=self.episodes or default_episodes(spec.backend),
+            episodes=result.score.episodes,
             other_task=disturbance.other_task,
             **disturbance.noise.model_dump(),
         )
@@ -80,9 +81,12 @@ class Scorer(NamedTuple):
         from emix_cli.storage.checkpoint import load_checkpoint
 
         spec = result.spec
-        checkpoint = load_checkpoint(path).trusting({spec.algo} & {*self.trusted})
-        if spec.env and spec.env not in self.trusted and not disturbance.task:
-            raise UsageError(f"its environment imports code; if you trust it, add --map {spec.env}")
+        checkpoint = load_checkpoint(path).trusting([spec.algo] * self.trust.covers(spec.algo))
+        if spec.env and not disturbance.task:
+            if not self.trust.covers(spec.env):
+                raise asking_for_trust("its", "env", spec.env, spec.env_args, "--map")
+            if has_changed_code(spec.origin, "env", spec.env):
+                raise UsageError(f"the code of {spec.env} has changed since it was trained")
         task = task_for(checkpoint, disturbance.task or ({"env": spec.env} if spec.env else {}))
         if (rules := rules_version(task)) not in (None, trial.backend_version):
             raise EmixError(f"its final score is from simulator {trial.backend_version}, and this is {rules}")

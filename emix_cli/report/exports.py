@@ -38,7 +38,7 @@ def _moments(name: str, values: list[float | None]) -> Record:
 
 
 def kind_of(board: Board) -> Record:
-    return {key: value for key, value in board.kind._asdict().items() if key != "recipe"}
+    return {key: value for key, value in board.kind._asdict().items() if key not in ("recipe", "scoring")}
 
 
 def cell_records(board: Board) -> Iterator[Record]:

@@ -36,6 +36,12 @@ def _disputed(mappings: Iterable[Layer]) -> set[str]:
     return {key for key in values if len(values[key]) > 1}
 
 
+def _version(result: Result, peers: list[Result], key: str, word: str) -> list[str]:
+    """A remark on the code or the weights that it was made from, where not all of its `peers` share them."""
+    versions = {peer.spec.origin.made_from.get(key) for peer in peers}
+    return [f"{word} {result.spec.origin.made_from.get(key, 'unrecorded')[:10]}"] * (len(versions) > 1)
+
+
 def _task_labels(results: list[Result]) -> dict[str, str]:
     labels = {}
     for namesakes in _grouped(results, lambda result: result.spec.task_name):
@@ -43,7 +49,9 @@ def _task_labels(results: list[Result]) -> dict[str, str]:
         for number, variant in enumerate(variants, 1):
             for result in variant:
                 options = ({"scenario": number} if len(variants) > 1 else {}) | task_options(result.settings)
-                labels[result.name] = _labelled(result.spec.task_name, as_assignments(options))
+                labels[result.name] = _labelled(
+                    result.spec.task_name, as_assignments(options) + _version(result, variant, "env", "code")
+                )
     return labels
 
 
@@ -69,7 +77,9 @@ def _remarks(runs: list[Result], title: str, common: Layer, recipes: dict[str, L
     retuned, remarks = _disputed(decided.values()), {}
     for run in runs:
         shown = {key: run.settings.get(key) for key in keys if key in varied[run.name] - common.keys()}
-        remarks[run.name] = as_assignments(shown)
+        same_start = [other for other in runs if other.settings.get("init") == run.settings.get("init")]
+        remarks[run.name] = [*as_assignments(shown), *_version(run, runs, "algo", "code"), *run.spec.origin.breaks]
+        remarks[run.name] += _version(run, same_start, "init", "weights")
         if retuned:
             recipe = {
                 key: value for key in keys if key in retuned and (value := decided[run.name].get(key, ...)) is not ...

@@ -55,9 +55,12 @@ def final_scores(board: Board, comparisons: list[Comparison], best: bool, untest
         text = f"{score} ({len(cell.results)} \N{MULTIPLICATION SIGN} {short_count(cell.spec.steps)})"
         return Bold(text) if (task, method) in bold else text
 
-    counts = sorted({result.score.episodes for cell in board.cells.values() for result in cell.results})
+    first = next(iter(board.cells.values())).results[0]
+    scored = f"{'best' if best else 'last'} checkpoint on {first.score.episodes:,} fresh"
+    if not first.is_fresh:
+        scored = f"last evaluation during training, of {first.score.episodes:,}"
     note = (
-        f"Each run's {'best' if best else 'last'} checkpoint on {' or '.join(f'{count:,}' for count in counts)} fresh "
+        f"Each run's {scored} "
         "episodes: mean ± standard deviation over seeds (seeds \N{MULTIPLICATION SIGN} steps). Bold marks a cell that "
         f"wins all its Mann-Whitney tests at the {LEVEL:.0%} level."
     )

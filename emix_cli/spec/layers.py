@@ -11,13 +11,16 @@ from pydantic_core import to_jsonable_python
 from emix_cli.envs.tasks import OUTSIDE_BACKENDS, map_settings
 from emix_cli.errors import UsageError, known_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
-from emix_cli.methods.settings import MethodSettings
+from emix_cli.methods.settings import EpsilonSettings, MethodSettings
+from emix_cli.secrets import concealed
 from emix_cli.settings import parse_yaml, read_yaml
 from emix_cli.spec.origin import Origin, learning_settings
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.pymarl import translated
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
+from emix_cli.spec.trust import refuse_untrusted_code
 
+FINE_TUNING_RATE_SHARE, LONGEST_RAMP = 0.2, 30_000
 # Every release writes these in a spec.yaml. A person would leave most of them out.
 _MARKS_OF_A_WHOLE_SPEC = {"algo", "preset", "device", "envs", "test_every", "time_limit", "keep_replay", "tensorboard"}
 
@@ -43,7 +46,9 @@ def nested(key: str, value: Any) -> Layer:
 def parse_assignments(assignments: Iterable[str]) -> Layer:
     """`KEY=VALUE` pairs, with YAML values."""
     layers = [nested(key, parse_yaml(text, f"--set {key}")) for key, text in split_assignments(assignments)]
-    return reduce(merge, layers, {})
+    # From here on, no message can show a secret.
+    concealed(whole := reduce(merge, layers, dict[str, Any]()))
+    return whole
 
 
 def merge(lower: Layer, upper: Layer) -> Layer:
@@ -81,12 +86,13 @@ def _is_whole(layer: Layer) -> bool:
     return layer.keys() >= _MARKS_OF_A_WHOLE_SPEC
 
 
-def _as_base_for(algo: str, layer: Layer) -> Layer:
+def _as_base_for(algo: str, layer: Layer, trust: bool) -> Layer:
     """Another method's settings may serve as a base: what only that method uses is left behind."""
     author, used = method_name(layer.get("algo", algo)), keys_used_by(algo)
     if author != algo:
         # A whole spec has no misspelt key, so a stranger's method need not be imported to tell its keys.
-        authors = layer if _is_whole(layer) and author not in BUILT_IN else keys_used_by(author)
+        is_known = author in BUILT_IN or (trust and not _is_whole(layer))
+        authors = keys_used_by(author) if is_known else layer if _is_whole(layer) else ()
         return {key: value for key, value in layer.items() if key in used or key not in authors}
     return load_method(algo).Settings.former_values() | layer if _is_whole(layer) else layer
 
@@ -112,10 +118,28 @@ def _batch_for_more_envs(defaults: Layer, given: Layer) -> Layer:
     return {"batch_episodes": envs} if envs > batch and envs % batch == 0 else {}
 
 
-def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
-    in_file, *ours = translated(read_yaml(config) if config else {}, overrides)
+def _for_trained_weights(settings: MethodSettings) -> Layer:
+    """A run's usual start is meant for random weights. It would wreck a policy that `init` brings."""
+    gentle = {
+        "learning_rate": float(f"{FINE_TUNING_RATE_SHARE * settings.learning_rate:.6g}"),
+        "agent_ramp_steps": min(settings.steps // 2, LONGEST_RAMP),
+    }
+    return gentle | ({"epsilon_start": settings.epsilon_end} if isinstance(settings, EpsilonSettings) else {})
+
+
+def resolve_spec(config: Path | None = None, *overrides: Layer, trust: bool = False) -> RunSpec:
+    """Without `trust`, only the `overrides` may name code to import."""
+    written = read_yaml(config) if config else {}
+    for layer in written, *overrides:
+        # From here on, no message can show a secret.
+        concealed(layer)
+    if not (trust or any(layer.get("algo") for layer in overrides)):
+        refuse_untrusted_code(config, "algo", written.get("algo"))
+    in_file, *ours = translated(written, overrides)
     from_file, chosen = _with_task(in_file, config.parent if config else Path()), merge_layers(*ours)
     named = {"algo": DEFAULT_METHOD, "preset": "fast"} | from_file | chosen
+    if not (trust or "env" in chosen):
+        refuse_untrusted_code(config, "env", named.get("env"), merge(from_file, chosen).get("env_args"))
     if blank := [key for key in ("algo", "preset") if named[key] is None]:
         raise UsageError(f"{blank[0]} has no value")
     algo, preset_name = method_name(named["algo"]), known_name("preset", str(named["preset"]), PRESET_NAMES)
@@ -125,13 +149,24 @@ def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
     defaults = {key: value for key, value in common.items() if key in used} | own
     if method.on_policy:
         chosen |= _batch_for_more_envs(defaults, from_file | chosen)
-    values = merge(merge(defaults, _as_base_for(algo, from_file)), chosen) | {"algo": algo, "preset": preset_name}
+    values = merge(merge(defaults, _as_base_for(algo, from_file, trust)), chosen) | {
+        "algo": algo,
+        "preset": preset_name,
+    }
     origin = Origin.checked({"title": method.own_title(), "recipe": preset.recipe, "varied": (), "own": ()}, algo)
     spec = RunSpec.from_flat(values | {"origin": origin}, trusted=True)
+    if spec.init:
+        picked, usual = _chosen_keys(from_file) | chosen.keys(), _for_trained_weights(spec.learner)
+        # The spec of a run that had an init holds its own such values.
+        source = values if from_file.get("init") and _is_whole(from_file) else usual
+        gentle = {key: source[key] for key in usual.keys() - picked}
+        # Whatever the user does choose for these counts as varied, even the value that other runs have by default.
+        defaults = {key: value for key, value in defaults.items() if key not in usual} | gentle
+        spec = RunSpec.from_flat(values | gentle | {"origin": origin}, trusted=True)
 
     # Choosing a default is no variation, unless another task has another default.
     ambiguous = (_chosen_keys(from_file) | _chosen_keys(chosen)) & (preset.keys_that_vary - own.keys())
-    settings, plain_defaults = learning_settings(spec.flat()), to_jsonable_python(defaults)
+    settings, plain_defaults = learning_settings(spec.with_secrets()), to_jsonable_python(defaults)
     differing = {key for key in settings if key in from_file | chosen and settings[key] != plain_defaults.get(key)}
     varied = [key for key in settings if key in ambiguous | differing]
     unmoved = method.Settings.former_values().items()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from emix_cli.envs.tasks import arguments_of, unused_task_keys
+from emix_cli.secrets import concealed
 from emix_cli.spec.run_spec import RunSpec
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
@@ -28,7 +29,7 @@ def _allowed(schema: dict[str, Any]) -> str:
 
 
 def _settings_of(group: str, model: BaseModel, prefix: str = "") -> list[Setting]:
-    kind, values = type(model), model.model_dump(mode="json")
+    kind, values = type(model), concealed(model.model_dump(mode="json"))
     schemas = kind.model_json_schema()["properties"]
     # A subclass that only changes a default keeps its parent's description.
     parents = [parent.model_fields for parent in reversed(kind.__mro__[:-2]) if issubclass(parent, BaseModel)]

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from emix_cli.envs.tasks import TaskSettings
 from emix_cli.settings import Settings
+from emix_cli.sources import code_digest
 from emix_cli.spec.presets import Layer
 
 # These say how a run is carried out, not what it learns.
@@ -23,6 +24,13 @@ class Origin(Settings):
     varied: tuple[str, ...]  # the learning settings that the user chose
     own: tuple[str, ...]  # those that the method's own defaults decided
     inferred: bool = False  # format 1 had no record, so `varied` misses a choice that equalled the default
+    made_from: dict[str, str] = {}  # digests of the user's code under "algo" and "env", and of the weights under "init"
+    breaks: tuple[str, ...] = ()  # what made it another run than one that was trained straight through
+
+
+def has_changed_code(origin: Origin, key: str, name: str) -> bool:
+    """Whether the code that `name` now stands for is not the run's "algo" or "env". Formats 1 and 2 can't tell."""
+    return key in origin.made_from and origin.made_from[key] != code_digest(name)
 
 
 def task_options(spec: Layer) -> Layer:
@@ -49,7 +57,7 @@ def is_same_recipe(planned: Layer, stored: Layer) -> bool:
     shared = learning_settings(planned).keys() & stored.keys()
     return (
         all(planned.get(key) == stored.get(key) for key in {"algo", "preset", *task_keys, *shared, *ours.varied})
-        and ours.recipe == theirs.recipe
+        and (ours.recipe, ours.made_from, ours.breaks) == (theirs.recipe, theirs.made_from, theirs.breaks)
         and set(ours.own) - set(theirs.varied) == set(theirs.own) - set(ours.varied)
         and (set(ours.varied) == set(theirs.varied) or theirs.inferred)
     )

@@ -1,6 +1,7 @@
 """The run spec: everything that decides a run, validated before any work."""
 
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator
@@ -9,7 +10,9 @@ from emix_cli.envs.tasks import Task, TaskSettings, find_task, without_state
 from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.methods.registry import BUILT_IN, load_method, method_name
 from emix_cli.methods.settings import Count, MethodSettings, UncheckedSettings
+from emix_cli.secrets import concealed
 from emix_cli.spec.origin import Origin
+from emix_cli.spec.trust import asking_for_trust
 
 if TYPE_CHECKING:
     from emix_cli.methods.method import Method
@@ -56,6 +59,8 @@ class RunSpec(TaskSettings):
 
         A method that is not built in is imported only if it is `trusted`. Otherwise its settings go unchecked.
         """
+        # From here on, no message can show a secret.
+        concealed(values)
         algo = method_name(values.get("algo"))
         own = {key: value for key, value in values.items() if key not in RUN_KEYS}
         method = load_method(algo) if trusted or algo in BUILT_IN else None
@@ -72,7 +77,14 @@ class RunSpec(TaskSettings):
             raise UsageError(f"envs is {spec.envs}, over the limit of {MAX_GAMES} real games")
         return spec
 
+    def __repr_args__(self) -> Iterable[tuple[str, Any]]:
+        return self.flat().items()
+
     def flat(self) -> dict[str, Any]:
+        """Its settings as plain values, with a placeholder for each secret. This is what is stored and shown."""
+        return concealed(self.with_secrets())
+
+    def with_secrets(self) -> dict[str, Any]:
         """Plain values that `from_flat` turns back into this spec."""
         values = self.model_dump(mode="json", exclude={"learner", "origin"})
         # An unset task key says nothing, and would only crowd spec.yaml.
@@ -81,6 +93,12 @@ class RunSpec(TaskSettings):
             values["scenario"] = self.scenario.model_dump(mode="json", exclude_none=True)
         origin = self.origin.model_dump(mode="json", exclude_defaults=True)
         return values | self.learner.model_dump(mode="json") | {"origin": origin}
+
+    def after_break(self, what: str) -> Self:
+        """For a run that is no longer like one trained straight through, so that it is never pooled with those."""
+        return self.model_copy(
+            update={"origin": self.origin.model_copy(update={"breaks": (*self.origin.breaks, what)})}
+        )
 
     @property
     def task(self) -> Task:
@@ -92,10 +110,14 @@ class RunSpec(TaskSettings):
         return self.task if vars(self.method).get("reads_state", True) else without_state(self.task)
 
     @property
+    def is_trusted(self) -> bool:
+        return not isinstance(self.learner, UncheckedSettings)
+
+    @property
     def method(self) -> "type[Method]":
         """Something stored may have come from a stranger, so it never causes an import by itself."""
-        if isinstance(self.learner, UncheckedSettings):
-            raise UsageError(f"this run's method imports code; if you trust it, add --algo {self.algo}")
+        if not self.is_trusted:
+            raise asking_for_trust("this run's", "algo", self.algo)
         return load_method(self.algo)
 
     @property
@@ -109,7 +131,7 @@ RUN_KEYS = [key for key in RunSpec.model_fields if key != "learner"]
 def refuse_untrusted_env(spec: RunSpec, repeated: str | None) -> None:
     """As for a method."""
     if spec.env and not repeated:
-        raise UsageError(f"this run's environment imports code; if you trust it, add --env {spec.env}")
+        raise asking_for_trust("this run's", "env", spec.env, spec.env_args)
 
 
 def keys_used_by(algo: str) -> list[str]:

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from emix_cli.errors import UsageError, command
 from emix_cli.files import write_atomically
+from emix_cli.outputs import entries_beside, is_made_by_emix, note_as_made
 from emix_cli.settings import dump_yaml, read_yaml
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
@@ -102,6 +103,7 @@ class RunFolder:
             self.replay,
             self.events,
             self.summary,
+            self.scores,
         ):
             if os.path.lexists(file):
                 raise UsageError(f"{self.path} already holds {file.name}; choose another --out")
@@ -144,13 +146,24 @@ def find_checkpoint(path: Path) -> Path:
     return file
 
 
-def link_latest(folder: RunFolder) -> bool:
-    """Point ./ckpt.pt at the run's checkpoint. False where a real file has that name, or links can't be made."""
+def _is_our_link(link: Path) -> bool:
+    """A folder that has no link on its list was last trained in by a release that kept no list."""
+    if not link.is_symlink():
+        return False
+    if any(entry.startswith("link ") for entry in entries_beside(link)):
+        return is_made_by_emix(link)
+    return (target := link.readlink()).name == LATEST and RunFolder(target.parent).has_default_name
+
+
+def link_latest(folder: RunFolder, force: bool = False) -> bool:
+    """Point ./ckpt.pt at the run's checkpoint. False where that name is the user's, or links can't be made."""
     link, partial = Path(LATEST), Path(f".{LATEST}.{os.getpid()}")
-    if link.exists() and not link.is_symlink():
+    if os.path.lexists(link) and not (_is_our_link(link) or (force and link.is_symlink())):
         return False
     try:
         partial.symlink_to(folder.latest)
+        # Noted first, so that a run which ends at the same moment knows the link for ours.
+        note_as_made(partial)
         partial.replace(link)
     except OSError:
         return False

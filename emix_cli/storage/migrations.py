@@ -1,5 +1,6 @@
 """Bringing what earlier releases stored up to date, as plain data."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -37,3 +38,26 @@ def upgraded_spec(spec: Layer) -> Layer:
     varied = [key for key, value in learning_settings(spec).items() if value != defaults.get(key)]
     origin = {"title": _FORMAT_1_TITLES[algo], "recipe": preset.recipe, "varied": varied, "inferred": True}
     return spec | {"backend": backend_of(spec), "origin": origin | {"own": [key for key in own if key not in varied]}}
+
+
+def upgraded_snapshot(content: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 keep the method's attributes beside its optimisers."""
+    if content["format_version"] > 2:
+        return content
+    attributes = {name: value for name, value in content["training"].items() if name != "optimisers"}
+    return content | {"training": {"optimisers": content["training"]["optimisers"], "attributes": attributes}}
+
+
+def with_old_extensions(spec: Layer, starts: list[dict[str, Any]]) -> Layer:
+    """Formats 1 and 2 show that a run was extended only in the commands that started it."""
+    breaks = [
+        f"extended at step {start['step']:,}"
+        for start in starts
+        if str(start.get("versions", {}).get("emix")).startswith(("0.1.", "0.2."))
+        and start.get("step")
+        and "--resume" in (command := " ".join(map(str, start.get("command", []))))
+        and re.search(r"--steps\b|\b(steps|t_max)=", command)
+    ]
+    return (
+        spec | {"origin": spec["origin"] | {"breaks": [*breaks, *spec["origin"].get("breaks", [])]}} if breaks else spec
+    )

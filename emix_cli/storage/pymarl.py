@@ -17,7 +17,6 @@ from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.tasks import Task
 from emix_cli.errors import UsageError
-from emix_cli.files import write_atomically
 from emix_cli.spec.layers import merge_layers, resolve_spec
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.pymarl_keys import RENAMED
@@ -154,7 +153,7 @@ def import_agent(path: Path, task: str | Layer, changes: Layer | None = None) ->
     return checkpoint
 
 
-def export_agent(checkpoint: Checkpoint, path: Path) -> None:
+def exported_agent(checkpoint: Checkpoint) -> memoryview:
     settings = checkpoint.spec.learner
     if checkpoint.own_agent or not settings.share_parameters:
         has = "an agent network of its own" if checkpoint.own_agent else "a network for each agent"
@@ -171,4 +170,4 @@ def export_agent(checkpoint: Checkpoint, path: Path) -> None:
     state = OrderedDict((theirs, weights[ours].clone()) for theirs, ours in names.items())
     # PyMARL is often run on a torch from before 1.6, which reads only the older format.
     torch.save(state, content, _use_new_zipfile_serialization=False)
-    write_atomically(path, content.getbuffer())
+    return content.getbuffer()

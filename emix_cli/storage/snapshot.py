@@ -14,9 +14,10 @@ from emix_cli.experience.episode import Episode
 from emix_cli.experience.store import ReplayStore
 from emix_cli.status import note
 from emix_cli.storage.folder import RunFolder
+from emix_cli.storage.migrations import upgraded_snapshot
 from emix_cli.storage.torch_files import load_torch_file, save_torch_file
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SHORTEST_INTERVAL = 20.0
 # Waiting this many times as long as the last snapshot took keeps their cost near 2.5% of the run.
 INTERVAL_PER_COST = 40
@@ -139,7 +140,8 @@ class Snapshots:
         self.seconds_spent += cost
         self._due = time.monotonic() + max(SHORTEST_INTERVAL, INTERVAL_PER_COST * cost)
 
-    def restore(self) -> None:
+    def restore(self) -> bool:
+        """Returns whether all of its episodes were there."""
         path, remedy = self.folder.snapshot, f"Delete it, and the run goes on from {self.folder.latest.name}"
         try:
             content = load_torch_file(path, "a snapshot")
@@ -148,8 +150,9 @@ class Snapshots:
         try:
             if content["format_version"] > FORMAT_VERSION:
                 raise UsageError(f"{path} has the newer format {content['format_version']}; upgrade emix")
-            self.trainer.load_state(content)
+            self.trainer.load_state(upgraded_snapshot(content))
             self._restore_episodes([(int(first), int(end)) for first, end in content["chunks"]], content["stored"])
+            return all(self.folder.chunk(int(first), int(end)).exists() for first, end in content["chunks"])
         except (UsageError, torch.OutOfMemoryError):
             raise
         except (LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:

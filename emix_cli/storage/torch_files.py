@@ -15,10 +15,14 @@ MAX_WEIGHTS_BYTES = 2**30
 FOLDER_BIT = 0x10
 
 
-def save_torch_file(path: Path, content: dict[str, Any]) -> None:
+def torch_bytes(content: dict[str, Any]) -> memoryview:
     buffer = io.BytesIO()
     torch.save(content, buffer)
-    write_atomically(path, buffer.getbuffer())
+    return buffer.getbuffer()
+
+
+def save_torch_file(path: Path, content: dict[str, Any]) -> None:
+    write_atomically(path, torch_bytes(content))
 
 
 def refuse_oversized(path: Path, max_bytes: float = MAX_WEIGHTS_BYTES) -> None:

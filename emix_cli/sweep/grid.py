@@ -17,13 +17,15 @@ from emix_cli.envs.predator_prey.hunt import VARIANTS
 from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.files import expanded
 from emix_cli.methods.registry import DEFAULT_METHOD, method_name
+from emix_cli.secrets import as_variables, concealed
 from emix_cli.settings import Settings, parse_yaml, read_yaml
 from emix_cli.spec.layers import merge, nested, resolve_spec, split_assignments
 from emix_cli.spec.origin import OPERATIONAL_KEYS, as_assignments, task_options, varied_settings
 from emix_cli.spec.presets import PRESETS, Layer
 from emix_cli.spec.pymarl_keys import ALL_KEYS, RENAMED
 from emix_cli.spec.run_spec import RunSpec, all_keys, keys_used_by
-from emix_cli.storage.folder import find_checkpoint
+from emix_cli.spec.trust import refuse_untrusted_code
+from emix_cli.storage.made_from import all_with_ingredients
 
 STUDIES = PRESETS / "studies"
 MAX_RUNS = 1000
@@ -60,6 +62,15 @@ def read_study(name_or_file: str) -> Grid:
             str(path.parent / expanded(str(name))) if is_scenario_file(str(name)) else name for name in grid["map"]
         ]
     return grid
+
+
+def refuse_untrusted_study(name_or_file: str, study: Grid, *above: Grid) -> None:
+    """The layers `above` it are the user's own words, which vouch for what they name and replace what they don't."""
+    whole = reduce(_overlaid, above, study)
+    arguments = {key.removeprefix("env_args."): values for key, values in whole.items() if key.startswith("env_args")}
+    for key, meaning in ("algo", "algo"), ("env", "env"), ("env_args.key", "env"):
+        for name in () if any(key in layer for layer in above) else whole.get(key, ()):
+            refuse_untrusted_code(name_or_file, meaning, name, arguments)
 
 
 def _axis(key: str, text: str) -> list[Any]:
@@ -119,8 +130,7 @@ def _spec_of(point: Layer) -> RunSpec:
     """The game has no predator-prey, so the paper's studies play that as usual under `backend: sc2`."""
     if str(point.get("map")).lower() in VARIANTS and str(point.get("backend")).lower() == "sc2":
         point = point | {"backend": "sim"}
-    spec = resolve_spec(None, reduce(merge, itertools.starmap(nested, point.items())))
-    return spec.model_copy(update={"init": str(find_checkpoint(Path(spec.init)).resolve())}) if spec.init else spec
+    return resolve_spec(None, reduce(merge, itertools.starmap(nested, point.items())))
 
 
 def _is_for(algo: str, key: str) -> bool:
@@ -133,6 +143,8 @@ def plan_runs(*layers: Grid) -> list[PlannedRun]:
     """Every run, validated, seed by seed. Later layers win. A key multiplies only the methods that use it."""
     defaults: Grid = {"algo": [DEFAULT_METHOD], "seed": [0]}
     grid = reduce(_overlaid, map(_with_seeds, layers), defaults)
+    # From here on, no message can show a secret.
+    concealed(grid)
     algos = list(dict.fromkeys(map(method_name, grid["algo"])))
     known = all_keys(*algos)
     for key, values in grid.items():
@@ -152,7 +164,11 @@ def plan_runs(*layers: Grid) -> list[PlannedRun]:
     specs = [
         _spec_of(dict(zip(own, point, strict=True))) for own in own_grids for point in itertools.product(*own.values())
     ]
-    runs = {_place_of(spec): spec for spec in specs}
+    runs = {_place_of(spec): spec for spec in all_with_ingredients(specs)}
+    if len(secrets := {json.dumps(as_variables(spec.with_secrets())) for spec in specs} - {"{}"}) > 1:
+        raise UsageError(
+            f"the grid gives a secret {len(secrets)} values, and runs that differ only by one can't be told apart"
+        )
     # A sweep that is cut short then has whole seeds to compare.
     tasks = list(dict.fromkeys(place.parts[0] for place in runs))
     order = sorted(runs, key=lambda place: (runs[place].seed, tasks.index(place.parts[0])))

@@ -14,8 +14,13 @@ from typing import Any
 from emix_cli.errors import EmixError
 from emix_cli.evaluation.summaries import summarise
 from emix_cli.files import write_atomically
+from emix_cli.redaction import redacted
+from emix_cli.secrets import revealed
+from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import notes_to
 from emix_cli.storage.folder import RunFolder
+from emix_cli.storage.history import stored_spec
+from emix_cli.streams import outlive_readers
 from emix_cli.training.launch import resumed_run
 from emix_cli.training.stopping import Stopped, StopRequests
 
@@ -46,12 +51,16 @@ class Job:
 
             share_gpu_among(self.jobs_on_its_gpu)
             with notes_to(_log), resumed_run(folder.path, self.changes, waits=True) as launch:
+                # So that this process knows the secrets, and can strike them from its log.
+                revealed(launch.spec.with_secrets())
                 launch.train()
-                summarise(folder, launch.spec, self.episodes, [launch.spec.algo]).save(folder.summary)
+                summarise(
+                    folder, RunSpec.from_flat(stored_spec(folder), trusted=True), self.episodes, [launch.spec.algo]
+                ).save(folder.summary)
         except Exception as error:
             cause = str(error) if isinstance(error, EmixError) else f"{type(error).__name__}: {error}"
-            traceback.print_exc()
-            write_atomically(folder.failure, cause.encode(errors="backslashreplace"))
+            sys.stderr.write(redacted(traceback.format_exc()))
+            write_atomically(folder.failure, redacted(cause).encode(errors="backslashreplace"))
             return False
         return True
 
@@ -63,6 +72,7 @@ def _stop_when_input_closes() -> None:
 
 
 if __name__ == "__main__":
+    outlive_readers()
     try:
         with StopRequests().listening():
             threading.Thread(target=_stop_when_input_closes, daemon=True).start()

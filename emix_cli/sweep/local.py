@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from emix_cli.envs.shapes import Shapes
+from emix_cli.secrets import as_variables
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.sweep.job import thread_limits
 from emix_cli.sweep.runs import Run, Status
@@ -70,7 +71,7 @@ class LocalLauncher:
         with run.folder.log.open("ab") as log:
             # -P keeps the working folder off the import path, as it is for the `emix` command.
             command = [sys.executable, "-P", "-m", "emix_cli.sweep.job", job]
-            variables = os.environ | thread_limits(threads)
+            variables = os.environ | thread_limits(threads) | as_variables(run.spec.with_secrets())
             return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=variables)
 
     def advance(self, runs: list[Run]) -> float:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from emix_cli.errors import DamagedFile, UsageError
+from emix_cli.secrets import concealed
 from emix_cli.spec.origin import Origin, is_same_recipe, learning_settings
 from emix_cli.spec.presets import Layer, digest
 from emix_cli.spec.run_spec import RunSpec
@@ -24,7 +25,7 @@ def _stored_spec(folder: RunFolder) -> Layer | None:
     spec = summary.spec if summary else stored_spec(folder) if has_spec else None
     if spec is not None:
         Origin.checked(spec["origin"], folder.path)
-    return spec
+    return spec and concealed(spec)
 
 
 class Shelf:
@@ -63,7 +64,11 @@ class Shelf:
         seeds = self._readable_specs(cell, "seed*")
         if wanted not in seeds and (not seeds or any(is_same_recipe(flat, other) for other in seeds.values())):
             return wanted, False
-        beside = task / f"{cell.name}-{digest([spec.origin.recipe, learning_settings(flat)])}" / wanted.name
+        beside = (
+            task
+            / f"{cell.name}-{digest([spec.origin.recipe, learning_settings(flat), *spec.origin.made_from.values()])}"
+            / wanted.name
+        )
         if self._spec_at(beside):
             raise UsageError(f"{self.out / beside} holds a run with other settings; choose another --out")
         return beside, True

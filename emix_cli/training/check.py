@@ -1,6 +1,5 @@
 """A check for a method's author: it trains, every network changes, and it resumes and reloads exactly."""
 
-import copy
 import signal
 import tempfile
 from contextlib import closing, suppress
@@ -20,7 +19,7 @@ from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.history import read_tests
+from emix_cli.storage.history import read_tests, sound_snapshot
 from emix_cli.training.launch import new_run, resumed_run
 from emix_cli.training.progress import Progress
 from emix_cli.training.stopping import Stopped
@@ -88,13 +87,6 @@ def _train_in_halves(spec: RunSpec, out: Path) -> None:
         launch.train()
 
 
-def _changed_by_acting(trainer: Trainer) -> list[str]:
-    """A stop may cut playing short, and the round is then played again."""
-    before = copy.deepcopy(trainer.learner.state_dict() | trainer.learner.training_state())
-    trainer.play()()
-    return _differences(before, trainer.learner.state_dict() | trainer.learner.training_state())
-
-
 def _listed(names: list[str], fault: str) -> str | None:
     return fault.format(", ".join(names[:4]) + f" and {len(names) - 4} more" * (len(names) > 4)) if names else None
 
@@ -111,22 +103,19 @@ def check(spec: RunSpec) -> list[Verdict]:
             return [Verdict("It trains", str(error))]
         _train_in_halves(spec, halves.path)
         end, resumed = (load_checkpoint(folder.latest).trusting([spec.algo]) for folder in (whole, halves))
-        tests = read_tests(whole)
+        tests, snapshot = read_tests(whole), sound_snapshot(whole)
         unlike = _differences(end.networks, resumed.networks) + _differences(tests, read_tests(halves), "test")
     with closing(spec.training_task.open(spec.envs)) as env:
         trainer = Trainer(spec, env, CPU)
-        acting = _changed_by_acting(trainer)
-        trainer.learner.load_state_dict(end.networks)
+        trainer.load_state(snapshot)
+        trainer.learner.set_learning(False)
         seeds, agents = range(spec.envs), (trainer.learner.agent, end.agent(CPU))
         trained, reloaded = (evaluate_policy(env, Policy(agent), seeds, False).episodes for agent in agents)
     unchanged = _unchanged_layers(build_method(spec.method, end.shapes, spec.learner, spec.seed), end.networks)
-    advice = "keep state in networks, buffers, tensors or numbers on self, and draw from torch or turn.random"
+    advice = "keep state on self, and draw from no source that emix can't seed, such as a clock"
     return [
         Verdict("It trains", None if tests[-1]["updates"] else "it made no update; raise steps"),
         Verdict("Every network changes", _listed(unchanged, "{} stayed as at the start")),
-        Verdict(
-            "Acting changes nothing", _listed(acting, "it changes {}; record what you need, and change it in update")
-        ),
         Verdict("It resumes exactly", _listed(unlike, "a stop changes {}; " + advice)),
         Verdict(
             "Its checkpoint plays alike", None if trained == reloaded else "the reloaded agent plays other episodes"

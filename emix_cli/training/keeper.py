@@ -9,6 +9,7 @@ from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import read_starts, read_tests, sound_checkpoint
+from emix_cli.storage.provenance import without_secrets
 from emix_cli.storage.snapshot import Snapshots
 from emix_cli.training.trainer import Trainer
 
@@ -41,7 +42,8 @@ class Keeper:
         latest, best = sound_checkpoint(folder.latest), sound_checkpoint(folder.best)
         if folder.snapshot.exists():
             with doing("Loading the snapshot"):
-                self.snapshots.restore()
+                if not self.snapshots.restore():
+                    self._note_break("lost stored episodes")
         elif folder.latest.exists() and not latest:
             rest = f"goes on from {folder.best.name}, at step {best.step:,}" if best else "starts again"
             raise DamagedFile(f"{_fault(folder.latest)}, and there is no snapshot; delete it, and the run {rest}")
@@ -63,10 +65,16 @@ class Keeper:
     def _go_on_from(self, checkpoint: Checkpoint, path: Path) -> None:
         tests = [test for test in _sound_rows(read_tests, self.folder) if test["step"] <= checkpoint.step]
         self.trainer.go_on_from(checkpoint, tests)
+        self._note_break("lost its snapshot")
         note(
             f"{_fault(self.folder.snapshot)}, so the run goes on from {path.name}, at step {checkpoint.step:,}, "
             "with a new optimiser and an empty replay store."
         )
+
+    def _note_break(self, what: str) -> None:
+        trainer = self.trainer
+        if trainer.step < trainer.spec.learner.steps:
+            trainer.spec = trainer.spec.after_break(f"{what} at step {trainer.step:,}")
 
     def _mend_starts(self) -> None:
         """The file may have starts that came after the snapshot."""
@@ -89,7 +97,7 @@ class Keeper:
         return self.trainer.step < min(self._latest_step, self.trainer.spec.learner.steps)
 
     def note_start(self, description: Row) -> None:
-        self.trainer.starts = [*self.trainer.starts, description]
+        self.trainer.starts = [*map(without_secrets, self.trainer.starts), description]
         self.folder.write_starts(self.trainer.starts)
 
     def keep_test(self, row: Row) -> None:

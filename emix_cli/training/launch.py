@@ -9,7 +9,8 @@ from typing import NamedTuple
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.storage.folder import RunFolder, find_checkpoint
+from emix_cli.storage.folder import RunFolder
+from emix_cli.storage.made_from import with_ingredients
 from emix_cli.training.progress import Observer
 from emix_cli.training.resuming import spec_to_resume
 from emix_cli.training.stopping import StopRequests
@@ -37,8 +38,7 @@ def refuse_missing_extra(spec: RunSpec) -> None:
 def new_run(spec: RunSpec, out: Path | None) -> Iterator[Launch]:
     """A run that fails before it has any result leaves no folder behind."""
     refuse_missing_extra(spec)
-    if spec.init:
-        spec = spec.model_copy(update={"init": str(find_checkpoint(Path(spec.init)).resolve())})
+    spec = with_ingredients(spec)
     stops, failed_early = StopRequests(), False
     folder, made = RunFolder.claim(spec, out)
     try:
@@ -56,12 +56,12 @@ def new_run(spec: RunSpec, out: Path | None) -> Iterator[Launch]:
 
 
 @contextmanager
-def resumed_run(path: Path, changes: Layer, waits: bool = False) -> Iterator[Launch]:
+def resumed_run(path: Path, changes: Layer, waits: bool = False, trust: bool = False) -> Iterator[Launch]:
     """With `waits`, it waits for any other process that holds the folder."""
     folder, stops = RunFolder(path), StopRequests()
     if not folder.holds_a_run:
         raise UsageError(f"there is no run to resume in {path}: it has no {folder.spec.name}")
     with stops.listening(), folder.locked(waits):
-        spec = spec_to_resume(folder, changes)
+        spec = spec_to_resume(folder, changes, trust)
         refuse_missing_extra(spec)
         yield Launch(folder, spec, stops)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 import torch
@@ -13,6 +13,7 @@ from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.play import refuse_misfit
 from emix_cli.methods.method import build_method
+from emix_cli.methods.registry import BUILT_IN
 from emix_cli.render.curve import draw_curve
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import doing, note
@@ -50,6 +51,8 @@ def _begin(keeper: Keeper) -> str | None:
     if not spec.init:
         return None
     checkpoint = load_checkpoint(Path(spec.init))
+    if spec.origin.made_from.get("init") not in (None, checkpoint.digest):
+        raise UsageError(f"{spec.init} holds other weights than when this run was planned; start a new run")
     refuse_unfit_start(checkpoint, spec, trainer.env.shapes)
     trainer.start_from(checkpoint)
     return checkpoint.rules_like(trainer.task)
@@ -59,11 +62,13 @@ def _loop(keeper: Keeper, stops: StopRequests, report: Callable[[], None]) -> No
     trainer, first_step, is_noted = keeper.trainer, keeper.trainer.step, False
     with closing(EventLog(keeper.folder.events if trainer.spec.tensorboard else None, trainer.tests)) as events:
         while trainer.test_is_due or trainer.step < trainer.spec.learner.steps:
-            row = trainer.test_row() if trainer.test_is_due else None
-            if row is None:
-                playing = trainer.play()
-                with keeper.snapshots.changing():
-                    trainer.learn(playing)
+            # A method of the user's may change as it acts, so a stop in there goes back to an earlier round.
+            with nullcontext() if trainer.spec.algo in BUILT_IN else keeper.snapshots.changing():
+                row = trainer.test_row() if trainer.test_is_due else None
+                if row is None:
+                    playing = trainer.play()
+                    with keeper.snapshots.changing():
+                        trainer.learn(playing)
             with stops.held():
                 if not is_noted:
                     # Only now, since a game tells its version once it has been launched.
@@ -101,7 +106,7 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
         trainer = Trainer(spec, env, device, started)
         keeper = Keeper(folder, trainer)
         trained_under = _begin(keeper)
-        folder.write_spec(spec)
+        folder.write_spec(trainer.spec)
 
         def report() -> None:
             if trainer.notice:

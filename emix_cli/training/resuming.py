@@ -3,7 +3,9 @@
 from emix_cli.envs.tasks import backend_of
 from emix_cli.errors import UsageError, unknown_name
 from emix_cli.methods.registry import method_name
+from emix_cli.secrets import concealed
 from emix_cli.settings import read_count
+from emix_cli.spec.layers import merge
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.pymarl_keys import RENAMED
@@ -11,6 +13,7 @@ from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env
 from emix_cli.status import note
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import sound_checkpoint, sound_snapshot
+from emix_cli.storage.made_from import refuse_changed_code
 
 CHANGEABLE_ON_RESUME = "steps", *OPERATIONAL_KEYS
 _CHANGEABLE = f"only {', '.join(CHANGEABLE_ON_RESUME)} can change"
@@ -37,31 +40,41 @@ def _edits(folder: RunFolder, trained: RunSpec, trusted: bool) -> Layer:
 
 
 def _with_changes(before: RunSpec, changes: Layer) -> RunSpec:
-    stored, known = before.flat(), all_keys(before.algo)
+    stored, known = before.with_secrets(), all_keys(before.algo)
     changes = {key if key in known else RENAMED.get(key, key): value for key, value in changes.items()}
     changes |= {"backend": backend_of(stored | changes)}
     for key, value in changes.items():
         if key not in known:
             raise unknown_name("key", key, known)
-        if key not in CHANGEABLE_ON_RESUME and stored.get(key) not in (value, read_count(value)):
+        # A secret may be given again, or another in its place.
+        had, given = (concealed({key: each})[key] for each in (stored.get(key), merge(stored, {key: value})[key]))
+        if key not in CHANGEABLE_ON_RESUME and had not in (given, read_count(given)):
             raise UsageError(f"a resumed run keeps its {key}; {_CHANGEABLE}")
-    spec = RunSpec.from_flat(stored | changes, trusted=True)
+    spec = RunSpec.from_flat(merge(stored, changes), trusted=True)
     if spec.learner.steps == before.learner.steps or "steps" in spec.origin.varied:
         return spec
     chosen = {"varied": (*spec.origin.varied, "steps"), "own": tuple(key for key in spec.origin.own if key != "steps")}
     return spec.model_copy(update={"origin": spec.origin.model_copy(update=chosen)})
 
 
-def spec_to_resume(folder: RunFolder, changes: Layer) -> RunSpec:
-    """Naming the run's method or environment again vouches for it."""
+def _extension(before: RunSpec, reached: int) -> str:
+    """Its schedules followed the earlier budget, and a finished run may have dropped its replay store."""
+    if reached < before.learner.steps:
+        return f"planned for {before.learner.steps:,} steps until step {reached:,}"
+    return f"extended from {before.learner.steps:,} steps" + " with its replay store" * before.keep_replay
+
+
+def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> RunSpec:
+    """Naming the run's method or environment again vouches for it, and `trust` vouches for both."""
     changes = changes | ({"algo": method_name(changes["algo"])} if "algo" in changes else {})
     snapshot, checkpoint = sound_snapshot(folder), sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
-    recorded = snapshot.get("spec") or (checkpoint.spec.flat() if checkpoint else None)
+    recorded = snapshot.get("spec") or (checkpoint.spec.with_secrets() if checkpoint else None)
     stored = recorded or folder.read_spec()
-    trusted = changes.get("algo") == stored.get("algo")
+    trusted = trust or changes.get("algo") == stored.get("algo")
     before = RunSpec.from_flat(stored, trusted)
     _ = before.method
-    refuse_untrusted_env(before, changes.get("env") if changes.get("env") == before.env else None)
+    refuse_untrusted_env(before, before.env if trust or changes.get("env") == before.env else None)
+    refuse_changed_code(before)
     edits = (
         {key: value for key, value in _edits(folder, before, trusted).items() if key not in changes} if recorded else {}
     )
@@ -74,4 +87,8 @@ def spec_to_resume(folder: RunFolder, changes: Layer) -> RunSpec:
         return spec.model_copy(update={"origin": checkpoint.spec.origin})
     if spec.learner.steps != before.learner.steps and spec.learner.steps < reached:
         raise UsageError(f"the run has reached step {reached:,}, and --steps can only extend it from there")
-    return spec
+    return (
+        spec.after_break(_extension(before, reached))
+        if reached and spec.learner.steps != before.learner.steps
+        else spec
+    )

@@ -1,11 +1,10 @@
 """The state of a run in progress, and the three things that it does: play, learn and test."""
 
-import copy
 import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, partial
 from statistics import fmean
 from typing import Any
@@ -15,6 +14,7 @@ import torch
 
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.tasks import has_wins
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
 from emix_cli.experience.batch import Batch
@@ -24,15 +24,18 @@ from emix_cli.experience.resident import fits_on, make_resident
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.experience.store import ReplayStore
 from emix_cli.methods.compiled_play import CompiledPlayer, can_play_compiled
+from emix_cli.methods.devices import MixedDevices, on_the_cpu
 from emix_cli.methods.explorer import Explorer
+from emix_cli.methods.global_streams import seeded
 from emix_cli.methods.graphs import Graphs
 from emix_cli.methods.method import Figures, make_learner
 from emix_cli.methods.policy import Policy
-from emix_cli.networks.agent import Agent
+from emix_cli.methods.registry import BUILT_IN
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import count, doing
-from emix_cli.storage.checkpoint import Checkpoint, is_own_agent
+from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.folder import Row
+from emix_cli.storage.own_agent import own_agent_record
 from emix_cli.storage.summary import TEST_KEYS
 from emix_cli.training.memory import store_bytes
 
@@ -101,23 +104,25 @@ class Trainer:
 
     @contextmanager
     def _randomness(self, use: int) -> Iterator[np.random.Generator]:
-        """Each round has streams of its own, so one that is cut short can be played again. Torch's is among them."""
+        """Each round has streams of its own, the global ones too, so one that is cut short can be played again."""
         seeds = np.random.SeedSequence([self.spec.seed, self.rounds, use])
-        torch_seed, gpus = (
-            int(seeds.spawn(1)[0].generate_state(1, np.uint64)[0]),
-            [self.device] * (self.device.type == "cuda"),
-        )
-        with torch.random.fork_rng(gpus):
-            torch.default_generator.manual_seed(torch_seed)
-            for gpu in gpus:
-                with torch.cuda.device(gpu):
-                    torch.cuda.manual_seed(torch_seed)
+        gpus = [self.device] * (self.device.type == "cuda")
+        with seeded(int(seeds.spawn(1)[0].generate_state(1, np.uint64)[0]), gpus):
             yield np.random.default_rng(seeds)
 
-    def _acting_agent(self) -> Agent:
-        """Playing stays on the CPU, since each step would wait for a device."""
+    def _acting(self) -> AbstractContextManager[None]:
+        """Playing stays on the CPU, since each step would wait for a device. All of the method moves there for it."""
         self.learner.set_learning(False)
-        return self.learner.agent if self.device.type == "cpu" else copy.deepcopy(self.learner.agent).cpu()
+        return nullcontext() if self.device.type == "cpu" else on_the_cpu(self.learner._kept.tensors())
+
+    @contextmanager
+    def _on_the_device(self) -> Iterator[None]:
+        is_cuda, is_foreign = self.device.type == "cuda", self.device.type != "cpu" and self.spec.algo not in BUILT_IN
+        with (
+            torch.cuda.device(self.device) if is_cuda else nullcontext(),
+            MixedDevices() if is_foreign else nullcontext(),
+        ):
+            yield
 
     def play(self) -> Round:
         """Begin one exploring episode in each environment, with the weights as they are now."""
@@ -128,8 +133,8 @@ class Trainer:
             if epsilon is not None and can_play_compiled(self.env, self.learner.agent):
                 self._compiled_player.start(seeds, epsilon, random)
                 return partial(self._compiled_player.episodes, terminal)
-            explorer = Explorer(self.learner, random, self._acting_agent())
-            with doing("Playing", episodes=len(seeds)):
+            with self._acting(), doing("Playing", episodes=len(seeds)):
+                explorer = Explorer(self.learner, random)
                 played = collect(self.env, explorer, seeds, terminal, records=explorer.records)
         return lambda: played
 
@@ -150,7 +155,7 @@ class Trainer:
         """
         figures = [self.learner.take_figures()]
         self.learner.set_learning(True)
-        with self._randomness(1) as random, doing("Learning"):
+        with self._randomness(1) as random, self._on_the_device(), doing("Learning"):
             figures += self._make_owed_updates(random)
             played = playing()
             self._watch.note_round(len(played))
@@ -169,6 +174,8 @@ class Trainer:
         self.remember(episode)
         self.learner.step = self.step = self.step + episode.steps
         self.episodes += 1
+        won = outcome.won if has_wins(self.task, self.env) else None
+        self.learner.note_episode(outcome.total_reward, won, outcome.length)
         self.recent["train_return"].append(outcome.total_reward)
         self.recent["train_length"].append(outcome.length)
         if len(self.store) < self.store.batch_episodes:
@@ -202,7 +209,8 @@ class Trainer:
 
     def figures(self) -> dict[str, float]:
         recent = {name: fmean(values) for name, values in self.recent.items()}
-        return {name: float(value) for name, value in self.learner.schedules().items()} | recent
+        with self._on_the_device():
+            return {name: float(value) for name, value in self.learner.schedules().items()} | recent
 
     @property
     def test_is_due(self) -> bool:
@@ -216,8 +224,8 @@ class Trainer:
     def test(self) -> Evaluation:
         size = self.spec.test_episodes
         seeds = episode_seeds(self.spec.seed, Purpose.TEST, len(self.tests) * size, size)
-        with self._randomness(2), doing("Testing", episodes=size):
-            return evaluate_policy(self.env, Policy(self._acting_agent()), seeds, self.task.has_wins)
+        with self._randomness(2), self._acting(), doing("Testing", episodes=size):
+            return evaluate_policy(self.env, Policy(self.learner.agent), seeds, self.task.has_wins)
 
     def test_row(self) -> Row:
         counts = {name: getattr(self, name) for name in ("episodes", "lost_episodes", "updates")}
@@ -233,7 +241,9 @@ class Trainer:
 
     def checkpoint(self) -> Checkpoint:
         fields = self.spec, self.env.shapes, self.learner.state_dict(), self.step, SIMULATOR_VERSION, self.env.version
-        return Checkpoint(*fields, own_agent=is_own_agent(self.learner.agent, self.spec.learner))
+        with self._acting():
+            record = None if self.spec.algo in BUILT_IN else own_agent_record(self.learner)
+        return Checkpoint(*fields, own_agent=record is not None, own_record=record)
 
     def state(self) -> dict[str, Any]:
         """All but the replay store."""

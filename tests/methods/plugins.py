@@ -1,6 +1,7 @@
 """Methods as a researcher might write them, sound and unsound."""
 
 import random
+import time
 from typing import Annotated
 
 import torch
@@ -68,6 +69,11 @@ class Unseeded(Vdn):
         return self.td_loss(batch, batch.reward + random.random())
 
 
+class Timed(Vdn):
+    def loss(self, batch):
+        return self.td_loss(batch, batch.reward + time.perf_counter() % 1)
+
+
 class Forgetful(Vdn):
     def __init__(self, shapes, settings):
         super().__init__(shapes, settings)
@@ -83,7 +89,7 @@ class Counting(Vdn):
 
     def explore(self, turn):
         self.turns += 1
-        return super().explore(turn)
+        return turn.epsilon_greedy(self.turns % 2)
 
 
 class Diverging(Vdn):

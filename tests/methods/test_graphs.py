@@ -135,3 +135,69 @@ def test_training_says_once_that_it_has_no_graph(emix, monkeypatch):
     monkeypatch.setattr(Trainer, "__init__", start_with_tape)
     result = emix("train", "--map", "3m", "--algo", f"{__name__}:ReadsBack", *QUICK)
     assert (result.status, result.err.count("trains without a CUDA graph")) == (0, 1)
+
+
+SWITCHES = {"bonus": 0.0}
+
+
+def on_a_submodule(method, is_on):
+    method.mixer.bonus = float(is_on)
+
+
+def in_a_dict(method, is_on):
+    method.stages = {"bonus": [np.float64(is_on)]}
+
+
+def in_a_new_buffer(method, is_on):
+    if is_on and not method.buffer:
+        method.buffer = torch.ones(())
+
+
+def on_the_class(method, is_on):
+    Staged.shared = float(is_on)
+
+
+def in_a_global(method, is_on):
+    SWITCHES["bonus"] = float(is_on)
+
+
+def by_freezing(method, is_on):
+    method.agent.fc1.requires_grad_(not is_on)
+
+
+def by_a_hook(method, is_on):
+    if is_on and not method.mixer._forward_hooks:
+        method.mixer.register_forward_hook(lambda _, __, value: value + 1)
+
+
+class Staged(Vdn):
+    """Something changes its loss from step 6 on, long after its graph has passed a check."""
+
+    switch, shared = None, 0.0
+
+    def __init__(self, shapes, settings):
+        super().__init__(shapes, settings)
+        self.mixer.bonus, self.stages = 0.0, {"bonus": [np.float64(0)]}
+        self.register_buffer("buffer", torch.zeros(()))
+
+    def update(self, batch):
+        type(self).switch(self, self.step >= 6)
+        super().update(batch)
+
+    def loss(self, batch):
+        bonus = self.mixer.bonus + self.stages["bonus"][0] + self.shared + SWITCHES["bonus"]
+        return self.td_loss(batch, batch.reward + bonus + self.buffer)
+
+
+@pytest.mark.parametrize(
+    "switch", [on_a_submodule, in_a_dict, in_a_new_buffer, on_the_class, in_a_global, by_freezing, by_a_hook]
+)
+def test_a_graph_never_changes_a_result(monkeypatch, switch):
+    monkeypatch.setattr(Staged, "switch", staticmethod(switch))
+    monkeypatch.setattr(Staged, "shared", 0.0)
+    monkeypatch.setitem(SWITCHES, "bonus", 0.0)
+    eager, graphed, graphs = pair(Staged)
+    for step in range(9):
+        figures = [learner.learn(batch_for(learner, 0), step) for learner in (eager, graphed)]
+        torch.testing.assert_close(*figures, rtol=2e-3, atol=1e-4)
+    assert graphs.replays

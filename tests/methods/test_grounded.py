@@ -7,6 +7,8 @@ import torch
 
 import emix_cli
 from emix_cli.experience.batch import Batch
+from emix_cli.methods.mastery import Mastery
+from emix_cli.storage.checkpoint import load_checkpoint
 from tests.support import CPU, EXAMPLES, SHAPES, learner_of, random_episodes, spec_of, train, unsettle
 from tests.traces import forecast_correlation
 
@@ -15,6 +17,7 @@ def reward_of(learner, episodes):
     """What its temporal-difference loss is given."""
     given = []
     learner.td_loss = lambda batch, reward: given.append(reward) or torch.zeros(())
+    learner.price_share.fill_(1)
     learner.loss(batch := Batch(episodes, True, CPU))
     return batch, given[0]
 
@@ -70,3 +73,32 @@ def test_the_plain_alternative_charges_for_each_death(monkeypatch):
     batch, reward = reward_of(learner_of("death_price:DeathPriceQmix", death_price=2), episodes)
     deaths = sum((episode.lifetimes <= episode.steps).sum() for episode in episodes)
     assert (batch.reward - reward).sum() == pytest.approx(2 * deaths) and deaths
+
+
+def shares_over(returns, wins=None):
+    mastery, count = Mastery(), len(returns)
+    for number, total in enumerate(returns):
+        mastery.add(total, None if wins is None else wins(number), 1 / count, number / count)
+        yield mastery.share
+
+
+def test_a_team_pays_in_full_only_if_it_has_won_from_the_start_and_kept_on_course():
+    early = list(shares_over([0] * 5000, lambda number: number % 10 <= number // 350))
+    stalled = list(shares_over([0] * 5000, lambda number: number % 5 == 0))
+    late = list(shares_over([0] * 5000, lambda number: number > 2500))
+    assert set(early) == {1}
+    assert stalled[1000] == 1 and max(stalled[2000:]) < 0.25
+    assert max(late[:2500]) == 0 and late[3000] == pytest.approx(1 - 1 / math.e, abs=0.01) and late[-1] > 0.99
+
+
+@pytest.mark.parametrize("offset", [0, -500])
+def test_without_wins_a_team_pays_once_its_return_has_stopped_rising_and_while_it_holds(offset):
+    returns = offset + np.concatenate([np.linspace(0, 40, 2000), np.full(2500, 40), np.full(500, 20)])
+    prices = np.array(list(shares_over(returns))) ** 8
+    assert prices[:2000].max() < 0.2 and prices[4400] > 0.95 and prices[-1] < 0.01
+
+
+def test_a_team_that_has_never_won_learns_as_qmix_does():
+    spec = {"map": "3s_vs_4z", "steps": 3000, "test_every": 3000, "test_episodes": 1, "grad_clip": 1e9}
+    ours, qmix = (load_checkpoint(train(spec_of(algo=algo, **spec), Path(algo)).path) for algo in ("emix-grounded", "qmix"))
+    torch.testing.assert_close(ours.agent_weights, qmix.agent_weights)

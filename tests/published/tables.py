@@ -5,6 +5,7 @@ from emix_cli.report.assembly import Report
 from emix_cli.report.comparisons import improvements
 from emix_cli.report.disturbances import Scorer, disturbances_of
 from emix_cli.report.tables import MISSING, short_count, spread
+from emix_cli.spec.trust import Trust
 from tests.published import real_game
 from tests.published.runs import default_runs, mean_seconds, scores, stored
 
@@ -81,7 +82,7 @@ def tests():
 
 def robustness():
     report = report_on_paper_maps(MAIN_THREE)
-    report.disturb(disturbances_of(NOISE, []), Scorer(best=False, episodes=None, trusted=[]))
+    report.disturb(disturbances_of(NOISE, []), Scorer(best=False, trust=Trust()))
     assert not report.unscored
     titles, boards = zip(*report.robustness[0].levels, strict=True)
     rows = [

@@ -97,3 +97,54 @@ def test_a_format_1_study_is_taken_up_by_the_command_that_made_it(emix, presets)
         "sweep", "--map", "3m,3s_vs_3z", "--algo", "qmix", "--steps", 100, *options, "--out", "study", "--dry-run"
     )
     assert result.out.count("done") == 4
+
+
+FORMAT_2 = DATA / "format_2"
+# What release 0.2.0 scored on four episodes: the mean return and the mean length.
+FORMAT_2_SCORES = {
+    **dict.fromkeys(["gru", "mappo", "grounded", "init"], (0, 23.75)),
+    **{"set_agent": (0, 51.25), "own_agent": (1.3151, 60)},
+}
+
+
+@pytest.mark.parametrize("name", FORMAT_2_SCORES)
+def test_a_format_2_run_plays_and_resumes_as_that_release_did(emix, monkeypatch, name):
+    monkeypatch.syspath_prepend(FORMAT_2)
+    finished = FORMAT_2 / "finished" / name
+    played = emix_cli.evaluate(finished, 4, trust=True)
+    assert (played.mean_return, played.mean_length) == pytest.approx(FORMAT_2_SCORES[name], abs=1e-3)
+    shutil.copytree(FORMAT_2 / "stopped" / name, "run")
+    ours, theirs = load_checkpoint(emix_cli.resume("run", trust=True)), load_checkpoint(finished)
+    assert ours.step == theirs.step and ours.spec.flat().items() >= theirs.spec.flat().items()
+    torch.testing.assert_close(ours.networks, theirs.networks, atol=1e-4, rtol=0)
+    assert (
+        emix_cli.make_spec(finished / "spec.yaml", trust=True).learner == ours.trusting([ours.spec.algo]).spec.learner
+    )
+
+
+def test_a_format_2_run_in_an_outside_environment_goes_on(emix):
+    shutil.copytree(FORMAT_2 / "finished" / "pettingzoo", "run")
+    assert emix("train", "--resume", "run", "--trust", "--steps", 150).status == 0
+
+
+def test_a_format_2_study_is_reported_and_only_runs_of_known_code_are_reused(emix, monkeypatch):
+    monkeypatch.syspath_prepend(FORMAT_2)
+    shutil.copytree(FORMAT_2 / "study", "study")
+    [board] = Report(*read_results(Path("study"), False, None), False).boards
+    assert {method: len(cell.results) for (_, method), cell in board.cells.items()} == {"QMIX": 2, "LstmQmix": 2}
+    small = "envs=2 batch_episodes=2 test_every=100 test_episodes=2 hidden_size=4 mixer_embedding=2 hypernet_width=2"
+    options = [word for setting in small.split() for word in ("--set", setting)]
+    line = "sweep", "--map", "3m", "--algo", "qmix,lstm_agent:LstmQmix", "--seeds", 2, "--steps", 100, *options
+    listed = emix(*line, "--out", "study", "--dry-run").out.splitlines()
+    assert ["done" in run for run in listed] == [True, False, True, False]
+
+
+def test_a_run_that_format_2_extended_is_kept_apart():
+    shutil.copytree(FORMAT_2 / "extended", "runs/old")
+    Path("runs/old/resume.pt").unlink()
+    starts = json.loads(Path("runs/old/provenance.json").read_text())
+    starts[1]["command"] += ["train", "--resume", "old", "--steps", "500"]
+    Path("runs/old/provenance.json").write_text(json.dumps(starts))
+    emix_cli.train(emix_cli.make_spec("runs/old/spec.yaml", seed=1), "runs/new")
+    [board] = Report(*read_results(Path("runs"), False, 2), False).boards
+    assert board.methods == ["EMIX", f"EMIX (extended at step {starts[1]['step']})"]

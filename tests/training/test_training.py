@@ -141,3 +141,28 @@ def test_every_target_starts_equal_to_what_was_loaded(tiny_run):
     trainer.start_from(checkpoint)
     for target in trainer.learner.target_mixers:
         torch.testing.assert_close(dict(target.state_dict()), checkpoint.weights_of("mixer"), atol=0, rtol=0)
+
+
+def test_a_run_from_trained_weights_starts_gently_unless_told_otherwise(tiny_run):
+    keys, start = ("epsilon_start", "learning_rate", "agent_ramp_steps"), str(tiny_run.latest)
+    for spec, expected in [
+        (spec_of(), (1, 1.5e-3, 0)),
+        (spec_of(init=start), (0.03, 3e-4, 30_000)),
+        (emix_cli.make_spec(tiny_run.spec, init=start), (0.03, 3e-4, 200)),
+        (spec_of(init=start, epsilon_start=1, learning_rate=1.5e-3), (1, 1.5e-3, 30_000)),
+    ]:
+        assert tuple(spec.flat()[key] for key in keys) == expected
+    assert spec.origin.varied == ("init", "learning_rate", "epsilon_start")
+    folder = train(spec_of(init=start, **TINY), Path("run"))
+    assert emix_cli.make_spec(folder.spec).learner == spec_of(init=start, **TINY).learner
+
+
+def test_the_agents_first_updates_are_scaled_down_and_the_mixers_are_not():
+    moves = []
+    for ramp in 0, 100:
+        learner = learner_of("qmix", agent_ramp_steps=ramp)
+        before = copy.deepcopy(learner.state_dict())
+        learner.learn(Batch(random_episodes(), True, CPU), 25)
+        moves.append({name: weight - before[name] for name, weight in learner.state_dict().items()})
+    expected = {name: move / (4 if name.startswith("agent.") else 1) for name, move in moves[0].items()}
+    torch.testing.assert_close(moves[1], expected, atol=1e-7, rtol=1e-3)

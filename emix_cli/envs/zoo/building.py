@@ -10,6 +10,7 @@ from emix_cli.envs.zoo.generators import layers_of, seed_globals
 from emix_cli.envs.zoo.gym import GymTeam, make_registered
 from emix_cli.errors import UsageError
 from emix_cli.imports import import_named, is_registered_name
+from emix_cli.secrets import revealed
 
 DEFAULT_LIMIT = 1000
 LONGEST_LIMIT = 10_000
@@ -33,6 +34,7 @@ def _call_factory(name: str, arguments: dict[str, Any], filmed: bool) -> Any:
 
 def build(name: str, arguments: dict[str, Any], filmed: bool) -> Any:
     """With PettingZoo's parallel interface. The module is looked for last in the working folder."""
+    arguments = revealed({"env_args": arguments})["env_args"]
     seed_globals(0)
     env = (make_registered if is_registered_name(name) else _call_factory)(name, arguments, filmed)
     if isinstance(env, gymnasium.Env) and not hasattr(env, "possible_agents"):

@@ -79,7 +79,9 @@ def paths(casts: Casts, page: Page) -> Figure:
     """A row for each episode and a column for each policy: its last moment, and every path that led there."""
     first, window, scales = casts[0][0], _window(casts), scales_of(casts)
     heights = [window.aspect, *[CURVE_HEIGHT] * bool(first.surprise)] * len(casts[0])
-    with page.figure(first.task, first.backend, len(casts), sum(heights), 0.7 + 0.35 * len(heights)) as figure:
+    with page.figure(
+        first.task, [cast[0] for cast in casts], len(casts), sum(heights), 0.7 + 0.35 * len(heights)
+    ) as figure:
         grid = figure.subplots(len(heights), len(casts), squeeze=False, height_ratios=heights)
         steps = max(take.shots[-1].step for cast in casts for take in cast)
         for column, cast in zip(grid.T, casts, strict=True):
@@ -116,10 +118,10 @@ def strip(casts: Casts, page: Page, moments: Sequence[int] = ()) -> Figure:
     moments = moments or np.unique(np.linspace(0, longest, DEFAULT_MOMENTS).round().astype(int)).tolist()
     window = None if isinstance(first.shots[0].scene, PictureScene) else _window(casts)
     rows = len(takes) * (window.aspect if window else 1)
-    with page.figure(first.task, first.backend, len(moments), rows, 0.55 + 0.15 * len(takes)) as figure:
+    with page.figure(first.task, takes, len(moments), rows, 0.55 + 0.15 * len(takes)) as figure:
         grid = figure.subplots(len(takes), len(moments), squeeze=False)
         for number, (row, take) in enumerate(zip(grid, takes, strict=True)):
-            episode = f"\nepisode {number // len(casts) + 1}" * (len(casts[0]) > 1)
+            episode = f"\nepisode {number // len(casts)}" * (len(casts[0]) > 1)
             row[0].set_ylabel(textwrap.fill(take.method, 16) + episode)
             for axes, moment in zip(row, moments, strict=True):
                 _draw_moment(axes, take, moment, window, scales, page.theme)

@@ -29,7 +29,7 @@ def heat_maps(surveys: Sequence[Survey], page: Page) -> Figure:
     first, terrain = surveys[0], surveys[0].terrain
     window = Window.round(np.concatenate([np.stack([s.trace["x"], s.trace["y"]], 1) for s in surveys]))
     title = f"{first.task}, {first.episodes:,} episodes"
-    with page.figure(title, first.backend, len(MAPS), len(surveys) * window.aspect, 1.0) as figure:
+    with page.figure(title, surveys, len(MAPS), len(surveys) * window.aspect, 1.0) as figure:
         grid = figure.subplots(len(surveys), len(MAPS), squeeze=False)
         for panels, (name, column, least) in zip(grid.T, MAPS, strict=True):
             heats = [heat_of(survey, column) for survey in surveys]

@@ -1,6 +1,6 @@
 """A figure's colours, size and frame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -9,10 +9,13 @@ from matplotlib.figure import Figure
 
 from emix_cli.render import style
 from emix_cli.render.style import BACKEND_TITLES, Colour
+from emix_cli.render.takes import Survey, Take
 
 LEAST_DPI, LEAST_PIXELS = 150, 1500
 # In inches, without a chosen size
 PANEL_WIDTH, WIDEST = 3.2, 12.0
+# Of the small print that names the checkpoints
+LINE_HEIGHT, LETTERS_AN_INCH = 0.1, 22
 
 
 def as_hex(colour: Colour) -> str:
@@ -39,10 +42,14 @@ class Page(NamedTuple):
     height: float | None = None
 
     @contextmanager
-    def figure(self, task: str, backend: str, columns: int, rows: float, margin: float) -> Iterator[Figure]:
+    def figure(
+        self, title: str, shown: Sequence[Take | Survey], columns: int, rows: float, margin: float
+    ) -> Iterator[Figure]:
         """`rows` is the panels' height in panel widths, and `margin` what text needs above and below, in inches."""
         width = self.width or min(PANEL_WIDTH * max(columns, 1.5), WIDEST)
-        height = self.height or rows * max(width - 0.4, width / 2) / columns + margin
+        sources = list(dict.fromkeys(each.source for each in shown))
+        strip = LINE_HEIGHT * len(sources)
+        height = self.height or rows * max(width - 0.4, width / 2) / columns + margin + strip
         inked = "text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"
         settings = dict.fromkeys(inked, self.theme.ink) | dict.fromkeys(
             ("figure.facecolor", "axes.facecolor"), self.theme.backdrop
@@ -50,5 +57,10 @@ class Page(NamedTuple):
         type_settings = {"font.size": 8, "axes.titlesize": 8, "text.parse_math": False, "legend.frameon": False}
         with rc_context(settings), rc_context(type_settings):  # type: ignore[arg-type]
             figure = Figure((width, height), max(LEAST_DPI, LEAST_PIXELS / max(width, height)), layout="compressed")
-            figure.suptitle(f"{task} ({BACKEND_TITLES[backend]})", fontweight="bold")
+            figure.suptitle(f"{title} ({BACKEND_TITLES[shown[0].backend]})", fontweight="bold")
+            # In a strip of its own below the layout, so that it can be cropped for print.
+            figure.get_layout_engine().set(rect=(0, strip / height, 1, 1 - strip / height))  # type: ignore[union-attr, call-arg]
+            most = int(width * LETTERS_AN_INCH)
+            lines = (source if len(source) <= most else f"…{source[1 - most :]}" for source in sources)
+            figure.text(0.01, 0.02 / height, "\n".join(lines), fontsize=5, alpha=0.7, va="bottom")
             yield figure

@@ -1,0 +1,363 @@
+"""All that a method keeps besides its weights: saving it, putting it back, and noticing when it changes.
+
+The values are pickled, but no class or function is ever named to pickle. Those that the method had when it was made
+are its fixtures, and are stored by where they were found. So a stranger's snapshot can't make emix run anything.
+"""
+
+import collections
+import enum
+import functools
+import inspect
+import io
+import pickle
+import random
+import sys
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+
+from emix_cli.errors import UsageError
+from emix_cli.methods.optimiser import Optimiser
+from emix_cli.methods.slots import EMPTY, Slot, attribute_slots, slots_of_code
+from emix_cli.sources import is_users_module
+
+AnyOptimiser = Optimiser | torch.optim.Optimizer
+
+_SCALARS = {type(None), bool, int, float, str, bytes}
+_HARMLESS = {
+    f"{kind.__module__}:{kind.__qualname__}": kind
+    for kind in (
+        *(bool, int, float, complex, str, bytearray, list, tuple, dict, set, frozenset, range, slice),
+        *(collections.Counter, collections.OrderedDict, collections.defaultdict, collections.deque),
+        *(functools.partial, random.Random, types.SimpleNamespace, torch.Size, torch.device),
+    )
+}
+# A loss may well keep a batch, a distribution or a copy of a layer.
+_PACKAGES_OF_DATA = "emix_cli.experience.", "emix_cli.networks.", "torch.distributions.", "torch.nn.modules."
+_BIT_GENERATORS = {name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")}
+
+
+class _Unsavable(Exception):
+    pass
+
+
+def _is_code(value: Any) -> bool:
+    is_bound = inspect.isroutine(value) and not isinstance(getattr(value, "__self__", None), types.ModuleType | None)
+    return isinstance(value, type | types.ModuleType | np.ufunc) or (inspect.isroutine(value) and not is_bound)
+
+
+class _Writer(pickle.Pickler):
+    """`fixture_key` gives the key of a fixture, and None for anything else."""
+
+    def __init__(self, fixture_key: Callable[[Any], str | None], may_name: Callable[[Any], bool]) -> None:
+        super().__init__(buffer := io.BytesIO(), protocol=4)
+        self._buffer, self._fixture_key, self._may_name = buffer, fixture_key, may_name
+        self.tensors: list[Tensor] = []
+        # The objects are kept, so that no other can take their ids.
+        self._numbered: dict[int, tuple[int, Any]] = {}
+
+    def bytes_of(self, value: Any) -> bytes:
+        self.dump(value)
+        return self._buffer.getvalue()
+
+    def has_written(self, value: Any) -> bool:
+        return not isinstance(value, (tuple, *_SCALARS)) and id(value) in self._numbered.keys() | self.memo.copy()
+
+    def persistent_id(self, value: Any) -> Any:
+        if type(value) in _SCALARS:
+            return None
+        if (key := self._fixture_key(value)) is not None:
+            return "fixture", key
+        if id(value) in self._numbered:
+            return "again", self._numbered[id(value)][0]
+        if (described := self._describe(value)) is None:
+            return None
+        self._numbered[id(value)] = len(self._numbered), value
+        return *described, self._numbered[id(value)][0]
+
+    def _describe(self, value: Any) -> tuple[Any, ...] | None:
+        """What pickle would rebuild by calling a library's functions, as plain data."""
+        if isinstance(value, Tensor):
+            self.tensors.append(value)
+            return "tensor", len(self.tensors) - 1, value.requires_grad and value.is_leaf
+        if isinstance(value, np.ndarray | np.generic):
+            if value.dtype.hasobject:
+                raise _Unsavable("a NumPy array of objects")
+            np.save(content := io.BytesIO(), value)
+            return "array", content.getvalue(), isinstance(value, np.generic)
+        if isinstance(value, np.random.Generator):
+            return "numpy generator", value.bit_generator.state
+        if isinstance(value, np.random.RandomState):
+            return "numpy random state", value.get_state()
+        if isinstance(value, torch.Generator):
+            return "torch generator", value.get_state().numpy(), str(value.device)
+        if isinstance(value, torch.dtype):
+            return "dtype", str(value).removeprefix("torch.")
+        if isinstance(value, enum.Enum):
+            return "member", type(value), value.value
+        if isinstance(value, types.MethodType):
+            return "bound", value.__func__, value.__self__
+        if isinstance(value, AnyOptimiser):
+            raise _Unsavable("an optimiser that was made after __init__")
+        if _is_code(value):
+            if not self._may_name(value):
+                raise _Unsavable(f"{getattr(value, '__qualname__', value)}, which the method didn't have at its start")
+            return "named", value.__module__, value.__qualname__
+        return None
+
+
+class _Reader(pickle.Unpickler):
+    def __init__(self, content: bytes, tensors: list[Tensor], state: "MethodState") -> None:
+        super().__init__(io.BytesIO(content))
+        self._tensors, self._state = tensors, state
+        self._numbered: dict[int, Any] = {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        raise pickle.UnpicklingError(f"it names {module}.{name}")
+
+    def persistent_load(self, described: Any) -> Any:
+        kind, *parts = described
+        if kind in ("fixture", "again"):
+            return (self._state.fixtures if kind == "fixture" else self._numbered)[parts[0]]
+        self._numbered[parts[-1]] = self._rebuild(kind, parts[:-1])
+        return self._numbered[parts[-1]]
+
+    def _rebuild(self, kind: str, parts: list[Any]) -> Any:
+        match kind, parts:
+            case "tensor", [number, is_trained]:
+                return self._tensors[number].to(self._state.device, copy=True).requires_grad_(is_trained)
+            case "array", [content, is_scalar]:
+                array = np.load(io.BytesIO(content), allow_pickle=False)
+                return array[()] if is_scalar else array
+            case "numpy generator", [state]:
+                bits = _BIT_GENERATORS[state["bit_generator"]]()
+                bits.state = state
+                return np.random.Generator(bits)
+            case "numpy random state", [state]:
+                (legacy := np.random.RandomState()).set_state(state)
+                return legacy
+            case "torch generator", [state, device]:
+                return torch.Generator(device).set_state(torch.from_numpy(state))
+            case "dtype", [name] if isinstance(vars(torch).get(name), torch.dtype):
+                return vars(torch)[name]
+            case "member", [members, value]:
+                return members(value)
+            case "bound", [function, owner]:
+                return types.MethodType(function, owner)
+            case "named", [module, name] if self._state.may_name(code := _named(module, name)):
+                return code
+        raise pickle.UnpicklingError(f"it holds an unknown {kind}")
+
+
+def _named(module: str, name: str) -> Any:
+    return functools.reduce(lambda owner, part: vars(owner).get(part, EMPTY), name.split("."), sys.modules[module])
+
+
+class Print(NamedTuple):
+    """Equal for a value that has not changed, whatever has become of the numbers inside its tensors."""
+
+    content: Any
+    tensors: list[int]
+
+
+class MethodState:
+    """Made from a method that has just been built. It refuses one that holds something that can't be saved."""
+
+    def __init__(self, method: nn.Module) -> None:
+        self._method, self._module = method, type(method).__module__
+        self.fixtures: dict[str, Any] = {}
+        self._keys: dict[int, str] = {}
+        self._shared: dict[str, Slot] = {}
+        self._loose_networks: dict[str, nn.Module] = {}  # which are kept in a list, say, and so are not registered
+        self._find_fixtures()
+        self._weight_names = set(method.state_dict())
+        self._first_prints = self.prints()
+
+    @property
+    def device(self) -> torch.device:
+        return next(self._method.parameters()).device
+
+    def slots(self) -> dict[str, Slot]:
+        slots = attribute_slots(self._method) | self._shared
+        for key, network in self._loose_networks.items():
+            slots |= attribute_slots(network, key)
+        return slots
+
+    def optimisers(self) -> list[AnyOptimiser]:
+        """The method's own, wherever it keeps them."""
+        return [fixture for fixture in self.fixtures.values() if isinstance(fixture, AnyOptimiser)]
+
+    def fixed_tensors(self) -> list[Tensor]:
+        return [fixture for fixture in self.fixtures.values() if isinstance(fixture, Tensor)]
+
+    def loose_tensors(self) -> dict[str, Tensor]:
+        """The fixtures that `state_dict` leaves out."""
+        tensors = {key: fixture for key, fixture in self.fixtures.items() if isinstance(fixture, Tensor)}
+        for key, network in {"": self._method, **self._loose_networks}.items():
+            tensors |= dict(network.named_parameters(key)) | dict(network.named_buffers(key))
+        weights = {id(weight) for weight in self._method.state_dict(keep_vars=True).values()}
+        return {key: tensor for key, tensor in tensors.items() if id(tensor) not in weights}
+
+    def tensors(self) -> list[Tensor]:
+        """Every one that it has now, but for those of its optimisers."""
+        writer = _Writer(self._key_of, lambda _: True)
+        for slot in self.slots().values():
+            if type(value := slot.get()) not in _SCALARS:
+                self._write(writer, "", value)
+        found = *self._method.parameters(), *self._method.buffers(), *self.loose_tensors().values(), *writer.tensors
+        return list({id(tensor): tensor for tensor in found}.values())
+
+    def _key_of(self, value: Any) -> str | None:
+        return self._keys.get(id(value))
+
+    def _add_fixture(self, key: str, value: Any) -> None:
+        if id(value) not in self._keys:
+            self.fixtures[key], self._keys[id(value)] = value, key
+
+    def _find_fixtures(self) -> None:
+        method = self._method
+        for name, part in (*method.named_modules(), *method.named_parameters(), *method.named_buffers()):
+            self._add_fixture(f"{name}#", part)
+        waiting: collections.deque[tuple[str, Any]] = collections.deque(attribute_slots(method).items())
+        for name, part in method.named_modules():
+            hooks = *part._forward_pre_hooks.values(), *part._forward_hooks.values()
+            waiting += [(f"{name}#code", code) for code in (type(part), *hooks)]
+        read = set[int]()
+        while waiting:
+            place, item = waiting.popleft()
+            if isinstance(item, Slot):
+                waiting += self._look_through(place, item)
+            elif id(item) not in read:
+                read.add(id(item))
+                waiting += slots_of_code(getattr(item, "__func__", item), self._module)
+
+    def _look_through(self, place: str, slot: Slot) -> list[tuple[str, Any]]:
+        """Note the slot's fixtures. Returns what they lead to."""
+        found: list[tuple[str, Any]] = []
+        if not slot.is_attribute and any(slot.owner is s.owner and slot.name == s.name for s in self._shared.values()):
+            return found
+
+        def note(value: Any) -> str | None:
+            is_fixture = _is_code(value) or isinstance(value, nn.Module | Tensor | AnyOptimiser | BaseModel)
+            if is_fixture and id(value) not in self._keys and not any(value is each for _, each in found):
+                found.append((f"{place}#{len(found)}", value))
+            return "" if is_fixture else None
+
+        place += "'" * sum(key.rstrip("'") == place for key in self._shared)
+        try:
+            self._write(_Writer(note, lambda _: True), place, slot.get())
+        except UsageError:
+            # What lies outside the method, such as a logger, is usually none of its state.
+            if slot.is_attribute:
+                raise
+            return []
+        if not slot.is_attribute:
+            self._shared[place] = slot
+        for key, value in list(found):
+            self._add_fixture(key, value)
+            if isinstance(value, nn.Module):
+                self._loose_networks[key] = value
+                for name, part in (*value.named_modules(prefix=key), *value.named_parameters(key)):
+                    self._add_fixture(f"{name}#", part)
+                found += attribute_slots(value, key).items()
+            elif isinstance(value, BaseModel):
+                self._add_fixture(f"{key} class", type(value))
+        return found
+
+    def may_name(self, code: Any) -> bool:
+        """Whether a class or a function that the method comes by later can be stored under its name."""
+        module, name = str(getattr(code, "__module__", "")), str(getattr(code, "__qualname__", ""))
+        if _HARMLESS.get(f"{module}:{name}") is code:
+            return True
+        is_users_method = is_users_module(self._module, self._module)
+        is_data = isinstance(code, type) and module.startswith(_PACKAGES_OF_DATA)
+        is_known = is_users_method and (is_data or is_users_module(module, self._module))
+        return is_known and module in sys.modules and _named(module, name) is code
+
+    def _write(self, writer: _Writer, place: str, value: Any) -> bytes:
+        try:
+            return writer.bytes_of(value)
+        except (_Unsavable, pickle.PicklingError, TypeError, AttributeError, RecursionError, RuntimeError) as error:
+            raise UsageError(
+                f"{type(self._method).__name__} keeps something in {place} that can't be saved for resuming ({error}); "
+                "keep numbers, text, arrays, tensors, generators of random numbers, or containers and objects of them"
+            ) from None
+
+    def print_of(self, place: str, slot: Slot) -> Print:
+        if type(value := slot.get()) in _SCALARS:
+            return Print(repr(value), [])
+        writer = _Writer(self._key_of, self.may_name)
+        return Print(self._write(writer, place, value), [id(tensor) for tensor in writer.tensors])
+
+    def prints(self) -> dict[str, Print]:
+        return {place: self.print_of(place, slot) for place, slot in self.slots().items()}
+
+    def _is_worth_saving(self, place: str, slot: Slot) -> bool:
+        """What the user's own __init__ makes may differ each time. The rest is saved only once it has changed."""
+        if slot.is_attribute and is_users_module(type(slot.owner).__module__, self._module):
+            return slot.name not in ("shapes", "settings") or self._key_of(slot.get()) is None
+        return self.print_of(place, slot) != self._first_prints.get(place)
+
+    def _written(self, values: dict[str, Any]) -> tuple[bytes, _Writer]:
+        writer = _Writer(self._key_of, self.may_name)
+        try:
+            return self._write(writer, "", values), writer
+        except UsageError:
+            # This names the place.
+            self.prints()
+            raise
+
+    def saved(self) -> dict[str, Any]:
+        """As tensors and plain data."""
+        if later := self._method.state_dict().keys() - self._weight_names:
+            raise UsageError(
+                f"{type(self._method).__name__} makes {min(later)} after __init__, so it can be neither trained nor "
+                "resumed; make every network and buffer in __init__"
+            )
+        slots = self.slots()
+        values = {place: slot.get() for place, slot in slots.items() if self._is_worth_saving(place, slot)}
+        content, writer = self._written(values)
+        # A slot that shares its value with a saved one must go on sharing it.
+        if sharers := {p: s.get() for p, s in slots.items() if p not in values and writer.has_written(s.get())}:
+            content, writer = self._written(values | sharers)
+        loose = self.loose_tensors()
+        return {
+            "values": torch.frombuffer(bytearray(content), dtype=torch.uint8),
+            "tensors": [tensor.detach() for tensor in writer.tensors],
+            "fixtures": {key: tensor.detach() for key, tensor in loose.items()},
+            "frozen": [name for name, weight in self._method.named_parameters() if not weight.requires_grad],
+        }
+
+    def load(self, saved: dict[str, Any]) -> None:
+        try:
+            values = _Reader(saved["values"].numpy().tobytes(), saved["tensors"], self).load()
+        except (pickle.UnpicklingError, EOFError) as error:
+            raise ValueError(str(error)) from None
+        loose = self.loose_tensors()
+        for key, tensor in saved["fixtures"].items():
+            # In place, since an optimiser or a hook may hold the tensor.
+            loose[key].data = tensor.to(loose[key].device, copy=True)
+        for name, weight in self._method.named_parameters():
+            weight.requires_grad_(name not in saved["frozen"])
+        networks = dict(self._method.named_modules())
+        for key, network in self._loose_networks.items():
+            networks |= dict(network.named_modules(prefix=key))
+        for place, value in values.items():
+            owner, _, name = place.rpartition(".")
+            (self._shared.get(place) or Slot(networks[owner], name)).set(value)
+
+    def load_attributes(self, values: dict[str, Any]) -> None:
+        """From formats 1 and 2, which saved only the method's own numbers, tensors and torch generators."""
+        for name, value in values.items():
+            now = vars(self._method).get(name)
+            if isinstance(now, torch.Generator):
+                now.set_state(value)
+            elif isinstance(now, Tensor) and isinstance(value, Tensor):
+                now.data = value.to(now.device)
+            else:
+                setattr(self._method, name, value.to(self.device) if isinstance(value, Tensor) else value)

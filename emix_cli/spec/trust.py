@@ -1,0 +1,33 @@
+"""Which code a file may import. A config, a study or a run may have come from a stranger."""
+
+import json
+from typing import Any, NamedTuple
+
+from emix_cli.errors import UsageError, command
+from emix_cli.imports import is_supported_env
+from emix_cli.secrets import concealed
+
+
+def asking_for_trust(source: str, key: str, name: str, env_args: Any = None, flag: str | None = None) -> UsageError:
+    """`key` is "algo" or "env". The arguments are shown, since they decide what a harmless function does."""
+    shown = concealed({"env_args": env_args})["env_args"]
+    arguments = f", called with {json.dumps(shown, default=str, skipkeys=True)}" if env_args else ""
+    remedy = command(flag or f"--{key}", name).removeprefix("emix ")
+    what = {"algo": "method", "env": "environment"}[key]
+    return UsageError(f"{source} {what} imports code: {name}{arguments}; if you trust it, add {remedy} or --trust")
+
+
+class Trust(NamedTuple):
+    """The modules that the user has named, or with `everything` whichever a file names."""
+
+    named: tuple[str, ...] = ()
+    everything: bool = False
+
+    def covers(self, name: object) -> bool:
+        return self.everything or name in self.named
+
+
+def refuse_untrusted_code(source: object, key: str, name: object, env_args: Any = None) -> None:
+    """For a name that only a config or a study gives."""
+    if isinstance(name, str) and ":" in name and not (key == "env" and is_supported_env(name)):
+        raise asking_for_trust(f"{source}: its", key, name, env_args)
