@@ -218,10 +218,10 @@ class Method(nn.Module):
         if self.reward_moments:
             self.reward_moments.fit(batch.reward)
             batch.reward = self.reward_moments.standardise(batch.reward)
-        share = step / self.settings.agent_ramp_steps if step < self.settings.agent_ramp_steps else 1
+        share = 0 if step < self.settings.agent_hold_steps else self.settings.agent_rate_share
         starts = [(weight.detach(), weight.detach().clone()) for weight in self.agent.parameters()] if share < 1 else []
         self.update(batch)
-        # A trained agent is spared the first updates, which come from few episodes and perhaps an untrained mixer.
+        # Taking part of the move back works alike for every update and every optimiser.
         for weight, start in starts:
             weight.lerp_(start, 1 - share)
         return self.take_figures()

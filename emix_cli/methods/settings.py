@@ -37,8 +37,11 @@ class MethodSettings(Settings):
     )
     grad_clip: Annotated[float, Field(gt=0)] = Field(description="The largest norm of a gradient")
     batch_episodes: Annotated[int, Field(ge=1, le=4096)] = Field(description="Episodes in an update")
-    agent_ramp_steps: Annotated[int, Field(ge=0, le=10**12), Formerly(0)] = Field(
-        default=0, description="Over this many steps, the agent's updates grow from nothing to their full size"
+    agent_hold_steps: Annotated[int, Field(ge=0, le=10**12), Formerly(0)] = Field(
+        default=0, description="For this many steps the agent stays as it is, while the other networks learn"
+    )
+    agent_rate_share: Annotated[Fraction, Formerly(1)] = Field(
+        default=1, description="The agent moves by this share of each update"
     )
     standardise_rewards: Annotated[bool, Formerly(False)] = Field(
         default=False, description="Learn from rewards less their running mean, over their deviation"

@@ -20,7 +20,7 @@ from emix_cli.spec.pymarl import translated
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 from emix_cli.spec.trust import refuse_untrusted_code
 
-FINE_TUNING_RATE_SHARE, LONGEST_RAMP = 0.2, 30_000
+FINE_TUNING_RATE_SHARE, LONGEST_HOLD = 0.2, 20_000
 # Every release writes these in a spec.yaml. A person would leave most of them out.
 _MARKS_OF_A_WHOLE_SPEC = {"algo", "preset", "device", "envs", "test_every", "time_limit", "keep_replay", "tensorboard"}
 
@@ -120,10 +120,7 @@ def _batch_for_more_envs(defaults: Layer, given: Layer) -> Layer:
 
 def _for_trained_weights(settings: MethodSettings) -> Layer:
     """A run's usual start is meant for random weights. It would wreck a policy that `init` brings."""
-    gentle = {
-        "learning_rate": float(f"{FINE_TUNING_RATE_SHARE * settings.learning_rate:.6g}"),
-        "agent_ramp_steps": min(settings.steps // 2, LONGEST_RAMP),
-    }
+    gentle = {"agent_rate_share": FINE_TUNING_RATE_SHARE, "agent_hold_steps": min(settings.steps // 3, LONGEST_HOLD)}
     return gentle | ({"epsilon_start": settings.epsilon_end} if isinstance(settings, EpsilonSettings) else {})
 
 

@@ -1,3 +1,4 @@
+import copy
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -7,9 +8,11 @@ import numpy as np
 import pytest
 import torch
 
+import emix_cli
 from emix_cli import threads
 from emix_cli.errors import EmixError
 from emix_cli.evaluation.scores import Evaluation, evaluate_policy, wilson_interval
+from emix_cli.experience.batch import Batch
 from emix_cli.experience.collector import collect
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.methods.q_learning import QLearning
@@ -19,7 +22,7 @@ from emix_cli.training.hardware import use_threads
 from emix_cli.training.trainer import Trainer
 from tests.envs.battle.test_env import FirstChoice
 from tests.plain_learner import pad
-from tests.support import CPU, TINY, spec_of, train
+from tests.support import CPU, TINY, learner_of, random_episodes, spec_of, train
 
 
 @pytest.mark.parametrize(("rate", "expected"), [(1, 45), (0.25, 12), (0.1, 5), (2, 89)])
@@ -144,25 +147,26 @@ def test_every_target_starts_equal_to_what_was_loaded(tiny_run):
 
 
 def test_a_run_from_trained_weights_starts_gently_unless_told_otherwise(tiny_run):
-    keys, start = ("epsilon_start", "learning_rate", "agent_ramp_steps"), str(tiny_run.latest)
+    keys, start = ("epsilon_start", "agent_rate_share", "agent_hold_steps"), str(tiny_run.latest)
     for spec, expected in [
-        (spec_of(), (1, 1.5e-3, 0)),
-        (spec_of(init=start), (0.03, 3e-4, 30_000)),
-        (emix_cli.make_spec(tiny_run.spec, init=start), (0.03, 3e-4, 200)),
-        (spec_of(init=start, epsilon_start=1, learning_rate=1.5e-3), (1, 1.5e-3, 30_000)),
+        (spec_of(), (1, 1, 0)),
+        (spec_of(init=start), (0.03, 0.2, 20_000)),
+        (emix_cli.make_spec(tiny_run.spec, init=start), (0.03, 0.2, 133)),
+        (spec_of(init=start, epsilon_start=1, agent_rate_share=1), (1, 1, 20_000)),
     ]:
         assert tuple(spec.flat()[key] for key in keys) == expected
-    assert spec.origin.varied == ("init", "learning_rate", "epsilon_start")
+    assert spec.origin.varied == ("init", "agent_rate_share", "epsilon_start")
     folder = train(spec_of(init=start, **TINY), Path("run"))
     assert emix_cli.make_spec(folder.spec).learner == spec_of(init=start, **TINY).learner
 
 
-def test_the_agents_first_updates_are_scaled_down_and_the_mixers_are_not():
+@pytest.mark.parametrize(("step", "share"), [(99, 0), (100, 0.25)])
+def test_the_agent_is_held_and_then_slowed_while_the_mixer_is_not(step, share):
     moves = []
-    for ramp in 0, 100:
-        learner = learner_of("qmix", agent_ramp_steps=ramp)
+    for settings in {}, {"agent_hold_steps": 100, "agent_rate_share": 0.25}:
+        learner = learner_of("qmix", **settings)
         before = copy.deepcopy(learner.state_dict())
-        learner.learn(Batch(random_episodes(), True, CPU), 25)
+        learner.learn(Batch(random_episodes(), True, CPU), step)
         moves.append({name: weight - before[name] for name, weight in learner.state_dict().items()})
-    expected = {name: move / (4 if name.startswith("agent.") else 1) for name, move in moves[0].items()}
+    expected = {name: move * (share if name.startswith("agent.") else 1) for name, move in moves[0].items()}
     torch.testing.assert_close(moves[1], expected, atol=1e-7, rtol=1e-3)
