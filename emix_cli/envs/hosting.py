@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from multiprocessing import resource_tracker
+from multiprocessing import resource_tracker, spawn
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, Protocol
 
@@ -81,6 +81,30 @@ def interrupts_blocked() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextlib.contextmanager
+def hashing_fixed() -> Iterator[None]:
+    """A worker started in here orders a set of names as every other worker does, so its agents keep their seats."""
+    before = {name: value for name, value in os.environ.items() if name.startswith("PYTHON")}
+    command_line = spawn.get_command_line
+
+    def heeding_variables(**options: Any) -> list[str]:
+        others = {"-E": [], "-I": ["-s", "-P"]}
+        return [word for given in command_line(**options) for word in others.get(given, [given])]
+
+    if sys.flags.ignore_environment:
+        # The worker would inherit -E, which pipx adds, and ignore the seed. It is denied the other variables instead.
+        spawn.get_command_line = heeding_variables
+        for name in before:
+            del os.environ[name]
+    os.environ["PYTHONHASHSEED"] = "0"
+    try:
+        yield
+    finally:
+        spawn.get_command_line = command_line
+        del os.environ["PYTHONHASHSEED"]
+        os.environ.update(before)
 
 
 def _die_with_parent() -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.base import Timestep
-from emix_cli.envs.hosting import SingleEnv, interrupts_blocked, kill_family, serve
+from emix_cli.envs.hosting import SingleEnv, hashing_fixed, interrupts_blocked, kill_family, serve
 from emix_cli.envs.scenes import Scene
 from emix_cli.errors import EmixError
 from emix_cli.status import doing, note
@@ -34,7 +34,7 @@ class WorkerEnv:
             for _ in range(min(processes, size)):
                 ours, theirs = context.Pipe()
                 worker = context.Process(target=serve, args=(theirs, make), daemon=True)
-                with interrupts_blocked():
+                with interrupts_blocked(), hashing_fixed():
                     worker.start()
                 theirs.close()
                 self._pipes.append(ours)

@@ -1,8 +1,6 @@
-"""A PettingZoo parallel environment as one team. This runs in a worker process."""
+"""An outside environment as one team. This runs in a worker process."""
 
-import math
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
@@ -11,28 +9,23 @@ from numpy.typing import NDArray
 from emix_cli.envs.hosting import Moment
 from emix_cli.envs.scenes import PictureScene
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.zoo.building import build, limit_of
+from emix_cli.envs.zoo.building import build, interface_to, limit_of
+from emix_cli.envs.zoo.forms import Misfit, as_numbers, is_listed, read_flag, refuse_unusable
 from emix_cli.envs.zoo.generators import Streams
-from emix_cli.envs.zoo.gym import GymTeam
-from emix_cli.envs.zoo.spaces import AgentSpaces
-from emix_cli.errors import EmixError, UsageError
+from emix_cli.envs.zoo.interface import Results
+from emix_cli.envs.zoo.masks import mask_in
+from emix_cli.envs.zoo.state import find_state
+from emix_cli.errors import UsageError
 from emix_cli.status import note
 
-# A loss squares its inputs, and must stay within single precision.
-LARGEST = 1e15
-
-ByAgent = dict[Any, Any]
 # The environment's own state if it has one; its joined observations; or a single zero.
 StateSource = Literal["own", "joined", "none"]
 
 
-class _Actions(dict[Any, Any]):
-    """An environment that still lists an agent that is done may ask for its action."""
-
-    spaces: dict[Any, AgentSpaces]
-
-    def __missing__(self, agent: Any) -> Any:
-        return self.spaces[agent].action(0)
+def _verdicts(results: Results) -> list[bool]:
+    """Whatever the infos say of `battle_won`."""
+    given = [won for info in results.infos.values() if (won := info.get("battle_won")) is not None]
+    return [read_flag(flag, "battle_won") for won in given for flag in (won if is_listed(won) else [won])]
 
 
 class ZooTeam:
@@ -48,171 +41,153 @@ class ZooTeam:
         state: StateSource = "own",
     ) -> None:
         self.name, self.env = name, build(name, arguments, filmed)
-        env, self.streams = self.env, Streams(self.env)
-        self.sums_rewards = team_reward == "sum" or (team_reward is None and isinstance(env, GymTeam))
-        self.streams.begin_episode(0)
-        env.reset(seed=0)
-        if not getattr(env, "possible_agents", None):
-            raise UsageError(f"{name} must list its possible_agents")
-        self.spaces = {a: AgentSpaces(a, env.observation_space(a), env.action_space(a)) for a in env.possible_agents}
-        self.seats = {agent: seat for seat, agent in enumerate(self.spaces)}
-        obs_size = max(spaces.obs_size for spaces in self.spaces.values())
-        own_size = self._own_state_size() if state == "own" else None
-        self.lacks_state, self.is_limit_chosen = state == "own" and own_size is None, limit is not None
-        self.state = "joined" if self.lacks_state else state
+        self.streams = Streams(self.env)
+        try:
+            with self.streams.starting(0):
+                self.interface = interface = interface_to(name, self.env)
+                self.own_state = find_state(self.env) if state == "own" else None
+        except Misfit as misfit:
+            raise misfit.at(0) from None
+        self.sums_rewards = interface.sums_rewards if team_reward is None else team_reward == "sum"
+        self.state, self.is_limit_chosen = state, limit is not None
+        obs_size = max(observations.size for observations in interface.observations.values())
+        joined_size = 1 if state == "none" else len(interface.agents) * obs_size
         self.sizes = Shapes(
-            n_agents=len(self.seats),
-            n_actions=max(spaces.n_actions for spaces in self.spaces.values()),
+            n_agents=len(interface.agents),
+            n_actions=max(actions.count for actions in interface.actions.values()),
             obs_size=obs_size,
-            state_size=own_size or (1 if state == "none" else len(self.seats) * obs_size),
-            episode_limit=limit or limit_of(env, arguments),
+            state_size=self.own_state.size if self.own_state else joined_size,
+            episode_limit=limit or limit_of(interface, arguments),
         )
         self.steps = 0
-        self.playing: list[Any] = []
-        self.departed: set[Any] = set()
-
-    def _own_state_size(self) -> int | None:
-        try:
-            return self._own_state().size or None if callable(self.env.state) else None
-        except (NotImplementedError, AttributeError, TypeError):
-            return None
-
-    def _own_state(self) -> NDArray[np.float32]:
-        state = self.env.state()
-        if state is None:
-            raise NotImplementedError("state() gave None")
-        try:
-            return np.array(state, np.float32).ravel()
-        except (TypeError, ValueError):
-            raise EmixError(
-                f"the environment's state() gave a {type(state).__name__} that is no array of numbers; "
-                "--set ignore_state=true does without it"
-            ) from None
 
     def shapes(self) -> Shapes:
         return self.sizes
 
+    def seats(self) -> list[str]:
+        """The agents' names, in order. An agent that is an object has no name that two copies would share."""
+        return [str(agent) if isinstance(agent, str | int | tuple) else "" for agent in self.interface.agents]
+
     def version(self) -> str:
-        if isinstance(self.env, GymTeam):
-            return self.env.version if "-" in self.name else f"interface to Gymnasium {self.env.version}"
-        return version("pettingzoo")
+        return self.interface.version
 
     def remarks(self) -> list[str]:
         """What someone who trains on it should know."""
-        remarks = [
-            f"{self.name} has no state(), so the agents' joined observations stand in for it."
-        ] * self.lacks_state
-        if not np.array_equal(self.reset(0).obs, self.reset(0).obs):
-            remarks.append(f"{self.name} starts differently from the same seed, so its episodes can't be repeated.")
-        return remarks
+        lacks_state = self.state == "own" and not self.own_state
+        return [f"{self.name} has no state(), so the agents' joined observations stand in for it."] * lacks_state
 
     def reset(self, seed: int) -> Moment:
-        self.steps, self.departed = 0, set()
-        self.streams.begin_episode(seed)
-        observations, infos = self.env.reset(seed=seed)
-        self.playing = self._listed()
-        return Moment(*self._seen(observations, infos))
-
-    def _listed(self) -> list[Any]:
-        listed = list(self.env.agents)
-        for agent in listed:
-            if agent not in self.seats:
-                raise EmixError(f"the environment lists {agent}, who is not among its possible_agents")
-        return listed
+        self.steps = 0
+        try:
+            with self.streams.starting(seed):
+                self.latest = Moment(*self._seen(self.interface.reset(seed), set()))
+        except Misfit as misfit:
+            raise misfit.at(0) from None
+        return self.latest
 
     def step(self, actions: Sequence[int]) -> Moment:
-        acting = self.playing
-        sent = _Actions({agent: self.spaces[agent].action(int(actions[self.seats[agent]])) for agent in acting})
-        sent.spaces = self.spaces
-        gone = self.departed and self.departed.difference(self.env.agents)
         self.steps += 1
-        self.streams.begin_step(self.steps)
-        observations, rewards, terminations, truncations, infos = self.env.step(sent)
-        listed = self._listed()
-        if returned := gone and gone.intersection(listed):
-            raise EmixError(f"{returned.pop()} came back after it had left the episode")
-        # An agent's flags end its episode, even if it is still listed.
-        self.playing = [a for a in listed if not (terminations.get(a) or truncations.get(a) or a in self.departed)]
-        truncated = self._note_departures(acting, terminations, truncations)
-        seen = self._seen(observations, infos)
-        verdicts = [info["battle_won"] for info in infos.values() if isinstance(info, dict) and "battle_won" in info]
-        terminated = not (self.playing or truncated)
-        return Moment(*seen, self._reward(rewards, acting), terminated, truncated, any(verdicts), False, bool(verdicts))
+        try:
+            with self.streams.stepping(self.steps):
+                self.latest = self._step(actions)
+        except Misfit as misfit:
+            raise misfit.at(self.steps) from None
+        return self.latest
 
-    def _note_departures(self, acting: list[Any], terminations: ByAgent, truncations: ByAgent) -> bool:
-        """Returns whether the episode is cut short. Those who are keep their last observations, to bootstrap from."""
-        leaving = [agent for agent in acting if agent not in self.playing]
-        if not self.playing:
-            cut_short = {agent for agent in leaving if truncations.get(agent) and not terminations.get(agent)}
-            self.departed.update(set(leaving) - cut_short)
-            return bool(cut_short)
-        self.departed.update(leaving)
+    def _step(self, actions: Sequence[int]) -> Moment:
+        interface = self.interface
+        acting, was_done = interface.playing, set(interface.done)
+        results = interface.step(dict(zip(interface.agents, map(int, actions), strict=True)))
+        cut_short: set[Any] = set()
+        if not interface.playing:
+            # A team's flag is raised for every agent, including those whose own episodes ended earlier.
+            last = [agent for agent in acting if agent not in was_done]
+            cut_short = {agent for agent in last if results.truncated.get(agent) and not results.terminated.get(agent)}
+        truncated = self._is_at_limit() if interface.playing else bool(cut_short)
+        terminated, verdicts = not (interface.playing or truncated), _verdicts(results)
+        reward = self._reward(results.rewards, acting, was_done)
+        return Moment(
+            *self._seen(results, cut_short), reward, terminated, truncated, any(verdicts), False, bool(verdicts)
+        )
+
+    def _is_at_limit(self) -> bool:
         if self.steps >= self.sizes.episode_limit and not self.is_limit_chosen:
             note(f"emix cuts episodes of {self.name} at {self.steps:,} steps; --set episode_limit=N changes that.")
         return self.steps >= self.sizes.episode_limit
 
-    def _reward(self, rewards: Any, acting: list[Any]) -> float:
-        given = (
-            [rewards[a] for a in rewards if a in acting or a in self.playing] if hasattr(rewards, "keys") else [rewards]
-        )
-        try:
-            paid = [value if type(value) is float else float(np.asarray(value).item()) for value in given]
-        except (TypeError, ValueError):
-            shown = " ".join(str(given).split())[:80]
-            raise EmixError(
-                f"the environment gave the rewards {shown} at step {self.steps}; each must be one number"
-            ) from None
-        reward = sum(paid) / (1 if self.sums_rewards else max(len(paid), 1))
-        if not abs(reward) < LARGEST:
-            raise EmixError(f"the environment gave a reward of {reward:g} at step {self.steps}")
-        return reward
+    def _reward(self, rewards: dict[Any, float] | float, acting: list[Any], was_done: set[Any]) -> float:
+        """Every reward counts. A mean is over those who acted or were paid, so a bystander's 0 doesn't dilute it."""
+        if not isinstance(rewards, dict):
+            return rewards
+        total = sum(rewards.values())
+        if self.sums_rewards or not total:
+            return float(total)
+        for agent in acting:
+            if agent not in rewards and agent not in was_done:
+                raise Misfit(f"{agent} acted and got no reward", "a mean needs everyone's, unlike team_reward=sum")
+        return total / sum(agent in acting or reward != 0 for agent, reward in rewards.items())
 
-    def _seen(self, observations: ByAgent, infos: ByAgent) -> tuple[Any, Any, Any, Any]:
-        """The first four fields of a `Moment`."""
-        shapes = self.sizes
+    def _seen(self, results: Results, cut_short: set[Any]) -> tuple[Any, Any, Any, Any]:
+        """The first four fields of a `Moment`. Those who are `cut_short` stay alive, to bootstrap from."""
+        shapes, interface = self.sizes, self.interface
+        departed = interface.departed - cut_short
         obs = np.zeros((shapes.n_agents, shapes.obs_size), np.float32)
         avail = np.zeros((shapes.n_agents, shapes.n_actions), np.bool_)
-        for seat, (agent, spaces) in enumerate(self.spaces.items()):
-            is_seen = agent in observations and agent not in self.departed
-            mask = spaces.mask(observations[agent], infos.get(agent) or {}) if is_seen else None
-            if is_seen:
-                obs[seat, : spaces.obs_size] = spaces.flatten(observations[agent])
-            if mask is spaces.every_action or (mask is not None and mask.any()):
-                avail[seat, : spaces.n_actions] = mask
-            elif agent in self.playing:
-                fault = f"{agent}'s action mask allows nothing" if is_seen else f"{agent} got no observation"
-                raise EmixError(f"{fault} at step {self.steps}, though it is still playing")
+        seen = {a: given for a, given in results.observations.items() if given is not None and a not in departed}
+        masks = self._masks(seen, results)
+        for seat, agent in enumerate(interface.agents):
+            if agent in seen:
+                flat = interface.observations[agent].read(seen[agent])
+                obs[seat, : len(flat)] = flat
+                if (mask := masks.get(agent)) is None:
+                    avail[seat, : interface.actions[agent].count] = True
+                    continue
+                if mask.any():
+                    avail[seat, : len(mask)] = mask
+                    continue
+            if agent in cut_short:
+                # Many environments list nobody once time is up. The step before is the nearest that there is.
+                avail[seat] = self.latest.avail[seat]
+                obs[seat] = obs[seat] if agent in seen else self.latest.obs[seat]
+            elif agent in interface.playing and agent not in interface.done:
+                fault = f"{agent}'s action mask allows nothing" if agent in seen else f"{agent} got no observation"
+                raise Misfit(fault, "it is still playing")
             else:
-                # One that is yet to join, or has left, gets one action that is never sent.
+                # One that is yet to join, or is done, needs an action all the same.
                 avail[seat, 0] = True
-        self._refuse_unusable(obs, "an observation")
-        return obs, self._state(obs), avail, np.array([agent not in self.departed for agent in self.seats])
+        refuse_unusable(obs, "an observation")
+        return obs, self._state(obs), avail, np.array([agent not in departed for agent in interface.agents])
+
+    def _masks(self, seen: dict[Any, Any], results: Results) -> dict[Any, NDArray[np.bool_]]:
+        """From the observation, or else the info, or else a method. An agent that has none is left out."""
+        interface, widest, masks = self.interface, self.sizes.n_actions, {}
+        for agent, observation in seen.items():
+            for holder in observation, results.infos.get(agent):
+                if (mask := mask_in(holder, interface.actions[agent], widest)) is not None:
+                    masks[agent] = mask
+                    break
+        if lacking := [agent for agent in interface.askable if agent in seen and agent not in masks]:
+            masks |= interface.asked_masks(lacking, widest)
+        return masks
 
     def _state(self, obs: NDArray[np.float32]) -> NDArray[np.float32]:
-        if self.state != "own":
-            return obs.ravel() if self.state == "joined" else np.zeros(1, np.float32)
-        if (state := self._own_state()).size != self.sizes.state_size:
-            raise EmixError(
-                f"the environment's state had {self.sizes.state_size} numbers at first, and {state.size} at step "
-                f"{self.steps}; --set ignore_state=true does without it"
-            )
-        self._refuse_unusable(state, "a state")
-        return state
-
-    def _refuse_unusable(self, values: NDArray[np.float32], what: str) -> None:
-        if not np.vdot(values, values) < LARGEST**2:
-            worst = float(np.abs(values).max())
-            fault = f"as large as {worst:.3g}; scale it down" if math.isfinite(worst) else "that is not finite"
-            raise EmixError(f"at step {self.steps}, the environment gave {what} {fault}")
+        if self.own_state:
+            return self.own_state.read()
+        return np.zeros(1, np.float32) if self.state == "none" else obs.ravel()
 
     def scenes(self) -> list[PictureScene]:
         try:
-            pixels = self.env.render()
+            pixels = as_numbers(self.interface.render())
         except NotImplementedError:
             pixels = None
-        if not isinstance(pixels, np.ndarray) or pixels.ndim != 3:
+        if pixels is None or pixels.ndim != 3:
             raise UsageError("this environment draws no 'rgb_array' frames, so it can't be replayed")
-        return [PictureScene(pixels[..., :3].astype(np.uint8))]
+        if pixels.shape[2] not in (3, 4) or not 0 <= pixels.min() <= pixels.max() <= 255:
+            found = f"{list(pixels.shape)} values from {pixels.min():g} to {pixels.max():g}"
+            raise UsageError(f"this environment drew {found}; a frame is [height, width, 3] values from 0 to 255")
+        # Floats that stay within 1 are shares of full brightness, as in Matplotlib.
+        scale = 255 if pixels.dtype.kind == "f" and pixels.max() <= 1 else 1
+        return [PictureScene((pixels[..., :3] * scale).astype(np.uint8))]
 
     def close(self) -> None:
         self.env.close()

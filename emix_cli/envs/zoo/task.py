@@ -29,12 +29,12 @@ class ZooTask:
     evaluation_envs: int = 16
 
     def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
-        from emix_cli.envs.workers import WorkerEnv
         from emix_cli.envs.zoo.adapter import StateSource, ZooTeam
+        from emix_cli.envs.zoo.copies import Copies
 
         state: StateSource = "none" if not self.keeps_state else "joined" if self.ignore_state else "own"
         make = partial(ZooTeam, self.factory, self.arguments, self.team_reward, self.episode_limit, filmed, state)
-        return WorkerEnv(make, size, processes, self.worker_timeout)
+        return Copies(self.name, make, size, processes, self.worker_timeout, filmed)
 
 
 class Chase(Settings):

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete, Tuple
 from pettingzoo import ParallelEnv
 
 
@@ -114,23 +114,74 @@ class WinsIfItActs(Plain):
         return *rest, infos | ({"a": {"battle_won": True}} if not self.agents and actions["a"] else {})
 
 
-OF_THE_MODULE = np.random.default_rng()
+class SwapsSeats(Plain):
+    made = 0
+
+    def __init__(self):
+        SwapsSeats.made += 1
+        self.possible_agents = ["a", "b"] if SwapsSeats.made % 2 else ["b", "a"]
+
+
+class Rival:
+    __slots__ = ("dice",)
+    shared_dice = random.Random()
+
+    def __init__(self):
+        self.dice = np.random.default_rng()
+
+
+def closure():
+    dice = random.Random()
+    return lambda: dice.random()
+
+
+OF_THE_MODULE, RIVAL_OF_THE_MODULE = np.random.default_rng(), Rival()
+SOURCES = {
+    "python": lambda env: random.random(),
+    "numpy": lambda env: np.random.random(),
+    "torch": lambda env: sys.modules["torch"].rand(1).item(),
+    "own_torch": lambda env: sys.modules["torch"].rand(1, generator=env.own_torch).item(),
+    "module": lambda env: OF_THE_MODULE.random(),
+    "own": lambda env: env.own.random(),
+    "own_legacy": lambda env: env.own_legacy.random(),
+    "own_python": lambda env: env.own_python.random(),
+    "fresh": lambda env: np.random.default_rng().random(),
+    "fresh_python": lambda env: random.Random().random(),
+    "helper": lambda env: env.rivals["north"][0].dice.random(),
+    "helper_of_the_episode": lambda env: env.newcomer.dice.random(),
+    "helper_of_the_module": lambda env: RIVAL_OF_THE_MODULE.dice.random(),
+    "class_of_a_helper": lambda env: Rival.shared_dice.random(),
+    "space": lambda env: env.moves.sample()[0][0],
+    "space_of_the_class": lambda env: env.shared_moves.sample()[0],
+    "bound_method": lambda env: env.draw(),
+    "closure": lambda env: env.enclosed(),
+    "system": lambda env: random.SystemRandom().random(),
+}
 
 
 class Chancy(Plain):
     """It ignores its seed."""
 
+    shared_moves = Box(0, 1)
+
     def __init__(self, source):
         self.own, self.own_legacy, self.own_python = np.random.default_rng(), np.random.RandomState(), random.Random()
-        self.source = source
-        if source == "torch":
-            importlib.import_module("torch")
+        self.rivals, self.moves = {"north": [Rival()]}, Tuple([Box(0, 1)])
+        self.draw, self.enclosed, self.source = np.random.default_rng().random, closure(), source
+        if "torch" in source:
+            self.own_torch = importlib.import_module("torch").Generator()
+
+    def reset(self, seed=None, options=None):
+        self.newcomer = Rival()
+        return super().reset()
 
     def observations(self):
-        sources = {"python": random, "numpy": np.random, "module": OF_THE_MODULE, "fresh": np.random.default_rng()}
-        if self.source == "torch":
-            return self.each(sys.modules["torch"].rand(2).numpy())
-        return self.each(np.full(2, (sources | vars(self))[self.source].random(), np.float32))
+        return self.each(np.full(2, SOURCES[self.source](self), np.float32))
+
+
+class ChancyLater(Chancy):
+    def observations(self):
+        return super().observations() if self.time >= 3 else Plain.observations(self)
 
 
 class StuckInC(Plain):

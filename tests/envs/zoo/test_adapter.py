@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from gymnasium import spaces
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.zoo.adapter import ZooTeam
 from emix_cli.envs.zoo.particle_world import flee, parallel_env
-from emix_cli.envs.zoo.spaces import AgentSpaces
 from emix_cli.errors import EmixError
 
 TOY = "tests.envs.zoo.toy:Toy"
@@ -73,12 +71,6 @@ def test_termination_against_truncation():
 def test_what_cannot_be_learned_from_is_named(arguments, cause):
     with pytest.raises(EmixError, match=cause):
         moments(**arguments)
-
-
-def test_multi_discrete_actions_are_numbered():
-    agent = AgentSpaces("a", spaces.Discrete(2), spaces.MultiDiscrete([2, 3], start=[1, 0]))
-    assert [agent.action(number).tolist() for number in (0, 2, 3, 5)] == [[1, 0], [1, 2], [2, 0], [2, 2]]
-    assert agent.mask(0, {"action_mask": ([0, 1], [1, 0, 1])}).tolist() == [0, 0, 0, 1, 0, 1]
 
 
 def test_scripted_prey_run_from_predators_but_not_off_the_screen():

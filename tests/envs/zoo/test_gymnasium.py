@@ -25,7 +25,7 @@ class Duel(gymnasium.Env):
         return np.ones((self.seen, 1)), {}
 
     def step(self, actions):
-        return np.ones((2, 1)), self.reward, [True, True], False, {"battle_won": actions == [1, 1]}
+        return np.ones((2, 1)), self.reward, [True, True], False, {"battle_won": actions == (1, 1)}
 
 
 @pytest.mark.parametrize("name", ["lbforaging:Foraging-5x5-2p-1f-v3", WAREHOUSE])
@@ -66,7 +66,7 @@ def test_rewards_and_wins(reward, team_reward, expected):
 )
 def test_refusals(name, arguments, cause):
     with pytest.raises(EmixError, match=cause):
-        ZooTeam(name, arguments, None, None, False)
+        ZooTeam(name, arguments, None, None, False).reset(0)
 
 
 @pytest.mark.parametrize("name", [FORAGING, WAREHOUSE])
@@ -78,6 +78,23 @@ def test_it_trains_evaluates_and_replays_without_a_display(emix, monkeypatch, na
     assert name.partition(":")[0] in result["backend_version"] and emix("replay", "ckpt.pt", "--env", name).status == 0
     frame = imageio.imread("video.gif", index=0, mode="RGB").astype(int)
     assert all((np.abs(frame - colour).max(2) < 25).sum() > 500 for colour in (AGENT, WANTED))
+
+
+@pytest.mark.filterwarnings("ignore:.*out of date")
+@pytest.mark.parametrize("version", ["v0", "v2"])
+def test_highway_envs_intersection_plays_as_in_a_plain_loop(version):
+    """The first gives one reward and one flag, and the second a tuple of each."""
+    pytest.importorskip("highway_env")
+    name, config = f"highway_env:intersection-multi-agent-{version}", {"duration": 2, "initial_vehicle_count": 1}
+    team = ZooTeam(name, {"config": config}, None, None, False)
+    plain = gymnasium.make(name, config=config, disable_env_checker=True)
+    team.reset(3)
+    plain.reset(seed=3)
+    for actions in (2, 0), (1, 2):
+        moment, (observations, rewards, _, truncated, _) = team.step(actions), plain.step(actions)
+        np.testing.assert_array_equal(moment.obs, np.reshape(observations, (2, -1)))
+        assert (moment.reward, moment.truncated) == (np.sum(rewards), truncated)
+    assert moment.truncated
 
 
 def test_it_sweeps_and_reports(emix):

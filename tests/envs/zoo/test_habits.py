@@ -12,8 +12,10 @@ import pytest
 import emix_cli
 from emix_cli.envs.zoo.adapter import ZooTeam
 from emix_cli.errors import EmixError
+from emix_cli.evaluation.scores import evaluate_policy
 from emix_cli.status import notes_to
-from tests.support import QUICK, spec_of, survivors, wait_until
+from tests.envs.zoo.odd_envs import SOURCES
+from tests.support import QUICK, RandomActor, spec_of, survivors, wait_until
 
 ODD = "tests.envs.zoo.odd_envs:"
 
@@ -48,7 +50,7 @@ def test_a_limit_among_the_arguments_is_honoured_and_our_own_cut_is_said_once():
         ("StateShrinks", "state had 5 numbers at first, and 1 at step 3"),
         ("StateGrows", "state had 5 numbers at first, and 7 at step 3"),
         ("MissingObservation", "b got no observation at step 3"),
-        ("HugeObservations", r"at step 1, the environment gave an observation as large as 1e\+30"),
+        ("HugeObservations", r"gave an observation as large as 1e\+30 at step 1"),
         ("VectorRewards", "at step 1; each must be one number"),
     ],
 )
@@ -57,17 +59,32 @@ def test_what_the_environment_did_is_named(name, cause):
         played(team_of(name))
 
 
-@pytest.mark.parametrize("source", ["python", "numpy", "torch", "module", "own", "own_legacy", "own_python"])
+@pytest.mark.parametrize("source", sorted(SOURCES.keys() - {"system"}))
 def test_an_episode_follows_its_seed_whatever_it_draws_from_and_whoever_plays_beside_it(source):
     alone = [moment.obs[0, 0] for moment in played(team_of("Chancy", source=source), 7)]
     teams = [team_of("Chancy", source=source) for _ in range(2)]
     turns = [[teams[0].reset(7), teams[1].reset(8)], *([team.step([0, 0]) for team in teams] for _ in range(5))]
     ours, theirs = ([turn[place].obs[0, 0] for turn in turns] for place in range(2))
-    assert ours == alone and len({*ours[:5], *theirs[:5]}) == 10 and len(teams[0].remarks()) == 1
+    assert ours == alone and len({*ours[:5], *theirs[:5]}) == 10
+    assert [moment.obs[0, 0] for moment in played(teams[1], 7)] == alone
 
 
-def test_a_seed_that_cannot_reach_the_environment_is_remarked_on():
-    assert "starts differently from the same seed" in team_of("Chancy", source="fresh").remarks()[-1]
+def test_generators_are_unseeded_again_outside_the_environment():
+    played(team_of("Chancy", source="fresh"))
+    assert np.random.SeedSequence().entropy >= 2**64
+
+
+@pytest.mark.parametrize(("source", "said"), [("system", 1), ("helper", 0)])
+def test_chance_that_no_seed_reaches_is_said_once_even_if_every_start_is_alike(source, said):
+    task = spec_of(env=ODD + "ChancyLater", env_args={"source": source}).task
+    with notes_to((notes := []).append), closing(task.open(2)) as env:
+        assert evaluate_policy(env, RandomActor(), range(5), False).mean_return == 5
+    assert len(notes) == said and all("at step 3" in text and "can't be repeated" in text for text in notes)
+
+
+def test_copies_that_seat_their_agents_differently_are_refused():
+    with pytest.raises(EmixError, match=r"two copies of .* differ in their seats: \['a', 'b'\] and \['b', 'a'\]"):
+        spec_of(env=ODD + "SwapsSeats").task.open(2)
 
 
 def test_a_state_is_stored_only_if_it_is_read_and_a_refusal_names_it(emix, refused):
