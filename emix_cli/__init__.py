@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from emix_cli.api import make_spec as make_spec
     from emix_cli.api import resume as resume
     from emix_cli.api import train as train
-    from emix_cli.envs.battle.parallel import parallel_env as parallel_env
+    from emix_cli.envs.parallel import parallel_env as parallel_env
     from emix_cli.envs.shapes import Shapes as Shapes
     from emix_cli.errors import EmixError as EmixError
     from emix_cli.evaluation.scores import Evaluation as Evaluation
@@ -58,7 +58,7 @@ __version__ = "0.2.0"
 
 _NAMES_BY_MODULE = {
     "api": ["check_method", "evaluate", "load_policy", "make_env", "make_spec", "resume", "train"],
-    "envs.battle.parallel": ["parallel_env"],
+    "envs.parallel": ["parallel_env"],
     "envs.shapes": ["Shapes"],
     "errors": ["EmixError"],
     "evaluation.scores": ["Evaluation"],

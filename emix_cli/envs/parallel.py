@@ -1,4 +1,4 @@
-"""A battle as a PettingZoo ParallelEnv."""
+"""A built-in task as a PettingZoo ParallelEnv."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,14 @@ from pettingzoo import ParallelEnv
 
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.orders import STOP
-from emix_cli.envs.battle.scenario import Scenario, find_scenario
+from emix_cli.envs.battle.scenario import Scenario, find_scenario, is_scenario_file
+from emix_cli.envs.predator_prey.env import PredatorPreyEnv
+from emix_cli.envs.predator_prey.rules import STAY
+from emix_cli.envs.predator_prey.task import PredatorPrey
+from emix_cli.envs.tasks import NAMED_TASKS
+from emix_cli.envs.zoo import particle_world
+from emix_cli.envs.zoo.task import ParticleWorld
+from emix_cli.errors import known_name
 
 ByAgent = dict[str, Any]
 
@@ -20,20 +27,20 @@ def _seat_kinds(scenario: Scenario) -> list[str]:
     return sorted(map(str, kinds)) if all(kinds) else ["agent"] * len(kinds)
 
 
-class BattleParallelEnv(ParallelEnv):  # type: ignore[misc]
+class BuiltInParallelEnv(ParallelEnv):  # type: ignore[misc]
     """Every living agent gets the team's reward. A dead one is terminated and leaves `agents`.
 
-    An action that the mask forbids counts as "stop", and sets `illegal_action` in that agent's info.
+    An action that the mask forbids counts as "stop" or "stay", and sets `illegal_action` in that agent's info.
     """
 
     render_mode = None
 
-    def __init__(self, scenario: Scenario) -> None:
-        self.metadata = {"name": f"emix_{scenario.name}", "render_modes": []}
-        self._env = BattleEnv(scenario, 1)
+    def __init__(self, name: str, env: BattleEnv | PredatorPreyEnv, kinds: list[str]) -> None:
+        self.metadata = {"name": f"emix_{name}", "render_modes": []}
+        self._env, self._is_battle = env, isinstance(env, BattleEnv)
         self._random = np.random.default_rng()
-        shapes = scenario.shapes
-        self.possible_agents = [f"{kind}_{index}" for index, kind in enumerate(_seat_kinds(scenario))]
+        shapes = env.shapes
+        self.possible_agents = [f"{kind}_{index}" for index, kind in enumerate(kinds)]
         self._seats = {agent: index for index, agent in enumerate(self.possible_agents)}
         self.agents: list[str] = []
         self.state_space = spaces.Box(-np.inf, np.inf, (shapes.state_size,), np.float32)
@@ -73,14 +80,15 @@ class BattleParallelEnv(ParallelEnv):  # type: ignore[misc]
         for agent in self.agents:
             seat, action = self._seats[agent], int(actions[agent])
             legal = 0 <= action < self._env.shapes.n_actions and self._env.timestep.avail[0, seat, action]
-            joint[0, seat] = action if legal else STOP
+            joint[0, seat] = action if legal else STOP if self._is_battle else STAY
             infos[agent] = {"illegal_action": not legal}
         now = self._env.step(joint)
         observations = self._observations()
         terminations = {agent: bool(now.terminated[0] or not now.alive[0, self._seats[agent]]) for agent in infos}
         truncations = {agent: bool(now.truncated[0]) and not terminations[agent] for agent in infos}
-        for info in infos.values():
-            info["battle_won"] = bool(now.won[0])
+        if self._is_battle:
+            for info in infos.values():
+                info["battle_won"] = bool(now.won[0])
         self.agents = [agent for agent in infos if not (terminations[agent] or truncations[agent])]
         return observations, dict.fromkeys(infos, float(now.reward[0])), terminations, truncations, infos
 
@@ -88,6 +96,15 @@ class BattleParallelEnv(ParallelEnv):  # type: ignore[misc]
         return self._env.timestep.state[0].copy()
 
 
-def parallel_env(map_name: str | Path = "3m") -> BattleParallelEnv:
-    """A built-in map by name, or a scenario file."""
-    return BattleParallelEnv(find_scenario(str(map_name)))
+def parallel_env(map_name: str | Path = "3m") -> ParallelEnv:
+    """Any task that `emix maps` lists, or a scenario file."""
+    name = str(map_name)
+    if not is_scenario_file(name):
+        name = known_name("map", name, NAMED_TASKS)
+        task = NAMED_TASKS[name](name, {})
+        if isinstance(task, ParticleWorld):
+            return particle_world.parallel_env(**task.arguments)
+        if isinstance(task, PredatorPrey):
+            return BuiltInParallelEnv(name, PredatorPreyEnv(task.hunt, 1), ["predator"] * task.hunt.predators)
+    scenario = find_scenario(name)
+    return BuiltInParallelEnv(scenario.name, BattleEnv(scenario, 1), _seat_kinds(scenario))

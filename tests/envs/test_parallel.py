@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
-from emix_cli.envs.battle.parallel import parallel_env
 from emix_cli.envs.battle.scenario import map_names
+from emix_cli.envs.parallel import parallel_env
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", [*map_names(), "terran_5_vs_5"])
+@pytest.mark.parametrize("name", [*map_names(), "terran_5_vs_5", "predator_prey"])
 def test_pettingzoos_own_api_and_seed_tests(name):
     parallel_api_test(parallel_env(name), num_cycles=500)
     parallel_seed_test(lambda: parallel_env(name))
@@ -24,6 +24,16 @@ def test_observations_lie_in_their_spaces_and_the_dead_leave():
         assert env.state_space.contains(env.state()) and len(set(rewards.values())) == 1
         team_sizes.add(len(env.agents))
     assert all(terminations.values()) and len(team_sizes) > 2
+
+
+def test_the_tasks_that_are_no_battles():
+    env = parallel_env("predator_prey_punish")
+    observations, _ = env.reset(seed=0)
+    assert env.agents == [f"predator_{seat}" for seat in range(8)]
+    assert all(env.observation_space(agent).contains(seen) for agent, seen in observations.items())
+    before, (*_, infos) = env.state(), env.step(dict.fromkeys(env.agents, 99))
+    assert infos["predator_0"] == {"illegal_action": True} and env.state().sum() == before.sum()
+    assert list(parallel_env("particle_world").reset(seed=0)[0]) == [f"adversary_{seat}" for seat in range(3)]
 
 
 def test_a_masked_action_counts_as_stop_and_is_reported():
