@@ -8,7 +8,7 @@ from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.tasks import warnings_about
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.noise import Noise
-from emix_cli.evaluation.play import envs_for, open_player, task_for
+from emix_cli.evaluation.play import envs_for, open_player, policy_of, task_for
 from emix_cli.evaluation.scores import Evaluation
 from emix_cli.methods.method import Method
 from emix_cli.methods.policy import Policy
@@ -63,7 +63,7 @@ def evaluate(
     obs_noise: float = 0,
     **task: Any,
 ) -> Evaluation:
-    """Play a checkpoint's greedy policy. `task` may change its `map`, `backend`, `env` or `env_args`."""
+    """Play a checkpoint's policy. `task` may change its `map`, `backend`, `env` or `env_args`."""
     if episodes < 1 or seed < 0:
         raise UsageError("episodes must be at least 1, and seed at least 0")
     noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise})
@@ -76,8 +76,8 @@ def evaluate(
 
 
 def load_policy(checkpoint: str | Path, device: str = "cpu", algo: Algo | None = None) -> Policy:
-    """The greedy policy of a checkpoint or a run folder."""
-    return Policy(_load(checkpoint, algo).agent(pick_device(device)))
+    """The policy of a checkpoint or a run folder."""
+    return policy_of(_load(checkpoint, algo), pick_device(device))
 
 
 def make_env(spec: RunSpec, size: int = 1) -> BatchedEnv:

@@ -47,7 +47,7 @@ def evaluate(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Play a checkpoint's greedy policy on episodes that training never saw."""
+    """Play a checkpoint's policy on episodes that training never saw."""
     from emix_cli.evaluation.noise import Noise
     from emix_cli.spec.layers import parse_assignments
     from emix_cli.storage.folder import find_checkpoint

@@ -51,7 +51,7 @@ def replay(
     assignments: TaskAssignments = None,
     threads: Annotated[int, Option(min=1, max=1024, metavar="N", help="Filming itself uses one.")] = 1,
 ) -> None:
-    """Film a checkpoint's greedy policy, or two from the same seed. The suffix of --out picks the format."""
+    """Film a checkpoint's policy, or two from the same seed. The suffix of --out picks the format."""
     from emix_cli.spec.layers import parse_assignments
     from emix_cli.storage.folder import find_checkpoint
 

@@ -11,13 +11,12 @@ from emix_cli.envs.base import Timestep
 from emix_cli.envs.tasks import Task, battle_of
 from emix_cli.errors import UsageError
 from emix_cli.evaluation.own_surprise import OwnSurpriseReader, has_own_surprise
-from emix_cli.evaluation.play import Player, as_played_by, envs_for, open_player, refuse_misfit
+from emix_cli.evaluation.play import Player, as_played_by, envs_for, open_player, policy_of, refuse_misfit
 from emix_cli.evaluation.scores import LossWatch
 from emix_cli.evaluation.surprise import SurpriseMeter
 from emix_cli.experience.collector import collect
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.seeds import Purpose, episode_seeds
-from emix_cli.methods.policy import Policy
 from emix_cli.render.surprise import SurpriseTrace
 from emix_cli.render.takes import Shot, Survey, Take
 from emix_cli.status import doing
@@ -36,6 +35,7 @@ def _take(player: Player, seed: int) -> tuple[Take, Episode] | None:
         shots.extend(Shot(scene, step, total + timestep.reward[0]) for scene in player.env.scenes(0))
         truncated = bool(timestep.truncated[0])
 
+    player.policy.seed([seed])
     played = collect(player.env, player.policy, [seed], task.time_limit_is_terminal, keep)
     if not played:
         return None
@@ -72,7 +72,7 @@ def film_each(
     ):
         for checkpoint in checkpoints:
             refuse_misfit(checkpoint, task.name, env.shapes)
-        players = [Player(c, task, env, Policy(c.agent(CPU))) for c in checkpoints]
+        players = [Player(c, task, env, policy_of(c, CPU)) for c in checkpoints]
         return [list(_film(player, episodes, seed, meter)) for player, meter in zip(players, meters, strict=True)]
 
 

@@ -52,6 +52,10 @@ def task_for(checkpoint: Checkpoint, *changes: Layer) -> Task:
     return find_task(TaskSettings.checked(merge(own, changed)))
 
 
+def policy_of(checkpoint: Checkpoint, device: torch.device) -> Policy:
+    return Policy(checkpoint.agent(device), checkpoint.spec.learner.sampled_evaluation)
+
+
 @dataclass(frozen=True)
 class Player:
     checkpoint: Checkpoint
@@ -59,11 +63,14 @@ class Player:
     env: BatchedEnv
     policy: Policy
 
+    def _watched(self, noise: Noise) -> WatchedPolicy:
+        return WatchedPolicy(self.policy.agent, noise, self.policy.sampled)
+
     def evaluate(
         self, episodes: int, seed: int, noise: Noise = NO_NOISE, surprise: bool = False, trace: bool = False
     ) -> Evaluation:
         """A trace holds surprise, so it measures that too."""
-        seeds, watched = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), WatchedPolicy(self.policy.agent, noise)
+        seeds, watched = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), self._watched(noise)
         if not (surprise or trace):
             with doing("Scoring", episodes=episodes):
                 return evaluate_policy(self.env, watched if noise else self.policy, seeds, self.task.has_wins)
@@ -92,7 +99,7 @@ class Player:
         meter = SurpriseMeter(self.env.shapes, seed)
         seeds = episode_seeds(seed, Purpose.FITTING, 0, fitting_episodes(self.task.backend))
         with doing("Fitting the model of surprise", episodes=len(seeds)):
-            evaluate_policy(self.env, WatchedPolicy(self.policy.agent, noise), seeds, False, meter.add)
+            evaluate_policy(self.env, self._watched(noise), seeds, False, meter.add)
             meter.fit()
         return meter
 
@@ -102,6 +109,7 @@ class Player:
         seeds, watch = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), LossWatch()
         outcomes: list[Outcome] = []
         while len(outcomes) < episodes:
+            self.policy.seed([seeds[len(outcomes)]])
             [outcome] = play_round(self.env, self.policy, [seeds[len(outcomes)]], lambda *_: None)
             if outcome is None:
                 watch.note_round(0)
@@ -118,7 +126,7 @@ def as_played_by(checkpoints: Sequence[Checkpoint], task: Task) -> Task:
 def open_player(
     checkpoint: Checkpoint, task: Task, size: int, device: torch.device, filmed: bool = False
 ) -> Iterator[Player]:
-    policy = Policy(checkpoint.agent(device))
+    policy = policy_of(checkpoint, device)
     with closing(as_played_by([checkpoint], task).open(size, filmed, torch.get_num_threads() + helpers())) as env:
         refuse_misfit(checkpoint, task.name, env.shapes)
         yield Player(checkpoint, task, env, policy)

@@ -106,13 +106,15 @@ def _play(
 ) -> tuple[Sequence[Outcome | None], Any, Any]:
     """A round's outcomes, with each episode's squared change in observations and the steps lived in it."""
     numbers, in_order = list(seeds), list(seeds.values())
-    if type(actor) is Policy and not keep and can_play_compiled(env, actor.agent):
+    if type(actor) is Policy and not (keep or actor.sampled) and can_play_compiled(env, actor.agent):
         player = CompiledPlayer(env, actor.agent, keeps_episodes=False)
         player.start(in_order)
         compiled = player.outcomes()
         count(episodes=len(compiled))
         return compiled, *player.changes()
     meter, records = _ChangeMeter(env), None
+    if isinstance(actor, Policy):
+        actor.seed(in_order)
     if isinstance(actor, WatchedPolicy):
         actor.prepare(env.size, in_order)
         records = actor.records

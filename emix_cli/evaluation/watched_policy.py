@@ -16,8 +16,8 @@ from emix_cli.networks.agent import Agent
 class WatchedPolicy(Policy):
     """It keeps each action's value in `records`. Noise comes from its episode's seed, not from its neighbours."""
 
-    def __init__(self, agent: Agent, noise: Noise) -> None:
-        super().__init__(agent)
+    def __init__(self, agent: Agent, noise: Noise, sampled: bool = False) -> None:
+        super().__init__(agent, sampled)
         self.noise = noise
 
     def prepare(self, n_envs: int, seeds: Sequence[int]) -> None:

@@ -86,7 +86,7 @@ class Method(nn.Module):
         return stock_agent(self.shapes, self.settings)
 
     def explore(self, turn: Turn) -> Tensor:
-        """The actions [row] to play in training. Tests always take the largest available output."""
+        """The actions [row] to play in training. Evaluations never call this."""
         return turn.sample()
 
     def record(self, turn: Turn, actions: Tensor) -> dict[str, Tensor]:

@@ -53,6 +53,9 @@ class MethodSettings(Settings):
     recurrent: Annotated[bool, Formerly(True)] = Field(
         default=True, description="False puts a linear layer in place of the agent's GRU"
     )
+    sampled_evaluation: Annotated[bool, Formerly(False)] = Field(
+        default=False, description="Evaluations draw each action from the policy's softmax, and don't take the best"
+    )
 
     @model_validator(mode="after")
     def _set_agent_is_recurrent(self) -> Self:

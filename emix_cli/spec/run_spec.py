@@ -37,7 +37,7 @@ class RunSpec(TaskSettings):
     )
     envs: Annotated[int, Field(ge=1, le=4096)] = Field(description="Episodes played side by side")
     test_every: Count | None = Field(description="Steps between tests; null means 20 tests a run")
-    test_episodes: Annotated[int, Field(ge=1, le=100_000)] = Field(description="Greedy episodes in each test")
+    test_episodes: Annotated[int, Field(ge=1, le=100_000)] = Field(description="Episodes in each test")
     time_limit: Literal["auto", "terminal", "bootstrap"] = Field(
         description="How targets treat it; auto is terminal on battles only"
     )

@@ -217,7 +217,8 @@ class Trainer:
         size = self.spec.test_episodes
         seeds = episode_seeds(self.spec.seed, Purpose.TEST, len(self.tests) * size, size)
         with self._randomness(2), doing("Testing", episodes=size):
-            return evaluate_policy(self.env, Policy(self._acting_agent()), seeds, self.task.has_wins)
+            policy = Policy(self._acting_agent(), self.spec.learner.sampled_evaluation)
+            return evaluate_policy(self.env, policy, seeds, self.task.has_wins)
 
     def test_row(self) -> Row:
         counts = {name: getattr(self, name) for name in ("episodes", "lost_episodes", "updates")}

@@ -34,7 +34,9 @@ def test_the_measured_runs_are_todays_defaults():
     """After retuning a task, run it again, or else delete its summaries so that it shows as unmeasured."""
     assert len(default_runs()) > 1
     for task, results in default_runs().items():
-        today = learning_settings(emix_cli.make_spec(map=task).flat())
+        spec = emix_cli.make_spec(map=task)
+        today = learning_settings(spec.flat())
         for result in results:
-            assert learning_settings(result.settings) == today, result.name
+            # A run from before a setting existed had that setting's former value.
+            assert spec.learner.former_values() | learning_settings(result.settings) == today, result.name
             assert result.summary.backend_version == str(SIMULATOR_VERSION)
