@@ -10,6 +10,7 @@ from torch.nn import functional
 from emix_cli import (
     Batch,
     Count,
+    Formerly,
     Fraction,
     Method,
     Optimiser,
@@ -24,7 +25,7 @@ from emix_cli import (
     masked_mean,
     n_step_returns,
 )
-from emix_cli.networks.critics import ValueCritic
+from emix_cli.networks.critics import SeparateCritics, ValueCritic
 
 # Its exponential is zero, yet its product with zero is not NaN.
 UNAVAILABLE = -1e10
@@ -82,16 +83,24 @@ class Mappo(Method):
             default=None, description="n-step returns from a target critic, in place of GAE"
         )
         target_share: Fraction = Field(default=0.01, description="How far that target moves each batch")
+        critic_target_every: Annotated[Count | None, Formerly(None)] = Field(
+            default=None, description="Batches between whole copies to that target, in place of target_share"
+        )
+        share_critic: Annotated[bool, Formerly(True)] = Field(
+            default=True, description="False gives each agent a critic of its own"
+        )
 
     settings: Settings
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__(shapes, settings)
         sees_obs = settings.agent_specific_state or not self.critic_sees_state
-        self.critic = ValueCritic(shapes, settings.critic_width, self.critic_sees_state, sees_obs)
+        make_critic = ValueCritic if settings.share_critic else SeparateCritics
+        self.critic = make_critic(shapes, settings.critic_width, self.critic_sees_state, sees_obs)
         self.target_critic = frozen_copy(self.critic) if settings.return_steps else None
         self.value_moments = RunningMoments(LEAST_VALUE_VARIANCE) if settings.normalise_values else None
         self.critic_optimiser = Optimiser(self.critic.parameters(), settings, settings.critic_rate)
+        self.batches_learned = 0
 
     def record(self, turn: Turn, actions: Tensor) -> dict[str, Tensor]:
         return {"log_probability": of_actions(log_policy(turn.outputs, turn.avail), actions)}
@@ -149,4 +158,8 @@ class Mappo(Method):
             self.critic_optimiser.minimise(errors.mean(), self.step)
             self.log(loss=errors)
             self.update_actor(batch, advantage, counted)
-        self.refresh_targets(settings.target_share)
+        self.batches_learned += 1
+        if not settings.critic_target_every:
+            self.refresh_targets(settings.target_share)
+        elif self.batches_learned % settings.critic_target_every == 0:
+            self.refresh_targets()

@@ -1,5 +1,7 @@
 """Critics, for the methods that learn a policy."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
@@ -55,3 +57,16 @@ class ValueCritic(nn.Module):
             first = first + obs @ for_obs.t()
         values: Tensor = self.rest(first).squeeze(2)
         return values
+
+
+class SeparateCritics(nn.Module):
+    """A `ValueCritic` for each agent, which values that agent's column alone."""
+
+    def __init__(self, shapes: Shapes, width: int, sees_state: bool, sees_obs: bool) -> None:
+        super().__init__()
+        alone = replace(shapes, n_agents=1)
+        self.members = nn.ModuleList(ValueCritic(alone, width, sees_state, sees_obs) for _ in range(shapes.n_agents))
+
+    def forward(self, state: Tensor, obs: Tensor, seeing: Tensor) -> Tensor:
+        columns = zip(self.members, torch.split(obs, 1, 1), torch.split(seeing, 1, 1), strict=True)
+        return torch.cat([member(state, own_obs, sees) for member, own_obs, sees in columns], 1)

@@ -32,6 +32,23 @@ class MonotonicMixer(nn.Module):
         return mix_monotonically(layers, self.widths, choices.state, choices.values)
 
 
+class ShallowMonotonicMixer(nn.Module):
+    """The same mixer, with weights that are linear in the state, as in the first QMIX paper."""
+
+    def __init__(self, shapes: Shapes, embedding: int) -> None:
+        super().__init__()
+        self.widths = [shapes.n_agents * embedding, embedding, embedding, embedding]
+        self.read_state = nn.Linear(shapes.state_size, sum(self.widths))
+        self.state_value = nn.Linear(embedding, 1)
+
+    def forward(self, choices: Choices) -> Tensor:
+        first, second, bias, features = self.read_state(choices.state).split(self.widths, 1)
+        weights = first.abs().unflatten(1, (choices.values.shape[1], -1))
+        hidden = nn.functional.elu(torch.einsum("sa,sae->se", choices.values, weights) + bias)
+        value: Tensor = (hidden * second.abs()).sum(1) + self.state_value(features.relu()).squeeze(1)
+        return value
+
+
 class _Heads(nn.Module):
     """Several networks of linear, ReLU, linear on one input, run as two products: [step, feature] to
     [head, step, output]."""
