@@ -22,7 +22,7 @@ def train(
     seed: Annotated[int | None, Option(help="Default: 0.")] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Environment steps, such as 600k or 2e6.")] = None,
     preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
-    config: Annotated[Path | None, Option(metavar="FILE", help="YAML settings: ours or PyMARL's.")] = None,
+    config: Annotated[list[Path] | None, Option(metavar="FILE", help="YAML: ours or PyMARL's. May repeat.")] = None,
     assignments: Assignments = None,
     backend: Backend = None,
     env: Env = None,

@@ -12,7 +12,8 @@ from emix_cli.envs.tasks import OUTSIDE_BACKENDS, map_settings
 from emix_cli.errors import UsageError, known_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
 from emix_cli.methods.settings import MethodSettings
-from emix_cli.settings import parse_yaml, read_yaml
+from emix_cli.settings import parse_yaml
+from emix_cli.spec.config_files import Configs, read_configs
 from emix_cli.spec.origin import Origin, learning_settings
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.pymarl import translated
@@ -112,9 +113,10 @@ def _batch_for_more_envs(defaults: Layer, given: Layer) -> Layer:
     return {"batch_episodes": envs} if envs > batch and envs % batch == 0 else {}
 
 
-def resolve_spec(config: Path | None = None, *overrides: Layer) -> RunSpec:
-    in_file, *ours = translated(read_yaml(config) if config else {}, overrides)
-    from_file, chosen = _with_task(in_file, config.parent if config else Path()), merge_layers(*ours)
+def resolve_spec(config: Configs = None, *overrides: Layer) -> RunSpec:
+    files, folder = read_configs(config)
+    in_file, *ours = translated(reduce(merge, files, {}), overrides)
+    from_file, chosen = _with_task(in_file, folder), merge_layers(*ours)
     named = {"algo": DEFAULT_METHOD, "preset": "fast"} | from_file | chosen
     if blank := [key for key in ("algo", "preset") if named[key] is None]:
         raise UsageError(f"{blank[0]} has no value")

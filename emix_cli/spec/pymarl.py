@@ -1,5 +1,6 @@
 """Reading settings that are written for PyMARL, PyMARL2 or EPyMARL, by the table in `pymarl_keys.py`."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,12 +9,14 @@ from typing import Any
 
 from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.errors import UsageError, nearest_name
+from emix_cli.imports import is_registered_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
 from emix_cli.settings import read_count
 from emix_cli.spec import pymarl_keys as table
 from emix_cli.spec.origin import as_assignments
 from emix_cli.spec.presets import Layer, read_preset
 from emix_cli.spec.run_spec import all_keys, keys_used_by
+from emix_cli.spec.smacv2_config import BATTLE_KEYS, EPYMARLS_NAMES, RACE_OF_MAP, battle_settings
 from emix_cli.status import note
 
 _IN_ENV_ARGS = "env_args."
@@ -52,21 +55,40 @@ def _is_count(value: Any) -> bool:
     return type(value) in (int, float) and 0 < value < 10**12
 
 
-class _Reading:
-    """Of one layer. `everything` is all the layers together, flat."""
+def _env_of_key(key: str) -> str | None:
+    """EPyMARL registers PettingZoo's environments as pz-FAMILY-NAME. The particle worlds have moved to mpe2."""
+    if match := re.fullmatch(r"pz-([a-z]+)-([a-z0-9-]+)", key):
+        family = "mpe2" if match[1] == "mpe" else f"pettingzoo.{match[1]}"
+        return f"{family}.{match[2].replace('-', '_')}:parallel_env"
+    return key if ":" in key else None
 
-    def __init__(self, given: Layer, everything: Layer, algo: str, is_file: bool) -> None:
-        self.given, self.everything, self.algo, self.is_file = given, everything, algo, is_file
+
+def _overlaid(lower: Any, upper: Any) -> Any:
+    if not (isinstance(lower, dict) and isinstance(upper, dict)):
+        return upper
+    return lower | {key: _overlaid(lower.get(key), value) for key, value in upper.items()}
+
+
+class _Reading:
+    """Of one layer. `everything` is all the layers together, flat. `kind` is their `env`, in PyMARL's sense."""
+
+    def __init__(self, given: Layer, everything: Layer, algo: str, kind: str | None, is_file: bool) -> None:
+        self.given, self.everything, self.algo, self.kind, self.is_file = given, everything, algo, kind, is_file
+        names_module = ":" in str(everything.get("env")) or everything.get("env_args.key")
+        self.is_outside = bool(kind in table.OUTSIDE_KINDS or names_module) and not everything.get("map")
         self.used, self.known = keys_used_by(algo), all_keys(algo)
         self.is_ppo, self.is_on_policy = "clip" in self.used, load_method(algo).on_policy
         self.settings: Layer = {}
         self.mapped: list[str] = []
+        self.met: list[str] = []
         self.idle: list[str] = []
+        self.our_ways: dict[str, list[str]] = {}
         self.faults: list[str] = []
 
     def is_theirs(self, key: str) -> bool:
         """A method's own settings keep their names, and an outside environment its arguments."""
-        if key.startswith(_IN_ENV_ARGS) and ":" in str(self.everything.get("env")) and "env" not in self._kind():
+        is_in_their_terms = self._kind() or self.kind in table.OUTSIDE_KINDS
+        if key.startswith(_IN_ENV_ARGS) and ":" in str(self.everything.get("env")) and not is_in_their_terms:
             return False
         return (key in table.ALL_KEYS and key not in self.used) or (key == "env" and key in self._kind())
 
@@ -94,22 +116,30 @@ class _Reading:
                 self._read_ours(key, value)
             elif key == "buffer_size" and self.is_on_policy:
                 is_fresh = value == self.everything.get("batch_size", value)
-                self.give(key, {}) if is_fresh else self.refuse(key, f"{self.algo} learns only from its latest batch")
+                self.met.append(key) if is_fresh else self.refuse(key, f"{self.algo} learns only from its latest batch")
             elif key in table.RENAMED:
                 self.give(key, {table.RENAMED[key]: read_count(value)})
             elif key in table.BY_VALUE:
                 match = [settings for choice, settings in table.BY_VALUE[key].items() if choice == value]
-                self.give(key, match[0]) if match else self.refuse(key)
+                if not match:
+                    self.refuse(key)
+                else:
+                    self.give(key, match[0]) if match[0] else self.met.append(key)
             elif key in table.ONLY:
                 is_met = value == table.ONLY[key] or (value is None and not table.ONLY[key])
-                self.give(key, {}) if is_met else self.refuse(key, _REMEDIES.get(key, f"only {table.ONLY[key]}"))
+                self.met.append(key) if is_met else self.refuse(key, table.REMEDIES.get(key, f"only {table.ONLY[key]}"))
             elif key in table.NO_EFFECT:
                 self.give(key, {})
+            elif key in table.OUR_WAY:
+                self.our_ways.setdefault(table.OUR_WAY[key], []).append(key)
+            elif key in table.IS_OF_A_POLICY or key == "test_greedy":
+                self._read_acting(key, value)
             elif key == "env" or key.startswith(_IN_ENV_ARGS) or key == "reward_scalarisation":
                 self._read_task(key, value)
             else:
                 self._read_learning(key, value)
         self._imply()
+        self.mapped += [f"{', '.join(keys)} → {way}" for way, keys in self.our_ways.items()]
 
     def _read_ours(self, key: str, value: Any) -> None:
         if key.startswith(_IN_ENV_ARGS):
@@ -129,7 +159,7 @@ class _Reading:
     def _read_argument(self, key: str, value: Any) -> None:
         """SMAC's defaults are dropped, so that the run is of the same task as one that names none."""
         name, everything = key.removeprefix(_IN_ENV_ARGS), self.everything
-        if self._kind().get("env", "gymma") == "gymma" and "env_args.map_name" not in self.given:
+        if self.kind in table.OUTSIDE_KINDS or not (self._kind() or "env_args.map_name" in self.given):
             self.settings[key] = value
             return
         try:
@@ -143,27 +173,74 @@ class _Reading:
             self.settings[key] = value
 
     def _read_task(self, key: str, value: Any) -> None:
-        is_outside = self.everything.get("env") == "gymma" or ":" in str(self.everything.get("env"))
-        if key == "env" and value != "gymma" and not is_outside and "backend" not in self.everything:
-            self.mapped.append(f"env={value} → the built-in simulator, unless you add --backend sc2")
-        elif value is None or key == "env":
+        describes_smacv2 = key.removeprefix(_IN_ENV_ARGS) in BATTLE_KEYS
+        if key == "env":
+            self._read_kind(value)
+        elif value is None:
             self.give(key, {})
+        elif key == "env_args.map_name" and self.kind == "smaclite":
+            self.give(key, {"env": f"smaclite:smaclite/{value}-v0"})
+        elif describes_smacv2 and self.is_outside:
+            self.settings[key] = value
+        elif describes_smacv2 or (key == "env_args.map_name" and str(value) in RACE_OF_MAP):
+            self._read_smacv2(key)
         elif key == "env_args.map_name":
-            self.give(key, {"map": value})
+            self.give(key, {"map": EPYMARLS_NAMES.get(str(value), value)})
         elif key == "env_args.key":
-            self.give(key, {"env": value}) if ":" in str(value) else self.refuse(key, "write MODULE:ID")
+            self.give(key, {"env": env}) if (env := _env_of_key(str(value))) else self.refuse(key, "write MODULE:ID")
         elif key == "env_args.seed":
             self.give(key, {} if "seed" in self.given else {"seed": value})
-        elif is_outside or "env_args.key" in self.everything:
+        elif self.is_outside:
             self.give(key, {"episode_limit" if key == "env_args.time_limit" else "team_reward": value})
         else:
             # EPyMARL passes neither on to a battle.
             self.give(key, {})
 
+    def _read_kind(self, kind: str) -> None:
+        if kind in table.OUTSIDE_KINDS:
+            self.mapped.append(f"env={kind} → {'an outside environment' if self.is_outside else 'the map instead'}")
+        elif self.is_outside or "backend" in self.everything:
+            self.mapped.append(f"env={kind} → the {'environment' if self.is_outside else 'back end'} that you named")
+        else:
+            self.mapped.append(f"env={kind} → the built-in simulator, unless you add --backend sc2")
+
+    def _read_smacv2(self, key: str) -> None:
+        """Several keys describe one battle, so the first of them stands for all."""
+        keys = [each for each in self.given if each.removeprefix(_IN_ENV_ARGS) in BATTLE_KEYS]
+        names = (str(layer.get("env_args.map_name")) for layer in (self.everything, self.given))
+        if not (name := next((name for name in names if name in RACE_OF_MAP), None)):
+            self.refuse(key, f"only with an env_args.map_name among {', '.join(RACE_OF_MAP)}")
+        elif key == next(iter(keys), key):
+            arguments = _unflat(self.everything).get("env_args", {})
+            try:
+                battle = battle_settings(name, {each: arguments[each] for each in BATTLE_KEYS if each in arguments})
+            except UsageError as error:
+                self.faults.append(str(error))
+            else:
+                self.give(", ".join([f"env_args.map_name={name}", *keys]), battle)
+
+    def _read_acting(self, key: str, value: Any) -> None:
+        """`soft_policies` samples in evaluations whatever `test_greedy` says. A Q-learner there never does."""
+        own = _method_of(self.given) or ("" if "learner" in self.given else self.algo)
+        if key == "test_greedy":
+            fits = isinstance(value, bool)
+        else:
+            is_of_a_policy = table.IS_OF_A_POLICY[key].get(str(value))
+            fits = is_of_a_policy is not None and (own not in BUILT_IN or is_of_a_policy == load_method(own).on_policy)
+        if not fits:
+            self.refuse(key, f"not for {own}" * bool(own))
+        elif self.is_on_policy and value in ("soft_policies", False) and self.everything[key] == value:
+            self.give(key, {"sampled_evaluation": True})
+        else:
+            self.give(key, {}) if key == "test_greedy" else self.met.append(key)
+
     def _read_learning(self, key: str, value: Any) -> None:
         if key in ("name", "learner", "mixer", "critic_type"):
             if algo := _method_of(self.given):
-                self.give(key, {} if "algo" in self.settings or "algo" in self.given else {"algo": algo})
+                settings: Layer = {} if "algo" in self.given else {"algo": algo}
+                if key == "critic_type" and str(value).endswith("_ns"):
+                    settings |= {"share_critic": False}
+                self.give(key, {} if key == "name" and "learner" in self.given else settings)
             elif key == "name" and ("algo" in self.everything or self.given.keys() & {"learner", "mixer"}):
                 self.give(key, {})
             else:
@@ -172,8 +249,15 @@ class _Reading:
             self._read_target_interval(key, value)
         elif key == "adv_hypernet_embed":
             self.give(key, {"hypernet_width": value})
+        elif key == "obs_individual_obs":
+            if value and self.algo in ("mappo", "coma"):
+                self.refuse(key, "no critic here reads every agent's observation")
+            else:
+                self.give(key, {"agent_specific_state": value} if self.is_ppo else {})
         elif self.is_ppo:
             self.give(key, {"return_steps": value or None} if key == "q_nstep" else {"normalise_values": value})
+        elif key == "q_nstep" and value and self.algo == "coma":
+            self.refuse(key, "a COMA with n-step returns is another algorithm than PyMARL's, which is the one here")
         else:
             self.refuse(key, "only for MAPPO and IPPO") if value else self.give(key, {})
 
@@ -181,10 +265,10 @@ class _Reading:
         """PyMARL's Q-learners count episodes. Its COMA and EPyMARL count updates, as we do."""
         if not _is_count(value):
             self.refuse(key)
-        elif key.endswith("tau") and (value <= 1) != self.is_ppo:
-            self.refuse(key, "only a tau for MAPPO and IPPO, and only an interval for the rest")
-        elif self.is_ppo and key.endswith("tau"):
-            self.give(key, {"target_share": value})
+        elif key.endswith("tau") and self.is_ppo:
+            self.give(key, {"target_share": value} if value <= 1 else {"critic_target_every": math.ceil(value)})
+        elif key.endswith("tau") and value < 1:
+            self.refuse(key, "a tau is only for MAPPO and IPPO")
         else:
             counts_episodes = not (key.endswith("tau") or self.is_on_policy)
             self.give(
@@ -203,9 +287,19 @@ class _Reading:
         given, implied = self.given | self.settings, dict[str, Any]()
         if "batch_size_run" in self.given:
             implied |= {"updates_per_episode": self._updates_per_episode()}
-        if self.given.get("learner") == "dmaq_qatten_learner":
-            implied |= table.IMPLIED_BY_QPLEX
-        if self.is_file and self.given.keys() & table.MARKS_OF_EPYMARL:
+        implied |= table.IMPLIED_BY_LEARNER.get(str(self.given.get("learner")), {})
+        if (self.given.get("learner"), self.given.get("mixer")) == ("q_learner", "qmix") and "mixer_embedding" in given:
+            implied |= {"hypernet_layers": 1}
+        is_epymarls = self.is_file and bool(self.given.keys() & table.MARKS_OF_EPYMARL)
+        is_gymma = self.given.get("env") == "gymma" or bool(self.given.get("env_args.key") and not self.kind)
+        if self.is_outside and (is_epymarls or is_gymma or self._kind()):
+            implied |= table.IMPLIED_BY_EPYMARLS_RUNNER
+        if self.is_outside and is_gymma:
+            implied |= table.IMPLIED_BY_GYMMA
+            # Rewards are summed anyway for a Gymnasium id, and saying so would make it another task in a report.
+            if not is_registered_name(str(self.everything.get("env_args.key") or self.everything.get("env"))):
+                implied |= {"team_reward": "sum"}
+        if is_epymarls:
             implied |= table.IMPLIED_BY_EPYMARL | (table.IMPLIED_BY_EPYMARL_PPO if self.is_ppo else {})
             shared = {"critic_rate": "learning_rate", "critic_width": "hidden_size"}
             implied |= {critics: given[agents] for critics, agents in shared.items() if agents in given}
@@ -213,18 +307,20 @@ class _Reading:
             self.give("as their code does", implied)
 
 
-_REMEDIES = {"checkpoint_path": "use 'emix import', then --init", "evaluate": "use 'emix evaluate'"}
-
-
 def _plain(value: Any) -> Any:
+    if isinstance(value, dict) and "name" in value:
+        return value["name"]
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def translated(file: Layer, overrides: Sequence[Layer]) -> list[Layer]:
     """The same layers in our keys. It says what became of each, or else names all that can't be honoured."""
     layers = [_flat(layer) for layer in (file, *overrides)]
-    everything = reduce(dict.__or__, layers)
-    if not (everything.keys() & table.ALL_KEYS or everything.get("env") in table.KINDS_OF_TASK):
+    kind = next((layer["env"] for layer in reversed(layers) if layer.get("env") in table.KINDS_OF_TASK), None)
+    if kind == "smaclite":
+        layers = [{"env_args.map_name" if key == "map" else key: v for key, v in layer.items()} for layer in layers]
+    everything = reduce(_overlaid, layers)
+    if not (everything.keys() & table.ALL_KEYS or kind):
         return [file, *overrides]
     own = list[str]()
     with suppress(UsageError):
@@ -234,7 +330,7 @@ def translated(file: Layer, overrides: Sequence[Layer]) -> list[Layer]:
     )
     is_whole = bool((layers[0].keys() - own) & table.MARKS_OF_A_CONFIG) and "preset" not in everything
     everything = ({"preset": "paper"} if is_whole else {}) | everything
-    readings = [_Reading(layer, everything, algo, number == 0) for number, layer in enumerate(layers)]
+    readings = [_Reading(layer, everything, algo, kind, number == 0) for number, layer in enumerate(layers)]
     # A stored spec has only our keys, whatever its method called them.
     theirs = [each for each in readings if "origin" not in each.given and any(map(each.is_theirs, each.given))]
     if is_whole and readings[0] in theirs:
@@ -242,10 +338,11 @@ def translated(file: Layer, overrides: Sequence[Layer]) -> list[Layer]:
     for reading in theirs:
         reading.read()
     if faults := [fault for reading in theirs for fault in reading.faults]:
-        raise UsageError(f"emix can't honour these settings: {'; '.join(faults)}")
+        raise UsageError(f"emix can't honour these settings: {'; '.join(dict.fromkeys(faults))}")
     for reading in theirs:
+        met = f". emix already works as these ask: {', '.join(reading.met)}" * bool(reading.met)
         idle = f". These change nothing here: {', '.join(reading.idle)}" * bool(reading.idle)
-        note(f"read PyMARL's keys: {'; '.join(reading.mapped) or 'none is needed'}{idle}.")
+        note(f"read PyMARL's keys: {'; '.join(reading.mapped) or 'none is needed'}{met}{idle}.")
     return [
         _unflat(r.settings) if r in theirs else layer for r, layer in zip(readings, (file, *overrides), strict=True)
     ]

@@ -113,3 +113,72 @@ def test_the_simulator_can_leave_the_last_actions_out_of_the_state():
         env = spec_of(env_args={"state_last_action": keeps}).task.open(1)
         states.append(env.step(RandomActor().act(env.reset([0]), None)).state[0])
     assert (states[0][:-27] == states[1][:-27]).all() and (states[0][-27:].sum(), states[1][-27:].sum()) == (3, 0)
+
+
+PPO = {"name": "x", "learner": "ppo_learner", "critic_type": "cv_critic", "target_update_interval_or_tau": 0.01}
+GYMMA = {"env": "gymma", "env_args": {"key": None, "time_limit": 100}, "t_max": 200}
+RWARE = "rware:rware-tiny-2ag-v2"
+
+
+def test_several_files_are_read_in_pymarls_order():
+    defaults = {"runner": "episode", "env": "sc2", "t_max": 100, "test_nepisode": 3, "gamma": 0.5}
+    files = {"alg": PPO | {"t_max": 300}, "env": GYMMA | {"test_nepisode": 7}, "default": defaults}
+    for name, values in files.items():
+        Path(name).write_text(yaml.safe_dump(values))
+    settings, _ = read(list(map(Path, files)), "env_args.time_limit=25", env=RWARE)
+    assert has(settings, algo="mappo", steps=300, test_episodes=7, discount=0.5, episode_limit=25, env_args=None)
+
+
+def test_epymarls_outside_tasks_end_at_their_limit_and_gymma_has_no_state():
+    settings, _ = read(GYMMA, "env_args.key=pz-mpe-simple-spread-v4")
+    assert has(settings, env="mpe2.simple_spread_v4:parallel_env", team_reward="sum", ignore_state=True)
+    assert settings["time_limit"] == read(PPO, env=RWARE)[0]["time_limit"] == "terminal"
+    assert read(GYMMA, "time_limit=bootstrap", env=RWARE)[0]["time_limit"] == "bootstrap"
+    assert read(PPO, map="3m")[0]["time_limit"] == "auto"
+    settings, _ = read({"env": "smaclite", "env_args": {"map_name": None, "time_limit": 150}}, map="MMM")
+    assert has(settings, env="smaclite:smaclite/MMM-v0", episode_limit=150, time_limit="terminal", ignore_state=None)
+    assert read({"env": "sc2v2", "env_args": {"map_name": "sc2_gen_zerg"}})[0]["map"] == "zerg_5_vs_5"
+
+
+@pytest.mark.parametrize(
+    ("config", "algo", "sampled"),
+    [
+        (PPO | {"action_selector": "soft_policies", "test_greedy": True}, "mappo", True),
+        (PPO | {"action_selector": "soft_policies"}, "qmix", False),
+        ({"learner": "coma_learner", "action_selector": "multinomial", "test_greedy": True}, "coma", False),
+        ({"learner": "coma_learner", "action_selector": "multinomial", "test_greedy": False}, "coma", True),
+        ({"learner": "q_learner", "action_selector": "epsilon_greedy", "test_greedy": False}, "iql", False),
+    ],
+)
+def test_who_samples_in_evaluations(config, algo, sampled):
+    config = {key: value for key, value in config.items() if "tau" not in key}
+    assert read(config, map="3m", algo=algo)[0]["sampled_evaluation"] == sampled
+
+
+def test_epymarls_a2c_with_separate_critics():
+    changes = {"learner": "actor_critic_learner", "critic_type": "ac_critic_ns", "target_update_interval_or_tau": 200}
+    settings, _ = read(PPO | changes, map="3m")
+    assert has(settings, algo="ippo", epochs=1, share_critic=False, critic_target_every=200)
+
+
+def test_a_qmix_that_names_no_hypernet_layers_has_one():
+    config = {"learner": "q_learner", "mixer": "qmix", "mixing_embed_dim": 32}
+    assert [read(config | more, map="3m")[0]["hypernet_layers"] for more in ({}, {"hypernet_layers": 2})] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "assignment",
+    [
+        *("use_wandb=True", "save_replay=True", "render=True", "env_args.debug=True", "obs_individual_obs=True"),
+        *("action_selector=epsilon_greedy", "agent_output_type=q"),
+    ],
+)
+def test_a_key_that_would_change_something_is_refused(assignment):
+    with pytest.raises(UsageError, match=assignment):
+        read(None, assignment, map="3m", algo="mappo")
+
+
+@pytest.mark.parametrize("assignment", ["save_model=true", "local_results_path=there", "log_interval=5"])
+def test_what_emix_does_in_its_own_way_is_said(assignment):
+    said = read(None, assignment, map="3m")[1]
+    assert f"{assignment.partition('=')[0]} → " in said and "change nothing" not in said
