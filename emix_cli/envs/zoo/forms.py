@@ -50,7 +50,7 @@ def as_numbers(value: Any) -> NDArray[Any] | None:
 
 
 def read_reward(value: Any) -> float:
-    if type(value) is not float:
+    if not isinstance(value, float):
         if (array := as_numbers(value)) is None or array.size != 1:
             raise Misfit(f"the environment gave the reward {quoted(value)}", "each must be one number")
         value = float(array.item())

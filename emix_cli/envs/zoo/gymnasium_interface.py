@@ -60,6 +60,9 @@ class GymnasiumInterface(Interface):
             # It would keep new players off the cells where the last episode ended.
             for player in self.core.players:
                 player.position = None
+        elif self.package == "smaclite":
+            # Its first state would hold the last actions of the episode before.
+            self.core.last_actions = 0 * self.core.last_actions
         return super()._start(seed)
 
     def _joint_action(self, numbers: ByAgent) -> Any:

@@ -10,7 +10,7 @@ from emix_cli.envs.zoo.actions import Actions
 from emix_cli.envs.zoo.forms import ByAgent, Misfit, as_numbers, is_listed, quoted, read_flag, read_reward
 from emix_cli.envs.zoo.masks import MASK_KEYS, Mask, read_mask
 from emix_cli.envs.zoo.observations import Observations
-from emix_cli.envs.zoo.wrappers import can_call, methods_named
+from emix_cli.envs.zoo.wrappers import can_call, getters_named, methods_named
 
 # RLlib's keys for the whole team, among flags and among infos.
 EVERYONE, COMMON = "__all__", "__common__"
@@ -18,7 +18,10 @@ EVERYONE, COMMON = "__all__", "__common__"
 _CUT_KEYS = "TimeLimit.truncated", "episode_limit"
 # In SMAC, agents go by number and share one set of actions, so these overrule a space that is declared too small.
 _SMACS_MASK_METHODS = "get_avail_actions", "get_avail_agent_actions"
-_MASK_METHODS = *_SMACS_MASK_METHODS, "action_masks", "action_mask", "get_action_masks", "get_action_mask"
+_MASK_METHODS = (
+    *_SMACS_MASK_METHODS,
+    *("action_masks", "action_mask", "get_action_masks", "get_action_mask", "valid_action_mask", "avail_actions"),
+)
 
 
 class Results(NamedTuple):
@@ -61,7 +64,7 @@ class Interface(ABC):
         self._mask_methods = [
             _MaskMethod(method, can_call(method), name in _SMACS_MASK_METHODS)
             for name in _MASK_METHODS
-            for method in methods_named(env, name)
+            for method in getters_named(env, name)
         ]
         # Some environments have no spaces until they are reset.
         self._start(0)

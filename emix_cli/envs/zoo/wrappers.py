@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 # Where wrappers keep what they wrap, and where environments keep their worlds.
@@ -34,3 +35,9 @@ def can_call(method: Callable[..., Any], *arguments: Any, **named: Any) -> bool:
 def methods_named(env: Any, name: str) -> Iterator[Callable[..., Any]]:
     """Outermost first. Gymnasium's wrappers don't pass a method on, so each layer is asked."""
     return filter(callable, (getattr(layer, name, None) for layer in layers_of(env, _WRAPPED)))
+
+
+def getters_named(env: Any, name: str) -> list[Callable[..., Any]]:
+    """The properties of that name, as functions, or else the methods."""
+    owners = [layer for layer in layers_of(env, _WRAPPED) if isinstance(getattr(type(layer), name, None), property)]
+    return [partial(getattr, owner, name) for owner in owners] or list(methods_named(env, name))

@@ -206,6 +206,14 @@ def test_masks_from_a_method(kind, name, method):
     assert after({}, kind=kind, **{name: method}).avail.tolist() == MASKS
 
 
+class MaskedByProperty(Scripted):
+    action_masks = property(lambda self: MASKS)
+
+
+def test_masks_from_a_property():
+    assert after({}, kind="MaskedByProperty").avail.tolist() == MASKS
+
+
 def test_only_smacs_method_may_allow_more_than_the_space():
     """SMAClite declares a medivac one action too few."""
     narrow, masks = Tuple([Discrete(2), Discrete(3)]), [[0, 1, 1], [1, 1, 1]]
