@@ -165,6 +165,14 @@ def without_state(task: Task) -> Task:
     return task
 
 
+def as_trained(task: Task, shapes: Shapes) -> Task:
+    """For a stored run with these shapes. An outside environment may have a state that the run didn't use."""
+    if isinstance(task, ZooTask):
+        task = copy.copy(task)
+        task.trained_state_size = shapes.state_size
+    return task
+
+
 def battle_of(task: Task) -> Scenario | None:
     """The scenario of a battle whose observations and state have their usual features."""
     if isinstance(task, SimulatedBattle) or (isinstance(task, RealBattle) and task.arguments.keeps_layout):

@@ -9,7 +9,7 @@ import torch
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.tasks import Task, TaskSettings, battle_of, find_task, without_state
+from emix_cli.envs.tasks import Task, TaskSettings, as_trained, battle_of, find_task, without_state
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import UsageError
 from emix_cli.evaluation.noise import NO_NOISE, Noise
@@ -119,7 +119,8 @@ class Player:
 
 def as_played_by(checkpoints: Sequence[Checkpoint], task: Task) -> Task:
     """A policy reads no state. Only a method's own surprise does."""
-    return task if any(map(has_own_surprise, checkpoints)) else without_state(task)
+    reader = next(filter(has_own_surprise, checkpoints), None)
+    return as_trained(task, reader.shapes) if reader else without_state(task)
 
 
 @contextmanager

@@ -68,8 +68,7 @@ NO_EFFECT = {
     *("label", "repeat_id", "hypergroup", "unique_token", "load_step"),
     *("wandb_team", "wandb_project", "wandb_mode", "wandb_save_model"),
     *("per_alpha", "per_beta", "return_priority", "gain", "save_probs"),
-    *(f"env_args.{key}" for key in ("replay_dir", "replay_prefix", "window_size_x", "window_size_y")),
-    *("env_args.num_fov_actions", "env_args.change_fov_with_move"),
+    *(f"env_args.{key}" for key in ("replay_dir", "replay_prefix", "num_fov_actions", "change_fov_with_move")),
 }
 
 # They concern what is logged and kept, not what is learned. emix has one way to do each, and says which.

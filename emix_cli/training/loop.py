@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.tasks import warnings_about
+from emix_cli.envs.tasks import as_trained, warnings_about
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.play import refuse_misfit
@@ -18,6 +18,7 @@ from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
 from emix_cli.storage.folder import RunFolder
+from emix_cli.storage.history import sound_checkpoint
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
 from emix_cli.training.first_run import compile_on_two_cores
@@ -96,7 +97,9 @@ def _finish(keeper: Keeper) -> None:
 def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None) -> None:
     started = time.monotonic()
     device, threads = pick_device(spec.device), use_threads(spec.threads)
-    with closing(spec.training_task.open(spec.envs, processes=threads)) as env:
+    stored = sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
+    task = as_trained(spec.training_task, stored.shapes) if stored else spec.training_task
+    with closing(task.open(spec.envs, processes=threads)) as env:
         refuse_what_cannot_fit(spec, env.shapes)
         trainer = Trainer(spec, env, device, started)
         keeper = Keeper(folder, trainer)

@@ -39,13 +39,14 @@ class ZooTeam:
         limit: int | None,
         filmed: bool,
         state: StateSource = "own",
+        trained_state_size: int | None = None,
     ) -> None:
         self.name, self.env = name, build(name, arguments, filmed)
         self.streams = Streams(self.env)
         try:
             with self.streams.starting(0):
                 self.interface = interface = interface_to(name, self.env)
-                self.own_state = find_state(self.env) if state == "own" else None
+                self.own_state = find_state(self.env, trained_state_size) if state == "own" else None
         except Misfit as misfit:
             raise misfit.at(0) from None
         self.sums_rewards = interface.sums_rewards if team_reward is None else team_reward == "sum"

@@ -95,4 +95,11 @@ class GymnasiumInterface(Interface):
         return versions if "-" in self.name else f"interface to Gymnasium {versions}"
 
     def render(self) -> Any:
-        return PAINTERS[self.package](self.core) if self.package in PAINTERS else self.env.render()
+        if self.package in PAINTERS:
+            return PAINTERS[self.package](self.core)
+        pixels, viewer = self.env.render(), getattr(self.core, "viewer", None)
+        if viewer and type(viewer).__module__.startswith("highway_env.") and not viewer.enabled:
+            # Without a display it switches itself off and gives black frames, though it draws off the screen.
+            viewer.enabled = True
+            return self.env.render()
+        return pixels

@@ -36,8 +36,11 @@ class OwnState:
         return state
 
 
-def find_state(env: Any) -> OwnState | None:
-    """From PettingZoo's `state()`, or else from SMAC's `get_state()`. The environment must have been reset."""
+def find_state(env: Any, trained_size: int | None) -> OwnState | None:
+    """From PettingZoo's `state()`, or else from SMAC's `get_state()`. The environment must have been reset.
+
+    A stored run whose state has another size than `get_state()` gives was trained without it, and goes on so.
+    """
     core = getattr(env, "unwrapped", env)
     for name in "state", "get_state":
         if not (method := next(methods_named(env, name), None)) or not can_call(method):
@@ -55,6 +58,7 @@ def find_state(env: Any) -> OwnState | None:
         # Elsewhere, get_state() is a snapshot to restore the environment from.
         if first is None or (name == "get_state" and as_numbers(first) is None):
             continue
-        if (state := OwnState(method, getattr(env, "state_space", None), first)).size:
+        state = OwnState(method, getattr(env, "state_space", None), first)
+        if state.size and (name == "state" or trained_size in (None, state.size)):
             return state
     return None

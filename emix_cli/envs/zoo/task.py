@@ -27,6 +27,7 @@ class ZooTask:
     has_wins: bool = False
     time_limit_is_terminal: bool = False
     evaluation_envs: int = 16
+    trained_state_size: int | None = None  # of the stored run that plays it
 
     def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
         from emix_cli.envs.zoo.adapter import StateSource, ZooTeam
@@ -34,6 +35,7 @@ class ZooTask:
 
         state: StateSource = "none" if not self.keeps_state else "joined" if self.ignore_state else "own"
         make = partial(ZooTeam, self.factory, self.arguments, self.team_reward, self.episode_limit, filmed, state)
+        make = partial(make, trained_state_size=self.trained_state_size)
         return Copies(self.name, make, size, processes, self.worker_timeout, filmed)
 
 

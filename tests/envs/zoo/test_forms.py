@@ -222,6 +222,12 @@ def test_only_smacs_method_may_allow_more_than_the_space():
         after(action_space=narrow, action_masks=lambda: masks)
 
 
+def test_a_run_that_was_stored_without_get_state_goes_on_without_it():
+    arguments = {"script": [], "get_state": lambda: [7, 8, 9]}
+    teams = [ZooTeam(f"{__name__}:Scripted", arguments, None, None, False, "own", size) for size in (2, 3)]
+    assert [team.reset(0).state.tolist() for team in teams] == [[1, 1], [7, 8, 9]]
+
+
 def test_where_the_state_comes_from():
     assert after(kind="wrapped", get_state=lambda: [7, 8, 9]).state.tolist() == [7, 8, 9]
     assert after(get_state=lambda: {"snapshot": None}).state.tolist() == [1, 1]

@@ -82,11 +82,12 @@ def test_it_trains_evaluates_and_replays_without_a_display(emix, monkeypatch, na
 
 @pytest.mark.filterwarnings("ignore:.*out of date")
 @pytest.mark.parametrize("version", ["v0", "v2"])
-def test_highway_envs_intersection_plays_as_in_a_plain_loop(version):
+def test_highway_envs_intersection_plays_as_in_a_plain_loop(monkeypatch, version):
     """The first gives one reward and one flag, and the second a tuple of each."""
     pytest.importorskip("highway_env")
     name, config = f"highway_env:intersection-multi-agent-{version}", {"duration": 2, "initial_vehicle_count": 1}
-    team = ZooTeam(name, {"config": config}, None, None, False)
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    team = ZooTeam(name, {"config": config}, None, None, filmed=True)
     plain = gymnasium.make(name, config=config, disable_env_checker=True)
     team.reset(3)
     plain.reset(seed=3)
@@ -94,7 +95,7 @@ def test_highway_envs_intersection_plays_as_in_a_plain_loop(version):
         moment, (observations, rewards, _, truncated, _) = team.step(actions), plain.step(actions)
         np.testing.assert_array_equal(moment.obs, np.reshape(observations, (2, -1)))
         assert (moment.reward, moment.truncated) == (np.sum(rewards), truncated)
-    assert moment.truncated
+    assert moment.truncated and team.scenes()[0].pixels.std() > 0
 
 
 def test_it_sweeps_and_reports(emix):
