@@ -10,9 +10,9 @@ from typing import Any
 
 from emix_cli.errors import UsageError
 
-_SUPPORTED_ENVS = re.compile(
-    r"(mpe2|pettingzoo\.[a-z]+)\.[a-z_0-9]+_v[0-9]+:parallel_env|lbforaging:Foraging[\w.-]+|rware:rware-[\w.-]+"
-)
+# How the ids of each library's own environments start.
+_REGISTERED = {"lbforaging": "Foraging", "rware": "rware-", "smaclite": "smaclite/", "highway_env": ""}
+_FACTORIES = re.compile(r"(mpe2|pettingzoo\.[a-z]+)\.[a-z_0-9]+_v[0-9]+:parallel_env")
 
 
 def is_import_name(name: str) -> bool:
@@ -27,7 +27,11 @@ def is_registered_name(name: str) -> bool:
 
 def is_supported_env(name: str) -> bool:
     """Whether it is an environment of a library that emix supports, rather than any other function there."""
-    return bool(_SUPPORTED_ENVS.fullmatch(name))
+    module, _, key = name.partition(":")
+    is_registered = module in _REGISTERED and (
+        not key or (is_registered_name(name) and key.startswith(_REGISTERED[module]))
+    )
+    return is_registered or bool(_FACTORIES.fullmatch(name))
 
 
 def describe_exception(error: BaseException) -> str:
@@ -41,7 +45,7 @@ def describe_exception(error: BaseException) -> str:
 
 def import_named(name: str) -> Any:
     """The working folder is searched last, and only for the user's own code, since it may hold a stranger's files."""
-    if "" not in sys.path and not (name.startswith(("emix_cli.", "lbforaging:", "rware:")) or is_supported_env(name)):
+    if "" not in sys.path and not (name.startswith("emix_cli.") or is_supported_env(name)):
         sys.path.append("")
     # In a notebook, the file may be newer than Python's listing of its folder.
     importlib.invalidate_caches()

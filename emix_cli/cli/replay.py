@@ -55,7 +55,7 @@ def replay(
     trust: Trust = False,
     force: Force = False,
 ) -> None:
-    """Film a checkpoint's greedy policy, or two from the same seed. The suffix of --out picks the format."""
+    """Film a checkpoint's policy, or two from the same seed. The suffix of --out picks the format."""
     from emix_cli.spec.layers import parse_assignments
     from emix_cli.storage.folder import find_checkpoint
 

@@ -9,7 +9,7 @@ import torch
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.tasks import Task, TaskSettings, battle_of, find_task, warnings_about, without_state
+from emix_cli.envs.tasks import Task, TaskSettings, as_trained, battle_of, find_task, warnings_about, without_state
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import UsageError
 from emix_cli.evaluation.noise import NO_NOISE, Noise
@@ -61,12 +61,19 @@ def doubts_about(checkpoint: Checkpoint, task: Task) -> list[str]:
     return doubts
 
 
+def policy_of(checkpoint: Checkpoint, device: torch.device) -> Policy:
+    return Policy(checkpoint.agent(device), checkpoint.spec.learner.sampled_evaluation)
+
+
 @dataclass(frozen=True)
 class Player:
     checkpoint: Checkpoint
     task: Task
     env: BatchedEnv
     policy: Policy
+
+    def _watched(self, noise: Noise) -> WatchedPolicy:
+        return WatchedPolicy(self.policy.agent, noise, self.policy.sampled)
 
     def evaluate(
         self, episodes: int, seed: int, noise: Noise = NO_NOISE, surprise: bool = False, trace: bool = False
@@ -78,7 +85,7 @@ class Player:
         return replace(evaluation, checkpoint=self.checkpoint.run_name, step=self.checkpoint.step)
 
     def _evaluate(self, episodes: int, seed: int, noise: Noise, surprise: bool, trace: bool) -> Evaluation:
-        seeds, watched = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), WatchedPolicy(self.policy.agent, noise)
+        seeds, watched = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), self._watched(noise)
         if not (surprise or trace):
             with doing("Scoring", episodes=episodes):
                 return evaluate_policy(self.env, watched if noise else self.policy, seeds, self.task.has_wins)
@@ -107,7 +114,7 @@ class Player:
         meter = SurpriseMeter(self.env.shapes, seed)
         seeds = episode_seeds(seed, Purpose.FITTING, 0, fitting_episodes(self.task.backend))
         with doing("Fitting the model of surprise", episodes=len(seeds)):
-            evaluate_policy(self.env, WatchedPolicy(self.policy.agent, noise), seeds, False, meter.add)
+            evaluate_policy(self.env, self._watched(noise), seeds, False, meter.add)
             meter.fit()
         return meter
 
@@ -117,6 +124,7 @@ class Player:
         seeds, watch = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), LossWatch()
         outcomes: list[Outcome] = []
         while len(outcomes) < episodes:
+            self.policy.seed([seeds[len(outcomes)]])
             [outcome] = play_round(self.env, self.policy, [seeds[len(outcomes)]], lambda *_: None)
             if outcome is None:
                 watch.note_round(0)
@@ -126,14 +134,15 @@ class Player:
 
 def as_played_by(checkpoints: Sequence[Checkpoint], task: Task) -> Task:
     """A policy reads no state. Only a method's own surprise does."""
-    return task if any(map(has_own_surprise, checkpoints)) else without_state(task)
+    reader = next(filter(has_own_surprise, checkpoints), None)
+    return as_trained(task, reader.shapes) if reader else without_state(task)
 
 
 @contextmanager
 def open_player(
     checkpoint: Checkpoint, task: Task, size: int, device: torch.device, filmed: bool = False
 ) -> Iterator[Player]:
-    policy = Policy(checkpoint.agent(device))
+    policy = policy_of(checkpoint, device)
     with closing(as_played_by([checkpoint], task).open(size, filmed, torch.get_num_threads() + helpers())) as env:
         refuse_misfit(checkpoint, task.name, env.shapes)
         yield Player(checkpoint, task, env, policy)

@@ -13,7 +13,8 @@ from emix_cli.errors import UsageError, known_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
 from emix_cli.methods.settings import EpsilonSettings, MethodSettings
 from emix_cli.secrets import concealed
-from emix_cli.settings import parse_yaml, read_yaml
+from emix_cli.settings import parse_yaml
+from emix_cli.spec.config_files import Configs, read_configs
 from emix_cli.spec.origin import Origin, learning_settings
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.pymarl import translated
@@ -124,19 +125,20 @@ def _for_trained_weights(settings: MethodSettings) -> Layer:
     return gentle | ({"epsilon_start": settings.epsilon_end} if isinstance(settings, EpsilonSettings) else {})
 
 
-def resolve_spec(config: Path | None = None, *overrides: Layer, trust: bool = False) -> RunSpec:
+def resolve_spec(config: Configs = None, *overrides: Layer, trust: bool = False) -> RunSpec:
     """Without `trust`, only the `overrides` may name code to import."""
-    written = read_yaml(config) if config else {}
+    files, folder = read_configs(config)
+    written, source = reduce(merge, files, dict[str, Any]()), config if isinstance(config, Path) else "--config"
     for layer in written, *overrides:
         # From here on, no message can show a secret.
         concealed(layer)
     if not (trust or any(layer.get("algo") for layer in overrides)):
-        refuse_untrusted_code(config, "algo", written.get("algo"))
+        refuse_untrusted_code(source, "algo", written.get("algo"))
     in_file, *ours = translated(written, overrides)
-    from_file, chosen = _with_task(in_file, config.parent if config else Path()), merge_layers(*ours)
+    from_file, chosen = _with_task(in_file, folder), merge_layers(*ours)
     named = {"algo": DEFAULT_METHOD, "preset": "fast"} | from_file | chosen
     if not (trust or "env" in chosen):
-        refuse_untrusted_code(config, "env", named.get("env"), merge(from_file, chosen).get("env_args"))
+        refuse_untrusted_code(source, "env", named.get("env"), merge(from_file, chosen).get("env_args"))
     if blank := [key for key in ("algo", "preset") if named[key] is None]:
         raise UsageError(f"{blank[0]} has no value")
     algo, preset_name = method_name(named["algo"]), known_name("preset", str(named["preset"]), PRESET_NAMES)
@@ -155,8 +157,8 @@ def resolve_spec(config: Path | None = None, *overrides: Layer, trust: bool = Fa
     if spec.init:
         picked, usual = _chosen_keys(from_file) | chosen.keys(), _for_trained_weights(spec.learner)
         # The spec of a run that had an init holds its own such values.
-        source = values if from_file.get("init") and _is_whole(from_file) else usual
-        gentle = {key: source[key] for key in usual.keys() - picked}
+        start = values if from_file.get("init") and _is_whole(from_file) else usual
+        gentle = {key: start[key] for key in usual.keys() - picked}
         # Whatever the user does choose for these counts as varied, even the value that other runs have by default.
         defaults = {key: value for key, value in defaults.items() if key not in usual} | gentle
         spec = RunSpec.from_flat(values | gentle | {"origin": origin}, trusted=True)

@@ -29,5 +29,8 @@ class Trust(NamedTuple):
 
 def refuse_untrusted_code(source: object, key: str, name: object, env_args: Any = None) -> None:
     """For a name that only a config or a study gives."""
-    if isinstance(name, str) and ":" in name and not (key == "env" and is_supported_env(name)):
+    if not (isinstance(name, str) and ":" in name):
+        return
+    # The arguments of highway-env can name classes to import.
+    if key != "env" or not is_supported_env(name) or (env_args and name.startswith("highway_env:")):
         raise asking_for_trust(f"{source}: its", key, name, env_args)

@@ -225,7 +225,8 @@ class Trainer:
         size = self.spec.test_episodes
         seeds = episode_seeds(self.spec.seed, Purpose.TEST, len(self.tests) * size, size)
         with self._randomness(2), self._acting(), doing("Testing", episodes=size):
-            return evaluate_policy(self.env, Policy(self.learner.agent), seeds, self.task.has_wins)
+            policy = Policy(self.learner.agent, self.spec.learner.sampled_evaluation)
+            return evaluate_policy(self.env, policy, seeds, self.task.has_wins)
 
     def test_row(self) -> Row:
         counts = {name: getattr(self, name) for name in ("episodes", "lost_episodes", "updates")}

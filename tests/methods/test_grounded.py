@@ -100,5 +100,7 @@ def test_without_wins_a_team_pays_once_its_return_has_stopped_rising_and_while_i
 
 def test_a_team_that_has_never_won_learns_as_qmix_does():
     spec = {"map": "3s_vs_4z", "steps": 3000, "test_every": 3000, "test_episodes": 1, "grad_clip": 1e9}
-    ours, qmix = (load_checkpoint(train(spec_of(algo=algo, **spec), Path(algo)).path) for algo in ("emix-grounded", "qmix"))
+    ours, qmix = (
+        load_checkpoint(train(spec_of(algo=algo, **spec), Path(algo)).path) for algo in ("emix-grounded", "qmix")
+    )
     torch.testing.assert_close(ours.agent_weights, qmix.agent_weights)
