@@ -22,7 +22,7 @@ def test_no_module_imports_itself_through_others():
 def test_a_built_in_method_uses_the_public_interface_and_its_own_networks_alone(algo):
     own_parts = {
         f"emix_cli.networks.{name}" for name in ("critics", "density", "mixers", "moments", "predictor", "surprise")
-    } | {"emix_cli.methods.energy"}
+    } | {"emix_cli.methods.energy", "emix_cli.methods.mastery"}
     for node in ast.walk(ast.parse(inspect.getsource(inspect.getmodule(load_method(algo))))):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("emix_cli") and node.module not in own_parts:
             assert node.module == "emix_cli" and {name.name for name in node.names} <= set(emix_cli.__all__)

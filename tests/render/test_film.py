@@ -10,7 +10,7 @@ from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.scenario import smac_map
 from emix_cli.experience.collector import play_round
 from emix_cli.render.film import MOST_FRAMES, frames_of
-from emix_cli.render.gif import write_gif
+from emix_cli.render.gif import gif_bytes
 from emix_cli.render.glyphs import OUTLINES
 from emix_cli.render.style import AGENT, ENEMY, TRAIL
 from emix_cli.render.takes import Shot, Take
@@ -37,7 +37,7 @@ def test_every_kind_has_a_shape_of_its_own():
 @pytest.mark.parametrize("name", ["MMM2", "1c3s5z", "bane_vs_bane"])
 def test_the_gif_shows_both_sides_and_the_outcome_in_true_colours(name):
     frames = list(frames_of([take_of(name, FirstChoice())]))
-    write_gif(frames, Path("film.gif"))
+    Path("film.gif").write_bytes(gif_bytes(frames))
     written = imageio.imread("film.gif", index=None, mode="RGB")
     assert pixels_of(written[0][52:-80], AGENT) > 200 and pixels_of(written[0][52:-80], ENEMY) > 200
     assert pixels_of(written[0][:52], TRAIL) == 0 < pixels_of(written[-1][:52], TRAIL)

@@ -15,7 +15,8 @@ from emix_cli.sweep.job import Job
 from emix_cli.sweep.runs import _prepared, survey
 from tests.support import EXAMPLES, QUICK, TINY, spec_of, stop_halfway
 
-MINE = "from emix_cli import Vdn\nimport shaping\nclass Mine(Vdn):\n  def loss(self, b): return self.td_loss(b, shaping.of(b))\n"
+MINE = "from emix_cli import Vdn\nimport shaping\nclass Mine(Vdn):\n"
+MINE += "  def loss(self, b): return self.td_loss(b, shaping.of(b))\n"
 
 
 @pytest.fixture
