@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from emix_cli.methods.method import Method as Method
     from emix_cli.methods.method import frozen_copy as frozen_copy
     from emix_cli.methods.optimiser import Optimiser as Optimiser
-    from emix_cli.methods.policy import Policy as Policy
+    from emix_cli.play.policy import Policy as Policy
     from emix_cli.methods.q_learning import QLearning as QLearning
     from emix_cli.methods.qmix import Qmix as Qmix
     from emix_cli.methods.qplex import Qplex as Qplex
@@ -71,7 +71,7 @@ _NAMES_BY_MODULE = {
     "methods.mappo": ["Mappo"],
     "methods.method": ["Method", "frozen_copy"],
     "methods.optimiser": ["Optimiser"],
-    "methods.policy": ["Policy"],
+    "play.policy": ["Policy"],
     "methods.q_learning": ["QLearning"],
     "methods.qmix": ["Qmix"],
     "methods.qplex": ["Qplex"],

@@ -10,7 +10,7 @@ from emix_cli.evaluation.noise import Noise
 from emix_cli.evaluation.play import doubts_about, envs_for, open_player, policy_of, task_for
 from emix_cli.evaluation.scores import Evaluation
 from emix_cli.methods.method import Method
-from emix_cli.methods.policy import Policy
+from emix_cli.play.policy import Policy
 from emix_cli.methods.registry import method_name
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.spec.run_spec import RunSpec

@@ -1,4 +1,4 @@
-# What `emix maps` expects. `python -m tests.published` writes it from docs/results.
+# What `emix maps` expects. `python -m benchmarks.published` writes it from benchmarks/results.
 10m_vs_11m: {seeds: 5, seconds: 66, win_rate: 0.931, mean_return: 19.55}
 1c3s5z: {seeds: 1, seconds: 121, win_rate: 0.999, mean_return: 20.0}
 25m: {seeds: 1, seconds: 337, win_rate: 1.0, mean_return: 20.0}

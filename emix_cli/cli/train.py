@@ -37,7 +37,7 @@ def train(
     force: Annotated[bool, Option("--force", help="Replace a ./ckpt.pt link that emix didn't make.")] = False,
 ) -> None:
     """Train a policy. Later settings win: the preset, then --config, then --set, then named flags."""
-    from emix_cli.settings import read_count
+    from emix_cli.validation import read_count
     from emix_cli.spec.layers import parse_assignments, resolve_spec
     from emix_cli.storage.folder import link_latest
     from emix_cli.training.launch import new_run, resumed_run

@@ -8,8 +8,8 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from emix_cli.envs.battle.env import BattleEnv
-from emix_cli.envs.battle.orders import STOP
-from emix_cli.envs.battle.scenario import Scenario, find_scenario, is_scenario_file
+from emix_cli.envs.battle.rules.orders import STOP
+from emix_cli.envs.battle.scenario.scenario import Scenario, find_scenario, is_scenario_file
 from emix_cli.envs.predator_prey.env import PredatorPreyEnv
 from emix_cli.envs.predator_prey.rules import STAY
 from emix_cli.envs.predator_prey.task import PredatorPrey

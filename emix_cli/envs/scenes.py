@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.envs.battle.scenario import Scenario
+from emix_cli.envs.battle.scenario.scenario import Scenario
 
 
 class BattleScene(NamedTuple):

@@ -9,9 +9,9 @@ from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
 from emix_cli.envs import PREDATOR_PREY_VERSION, SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.battle.scenario import Scenario, battle_names, is_scenario_file, read_scenario, smac_map
+from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, is_scenario_file, read_scenario, smac_map
 from emix_cli.envs.battle.task import SimulatedBattle
-from emix_cli.envs.battle.view import View
+from emix_cli.envs.battle.smac.view import View
 from emix_cli.envs.layout import Layout
 from emix_cli.envs.predator_prey.hunt import VARIANTS, Hunt
 from emix_cli.envs.predator_prey.task import PredatorPrey
@@ -22,7 +22,7 @@ from emix_cli.envs.zoo.task import Chase, ParticleWorld, ZooTask
 from emix_cli.errors import UsageError, known_name
 from emix_cli.files import expanded
 from emix_cli.imports import is_import_name, is_registered_name
-from emix_cli.settings import Settings
+from emix_cli.validation import Settings
 
 OUTSIDE_BACKENDS = "pettingzoo", "gymnasium"
 

@@ -14,7 +14,7 @@ from emix_cli.evaluation.own_surprise import OwnSurpriseReader, has_own_surprise
 from emix_cli.evaluation.play import Player, as_played_by, envs_for, open_player, policy_of, refuse_misfit
 from emix_cli.evaluation.scores import LossWatch
 from emix_cli.evaluation.surprise import SurpriseMeter
-from emix_cli.experience.collector import collect
+from emix_cli.play.rounds import collect
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.methods.global_streams import seeded

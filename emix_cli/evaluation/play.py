@@ -18,11 +18,11 @@ from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
 from emix_cli.evaluation.surprise import SurpriseMeter, fitting_episodes
 from emix_cli.evaluation.traces import joined, refuse_long_trace, trace_of
 from emix_cli.evaluation.watched_policy import WatchedPolicy
-from emix_cli.experience.collector import Outcome, play_round
+from emix_cli.play.rounds import Outcome, play_round
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.methods.global_streams import seeded
-from emix_cli.methods.policy import Policy
+from emix_cli.play.policy import Policy
 from emix_cli.spec.layers import merge, merge_layers, without_fixed_backend
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer

@@ -13,10 +13,10 @@ from emix_cli.envs.base import BatchedEnv, Timestep
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import EmixError
 from emix_cli.evaluation.watched_policy import WatchedPolicy
-from emix_cli.experience.collector import Actor, Outcome, collect, play_round
+from emix_cli.play.rounds import Actor, Outcome, collect, play_round
 from emix_cli.experience.episode import Episode
-from emix_cli.methods.compiled_play import CompiledPlayer, can_play_compiled
-from emix_cli.methods.policy import Policy
+from emix_cli.play.compiled import CompiledPlayer, can_play_compiled
+from emix_cli.play.policy import Policy
 from emix_cli.status import count
 
 MOST_LOSSES_IN_A_ROW = 5

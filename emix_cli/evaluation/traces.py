@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.envs.battle.scenario import Scenario
+from emix_cli.envs.battle.scenario.scenario import Scenario
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.experience.episode import Episode

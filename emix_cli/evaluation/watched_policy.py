@@ -8,8 +8,8 @@ from torch import Tensor
 
 from emix_cli.envs.base import Timestep
 from emix_cli.evaluation.noise import Noise
-from emix_cli.experience.living import Living
-from emix_cli.methods.policy import Policy
+from emix_cli.play.living import Living
+from emix_cli.play.policy import Policy
 from emix_cli.networks.agent import Agent
 
 

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from emix_cli.errors import UsageError
 from emix_cli.experience.episode import Records
-from emix_cli.experience.living import Living, are_available
+from emix_cli.play.living import Living, are_available
 from emix_cli.methods.method import Method
-from emix_cli.methods.policy import Policy
+from emix_cli.play.policy import Policy
 from emix_cli.methods.turn import Turn
 
 

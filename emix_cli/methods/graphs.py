@@ -106,11 +106,11 @@ class Graphs:
             except NoGraph as reason:
                 self._give_up(str(reason))
         if self.failure:
-            return self.method.descend(batch)
+            return self.method.gradient_step(batch)
         padded = PaddedBatch(batch)
         graph = self._graphs.get(shape := (padded.moments, len(padded)))
         if graph is None:
-            return self._descend_and_capture(shape, padded, batch)
+            return self._step_and_capture(shape, padded, batch)
         if graph.unchecked_updates >= UPDATES_BETWEEN_CHECKS:
             return self._check(graph, padded, batch)
         graph.unchecked_updates += 1
@@ -133,33 +133,33 @@ class Graphs:
     def _apart(self) -> Iterator[None]:
         """What the method does in here leaves no trace."""
         method, device = self.method, self._rate.device
-        before, logged = _State(method), method.take_figures()
+        before, logged = _State(method), method.take_metrics()
         try:
             with torch.random.fork_rng([device] if device.type == "cuda" else []):
                 yield
         finally:
             before.restore()
-            method.take_figures()
+            method.take_metrics()
             method.log(**logged)
 
-    def _descend_and_capture(self, shape: tuple[int, int], padded: PaddedBatch, batch: Batch) -> None:
+    def _step_and_capture(self, shape: tuple[int, int], padded: PaddedBatch, batch: Batch) -> None:
         """The real update comes first, since it shows whether a trial would leave any trace on the host."""
-        if changed := self._host.changed_by(lambda: self.method.descend(batch)):
+        if changed := self._host.changed_by(lambda: self.method.gradient_step(batch)):
             return self._give_up(f"its loss changes {changed}, which a graph would not do again")
         method, results = self.method, list[Any]()
 
         def run() -> None:
             with self._host.out_of_reach():
-                method.descend(padded.on_device_only(), self._rate)
-            figures = method.take_figures()
+                method.gradient_step(padded.on_device_only(), self._rate)
+            figures = method.take_metrics()
             gradients = [weight.grad for weight in method.optimiser.parameters if weight.grad is not None]
             results[:] = list(figures), torch.stack(list(figures.values())), gradients
 
         with self._apart():
             try:
                 # This shows which of the batch's tensors the loss reads.
-                method.descend(padded, self._rate)
-                method.take_figures()
+                method.gradient_step(padded, self._rate)
+                method.take_metrics()
                 self._graphs[shape] = _Graph(padded, self._capture(run), *results)
             except NoGraph as reason:
                 self._give_up(str(reason))
@@ -176,11 +176,11 @@ class Graphs:
     def _check(self, graph: _Graph, padded: PaddedBatch, batch: Batch) -> None:
         """The eager update is the one that counts."""
         method = self.method
-        before, earlier = _State(method), method.take_figures()
+        before, earlier = _State(method), method.take_metrics()
         with self._apart():
             figures, after = self._replay(graph, padded), _State(method)
-        method.descend(batch)
-        true_figures, true = method.take_figures(), _State(method)
+        method.gradient_step(batch)
+        true_figures, true = method.take_metrics(), _State(method)
         method.log(**earlier)
         method.log(**true_figures)
         steps, true_steps = (torch._foreach_sub(state.weights, before.weights) for state in (after, true))

@@ -25,7 +25,7 @@ from emix_cli.networks.set_agent import SetAgent
 from emix_cli.secrets import revealed_model
 
 Network = TypeVar("Network", bound=nn.Module)
-Figures = dict[str, Tensor]
+Metrics = dict[str, Tensor]
 
 TARGET = "target_"
 LEAST_REWARD_VARIANCE = 1e-8
@@ -84,7 +84,7 @@ class Method(nn.Module):
         self.agent = make_team(self.make_agent, settings.share_parameters, settings.previous_action, settings.agent_id)
         self.reward_moments = RunningMoments(LEAST_REWARD_VARIANCE) if settings.standardise_rewards else None
         self.step = 0  # environment steps so far
-        self.replayed_descent: Callable[[Batch], None] | None = None  # stands in for `descend` on a GPU
+        self.graphed_step: Callable[[Batch], None] | None = None  # stands in for `gradient_step` on a GPU
         self._logged: dict[str, list[Tensor]] = defaultdict(list)
 
     # What a method may override
@@ -104,14 +104,14 @@ class Method(nn.Module):
         """Hears of each training episode as it is stored. `won` is None on a task with no notion of winning."""
 
     def schedules(self) -> dict[str, float]:
-        """Figures to log that follow from `self.step` alone."""
+        """Metrics to log that follow from `self.step` alone."""
         return {}
 
     def loss(self, batch: Batch) -> Tensor:
         raise UsageError(f"{type(self).__name__} needs a loss or an update of its own")
 
     def update(self, batch: Batch) -> None:
-        (self.replayed_descent or self.descend)(batch)
+        (self.graphed_step or self.gradient_step)(batch)
 
     def surprise_values(self, batch: Batch) -> Tensor:
         """With `shows_surprise`: each agent's surprise [moment, agent] through a batch of one episode."""
@@ -184,12 +184,12 @@ class Method(nn.Module):
         feeding = settings.updates_per_episode, settings.skip_dead_agents, settings.play_ahead
         return Replay(settings.buffer_episodes, max_bytes, *feeding)
 
-    def descend(self, batch: Batch, rate: Tensor | None = None) -> None:
+    def gradient_step(self, batch: Batch, rate: Tensor | None = None) -> None:
         """One step down `loss`. A CUDA graph gives its own `rate`, on the device."""
         loss = self.loss(batch)
         if not isinstance(loss, Tensor) or loss.numel() != 1:
             raise UsageError(f"{type(self).__name__}.loss must give a tensor of one number")
-        norm = self.optimiser.minimise(loss, self.step) if rate is None else self.optimiser.descend(loss, rate)
+        norm = self.optimiser.minimise(loss, self.step) if rate is None else self.optimiser.gradient_step(loss, rate)
         self.log(loss=loss, grad_norm=norm)
 
     def plain_epsilon(self) -> float | None:
@@ -212,7 +212,7 @@ class Method(nn.Module):
         for name, network in self.named_children():
             network.train(is_learning and not name.startswith(TARGET))
 
-    def learn(self, batch: Batch, step: int) -> Figures:
+    def learn(self, batch: Batch, step: int) -> Metrics:
         """One update. Returns what has been logged since the last, still on the device."""
         self.step = step
         if self.reward_moments:
@@ -224,9 +224,9 @@ class Method(nn.Module):
         # Taking part of the move back works alike for every update and every optimiser.
         for weight, start in starts:
             weight.lerp_(start, 1 - share)
-        return self.take_figures()
+        return self.take_metrics()
 
-    def take_figures(self) -> Figures:
+    def take_metrics(self) -> Metrics:
         logged, self._logged = self._logged, defaultdict(list)
         return {name: torch.stack(values).mean() if values[1:] else values[0] for name, values in logged.items()}
 

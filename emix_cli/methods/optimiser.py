@@ -73,12 +73,12 @@ class Optimiser:
 
     def minimise(self, loss: Tensor, step: int) -> Tensor:
         """Move down `loss` once, `step` steps into the run. Returns the gradient's norm before clipping."""
-        return self.descend(loss, self.rate_at(step))
+        return self.gradient_step(loss, self.rate_at(step))
 
     def rate_at(self, step: int) -> float:
         return self.rate * self.settings.rate_share(step)
 
-    def descend(self, loss: Tensor, rate: float | Tensor) -> Tensor:
+    def gradient_step(self, loss: Tensor, rate: float | Tensor) -> Tensor:
         for parameter in self.parameters:
             parameter.grad = None
         loss.backward()  # type: ignore[no-untyped-call]

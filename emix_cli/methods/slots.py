@@ -17,7 +17,7 @@ EMPTY = object()
 _MANAGED = {
     *vars(nn.Module()),
     *("_flat_weights", "_flat_weight_refs", "_flat_weights_names", "_all_weights"),
-    *("optimiser", "replayed_descent", "_logged", "_kept"),
+    *("optimiser", "graphed_step", "_logged", "_kept"),
 }
 
 

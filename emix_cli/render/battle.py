@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from emix_cli.envs.battle import records, terrain
-from emix_cli.envs.battle.catalogue import unit_kinds
+from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.render.glyphs import draw_glyph
 from emix_cli.render.style import (

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from emix_cli.envs.battle.terrain import Terrain
+from emix_cli.envs.battle.scenario.terrain import Terrain
 from emix_cli.envs.scenes import Scene
 from emix_cli.render.surprise import Scales, SurpriseTrace, common_scales
 

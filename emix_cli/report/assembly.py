@@ -8,9 +8,9 @@ from emix_cli.errors import UsageError
 from emix_cli.outputs import Output
 from emix_cli.render.curve import figure_bytes
 from emix_cli.report import exports, tables
-from emix_cli.report.boards import Board, make_boards
+from emix_cli.report.grids import ScoreGrid, make_grids
 from emix_cli.report.comparisons import compare, interquartile_means, refuse_unknown_reference, why_untested
-from emix_cli.report.disturbances import Disturbance, Scorer, disturbed_boards
+from emix_cli.report.disturbances import Disturbance, Scorer, disturbed_grids
 from emix_cli.report.documents import Part, Picture, as_html, as_latex, as_markdown
 from emix_cli.report.figures import Plot, plots_of
 from emix_cli.report.results import LeftOut, Result
@@ -27,40 +27,40 @@ class Report:
     ) -> None:
         self.left_out, self.reference = list(left_out), reference
         self.unscored: list[LeftOut] = []
-        self.robustness: dict[int, Robustness] = {}  # by the board's number
-        self.boards = make_boards(results, self.left_out)
+        self.robustness: dict[int, Robustness] = {}  # by the grid's number
+        self.grids = make_grids(results, self.left_out)
         if reference:
-            refuse_unknown_reference(self.boards, reference)
-        self.comparisons = [compare(board, reference) for board in self.boards]
+            refuse_unknown_reference(self.grids, reference)
+        self.comparisons = [compare(grid, reference) for grid in self.grids]
         self.headlines = [
-            tables.final_scores(board, comparisons, best, why_untested(board, reference, comparisons))
-            for board, comparisons in zip(self.boards, self.comparisons, strict=True)
+            tables.final_scores(grid, comparisons, best, why_untested(grid, reference, comparisons))
+            for grid, comparisons in zip(self.grids, self.comparisons, strict=True)
         ]
 
     def disturb(self, disturbances: list[Disturbance], scorer: Scorer) -> None:
-        twins = disturbed_boards(self.boards, disturbances, scorer, self.unscored)
+        twins = disturbed_grids(self.grids, disturbances, scorer, self.unscored)
         self.robustness = {
-            number: Robustness(self.boards[number], own, self.reference) for number, own in enumerate(twins) if own
+            number: Robustness(self.grids[number], own, self.reference) for number, own in enumerate(twins) if own
         }
 
     def _summary(self) -> list[str]:
         lines = []
-        for board, comparisons in zip(self.boards, self.comparisons, strict=True):
+        for grid, comparisons in zip(self.grids, self.comparisons, strict=True):
             runs, decided = (
-                sum(len(cell.results) for cell in board.cells.values()),
+                sum(len(cell.results) for cell in grid.cells.values()),
                 [c for c in comparisons if c.winner],
             )
-            counts = f"runs: {runs:,}; methods: {len(board.methods)}; tasks: {len(board.tasks)}"
+            counts = f"runs: {runs:,}; methods: {len(grid.methods)}; tasks: {len(grid.tasks)}"
             wins = [f"{c.winner} over {c.other if c.winner == c.method else c.method} on {c.task}" for c in decided]
             named = "; ".join(wins[:MOST_WINS_NAMED]) + "; and more" * (len(wins) > MOST_WINS_NAMED)
             tests = f"Significant in {len(decided)} of {len(comparisons)} tests{': ' * bool(wins)}{named}"
             verdict = tests if comparisons else "Nothing is tested"
-            lines.append(f"{board.kind.measure}, {board.kind.source} ({counts}). {verdict}.")
+            lines.append(f"{grid.kind.measure}, {grid.kind.source} ({counts}). {verdict}.")
         return lines + [f"Runs left out: {len(self.left_out):,}. The last tables say why."] * bool(self.left_out)
 
     @staticmethod
-    def _picture(plot: Plot, board: Board, files: dict[str, bytes]) -> Picture:
-        words = "-".join([plot.name[:60], *(part[:40] for part in board.kind.parts)])
+    def _picture(plot: Plot, grid: ScoreGrid, files: dict[str, bytes]) -> Picture:
+        words = "-".join([plot.name[:60], *(part[:40] for part in grid.kind.parts)])
         path = "figures/" + re.sub(r"[^A-Za-z0-9_-]+", "_", words)
         while f"{path}.png".lower() in map(str.lower, files):
             path += "_"
@@ -76,22 +76,22 @@ class Report:
         parts: list[Part] = []
         details: list[Part] = []
         records: dict[str, list[exports.Record]] = {"results.csv": [], "runs.csv": [], "comparisons.csv": []}
-        for number, (board, comparisons) in enumerate(zip(self.boards, self.comparisons, strict=True)):
-            means = interquartile_means(board)
-            curves, *pictures = (self._picture(plot, board, files) for plot in plots_of(board, means))
+        for number, (grid, comparisons) in enumerate(zip(self.grids, self.comparisons, strict=True)):
+            means = interquartile_means(grid)
+            curves, *pictures = (self._picture(plot, grid, files) for plot in plots_of(grid, means))
             parts += [self.headlines[number], curves]
             if robustness := self.robustness.get(number):
-                details += [robustness.scores(), self._picture(robustness.plot(), board, files), robustness.tests()]
+                details += [robustness.scores(), self._picture(robustness.plot(), grid, files), robustness.tests()]
                 records.setdefault("robustness.csv", []).extend(robustness.records())
-            details += [tables.over_training(board)]
-            details += [tables.measured_surprise(board, "surprise_per_episode", "Surprise an episode", ",.1f")]
-            details += [tables.measured_surprise(board, "surprise_per_step", "Surprise a step", ",.2f")]
-            details += [tables.observed_surprise(board)]
-            details += [tables.across_tasks(board, means), tables.improvement(board, comparisons)]
-            details += [tables.tests(board, comparisons), tables.logged_figures(board), *pictures]
-            records["results.csv"] += exports.cell_records(board)
-            records["runs.csv"] += exports.run_records(board)
-            records["comparisons.csv"] += exports.comparison_records(board, comparisons)
+            details += [tables.over_training(grid)]
+            details += [tables.measured_surprise(grid, "surprise_per_episode", "Surprise an episode", ",.1f")]
+            details += [tables.measured_surprise(grid, "surprise_per_step", "Surprise a step", ",.2f")]
+            details += [tables.observed_surprise(grid)]
+            details += [tables.across_tasks(grid, means), tables.improvement(grid, comparisons)]
+            details += [tables.tests(grid, comparisons), tables.logged_figures(grid), *pictures]
+            records["results.csv"] += exports.cell_records(grid)
+            records["runs.csv"] += exports.run_records(grid)
+            records["comparisons.csv"] += exports.comparison_records(grid, comparisons)
         parts += [*details, tables.omissions(self.left_out), tables.unscored(self.unscored)]
         parts = [part for part in parts if not isinstance(part, Table) or part.rows]
         texts = {
@@ -100,7 +100,7 @@ class Report:
             "report.html": as_html(parts, self._summary()),
         }
         texts |= {name: exports.as_csv(rows) if rows else "" for name, rows in records.items()}
-        texts["marl_eval.json"] = exports.as_marl_eval(self.boards)
+        texts["marl_eval.json"] = exports.as_marl_eval(self.grids)
         return files | {name: text.encode() for name, text in texts.items()}
 
     def write(self, out: Path, force: bool = False) -> None:

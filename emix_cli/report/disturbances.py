@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from emix_cli.envs.battle.scenario import battle_names
+from emix_cli.envs.battle.scenario.scenario import battle_names
 from emix_cli.envs.tasks import map_settings, rules_version
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.noise import NO_NOISE, Noise
 from emix_cli.evaluation.summaries import played_score
-from emix_cli.report.boards import Board, Cell
+from emix_cli.report.grids import ScoreGrid, Cell
 from emix_cli.report.results import LeftOut, Result
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer, digest
@@ -94,21 +94,21 @@ class Scorer(NamedTuple):
         return played_score(checkpoint, task, trial.episodes, disturbance.noise)
 
 
-def disturbed_boards(
-    boards: list[Board], disturbances: list[Disturbance], scorer: Scorer, unscored: list[LeftOut]
-) -> list[list[tuple[Disturbance, Board]]]:
-    """For each board, its twins with other scores. Runs that can't be played are added to `unscored`."""
-    twins: list[list[tuple[Disturbance, Board]]] = [[] for _ in boards]
+def disturbed_grids(
+    grids: list[ScoreGrid], disturbances: list[Disturbance], scorer: Scorer, unscored: list[LeftOut]
+) -> list[list[tuple[Disturbance, ScoreGrid]]]:
+    """For each grid, its twins with other scores. Runs that can't be played are added to `unscored`."""
+    twins: list[list[tuple[Disturbance, ScoreGrid]]] = [[] for _ in grids]
     for disturbance in disturbances:
-        for board, own in zip(boards, twins, strict=True):
+        for grid, own in zip(grids, twins, strict=True):
             cells: dict[tuple[str, str], Cell] = {}
-            for place, result in ((place, result) for place, cell in board.cells.items() for result in cell.results):
+            for place, result in ((place, result) for place, cell in grid.cells.items() for result in cell.results):
                 try:
                     scored = result._replace(score=scorer(result, disturbance))
                     cells.setdefault(place, Cell()).results.append(scored)
                 except (EmixError, OSError) as error:
                     unscored.append(LeftOut(result.name, f"{disturbance.title}: {error}"))
-            own += [(disturbance, replace(board, cells=cells))] * bool(cells)
+            own += [(disturbance, replace(grid, cells=cells))] * bool(cells)
         if not any(own and own[-1][0] is disturbance for own in twins):
             raise UsageError(f"no run can be scored; {unscored[-1].name}: {unscored[-1].reason}")
     return twins

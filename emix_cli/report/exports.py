@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from emix_cli.errors import printable
-from emix_cli.report.boards import Board
+from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.comparisons import Comparison
 from emix_cli.report.results import Result
 from emix_cli.report.statistics import mean_and_deviation
@@ -37,15 +37,15 @@ def _moments(name: str, values: list[float | None]) -> Record:
     return {f"{name}_mean": mean, f"{name}_std": deviation}
 
 
-def kind_of(board: Board) -> Record:
-    return {key: value for key, value in board.kind._asdict().items() if key not in ("recipe", "scoring")}
+def kind_of(grid: ScoreGrid) -> Record:
+    return {key: value for key, value in grid.kind._asdict().items() if key not in ("recipe", "scoring")}
 
 
-def cell_records(board: Board) -> Iterator[Record]:
-    for method in board.methods:
-        for task, cell in board.column(method).items():
+def cell_records(grid: ScoreGrid) -> Iterator[Record]:
+    for method in grid.methods:
+        for task, cell in grid.column(method).items():
             yield (
-                {"task": task, "method": method, **kind_of(board)}
+                {"task": task, "method": method, **kind_of(grid)}
                 | {"steps": cell.spec.steps, "seeds": len(cell.results)}
                 | _moments("final", cell.scores.tolist())
                 | _moments("over_training", [result.over_training for result in cell.results])
@@ -56,11 +56,11 @@ def cell_records(board: Board) -> Iterator[Record]:
             )
 
 
-def run_records(board: Board) -> Iterator[Record]:
-    for (task, method), cell in sorted(board.cells.items()):
+def run_records(grid: ScoreGrid) -> Iterator[Record]:
+    for (task, method), cell in sorted(grid.cells.items()):
         for result in cell.results:
             yield (
-                {"task": task, "method": method, **kind_of(board), "run": result.name, "seed": result.spec.seed}
+                {"task": task, "method": method, **kind_of(grid), "run": result.name, "seed": result.spec.seed}
                 | {"steps": result.spec.steps, "seconds": result.summary.seconds}
                 | result.score.model_dump(exclude=MEASURED_SURPRISE)
                 | {"over_training": result.over_training, "recipe": result.spec.origin.recipe}
@@ -68,13 +68,13 @@ def run_records(board: Board) -> Iterator[Record]:
             )
 
 
-def comparison_records(board: Board, comparisons: list[Comparison]) -> Iterator[Record]:
+def comparison_records(grid: ScoreGrid, comparisons: list[Comparison]) -> Iterator[Record]:
     """The reference's column stands twice, since scripts know it as "emix"."""
     for comparison in comparisons:
         fields = {"emix" if key == "method" else key: value for key, value in comparison._asdict().items()}
-        recipe = board.cells[comparison.task, comparison.method].spec.origin.recipe
+        recipe = grid.cells[comparison.task, comparison.method].spec.origin.recipe
         yield (
-            fields | {"winner": comparison.winner} | kind_of(board) | {"reference": comparison.method, "recipe": recipe}
+            fields | {"winner": comparison.winner} | kind_of(grid) | {"reference": comparison.method, "recipe": recipe}
         )
 
 
@@ -96,15 +96,15 @@ def _marl_eval_run(result: Result, n_tests: int) -> Record:
     return run | {"absolute_metrics": calibration | {name: [getattr(score, key)] for name, key in keys.items()}}
 
 
-def as_marl_eval(boards: list[Board]) -> str:
+def as_marl_eval(grids: list[ScoreGrid]) -> str:
     """Environment, task, method, run, test. An environment has one axis, so it holds one table's runs of one budget."""
     content: Record = {}
-    for board in boards:
-        budgets = {cell.spec.steps for cell in board.cells.values()}
+    for grid in grids:
+        budgets = {cell.spec.steps for cell in grid.cells.values()}
         for steps in sorted(budgets):
-            cells = {place: cell for place, cell in sorted(board.cells.items()) if cell.spec.steps == steps}
+            cells = {place: cell for place, cell in sorted(grid.cells.items()) if cell.spec.steps == steps}
             n_tests = min(len(result.summary.curve.step) for cell in cells.values() for result in cell.results)
-            tasks = content.setdefault("-".join([*board.kind.parts, *[str(steps)] * (len(budgets) > 1)]), {})
+            tasks = content.setdefault("-".join([*grid.kind.parts, *[str(steps)] * (len(budgets) > 1)]), {})
             for (task, method), cell in cells.items():
                 runs = {f"run_{n}": _marl_eval_run(result, n_tests) for n, result in enumerate(cell.results, 1)}
                 # marl-eval refuses a comma in a method's name.

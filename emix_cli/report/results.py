@@ -11,7 +11,7 @@ from emix_cli.envs.tasks import rules_version
 from emix_cli.errors import EmixError, UsageError, command, known_name
 from emix_cli.evaluation.summaries import default_episodes, summarise
 from emix_cli.report.statistics import Values
-from emix_cli.settings import Settings
+from emix_cli.validation import Settings
 from emix_cli.spec.origin import Origin, has_changed_code
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec

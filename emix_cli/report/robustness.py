@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from emix_cli.report import exports, tables
-from emix_cli.report.boards import Board
+from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.comparisons import bold_cells, compare
 from emix_cli.report.disturbances import OTHER_BATTLE, Disturbance
 from emix_cli.report.figures import Plot, add_legend, pens_of
@@ -17,18 +17,18 @@ UNDISTURBED = "None"
 
 
 class Robustness:
-    def __init__(self, board: Board, twins: list[tuple[Disturbance, Board]], reference: str | None) -> None:
-        self.board, self.twins = board, twins
-        self.levels = [(UNDISTURBED, board), *((disturbance.title, twin) for disturbance, twin in twins)]
-        self.comparisons = [compare(twin, reference or board.default_reference) for _, twin in self.levels]
+    def __init__(self, grid: ScoreGrid, twins: list[tuple[Disturbance, ScoreGrid]], reference: str | None) -> None:
+        self.grid, self.twins = grid, twins
+        self.levels = [(UNDISTURBED, grid), *((disturbance.title, twin) for disturbance, twin in twins)]
+        self.comparisons = [compare(twin, reference or grid.default_reference) for _, twin in self.levels]
 
     def scores(self) -> Table:
-        board, rows = self.board, []
-        for task in board.tasks:
+        grid, rows = self.grid, []
+        for task in grid.tasks:
             for (title, twin), comparisons in zip(self.levels, self.comparisons, strict=True):
                 if task in twin.tasks:
                     bold = bold_cells(comparisons)
-                    texts = ((Bold if (task, m) in bold else str)(self._text(twin, task, m)) for m in board.methods)
+                    texts = ((Bold if (task, m) in bold else str)(self._text(twin, task, m)) for m in grid.methods)
                     rows.append([task, title, *texts])
         counts = sorted({r.score.episodes for _, twin in self.twins for c in twin.cells.values() for r in c.results})
         note = (
@@ -36,26 +36,26 @@ class Robustness:
             "standard deviation over seeds (seeds). Action noise is the chance of a random action, and observation "
             "noise the deviation of Gaussian noise in each feature. Bold marks a cell that wins all its tests."
         )
-        title = f"{board.kind.measure} under disturbance: {board.kind.source}"
-        return Table(title, note, ["Task", "Disturbance", *board.methods], rows, 2)
+        title = f"{grid.kind.measure} under disturbance: {grid.kind.source}"
+        return Table(title, note, ["Task", "Disturbance", *grid.methods], rows, 2)
 
     @staticmethod
-    def _text(board: Board, task: str, method: str) -> str:
-        if not (cell := board.cells.get((task, method))):
+    def _text(grid: ScoreGrid, task: str, method: str) -> str:
+        if not (cell := grid.cells.get((task, method))):
             return MISSING
-        return f"{tables.spread((board.kind.scale * cell.scores).tolist(), board.form(task))} ({len(cell.results)})"
+        return f"{tables.spread((grid.kind.scale * cell.scores).tolist(), grid.form(task))} ({len(cell.results)})"
 
     def tests(self) -> Table:
         each = [(title, tables.tests(twin, c)) for (title, twin), c in zip(self.levels, self.comparisons, strict=True)]
         rows = sorted(
             ([row[0], title, *row[1:]] for title, table in each[1:] for row in table.rows), key=lambda r: r[0]
         )
-        first, title = each[0][1], f"Mann-Whitney tests under disturbance: {self.board.kind.source}"
+        first, title = each[0][1], f"Mann-Whitney tests under disturbance: {self.grid.kind.source}"
         note = f"{first.note} Each level is adjusted by itself."
         return Table(title, note, ["Task", "Disturbance", *first.header[1:]], rows, 4)
 
     def records(self) -> Iterator[dict[str, Any]]:
-        for family, level, twin in [(UNDISTURBED, 0, self.board), *((d.family, d.level, t) for d, t in self.twins)]:
+        for family, level, twin in [(UNDISTURBED, 0, self.grid), *((d.family, d.level, t) for d, t in self.twins)]:
             for (task, method), cell in sorted(twin.cells.items()):
                 for result in cell.results:
                     run = {"task": task, "method": method, **exports.kind_of(twin), "run": result.name}
@@ -63,23 +63,23 @@ class Robustness:
                     yield run | {"seed": result.spec.seed, "disturbance": family, "level": level} | score
 
     def plot(self) -> Plot:
-        board, pens = self.board, pens_of(self.board)
+        grid, pens = self.grid, pens_of(self.grid)
         families = list(dict.fromkeys(disturbance.family for disturbance, _ in self.twins))
-        tasks = [task for task in board.tasks if any(task in twin.tasks for _, twin in self.twins)]
+        tasks = [task for task in grid.tasks if any(task in twin.tasks for _, twin in self.twins)]
         figure = Figure((max(3.8 * len(families), 7), 2.5 * len(tasks) + 1), 110, layout="constrained")
-        figure.suptitle(f"Under disturbance: {board.kind.source}", parse_math=False)
+        figure.suptitle(f"Under disturbance: {grid.kind.source}", parse_math=False)
         grid = figure.subplots(len(tasks), len(families), sharey="row", squeeze=False)
         for panels, task in zip(grid, tasks, strict=True):
-            panels[0].set_ylabel(board.kind.measure)
+            panels[0].set_ylabel(grid.kind.measure)
             for axes, family in zip(panels, families, strict=True):
-                levels = [(0, board), *((d.level, twin) for d, twin in self.twins if d.family == family)]
+                levels = [(0, grid), *((d.level, twin) for d, twin in self.twins if d.family == family)]
                 is_named = family == OTHER_BATTLE
                 places = np.arange(len(levels)) if is_named else np.array([level for level, _ in levels], float)
-                for number, method in enumerate(board.methods):
+                for number, method in enumerate(grid.methods):
                     cells = [twin.cells.get((task, method)) for _, twin in levels]
-                    scores = [board.kind.scale * cell.scores if cell else np.array([np.nan]) for cell in cells]
+                    scores = [grid.kind.scale * cell.scores if cell else np.array([np.nan]) for cell in cells]
                     # Side by side, or the bars would hide each other.
-                    shifted = places + (number - (len(board.methods) - 1) / 2) * places[-1] * (
+                    shifted = places + (number - (len(grid.methods) - 1) / 2) * places[-1] * (
                         0.05 if is_named else 0.01
                     )
                     deviations = [each.std(ddof=1) if len(each) > 1 else 0 for each in scores]
@@ -90,8 +90,8 @@ class Robustness:
                     axes.set_xticks(places, ["its own", *(level for level, _ in levels[1:])], parse_math=False)
                     axes.margins(x=0.3)
                 axes.set_title(task, parse_math=False, fontsize="medium")
-                axes.set(xlabel=family, ylim=(-3, 103) if board.kind.metric == "win_rate" else None)
+                axes.set(xlabel=family, ylim=(-3, 103) if grid.kind.metric == "win_rate" else None)
                 axes.spines[["top", "right"]].set_visible(False)
                 axes.grid(alpha=0.3)
-        add_legend(figure, board.methods, pens, 3)
+        add_legend(figure, grid.methods, pens, 3)
         return Plot("robustness", "Under disturbance. Points are means over seeds, and bars one deviation.", figure)

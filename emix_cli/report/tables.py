@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from emix_cli.render.style import figure_title
-from emix_cli.report.boards import Board, Cell
+from emix_cli.report.grids import ScoreGrid, Cell
 from emix_cli.report.comparisons import LEVEL, Comparison, bold_cells, improvements
 from emix_cli.report.results import LeftOut
 from emix_cli.report.statistics import Estimate, mean_and_deviation
@@ -36,26 +36,26 @@ def spread(values: Sequence[float | None], form: str) -> str:
     return " ± ".join(format(part, form) for part in mean_and_deviation(values) if part is not None) or MISSING
 
 
-def _by_task_and_method(board: Board, title: str, note: str, text_of: Callable[[str, str, Cell], str]) -> Table:
+def _by_task_and_method(grid: ScoreGrid, title: str, note: str, text_of: Callable[[str, str, Cell], str]) -> Table:
     rows = [
         [
             task,
-            *(text_of(task, m, board.cells[task, m]) if (task, m) in board.cells else MISSING for m in board.methods),
+            *(text_of(task, m, grid.cells[task, m]) if (task, m) in grid.cells else MISSING for m in grid.methods),
         ]
-        for task in board.tasks
+        for task in grid.tasks
     ]
-    return Table(f"{title}: {board.kind.source}", note, ["Task", *board.methods], rows)
+    return Table(f"{title}: {grid.kind.source}", note, ["Task", *grid.methods], rows)
 
 
-def final_scores(board: Board, comparisons: list[Comparison], best: bool, untested: list[str]) -> Table:
+def final_scores(grid: ScoreGrid, comparisons: list[Comparison], best: bool, untested: list[str]) -> Table:
     bold = bold_cells(comparisons)
 
     def text_of(task: str, method: str, cell: Cell) -> str:
-        score = spread((board.kind.scale * cell.scores).tolist(), board.form(task))
+        score = spread((grid.kind.scale * cell.scores).tolist(), grid.form(task))
         text = f"{score} ({len(cell.results)} \N{MULTIPLICATION SIGN} {short_count(cell.spec.steps)})"
         return Bold(text) if (task, method) in bold else text
 
-    first = next(iter(board.cells.values())).results[0]
+    first = next(iter(grid.cells.values())).results[0]
     scored = f"{'best' if best else 'last'} checkpoint on {first.score.episodes:,} fresh"
     if not first.is_fresh:
         scored = f"last evaluation during training, of {first.score.episodes:,}"
@@ -64,21 +64,21 @@ def final_scores(board: Board, comparisons: list[Comparison], best: bool, untest
         "episodes: mean ± standard deviation over seeds (seeds \N{MULTIPLICATION SIGN} steps). Bold marks a cell that "
         f"wins all its Mann-Whitney tests at the {LEVEL:.0%} level."
     )
-    remarks = [f"Every run that uses them has {', '.join(as_assignments(board.common))}."] * bool(board.common)
-    for name, recipe in board.recipes.items():
+    remarks = [f"Every run that uses them has {', '.join(as_assignments(grid.common))}."] * bool(grid.common)
+    for name, recipe in grid.recipes.items():
         remarks.append(f"{name} sets {', '.join(as_assignments(recipe)) or 'none of the settings that differ'}.")
-    return _by_task_and_method(board, board.kind.measure, " ".join([note, *remarks, *untested]), text_of)
+    return _by_task_and_method(grid, grid.kind.measure, " ".join([note, *remarks, *untested]), text_of)
 
 
-def over_training(board: Board) -> Table:
+def over_training(grid: ScoreGrid) -> Table:
     def text_of(task: str, method: str, cell: Cell) -> str:
-        return spread([board.kind.scale * result.over_training for result in cell.results], board.form(task))
+        return spread([grid.kind.scale * result.over_training for result in cell.results], grid.form(task))
 
     note = "The area under each run's curve of tests, over its length. Higher means that it learned sooner."
-    return _by_task_and_method(board, f"{board.kind.measure}, averaged over training", note, text_of)
+    return _by_task_and_method(grid, f"{grid.kind.measure}, averaged over training", note, text_of)
 
 
-def measured_surprise(board: Board, key: str, title: str, form: str) -> Table:
+def measured_surprise(grid: ScoreGrid, key: str, title: str, form: str) -> Table:
     """Empty where no run has it."""
 
     def text_of(task: str, method: str, cell: Cell) -> str:
@@ -88,29 +88,29 @@ def measured_surprise(board: Board, key: str, title: str, form: str) -> Table:
         "The squared error of a fresh model that predicts each agent's next observation, deaths included, summed "
         "over the team. It is fitted to other episodes of the same policy."
     )
-    table = _by_task_and_method(board, title, note, text_of)
+    table = _by_task_and_method(grid, title, note, text_of)
     return table._replace(rows=[row for row in table.rows if set(row[1:]) != {MISSING}])
 
 
-def observed_surprise(board: Board) -> Table:
+def observed_surprise(grid: ScoreGrid) -> Table:
     def text_of(task: str, method: str, cell: Cell) -> str:
         return spread([result.score.observed_surprise for result in cell.results], ".3f")
 
     note = (
         "The mean squared change in a living agent's observation. It counts the agent's own walking, and skips deaths."
     )
-    return _by_task_and_method(board, "Observed surprise", note, text_of)
+    return _by_task_and_method(grid, "Observed surprise", note, text_of)
 
 
-def logged_figures(board: Board) -> Table:
+def logged_figures(grid: ScoreGrid) -> Table:
     rows = [
         [figure_title(figure), method, task, spread([result.last_logged(figure) for result in cell.results], "z.4g")]
-        for figure, methods in board.methods_logging().items()
+        for figure, methods in grid.methods_logging().items()
         for method in methods
-        for task, cell in board.column(method).items()
+        for task, cell in grid.column(method).items()
     ]
     note = "What each method logged of its own, at the end of training: mean ± standard deviation over seeds."
-    return Table(f"Logged figures: {board.kind.source}", note, ["Figure", "Method", "Task", "Value"], rows, 3)
+    return Table(f"Logged figures: {grid.kind.source}", note, ["Figure", "Method", "Task", "Value"], rows, 3)
 
 
 def _estimate_cells(estimate: Estimate, form: str) -> list[str]:
@@ -118,35 +118,35 @@ def _estimate_cells(estimate: Estimate, form: str) -> list[str]:
     return [format(estimate.value, form), interval]
 
 
-def across_tasks(board: Board, means: dict[str, Estimate]) -> Table:
+def across_tasks(grid: ScoreGrid, means: dict[str, Estimate]) -> Table:
     note = "The mean of the middle half of all runs, for methods that have every task, with a stratified bootstrap."
-    if board.kind.metric != "win_rate":
+    if grid.kind.metric != "win_rate":
         note += " Returns are scaled from 0 for a task's worst run to 100 for its best."
     rows = [[method, *_estimate_cells(estimate, "z.1f")] for method, estimate in means.items()]
-    return Table(f"Interquartile mean: {board.kind.source}", note, ["Method", "Mean", "95% interval"], rows)
+    return Table(f"Interquartile mean: {grid.kind.source}", note, ["Method", "Mean", "95% interval"], rows)
 
 
-def improvement(board: Board, comparisons: list[Comparison]) -> Table:
+def improvement(grid: ScoreGrid, comparisons: list[Comparison]) -> Table:
     rows = [
         [*pair, str(n_tasks), *_estimate_cells(estimate, ".2f")]
-        for pair, (n_tasks, estimate) in improvements(board, comparisons).items()
+        for pair, (n_tasks, estimate) in improvements(grid, comparisons).items()
     ]
     note = "The chance that a run of the first beats one of the second, on a task picked at random. 0.5 is no gain."
     header = ["Method", "Against", "Tasks", "Probability", "95% interval"]
-    return Table(f"Probability of improvement: {board.kind.source}", note, header, rows, 2)
+    return Table(f"Probability of improvement: {grid.kind.source}", note, header, rows, 2)
 
 
-def tests(board: Board, comparisons: list[Comparison]) -> Table:
+def tests(grid: ScoreGrid, comparisons: list[Comparison]) -> Table:
     rows = []
     for c in comparisons:
-        difference = (Bold if c.winner else str)(format(board.kind.scale * c.difference, "+" + board.form(c.task)))
+        difference = (Bold if c.winner else str)(format(grid.kind.scale * c.difference, "+" + grid.form(c.task)))
         rows.append([c.task, c.method, c.other, difference, f"{c.p_value:.3f}", f"{c.adjusted_p_value:.3f}"])
     note = (
         "Two-sided, on final scores and equal settings, adjusted within each task by Benjamini and Hochberg's method. "
         "Three seeds a side can't show a difference."
     )
     header = ["Task", "Method", "Against", "Difference", "p", "Adjusted p"]
-    return Table(f"Mann-Whitney tests: {board.kind.source}", note, header, rows, 3)
+    return Table(f"Mann-Whitney tests: {grid.kind.source}", note, header, rows, 3)
 
 
 def omissions(left_out: list[LeftOut]) -> Table:

@@ -13,7 +13,7 @@ from emix_cli.errors import UsageError, known_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
 from emix_cli.methods.settings import EpsilonSettings, MethodSettings
 from emix_cli.secrets import concealed
-from emix_cli.settings import parse_yaml
+from emix_cli.validation import parse_yaml
 from emix_cli.spec.config_files import Configs, read_configs
 from emix_cli.spec.origin import Origin, learning_settings
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from emix_cli.settings import Settings, read_yaml
+from emix_cli.validation import Settings, read_yaml
 from emix_cli.spec.presets import PRESETS
 
 MEASURED = PRESETS / "measured.yaml"

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from emix_cli.envs.tasks import TaskSettings
-from emix_cli.settings import Settings
+from emix_cli.validation import Settings
 from emix_cli.sources import code_digest
 from emix_cli.spec.presets import Layer
 

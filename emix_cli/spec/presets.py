@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from emix_cli.imports import is_registered_name
-from emix_cli.settings import read_yaml
+from emix_cli.validation import read_yaml
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the presets inside the package; a checkout keeps them beside it.

@@ -11,7 +11,7 @@ from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.errors import UsageError, nearest_name
 from emix_cli.imports import is_registered_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
-from emix_cli.settings import read_count
+from emix_cli.validation import read_count
 from emix_cli.spec import pymarl_keys as table
 from emix_cli.spec.origin import as_assignments
 from emix_cli.spec.presets import Layer, read_preset

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from emix_cli.envs.battle.scenario import Scenario, smac_map, smacv2_names
+from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map, smacv2_names
 from emix_cli.errors import UsageError
-from emix_cli.settings import Settings
+from emix_cli.validation import Settings
 from emix_cli.spec.presets import Layer
 
 RACES = "protoss", "terran", "zerg"

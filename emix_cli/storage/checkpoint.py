@@ -19,7 +19,7 @@ from emix_cli.files import write_atomically
 from emix_cli.methods.method import make_learner
 from emix_cli.methods.registry import BUILT_IN, method_name
 from emix_cli.networks.agent import Agent
-from emix_cli.settings import Settings, refuse_sprawling
+from emix_cli.validation import Settings, refuse_sprawling
 from emix_cli.sources import DIGITS
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.run_spec import RunSpec

@@ -7,7 +7,7 @@ from typing import Any
 
 from emix_cli.envs.tasks import backend_of
 from emix_cli.errors import known_name
-from emix_cli.settings import read_yaml
+from emix_cli.validation import read_yaml
 from emix_cli.spec.origin import learning_settings
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset
 

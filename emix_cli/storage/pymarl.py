@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from emix_cli.envs import SIMULATOR_VERSION
-from emix_cli.envs.battle.scenario import battle_names, smac_map
+from emix_cli.envs.battle.scenario.scenario import battle_names, smac_map
 from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.tasks import Task

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from emix_cli.errors import DamagedFile, UsageError
 from emix_cli.secrets import concealed
-from emix_cli.settings import Settings
+from emix_cli.validation import Settings
 from emix_cli.storage.checksums import read_json, write_sealed
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import stored_spec

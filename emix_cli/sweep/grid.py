@@ -12,13 +12,13 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from emix_cli.envs.battle.scenario import is_scenario_file
+from emix_cli.envs.battle.scenario.scenario import is_scenario_file
 from emix_cli.envs.predator_prey.hunt import VARIANTS
 from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.files import expanded
 from emix_cli.methods.registry import DEFAULT_METHOD, method_name
 from emix_cli.secrets import as_variables, concealed
-from emix_cli.settings import Settings, parse_yaml, read_yaml
+from emix_cli.validation import Settings, parse_yaml, read_yaml
 from emix_cli.spec.layers import merge, nested, resolve_spec, split_assignments
 from emix_cli.spec.origin import OPERATIONAL_KEYS, as_assignments, task_options, varied_settings
 from emix_cli.spec.presets import PRESETS, Layer

@@ -12,7 +12,7 @@ from torch import Tensor
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.scores import evaluate_policy
 from emix_cli.methods.method import TARGET, Method, build_method
-from emix_cli.methods.policy import Policy
+from emix_cli.play.policy import Policy
 from emix_cli.methods.registry import method_name
 from emix_cli.spec.layers import merge_layers, resolve_spec
 from emix_cli.spec.presets import Layer

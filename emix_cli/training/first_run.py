@@ -13,7 +13,7 @@ from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
-from emix_cli.methods.compiled_play import CompiledPlayer
+from emix_cli.play.compiled import CompiledPlayer
 from emix_cli.methods.method import make_learner
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.status import doing

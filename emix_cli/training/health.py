@@ -6,7 +6,7 @@ import time
 from importlib.metadata import version
 
 from emix_cli import __version__
-from emix_cli.envs.battle.scenario import map_names
+from emix_cli.envs.battle.scenario.scenario import map_names
 from emix_cli.envs.starcraft.installation import SMACV2_MAP, Finding, check_game, check_maps, check_smac
 
 # Each extra's import name, and what it is for.

@@ -24,7 +24,7 @@ from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
 from emix_cli.training.first_run import compile_on_two_cores
 from emix_cli.training.hardware import pick_device, use_threads
-from emix_cli.training.keeper import Keeper
+from emix_cli.training.recorder import RunRecorder
 from emix_cli.training.memory import refuse_what_cannot_fit
 from emix_cli.training.progress import Observer, Progress
 from emix_cli.training.stopping import StopRequests
@@ -44,10 +44,10 @@ def refuse_unfit_start(checkpoint: Checkpoint, spec: RunSpec, shapes: Shapes) ->
         raise UsageError(f"the agent in {spec.init} is another network than that of {spec.algo}")
 
 
-def _begin(keeper: Keeper) -> str | None:
+def _begin(recorder: RunRecorder) -> str | None:
     """Returns the version of the rules under which the first weights were trained."""
-    trainer, spec = keeper.trainer, keeper.trainer.spec
-    if keeper.take_up():
+    trainer, spec = recorder.trainer, recorder.trainer.spec
+    if recorder.take_up():
         return trainer.starts[-1]["backend_version"] if trainer.starts else None
     if not spec.init:
         return None
@@ -59,39 +59,39 @@ def _begin(keeper: Keeper) -> str | None:
     return checkpoint.rules_like(trainer.task)
 
 
-def _loop(keeper: Keeper, stops: StopRequests, report: Callable[[], None]) -> None:
-    trainer, first_step, is_noted = keeper.trainer, keeper.trainer.step, False
-    with closing(EventLog(keeper.folder.events if trainer.spec.tensorboard else None, trainer.tests)) as events:
+def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]) -> None:
+    trainer, first_step, is_noted = recorder.trainer, recorder.trainer.step, False
+    with closing(EventLog(recorder.folder.events if trainer.spec.tensorboard else None, trainer.tests)) as events:
         while trainer.test_is_due or trainer.step < trainer.spec.learner.steps:
             # A method of the user's may change as it acts, so a stop in there goes back to an earlier round.
-            with nullcontext() if trainer.spec.algo in BUILT_IN else keeper.snapshots.changing():
+            with nullcontext() if trainer.spec.algo in BUILT_IN else recorder.snapshots.changing():
                 row = trainer.test_row() if trainer.test_is_due else None
                 if row is None:
                     playing = trainer.play()
-                    with keeper.snapshots.changing():
+                    with recorder.snapshots.changing():
                         trainer.learn(playing)
             with stops.held():
                 if not is_noted:
                     # Only now, since a game tells its version once it has been launched.
-                    keeper.note_start(
+                    recorder.note_start(
                         describe_start(trainer.task.backend, trainer.env.version, trainer.device, first_step)
                     )
                     is_noted = True
                 if row is None:
-                    keeper.snapshots.after_round()
+                    recorder.snapshots.after_round()
                 else:
-                    with keeper.snapshots.changing():
-                        keeper.keep_test(row)
+                    with recorder.snapshots.changing():
+                        recorder.keep_test(row)
                     events.add(row)
             report()
 
 
-def _finish(keeper: Keeper) -> None:
-    trainer, spec = keeper.trainer, keeper.trainer.spec
+def _finish(recorder: RunRecorder) -> None:
+    trainer, spec = recorder.trainer, recorder.trainer.spec
     with doing("Saving"):
-        keeper.snapshots.mark()
-        keeper.snapshots.save(with_replay=spec.keep_replay)
-        draw_curve(trainer.tests, f"{spec.method_title} on {spec.task.name}", spec.task.backend, keeper.folder.curve)
+        recorder.snapshots.mark()
+        recorder.snapshots.save(with_replay=spec.keep_replay)
+        draw_curve(trainer.tests, f"{spec.method_title} on {spec.task.name}", spec.task.backend, recorder.folder.curve)
     if not trainer.updates:
         note(
             "the run made no update, so its policy is untrained: it ended before it had a batch of "
@@ -107,8 +107,8 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
     with closing(task.open(spec.envs, processes=threads)) as env:
         refuse_what_cannot_fit(spec, env.shapes)
         trainer = Trainer(spec, env, device, started)
-        keeper = Keeper(folder, trainer)
-        trained_under = _begin(keeper)
+        recorder = RunRecorder(folder, trainer)
+        trained_under = _begin(recorder)
         folder.write_spec(trainer.spec)
 
         def report() -> None:
@@ -126,18 +126,18 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
                 env.remarks() if isinstance(env, WorkerEnv) else []
             ):
                 note(text)
-            _loop(keeper, stops, report)
+            _loop(recorder, stops, report)
         except KeyboardInterrupt:
             with doing("Saving"):
-                keeper.snapshots.save_at_a_stop()
+                recorder.snapshots.save_at_a_stop()
             raise
         except Exception:
             # The first cause matters more than a failure to save, which it may have brought about.
             with suppress(Exception), stops.held():
-                keeper.snapshots.save_at_a_stop()
+                recorder.snapshots.save_at_a_stop()
             raise
         with stops.held():
-            _finish(keeper)
+            _finish(recorder)
 
 
 def train_in(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None = None) -> None:

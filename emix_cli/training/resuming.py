@@ -4,7 +4,7 @@ from emix_cli.envs.tasks import backend_of
 from emix_cli.errors import UsageError, unknown_name
 from emix_cli.methods.registry import method_name
 from emix_cli.secrets import concealed
-from emix_cli.settings import read_count
+from emix_cli.validation import read_count
 from emix_cli.spec.layers import merge
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.presets import Layer

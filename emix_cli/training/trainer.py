@@ -18,18 +18,18 @@ from emix_cli.envs.tasks import has_wins
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
 from emix_cli.experience.batch import Batch
-from emix_cli.experience.collector import Outcome, collect
+from emix_cli.play.rounds import Outcome, collect
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.resident import fits_on, make_resident
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.experience.store import ReplayStore
-from emix_cli.methods.compiled_play import CompiledPlayer, can_play_compiled
+from emix_cli.play.compiled import CompiledPlayer, can_play_compiled
 from emix_cli.methods.devices import MixedDevices, on_the_cpu
 from emix_cli.methods.explorer import Explorer
 from emix_cli.methods.global_streams import seeded
 from emix_cli.methods.graphs import Graphs
-from emix_cli.methods.method import Figures, make_learner
-from emix_cli.methods.policy import Policy
+from emix_cli.methods.method import Metrics, make_learner
+from emix_cli.play.policy import Policy
 from emix_cli.methods.registry import BUILT_IN
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import count, doing
@@ -57,7 +57,7 @@ class Trainer:
             # The GRU would otherwise round to ten bits, and agree with neither the CPU nor its own graph.
             torch.backends.cudnn.allow_tf32 = False
         self.graphs = Graphs(self.learner) if device.type == "cuda" and spec.cuda_graphs else None
-        self.learner.replayed_descent = self.graphs.update if self.graphs else None
+        self.learner.graphed_step = self.graphs.update if self.graphs else None
         self.store = ReplayStore(self.replay.max_episodes, self.replay.max_bytes, spec.learner.batch_episodes)
         self.store_is_resident = fits_on(device, store_bytes(spec, env.shapes))
         self.step = self.episodes = self.lost_episodes = self.updates = self.rounds = 0
@@ -153,7 +153,7 @@ class Trainer:
 
         A method that plays ahead makes those of the round before instead, while this one is still being played.
         """
-        figures = [self.learner.take_figures()]
+        figures = [self.learner.take_metrics()]
         self.learner.set_learning(True)
         with self._randomness(1) as random, self._on_the_device(), doing("Learning"):
             figures += self._make_owed_updates(random)
@@ -184,7 +184,7 @@ class Trainer:
         else:
             self.updates_owed += self.replay.updates_per_episode
 
-    def _make_owed_updates(self, random: np.random.Generator) -> list[Figures]:
+    def _make_owed_updates(self, random: np.random.Generator) -> list[Metrics]:
         figures = []
         while self.updates_owed >= 1 - 1e-6 and len(self.store) >= self.store.batch_episodes:
             batch = Batch(self.store.sample(random), self.replay.skip_dead_agents, self.device)
@@ -194,7 +194,7 @@ class Trainer:
             count(updates=1)
         return figures
 
-    def _read(self, figures: list[Figures]) -> None:
+    def _read(self, figures: list[Metrics]) -> None:
         """Once a round, since reading makes the host wait for the device."""
         for name in dict.fromkeys(name for update in figures for name in update):
             if name in TEST_KEYS:

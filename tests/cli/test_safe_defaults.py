@@ -11,7 +11,7 @@ import pytest
 
 import emix_cli
 from emix_cli.secrets import concealed, revealed
-from emix_cli.settings import dump_yaml
+from emix_cli.validation import dump_yaml
 from tests.support import QUICK, TINY, spec_of
 
 SECRET = "hunter2-correct-horse"

@@ -10,7 +10,7 @@ import emix_cli
 from emix_cli.envs.shapes import Shapes
 from emix_cli.evaluation.surprise import SurpriseMeter
 from emix_cli.experience.batch import Batch
-from emix_cli.experience.collector import collect
+from emix_cli.play.rounds import collect
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.methods.method import make_learner
@@ -108,7 +108,7 @@ def test_the_traced_energy_is_the_learners_without_its_noise(tiny_run, traced, m
     monkeypatch.setattr(torch, "randn", lambda *shape, **_: torch.zeros(shape))
     learner.loss(Batch([episode._replace(terminal=False)], True, CPU))
     steps = np.unique(traced.trace["step"][traced.trace["episode"] == 0], return_index=True)[1]
-    logged = learner.take_figures()["free_energy"].item()
+    logged = learner.take_metrics()["free_energy"].item()
     assert traced.trace["free_energy"][steps].mean() == pytest.approx(logged, rel=1e-5)
 
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from emix_cli.experience.batch import Batch
-from emix_cli.experience.collector import collect
+from emix_cli.play.rounds import collect
 from emix_cli.experience.episode import bytes_per_moment
 from emix_cli.experience.resident import make_resident
 from emix_cli.experience.store import ReplayStore

@@ -9,8 +9,8 @@ import emix_cli
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.resident import make_resident
 from emix_cli.methods.registry import BUILT_IN
-from tests.benchmarks.report import heading, row
-from tests.benchmarks.speed import UPDATE_MAPS, interleaved, played_episodes, seconds_per_step, trainer_of
+from benchmarks.printing import heading, row
+from benchmarks.speed import UPDATE_MAPS, interleaved, played_episodes, seconds_per_step, trainer_of
 from tests.methods.test_against_oracle import assert_same_update
 from tests.plain_learner import PlainLearner, pad
 from tests.support import CPU, Q_METHODS, TINY, learner_of, random_episodes, refreshing_every, spec_of, train, unsettle

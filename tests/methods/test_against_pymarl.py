@@ -9,7 +9,7 @@ import torch
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
-from emix_cli.settings import read_yaml
+from emix_cli.validation import read_yaml
 from tests.plain_learner import PlainLearner, pad
 from tests.support import CPU, DATA, EXAMPLES, learner_of, without_kernels
 

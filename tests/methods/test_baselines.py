@@ -9,9 +9,9 @@ from torch import nn
 
 from emix_cli import Optimiser
 from emix_cli.envs.battle.env import BattleEnv
-from emix_cli.envs.battle.scenario import smac_map
+from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.experience.batch import Batch
-from emix_cli.experience.collector import collect
+from emix_cli.play.rounds import collect
 from emix_cli.methods.coma import action_probabilities, counterfactual_advantage
 from emix_cli.methods.mappo import clipped_huber
 from emix_cli.networks.density import StateDensity

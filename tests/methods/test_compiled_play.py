@@ -5,9 +5,9 @@ import pytest
 
 from emix_cli import Vdn, threads
 from emix_cli.evaluation.scores import evaluate_policy
-from emix_cli.experience.collector import collect, play_round
-from emix_cli.methods.compiled_play import CompiledPlayer, can_play_compiled
-from emix_cli.methods.policy import Policy
+from emix_cli.play.rounds import collect, play_round
+from emix_cli.play.compiled import CompiledPlayer, can_play_compiled
+from emix_cli.play.policy import Policy
 from emix_cli.training.trainer import Trainer
 from tests.support import CPU, EXAMPLES, learner_of, spec_of, unsettle
 

@@ -24,7 +24,7 @@ def test_loss_by_hand():
     first = 1 + 0.5 * 2 + 0.5 * log(8) - 3 - 0.5 * log(4)
     last = 2 + 0 + 0 - 4 - 0.5 * log(2)
     loss = learner.loss(hand_batch(terminal=True))
-    figures = learner.take_figures()
+    figures = learner.take_metrics()
     assert loss.item() == pytest.approx((first**2 + last**2) / 2)
     assert figures["surprise_ratio"].item() == pytest.approx(log(8) - log(4))
     assert figures["free_energy"].item() == pytest.approx(log(4))

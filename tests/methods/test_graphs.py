@@ -44,7 +44,7 @@ def batch_for(learner, number):
 def pair(algo, **settings):
     eager, graphed = (unsettle(learner_of(algo, LONGER, target_every=3, steps=8, **settings)) for _ in range(2))
     graphs = Graphs(graphed, capture_on_tape)
-    graphed.replayed_descent = graphs.update
+    graphed.graphed_step = graphs.update
     return eager, graphed, graphs
 
 
@@ -53,8 +53,8 @@ def test_a_padded_batch_gives_the_plain_loss_and_gradient(algo, settings):
     results = []
     for pad in PaddedBatch, lambda batch: batch:
         learner = unsettle(learner_of(algo, LONGER, **settings))
-        learner.descend(pad(batch_for(learner, 0)))
-        results.append((learner.take_figures(), [weight.grad for weight in learner.optimiser.parameters]))
+        learner.gradient_step(pad(batch_for(learner, 0)))
+        results.append((learner.take_metrics(), [weight.grad for weight in learner.optimiser.parameters]))
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-5)
 
 
@@ -130,7 +130,7 @@ def test_training_says_once_that_it_has_no_graph(emix, monkeypatch):
     def start_with_tape(trainer, *arguments):
         start(trainer, *arguments)
         trainer.graphs = Graphs(trainer.learner, capture_on_tape)
-        trainer.learner.replayed_descent = trainer.graphs.update
+        trainer.learner.graphed_step = trainer.graphs.update
 
     monkeypatch.setattr(Trainer, "__init__", start_with_tape)
     result = emix("train", "--map", "3m", "--algo", f"{__name__}:ReadsBack", *QUICK)

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from emix_cli import Batch, Policy, Turn
-from emix_cli.experience.collector import collect
+from emix_cli.play.rounds import collect
 from emix_cli.methods.coma import action_probabilities, epsilon_after_masking
 from emix_cli.methods.explorer import Explorer
 from tests.support import CPU, EXAMPLES, learner_of, random_episodes, spec_of

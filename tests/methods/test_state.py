@@ -17,7 +17,7 @@ from torch import nn
 import emix_cli
 from emix_cli import Vdn
 from emix_cli.evaluation.scores import evaluate_policy
-from emix_cli.methods.policy import Policy
+from emix_cli.play.policy import Policy
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.training.trainer import Trainer
 from tests.support import CPU, TINY, learner_of, spec_of, stop_halfway

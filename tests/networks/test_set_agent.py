@@ -3,7 +3,7 @@ import json
 import pytest
 import torch
 
-from emix_cli.envs.battle.scenario import smac_map
+from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.errors import UsageError
 from emix_cli.methods.registry import BUILT_IN
 from emix_cli.networks.set_agent import SetAgent

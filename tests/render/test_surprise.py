@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from emix_cli.envs.battle.scenario import smac_map
+from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.render.curve import figure_bytes
 from emix_cli.render.film import frames_of
 from emix_cli.render.stills.episodes import PATH_COLOURS, paths, strip

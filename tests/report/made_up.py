@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from emix_cli.report.boards import make_boards
+from emix_cli.report.grids import make_grids
 from emix_cli.report.results import read_results
 from emix_cli.storage.summary import Summary
 from tests.support import spec_of
@@ -25,5 +25,5 @@ def store(rates, version="1", mean_return=1, tests=None, **settings):
         Summary(format_version=2, seconds=1, curve=curve, **fields).save(path)
 
 
-def boards():
-    return make_boards(*read_results(Path("s"), False, None))
+def grids():
+    return make_grids(*read_results(Path("s"), False, None))

@@ -7,14 +7,14 @@ from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.report.tables import spread
 from emix_cli.spec.measured import MEASURED
 from emix_cli.spec.origin import learning_settings
-from tests.published.files import MARKED_TABLE, PAGES, up_to_date
-from tests.published.runs import default_runs, scores, stored
-from tests.published.tables import TABLES
+from benchmarks.published.files import MARKED_TABLE, PAGES, up_to_date
+from benchmarks.published.runs import default_runs, scores, stored
+from benchmarks.published.tables import TABLES
 
 
 @pytest.mark.parametrize("path", [MEASURED, *PAGES], ids=lambda path: path.name)
 def test_published_figures_are_the_stored_ones(path):
-    assert path.read_text("utf-8") == up_to_date(path), "run python -m tests.published"
+    assert path.read_text("utf-8") == up_to_date(path), "run python -m benchmarks.published"
 
 
 def test_every_table_is_on_one_page():

@@ -8,21 +8,21 @@ import emix_cli
 from emix_cli.report.comparisons import compare
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.runs import Status, survey
-from tests.report.made_up import HIGH, LOW, boards, store
+from tests.report.made_up import HIGH, LOW, grids, store
 from tests.support import TINY, spec_of
 
-RESULTS = Path(__file__).parents[2] / "docs" / "results" / "simulator-1"
+RESULTS = Path(__file__).parents[2] / "benchmarks" / "results" / "simulator-1"
 
 
 def seeds_by_cell():
-    return [{key: len(cell.results) for key, cell in board.cells.items()} for board in boards()]
+    return [{key: len(cell.results) for key, cell in grid.cells.items()} for grid in grids()]
 
 
 def test_a_swept_value_is_one_column_even_where_it_is_a_tasks_default():
     for task in "3s_vs_4z", "5m_vs_6m":
         store(LOW, map=task, td_lambda=0.7), store(LOW, map=task, td_lambda=0.8)
-    [board] = boards()
-    assert board.methods == ["EMIX (td_lambda=0.7)", "EMIX (td_lambda=0.8)"] and len(board.cells) == 4
+    [grid] = grids()
+    assert grid.methods == ["EMIX (td_lambda=0.7)", "EMIX (td_lambda=0.8)"] and len(grid.cells) == 4
 
 
 def test_retuning_relabels_no_stored_run(emix, presets, monkeypatch):
@@ -37,15 +37,15 @@ def test_each_recipe_of_a_preset_has_its_own_table(presets):
     store(LOW)
     presets["fast"].all["learning_rate"] = 0.5
     store(HIGH), store(HIGH, map="8m")
-    assert sorted(map(len, seeds_by_cell())) == [1, 2] and len({board.kind.source for board in boards()}) == 2
+    assert sorted(map(len, seeds_by_cell())) == [1, 2] and len({grid.kind.source for grid in grids()}) == 2
 
 
 def test_each_recipe_of_a_method_has_its_own_column_on_every_task(emix, monkeypatch):
     store(LOW), store(LOW, algo="qmix")
     monkeypatch.setattr(emix_cli.Emix, "defaults", {"all": {"beta": 0.1}})
     store(HIGH, map="8m")
-    [board] = boards()
-    assert [method.partition(" (recipe ")[0] for method in board.methods] == ["EMIX", "EMIX", "QMIX"]
+    [grid] = grids()
+    assert [method.partition(" (recipe ")[0] for method in grid.methods] == ["EMIX", "EMIX", "QMIX"]
     assert "sets beta=0.1." in " ".join(emix("report", "s").out.split())
 
 
@@ -53,9 +53,9 @@ def test_a_retuned_task_is_neither_pooled_nor_tested_against_the_old_one(presets
     store(LOW)
     presets["fast"].tasks["3m"] = {"steps": 9}
     store(HIGH), store(HIGH, algo="qmix")
-    [board] = boards()
-    assert board.methods == ["EMIX (steps=400000)", "EMIX (steps=9)", "QMIX"]
-    assert [c.method for c in compare(board) if c.other == "QMIX"] == ["EMIX (steps=9)"]
+    [grid] = grids()
+    assert grid.methods == ["EMIX (steps=400000)", "EMIX (steps=9)", "QMIX"]
+    assert [c.method for c in compare(grid) if c.other == "QMIX"] == ["EMIX (steps=9)"]
 
 
 @pytest.mark.parametrize("retuned", ["all", "task", "method"])

@@ -3,7 +3,7 @@
 import pytest
 
 from emix_cli.report.comparisons import compare
-from tests.report.made_up import HIGH, LOW, boards, store
+from tests.report.made_up import HIGH, LOW, grids, store
 
 
 def printed(emix, *options):
@@ -25,12 +25,12 @@ def printed(emix, *options):
 def test_the_reference(algos, asked, expected):
     for algo in algos:
         store(LOW, algo=algo)
-    assert [comparison.method for comparison in compare(boards()[0], asked)] == [expected] * 2
+    assert [comparison.method for comparison in compare(grids()[0], asked)] == [expected] * 2
 
 
 def test_one_column_can_be_the_reference():
     store(LOW), store(HIGH, beta=0.1), store(LOW, algo="qmix")
-    pairs = [(c.method, c.other) for c in compare(boards()[0], "EMIX (beta=0.1)")]
+    pairs = [(c.method, c.other) for c in compare(grids()[0], "EMIX (beta=0.1)")]
     assert pairs == [("EMIX (beta=0.1)", "EMIX"), ("EMIX (beta=0.1)", "QMIX")]
 
 

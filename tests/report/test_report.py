@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 import emix_cli
-from emix_cli.envs.battle.scenario import smac_map
+from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.evaluation.summaries import SCORING_SEED
 from emix_cli.report.assembly import Report
-from emix_cli.report.boards import make_boards
+from emix_cli.report.grids import make_grids
 from emix_cli.report.comparisons import bold_cells, compare, interquartile_means
 from emix_cli.report.documents import as_html, as_latex, as_markdown
 from emix_cli.report.exports import as_csv, as_marl_eval
 from emix_cli.report.results import read_results
 from emix_cli.report.tables import Bold, Table
-from tests.report.made_up import HIGH, LOW, boards, store
+from tests.report.made_up import HIGH, LOW, grids, store
 
 
 def test_every_file_of_a_report(emix):
@@ -70,7 +70,7 @@ def test_returns_have_the_digits_that_tell_cells_apart(returns, texts):
 def test_marl_evals_own_rule_gives_each_budget_its_true_axis():
     for name, steps, tests in ("3m", 300, range(3, 310, 15)), ("8m", 700, [*range(0, 350, 7), *range(350, 701, 35)]):
         store(LOW[:2], map=name, steps=steps, tests=[0, *list(tests)[1:]])
-    environments = json.loads(as_marl_eval(boards()))
+    environments = json.loads(as_marl_eval(grids()))
     for steps, tasks in zip((300, 700), environments.values(), strict=True):
         [run, _] = next(iter(tasks.values()))[f"EMIX (steps={steps})"].values()
         counts = [test["step_count"] for test in run.values()]
@@ -102,12 +102,12 @@ def test_an_impossible_score_is_left_out():
 )
 def test_only_a_supported_difference_is_bold(ours, theirs, bold):
     store(ours), store(theirs, algo="qmix")
-    assert bold_cells(compare(boards()[0])) == ({("3m", bold)} if bold else set())
+    assert bold_cells(compare(grids()[0])) == ({("3m", bold)} if bold else set())
 
 
 def test_marl_eval_gets_method_names_without_commas():
     store(LOW), store(LOW, beta=1, hidden_size=32)
-    methods = json.loads(as_marl_eval(boards()))["sim-1-fast-win_rate"]["3m"]
+    methods = json.loads(as_marl_eval(grids()))["sim-1-fast-win_rate"]["3m"]
     assert list(methods) == ["EMIX", "EMIX (hidden_size=32; beta=1)"]
 
 
@@ -116,17 +116,17 @@ def test_unlike_runs_are_never_pooled():
         store(LOW, **change)
     store(LOW, env_args={"difficulty": "7"})
     store(LOW, algo="qmix", steps=5, threads=2)
-    found = boards()
-    assert len(found) == 4 and {len(cell.results) for board in found for cell in board.cells.values()} == {5}
-    [board] = [board for board in found if len(board.cells) > 1]
-    assert board.methods == ["EMIX", "EMIX (beta=1)", "EMIX (steps=5)", "QMIX (steps=5)"]
-    assert board.tasks == ["3m", "3m (env_args.difficulty=7)"] and list(interquartile_means(board)) == ["EMIX"]
-    assert [(c.method, c.other) for c in compare(board) if "QMIX" in c.other] == [("EMIX (steps=5)", "QMIX (steps=5)")]
+    found = grids()
+    assert len(found) == 4 and {len(cell.results) for grid in found for cell in grid.cells.values()} == {5}
+    [grid] = [grid for grid in found if len(grid.cells) > 1]
+    assert grid.methods == ["EMIX", "EMIX (beta=1)", "EMIX (steps=5)", "QMIX (steps=5)"]
+    assert grid.tasks == ["3m", "3m (env_args.difficulty=7)"] and list(interquartile_means(grid)) == ["EMIX"]
+    assert [(c.method, c.other) for c in compare(grid) if "QMIX" in c.other] == [("EMIX (steps=5)", "QMIX (steps=5)")]
 
 
 def test_two_scenarios_of_one_name_are_two_tasks():
     store(LOW), store(LOW, scenario=smac_map("8m").model_dump() | {"name": "3m"})
-    assert boards()[0].tasks == ["3m (scenario=1)", "3m (scenario=2)"]
+    assert grids()[0].tasks == ["3m (scenario=1)", "3m (scenario=2)"]
 
 
 def test_a_trained_run_is_scored_afresh_and_broken_ones_are_flagged(emix, tiny_run):
@@ -136,8 +136,8 @@ def test_a_trained_run_is_scored_afresh_and_broken_ones_are_flagged(emix, tiny_r
     Path("s/short/metrics.jsonl").write_text(tiny_run.metrics.read_text().splitlines()[0])
     Path("s/damaged/metrics.jsonl").write_text('{"step": 4')
     results, left_out = read_results(Path("s"), False, 16)
-    [board] = make_boards(results, left_out)
-    [[result]] = [cell.results for cell in board.cells.values()]
+    [grid] = make_grids(results, left_out)
+    [[result]] = [cell.results for cell in grid.cells.values()]
     fresh = emix_cli.evaluate(tiny_run.path, 16, SCORING_SEED)
     assert result.score.mean_return == pytest.approx(fresh.mean_return, rel=1e-4)
     reasons = dict(left_out)

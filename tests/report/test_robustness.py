@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 import emix_cli
-from emix_cli.envs.battle.catalogue import DATA
+from emix_cli.envs.battle.scenario.catalogue import DATA
 from emix_cli.evaluation.summaries import SCORING_SEED
 from emix_cli.storage.checkpoint import load_checkpoint
 from tests.report.made_up import HIGH, LOW, store

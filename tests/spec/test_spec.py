@@ -11,7 +11,7 @@ import pytest
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.errors import UsageError
 from emix_cli.methods.registry import BUILT_IN
-from emix_cli.settings import dump_yaml, parse_yaml
+from emix_cli.validation import dump_yaml, parse_yaml
 from emix_cli.spec.layers import parse_assignments, resolve_spec
 from emix_cli.spec.presets import read_preset
 from emix_cli.spec.run_spec import RunSpec, all_keys

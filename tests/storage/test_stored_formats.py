@@ -10,7 +10,7 @@ import torch
 import emix_cli
 from emix_cli.report.assembly import Report
 from emix_cli.report.results import read_results
-from emix_cli.settings import read_yaml
+from emix_cli.validation import read_yaml
 from emix_cli.spec.presets import Preset
 from emix_cli.storage import migrations
 from emix_cli.storage.checkpoint import load_checkpoint
@@ -82,8 +82,8 @@ def test_a_format_1_pettingzoo_run_has_its_true_back_end(emix):
 
 
 def test_a_format_1_study_is_reported_by_what_was_swept(emix):
-    [board] = Report(*read_results(FORMAT_1 / "study", False, None), False).boards
-    assert board.methods == ["QMIX (td_lambda=0.7)", "QMIX (td_lambda=0.8)"] and len(board.cells) == 4
+    [grid] = Report(*read_results(FORMAT_1 / "study", False, None), False).grids
+    assert grid.methods == ["QMIX (td_lambda=0.7)", "QMIX (td_lambda=0.8)"] and len(grid.cells) == 4
 
 
 def test_a_format_1_study_is_taken_up_by_the_command_that_made_it(emix, presets):
@@ -130,8 +130,8 @@ def test_a_format_2_run_in_an_outside_environment_goes_on(emix):
 def test_a_format_2_study_is_reported_and_only_runs_of_known_code_are_reused(emix, monkeypatch):
     monkeypatch.syspath_prepend(FORMAT_2)
     shutil.copytree(FORMAT_2 / "study", "study")
-    [board] = Report(*read_results(Path("study"), False, None), False).boards
-    assert {method: len(cell.results) for (_, method), cell in board.cells.items()} == {"QMIX": 2, "LstmQmix": 2}
+    [grid] = Report(*read_results(Path("study"), False, None), False).grids
+    assert {method: len(cell.results) for (_, method), cell in grid.cells.items()} == {"QMIX": 2, "LstmQmix": 2}
     small = "envs=2 batch_episodes=2 test_every=100 test_episodes=2 hidden_size=4 mixer_embedding=2 hypernet_width=2"
     options = [word for setting in small.split() for word in ("--set", setting)]
     line = "sweep", "--map", "3m", "--algo", "qmix,lstm_agent:LstmQmix", "--seeds", 2, "--steps", 100, *options
@@ -146,5 +146,5 @@ def test_a_run_that_format_2_extended_is_kept_apart():
     starts[1]["command"] += ["train", "--resume", "old", "--steps", "500"]
     Path("runs/old/provenance.json").write_text(json.dumps(starts))
     emix_cli.train(emix_cli.make_spec("runs/old/spec.yaml", seed=1), "runs/new")
-    [board] = Report(*read_results(Path("runs"), False, 2), False).boards
-    assert board.methods == ["EMIX", f"EMIX (extended at step {starts[1]['step']})"]
+    [grid] = Report(*read_results(Path("runs"), False, 2), False).grids
+    assert grid.methods == ["EMIX", f"EMIX (extended at step {starts[1]['step']})"]

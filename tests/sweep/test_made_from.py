@@ -47,7 +47,7 @@ def sweep(**grid):
 
 def columns(root="study", **options):
     report = Report(*read_results(Path(root), False, 2, **options), False)
-    return [{method: len(cell.results) for (_, method), cell in board.cells.items()} for board in report.boards]
+    return [{method: len(cell.results) for (_, method), cell in grid.cells.items()} for grid in report.grids]
 
 
 def test_a_sweep_reuses_a_run_after_a_comment_but_not_after_a_fix(write):
@@ -56,8 +56,8 @@ def test_a_sweep_reuses_a_run_after_a_comment_but_not_after_a_fix(write):
     assert sweep(algo=["mine:Mine"]) == []
     write(shaping="def of(batch): return batch.reward")
     assert len(sweep(algo=["mine:Mine"], seed=[0, 1])) == 2 and sweep(algo=["mine:Mine"], seed=[0, 1]) == []
-    [board] = columns()
-    assert sorted(board.values()) == [1, 2] and all(name.startswith("Mine (code ") for name in board)
+    [grid] = columns()
+    assert sorted(grid.values()) == [1, 2] and all(name.startswith("Mine (code ") for name in grid)
 
 
 def test_a_job_refuses_code_that_was_edited_after_the_sweep_began(write):
@@ -85,7 +85,7 @@ def test_an_edited_environment_is_another_task(write, emix, refused):
     assert "the code of world:make has changed" in refused("train", "--resume", "runs/a", "--trust", "--steps", 99)
     assert emix(*line, "runs/b", "--seed", 1).status == 0
     report = Report(*read_results(Path("runs"), False, None), False)
-    assert [task[:16] for board in report.boards for task in board.tasks] == ["world:make (code"] * 2
+    assert [task[:16] for grid in report.grids for task in grid.tasks] == ["world:make (code"] * 2
 
 
 def test_weights_that_were_trained_further_start_another_run():
@@ -93,8 +93,8 @@ def test_weights_that_were_trained_further_start_another_run():
     assert len(sweep(init=["start"])) == 1 and sweep(init=["start"]) == []
     emix_cli.resume("start", steps=800)
     assert len(sweep(init=["start"], seed=[1])) == len(sweep(init=["start"])) == 1
-    [board] = columns()
-    assert sorted(board.values()) == [1, 2] and all("(weights " in name for name in board)
+    [grid] = columns()
+    assert sorted(grid.values()) == [1, 2] and all("(weights " in name for name in grid)
 
 
 def test_an_extended_run_is_kept_apart_from_straight_ones():

@@ -4,7 +4,7 @@ import sys
 
 TRAIN = """
 import emix_cli
-from emix_cli.envs.battle.engine import play
+from emix_cli.envs.battle.rules.engine import play
 from emix_cli.training import first_run
 
 env = emix_cli.make_env(emix_cli.make_spec(map="3m"))

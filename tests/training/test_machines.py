@@ -84,7 +84,7 @@ def refuse(_):
     raise PermissionError
 caching._CacheLocator.ensure_cache_path = refuse
 import numpy as np
-from emix_cli.experience.living import are_available
+from emix_cli.play.living import are_available
 print(are_available(np.zeros(1, int), np.ones((1, 1), bool)))
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

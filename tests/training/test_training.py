@@ -13,7 +13,7 @@ from emix_cli import threads
 from emix_cli.errors import EmixError
 from emix_cli.evaluation.scores import Evaluation, evaluate_policy, wilson_interval
 from emix_cli.experience.batch import Batch
-from emix_cli.experience.collector import collect
+from emix_cli.play.rounds import collect
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.methods.q_learning import QLearning
 from emix_cli.storage.checkpoint import load_checkpoint

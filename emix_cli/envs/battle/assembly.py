@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.battle import records
-from emix_cli.envs.battle.armies import Ranges
-from emix_cli.envs.battle.catalogue import Healer, UnitKind, Weapon, unit_kinds
-from emix_cli.envs.battle.encoding import KILL_REWARD, WIN_REWARD
-from emix_cli.envs.battle.geometry import ALLOWED_OVERLAP
-from emix_cli.envs.battle.lineup import request_units_alone
-from emix_cli.envs.battle.paths import survey
-from emix_cli.envs.battle.records import GROUND, LOOPS_PER_SECOND, NOBODY, UNIT, Records
-from emix_cli.envs.battle.scenario import Scenario
-from emix_cli.envs.battle.view import View
+from emix_cli.envs.battle.scenario.armies import Ranges
+from emix_cli.envs.battle.scenario.catalogue import Healer, UnitKind, Weapon, unit_kinds
+from emix_cli.envs.battle.smac.encoding import KILL_REWARD, WIN_REWARD
+from emix_cli.envs.battle.rules.geometry import ALLOWED_OVERLAP
+from emix_cli.envs.battle.rules.lineup import request_units_alone
+from emix_cli.envs.battle.rules.paths import survey
+from emix_cli.envs.battle.rules.records import GROUND, LOOPS_PER_SECOND, NOBODY, UNIT, Records
+from emix_cli.envs.battle.scenario.scenario import Scenario
+from emix_cli.envs.battle.smac.view import View
 
 FULL_RETURN = 20
 LONG_AGO = -10_000

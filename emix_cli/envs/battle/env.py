@@ -8,10 +8,10 @@ from emix_cli.compiled import address_of
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.assembly import fresh_battles, ground_of, roster
-from emix_cli.envs.battle.engine import play
-from emix_cli.envs.battle.records import BATTLE, GROUND, LOOPS_PER_STEP, SLOT, UNIT
-from emix_cli.envs.battle.scenario import Scenario
-from emix_cli.envs.battle.view import View
+from emix_cli.envs.battle.rules.engine import play
+from emix_cli.envs.battle.rules.records import BATTLE, GROUND, LOOPS_PER_STEP, SLOT, UNIT
+from emix_cli.envs.battle.scenario.scenario import Scenario
+from emix_cli.envs.battle.smac.view import View
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.stepping import CompiledEnv

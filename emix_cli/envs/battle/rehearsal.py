@@ -3,9 +3,9 @@
 import numpy as np
 
 from emix_cli.envs.battle.env import BattleEnv
-from emix_cli.envs.battle.orders import STOP
-from emix_cli.envs.battle.records import HEAL, NOBODY
-from emix_cli.envs.battle.scenario import Scenario
+from emix_cli.envs.battle.rules.orders import STOP
+from emix_cli.envs.battle.rules.records import HEAL, NOBODY
+from emix_cli.envs.battle.scenario.scenario import Scenario
 
 EPISODES = 4
 # Several crossings of the largest map.

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.battle.scenario import Scenario, battle_names, smac_map
-from emix_cli.envs.battle.view import View
+from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, smac_map
+from emix_cli.envs.battle.smac.view import View
 from emix_cli.envs.shapes import Shapes
 
 

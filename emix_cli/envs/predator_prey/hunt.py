@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from emix_cli.envs.shapes import Shapes
-from emix_cli.settings import Settings
+from emix_cli.validation import Settings
 
 N_ACTIONS = 6
 WINDOW = 5

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from emix_cli.envs.battle.view import SMACV2_ONLY, View
+from emix_cli.envs.battle.smac.view import SMACV2_ONLY, View
 from emix_cli.errors import UsageError
 
 

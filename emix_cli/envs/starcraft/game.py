@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from emix_cli.envs.battle.scenario import smac_map
-from emix_cli.envs.battle.view import SMACV2_ONLY
+from emix_cli.envs.battle.scenario.scenario import smac_map
+from emix_cli.envs.battle.smac.view import SMACV2_ONLY
 from emix_cli.envs.hosting import Moment
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.envs.shapes import Shapes

@@ -3,7 +3,7 @@
 from functools import partial
 
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.battle.scenario import smac_map, smacv2_names
+from emix_cli.envs.battle.scenario.scenario import smac_map, smacv2_names
 from emix_cli.envs.starcraft.arguments import SmacArguments
 
 # pysc2 itself waits up to 360 s for a game to answer.

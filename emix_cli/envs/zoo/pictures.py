@@ -31,29 +31,29 @@ class _Board:
 
 def foraging(env: Any) -> NDArray[np.uint8]:
     """Food is square and agents are round, each with its level."""
-    board = _Board(*env.field.shape)
+    grid = _Board(*env.field.shape)
     for y, x in zip(*env.field.nonzero(), strict=True):
-        board.draw.rounded_rectangle(board.box(x, y, 0.7), board.cell // 8, WANTED)
-        board.label(x, y, env.field[y, x])
+        grid.draw.rounded_rectangle(grid.box(x, y, 0.7), grid.cell // 8, WANTED)
+        grid.label(x, y, env.field[y, x])
     for player in env.players:
         y, x = player.position
-        board.draw.ellipse(board.box(x, y, 0.8), AGENT, "white", 4)
-        board.label(x, y, player.level)
-    return np.asarray(board.image)
+        grid.draw.ellipse(grid.box(x, y, 0.8), AGENT, "white", 4)
+        grid.label(x, y, player.level)
+    return np.asarray(grid.image)
 
 
 def warehouse(env: Any) -> NDArray[np.uint8]:
     """Requested shelves are orange and goals green. A dot shows where a robot faces."""
-    board = _Board(*env.grid_size)
+    grid = _Board(*env.grid_size)
     for x, y in env.goals:
-        board.draw.rectangle(board.box(x, y, 0.95), GOAL)
+        grid.draw.rectangle(grid.box(x, y, 0.95), GOAL)
     for shelf in env.shelfs:
-        board.draw.rectangle(board.box(shelf.x, shelf.y, 0.85), WANTED if shelf in env.request_queue else SHELF)
+        grid.draw.rectangle(grid.box(shelf.x, shelf.y, 0.85), WANTED if shelf in env.request_queue else SHELF)
     for robot in env.agents:
         east, south = HEADINGS[robot.dir.name]
-        board.draw.ellipse(board.box(robot.x, robot.y, 0.7), AGENT, INK if robot.carrying_shelf else "white", 5)
-        board.draw.ellipse(board.box(robot.x + 0.18 * east, robot.y + 0.18 * south, 0.18), INK)
-    return np.asarray(board.image)
+        grid.draw.ellipse(grid.box(robot.x, robot.y, 0.7), AGENT, INK if robot.carrying_shelf else "white", 5)
+        grid.draw.ellipse(grid.box(robot.x + 0.18 * east, robot.y + 0.18 * south, 0.18), INK)
+    return np.asarray(grid.image)
 
 
 # By the package that defines the environment.

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
-from emix_cli.settings import Settings
+from emix_cli.validation import Settings
 
 DEFAULT_TIMEOUT = 60
 

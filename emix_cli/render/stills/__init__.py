@@ -1,1 +1,1 @@
-"""Figures for papers, drawn with matplotlib so that a PDF is of vectors and text."""
+"""Metrics for papers, drawn with matplotlib so that a PDF is of vectors and text."""

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from emix_cli.envs.battle import terrain
-from emix_cli.envs.battle.catalogue import unit_kinds
+from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.scenes import BattleScene, GridScene, Scene
 from emix_cli.render.glyphs import OUTLINES
 from emix_cli.render.grid import PREDATOR_GLYPH, PREY_GLYPH

@@ -3,7 +3,7 @@
 import numpy as np
 
 from emix_cli.envs.battle.env import BattleEnv
-from emix_cli.envs.battle.scenario import Scenario
+from emix_cli.envs.battle.scenario.scenario import Scenario
 
 STOP, NORTH, SOUTH, EAST, WEST, ATTACK = range(1, 7)
 

@@ -6,7 +6,7 @@ import yaml
 
 import emix_cli
 from emix_cli.envs.battle.rehearsal import idle_enemy_warning
-from emix_cli.envs.battle.scenario import Scenario, read_scenario, smac_map
+from emix_cli.envs.battle.scenario.scenario import Scenario, read_scenario, smac_map
 from tests.envs.battle.fight import STOP, Fight
 from tests.support import DATA, QUICK
 

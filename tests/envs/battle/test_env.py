@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from emix_cli.envs import SIMULATOR_VERSION
-from emix_cli.envs.battle.catalogue import unit_kinds
+from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.env import BattleEnv
-from emix_cli.envs.battle.records import FLIES
-from emix_cli.envs.battle.scenario import Scenario, battle_names, smac_map
-from emix_cli.experience.collector import collect, play_round
+from emix_cli.envs.battle.rules.records import FLIES
+from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, smac_map
+from emix_cli.play.rounds import collect, play_round
 from emix_cli.training.hardware import use_threads
 from tests.support import RandomActor
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from emix_cli.envs.battle.records import IDLE
+from emix_cli.envs.battle.rules.records import IDLE
 from tests.envs.battle.fight import EAST, NORTH, STOP, WEST, Fight
 
 FAR = ("marine", 29, 29)

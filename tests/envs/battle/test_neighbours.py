@@ -1,8 +1,8 @@
 import numba
 import numpy as np
 
-from emix_cli.envs.battle.neighbours import neighbours, note_outlines
-from emix_cli.envs.battle.records import AT_ONCE, BATTLE
+from emix_cli.envs.battle.rules.neighbours import neighbours, note_outlines
+from emix_cli.envs.battle.rules.records import AT_ONCE, BATTLE
 
 
 @numba.njit

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from emix_cli.envs.battle.view import View
+from emix_cli.envs.battle.smac.view import View
 from emix_cli.errors import UsageError
 from tests.envs.battle.fight import EAST, Fight
 from tests.support import RandomActor, spec_of

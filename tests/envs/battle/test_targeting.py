@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from emix_cli.envs.battle.env import BattleEnv
-from emix_cli.envs.battle.scenario import smac_map
+from emix_cli.envs.battle.scenario.scenario import smac_map
 from tests.envs.battle.fight import EAST, NORTH, STOP, WEST, Fight
 
 

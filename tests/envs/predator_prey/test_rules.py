@@ -7,7 +7,7 @@ import pytest
 from emix_cli.envs.predator_prey.env import PredatorPreyEnv
 from emix_cli.envs.predator_prey.hunt import Hunt
 from emix_cli.envs.predator_prey.rules import CATCH, EAST, EMPTY, NORTH, RIM, STAY, WEST
-from emix_cli.experience.collector import collect, play_round
+from emix_cli.play.rounds import collect, play_round
 from emix_cli.training.hardware import use_threads
 from tests.support import QUICK, RandomActor, spec_of
 

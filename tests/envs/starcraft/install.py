@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from emix_cli.envs.battle.scenario import map_names
+from emix_cli.envs.battle.scenario.scenario import map_names
 from emix_cli.envs.starcraft.installation import BINARY, SMACV2_MAP
 
 

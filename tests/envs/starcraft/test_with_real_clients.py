@@ -10,7 +10,7 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 
-from emix_cli.envs.battle.scenario import smac_map
+from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.envs.starcraft.installation import check_smac
 from tests.envs.starcraft.install import install_game
 from tests.support import QUICK, RandomActor, spec_of, survivors

@@ -11,7 +11,7 @@ import pytest
 
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.evaluation.scores import evaluate_policy
-from emix_cli.experience.collector import collect
+from emix_cli.play.rounds import collect
 from emix_cli.training.trainer import Trainer
 from tests.envs.zoo.test_adapter import TOY
 from tests.support import CPU, QUICK, RandomActor, spec_of, survivors, wait_until

@@ -1,0 +1,1 @@
+"""Programs that are run by hand, and the stored results that the manual's tables come from."""

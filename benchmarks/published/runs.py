@@ -1,0 +1,35 @@
+"""The summaries in benchmarks/results, by task and by the name of their folder."""
+
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+
+from emix_cli.report.results import read_results
+
+ROOT = Path(__file__).parents[2]
+RESULTS = ROOT / "benchmarks" / "results"
+
+
+@cache
+def stored(simulator):
+    results, left_out = read_results(RESULTS / f"simulator-{simulator}", False, None)
+    assert not left_out
+    cells = defaultdict(list)
+    for result in results:
+        cells[tuple(result.name.split("/")[:2])].append(result)
+    return dict(cells)
+
+
+def default_runs():
+    """Of the default method, by task."""
+    return {task: results for (task, folder), results in stored(2).items() if folder == "emix"}
+
+
+def mean_seconds(results):
+    return fmean(result.summary.seconds for result in results)
+
+
+def scores(results):
+    """Win rates in percent, or else returns."""
+    return [100 * r.score.win_rate if r.metric == "win_rate" else r.score.mean_return for r in results]

@@ -1,0 +1,123 @@
+"""The manual's tables of results. Each is a header and its rows."""
+
+from emix_cli.envs.tasks import NAMED_TASKS
+from emix_cli.report.assembly import Report
+from emix_cli.report.comparisons import improvements
+from emix_cli.report.disturbances import Scorer, disturbances_of
+from emix_cli.report.tables import MISSING, short_count, spread
+from emix_cli.spec.trust import Trust
+from benchmarks.published import real_game
+from benchmarks.published.runs import default_runs, mean_seconds, scores, stored
+
+PAPER_MAPS = "2s_vs_1sc", "3s_vs_4z", "8m_vs_9m", "10m_vs_11m", "so_many_baneling", "5m_vs_6m"
+HUNTS = "predator_prey_easy", "predator_prey", "predator_prey_punish", "predator_prey_hard"
+DRAWN = "protoss_5_vs_5", "terran_5_vs_5", "zerg_5_vs_5"
+MAIN_THREE = "emix", "emix-grounded", "qmix"
+TABLE_1 = "emix", "emix-grounded", "smirl-qmix", "qmix", "vdn", "coma", "iql"
+PRICED = "qmix", "death_price.DeathPriceQmix", "emix-grounded", "emix-grounded-beta=0.3", "emix-grounded-beta=3"
+NOISE = {"action_noise": ["0.05", "0.1"], "obs_noise": ["0.05", "0.1"]}
+
+
+def title(results):
+    spec, settings = results[0].spec, results[0].settings
+    return spec.origin.title + (f", β {settings['beta']:g}" if "beta" in spec.origin.varied else "")
+
+
+def surprises(results):
+    return [result.score.surprise_per_episode for result in results]
+
+
+def by_method(simulator, tasks, methods, figures=scores):
+    """A row for each method that has runs, under the steps that they all share."""
+    cells = stored(simulator)
+    steps = [{r.spec.steps for method in methods for r in cells.get((task, method), [])} for task in tasks]
+    rows = [["Steps", "", *(short_count(count) for (count,) in steps)]]
+    for method in methods:
+        row = [cells.get((task, method), []) for task in tasks]
+        if seeds := sorted({len(results) for results in row if results}):
+            texts = (spread(figures(results), ".1f") if results else MISSING for results in row)
+            rows.append([title(max(row, key=len)), " or ".join(map(str, seeds)), *texts])
+    return ["Method", "Seeds", *tasks], rows
+
+
+def report_on_paper_maps(methods):
+    return Report(
+        [result for task in PAPER_MAPS for method in methods for result in stored(2)[task, method]], [], False
+    )
+
+
+def cost_and_score(results):
+    minutes = f"{mean_seconds(results) / 60:.1f}"
+    return short_count(results[0].spec.steps), minutes, len(results), spread(scores(results), ".1f")
+
+
+def defaults():
+    rows = [
+        [task, *cost_and_score(results), real_game.QMIX.get(task, MISSING)]
+        for task in NAMED_TASKS
+        if (results := default_runs().get(task))
+    ]
+    return ["Task", "Steps", "Minutes", "Seeds", "EMIX in the simulator", "QMIX in the game"], rows
+
+
+def presets():
+    rows = [
+        [task, results[0].spec.preset, *cost_and_score(results)]
+        for task in PAPER_MAPS
+        if (published := stored(2).get((task, "emix-paper")))
+        for results in (published, default_runs()[task])
+    ]
+    return ["Map", "Preset", "Steps", "Minutes", "Seeds", "Win rate, %"], rows
+
+
+def tests():
+    report = report_on_paper_maps(TABLE_1)
+    [grid], [comparisons], rows = report.grids, report.comparisons, []
+    for (ours, other), (_, (chance, (low, high))) in improvements(grid, comparisons).items():
+        own = [c for c in comparisons if c.other == other]
+        wins = (", ".join(c.task for c in own if c.winner == side) or "none" for side in (ours, other))
+        rows.append([other, f"{chance:.2f} ({low:.2f} to {high:.2f})", f"{min(c.p_value for c in own):.3f}", *wins])
+    return ["EMIX against", "P", "Smallest p", "Significant for EMIX", "Significant against it"], rows
+
+
+def robustness():
+    report = report_on_paper_maps(MAIN_THREE)
+    report.disturb(disturbances_of(NOISE, []), Scorer(best=False, trust=Trust()))
+    assert not report.unscored
+    titles, grids = zip(*report.robustness[0].levels, strict=True)
+    rows = [
+        [task, method, *(spread(list(100 * grid.cells[task, method].scores), ".1f") for grid in grids)]
+        for task in PAPER_MAPS
+        for method in grids[0].methods
+    ]
+    return ["Map", "Method", "No noise", *titles[1:]], rows
+
+
+def death_price():
+    rows = [
+        [task, title(results), len(results), spread(scores(results), ".1f"), spread(surprises(results), ".1f")]
+        for task in ("so_many_baneling", "2s3z", "5m_vs_6m", "protoss_5_vs_5")
+        for method in PRICED
+        if (results := stored(2).get((task, method)))
+    ]
+    return ["Map", "Method", "Seeds", "Win rate, %", "Surprise an episode"], rows
+
+
+TABLES = {
+    "defaults": defaults,
+    "headline": lambda: by_method(2, PAPER_MAPS, MAIN_THREE),
+    "table 1": lambda: by_method(2, PAPER_MAPS, TABLE_1),
+    "tests": tests,
+    "presets": presets,
+    "robustness": robustness,
+    "surprise": lambda: by_method(2, PAPER_MAPS, MAIN_THREE, surprises),
+    "death price": death_price,
+    "smacv2": lambda: by_method(2, DRAWN, (*MAIN_THREE, "mappo")),
+    "no energy": lambda: by_method(2, ("3s_vs_4z", "5m_vs_6m"), ("emix", "emix-beta=0", "qmix")),
+    "ablation": lambda: by_method(2, PAPER_MAPS[4:], ("emix", "twinqmix", "qmix")),
+    "table 2, simulator 1": lambda: by_method(1, HUNTS, ("emix", "twinqmix", *TABLE_1[2:])),
+    "beta, simulator 1": lambda: by_method(1, PAPER_MAPS[4:], ("emix", "emix-beta=0.001", "emix-beta=0.1", "qmix")),
+    "baselines, simulator 1": lambda: by_method(
+        1, ("3m", "2s3z", "2s_vs_1sc", "so_many_baneling"), ("qplex", "mappo", "ippo")
+    ),
+}

@@ -1,0 +1,1 @@
+"""The simulator's rules, as compiled kernels."""

@@ -1,0 +1,39 @@
+"""What a blow does."""
+
+from emix_cli.compiled import kernel
+from emix_cli.envs.battle import records
+from emix_cli.envs.battle.rules.records import BLAST, INSTANT, Battle, Unit
+from emix_cli.envs.battle.rules.targeting import raise_alarm
+
+MIN_DAMAGE = 0.5
+
+
+@kernel
+def die(unit: Unit) -> None:
+    unit.alive = False
+    unit.health = unit.shield = 0.0
+    if unit.effect == BLAST:
+        unit.strike_in = 1
+    elif unit.effect == INSTANT:
+        unit.strike_in = 0
+
+
+@kernel
+def hit(battle: Battle, attacker: int, victim: Unit) -> None:
+    """Shields take the blow first and have no armour; armour lessens what gets through."""
+    if not victim.alive:
+        return
+    unit = battle.units[attacker]
+    damage = unit.damage
+    damage += unit.bonus_armored if victim.attributes & records.ARMORED else 0.0
+    damage += unit.bonus_light if victim.attributes & records.LIGHT else 0.0
+    damage += unit.bonus_structure if victim.attributes & records.STRUCTURE else 0.0
+    absorbed = min(damage, victim.shield)
+    victim.shield -= absorbed
+    if damage > absorbed:
+        victim.health -= max(damage - absorbed - victim.armor, 0.0 if absorbed > 0 else MIN_DAMAGE)
+    victim.last_hurt = battle.loop
+    if victim.health <= 0:
+        die(victim)
+    if not victim.is_agent:
+        raise_alarm(battle, victim, attacker)

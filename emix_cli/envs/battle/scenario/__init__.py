@@ -1,0 +1,1 @@
+"""What a battle is made of: units, armies and terrain."""

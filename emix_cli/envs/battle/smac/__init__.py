@@ -1,0 +1,1 @@
+"""What SMAC shows of a battle: observations, the state and the available actions."""

@@ -1,0 +1,1 @@
+"""Playing episodes, for training, evaluation and films alike."""

@@ -1,0 +1,158 @@
+"""Tables of tasks by methods, in which only like runs share a cell."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from emix_cli.methods.registry import BUILT_IN
+from emix_cli.render.style import BACKEND_TITLES, return_format
+from emix_cli.report.labels import label
+from emix_cli.report.results import LeftOut, Result, StoredSpec
+from emix_cli.report.statistics import Values
+from emix_cli.spec.origin import learning_settings
+from emix_cli.spec.presets import Layer
+
+# They say little about a method, and stay in its metrics and its summary.
+OF_EVERY_METHOD = "epsilon", "loss", "grad_norm"
+DEFAULT_REFERENCES = "emix", "qmix"
+
+
+@dataclass
+class Cell:
+    """One task, method and set of settings: its runs differ only by their seeds."""
+
+    results: list[Result] = field(default_factory=list)
+
+    @property
+    def spec(self) -> StoredSpec:
+        return self.results[0].spec
+
+    @property
+    def scores(self) -> Values:
+        return np.array([getattr(result.score, result.metric) for result in self.results])
+
+    def unequal_settings(self, other: "Cell") -> list[str]:
+        """Those that both use, with other values, and not by a method's own defaults."""
+        ours, theirs = (learning_settings(cell.results[0].settings) for cell in (self, other))
+        origins = self.spec.origin, other.spec.origin
+        by_design = {*origins[0].own, *origins[1].own} - {*origins[0].varied, *origins[1].varied}
+        unequal = [key for key in ours if key in theirs and ours[key] != theirs[key] and key not in by_design]
+        starts_apart = "init" not in unequal and origins[0].made_from.get("init") != origins[1].made_from.get("init")
+        return (
+            unequal
+            + ["its starting weights"] * starts_apart
+            + ["how it was resumed"] * (origins[0].breaks != origins[1].breaks)
+        )
+
+
+class Kind(NamedTuple):
+    """What two results must have in common to stand in one table."""
+
+    backend: str
+    version: str
+    preset: str
+    metric: str
+    recipe: str = ""  # named only where the runs have several
+    scoring: str = ""  # likewise
+
+    @property
+    def source(self) -> str:
+        recipe = f", recipe {self.recipe}" if self.recipe else ""
+        return (
+            f"{BACKEND_TITLES[self.backend]} {self.version}, {self.preset} preset{recipe}"
+            + f", {self.scoring}" * bool(self.scoring)
+        )
+
+    @property
+    def parts(self) -> list[str]:
+        return [part for part in self if part]
+
+    @property
+    def measure(self) -> str:
+        return "Win rate (%)" if self.metric == "win_rate" else "Return"
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.metric == "win_rate" else 1
+
+
+@dataclass
+class ScoreGrid:
+    kind: Kind
+    cells: dict[tuple[str, str], Cell]  # by task and method, as they are shown
+    common: Layer  # variations that every run shares
+    recipes: dict[str, Layer]  # where a method has several, what sets each apart
+
+    @property
+    def tasks(self) -> list[str]:
+        return sorted({task for task, _ in self.cells})
+
+    @property
+    def algos(self) -> list[str]:
+        """The built-in ones first, in their usual order."""
+        present = {cell.spec.algo for cell in self.cells.values()}
+        return [algo for algo in BUILT_IN if algo in present] + sorted(present - BUILT_IN.keys())
+
+    @property
+    def default_reference(self) -> str:
+        return next((algo for algo in DEFAULT_REFERENCES if algo in self.algos), self.algos[0])
+
+    @property
+    def methods(self) -> list[str]:
+        return [method for algo in self.algos for method in self.methods_of(algo)]
+
+    def form(self, task: str) -> str:
+        """Of the scores in a row."""
+        means = [float(cell.scores.mean()) for (own, _), cell in self.cells.items() if own == task]
+        return "z.1f" if self.kind.metric == "win_rate" else return_format(means)
+
+    def column(self, method: str) -> dict[str, Cell]:
+        return {task: self.cells[task, method] for task in self.tasks if (task, method) in self.cells}
+
+    def methods_of(self, algo: str) -> list[str]:
+        return sorted({method for (_, method), cell in self.cells.items() if cell.spec.algo == algo})
+
+    def methods_logging(self) -> dict[str, list[str]]:
+        """For each logged figure, the methods that have it."""
+        logging: dict[str, dict[str, None]] = defaultdict(dict)
+        for method in self.methods:
+            for result in (result for cell in self.column(method).values() for result in cell.results):
+                for figure in result.summary.curve.figures:
+                    logging[figure][method] = None
+        return {figure: list(methods) for figure, methods in logging.items() if figure not in OF_EVERY_METHOD}
+
+
+def _board(kind: Kind, results: list[Result], left_out: list[LeftOut]) -> ScoreGrid:
+    labels = label(results)
+    cells: dict[tuple[str, str], Cell] = defaultdict(Cell)
+    for result in sorted(results, key=lambda result: result.spec.seed):
+        cell = cells[labels.tasks[result.name], labels.methods[result.name]]
+        if cell.results and cell.results[-1].spec.seed == result.spec.seed:
+            left_out.append(LeftOut(result.name, f"the same settings and seed as {cell.results[-1].name}"))
+        else:
+            cell.results.append(result)
+    return ScoreGrid(kind, dict(cells), labels.common, labels.recipes)
+
+
+def _scoring_of(result: Result) -> str:
+    return f"{result.score.episodes:,} {'fresh episodes' if result.is_fresh else 'episodes in training'}"
+
+
+def make_grids(results: list[Result], left_out: list[LeftOut]) -> list[ScoreGrid]:
+    """Repeated runs are added to `left_out`."""
+    recipes = {(result.spec.preset, result.spec.origin.recipe) for result in results}
+    by_kind: dict[Kind, list[Result]] = defaultdict(list)
+    for result in results:
+        spec = result.spec
+        has_others = sum(preset == spec.preset for preset, _ in recipes) > 1
+        kind = spec.backend, result.summary.backend_version, spec.preset, result.metric, spec.origin.recipe * has_others
+        by_kind[Kind(*kind)].append(result)
+    for whole, alike in list(by_kind.items()):
+        if len(set(map(_scoring_of, alike))) > 1:
+            del by_kind[whole]
+            for result in alike:
+                by_kind[whole._replace(scoring=_scoring_of(result))].append(result)
+    kinds = sorted(by_kind, key=lambda kind: (*kind[:3], kind.recipe, kind.metric != "win_rate", kind.scoring))
+    return [_board(kind, by_kind[kind], left_out) for kind in kinds]

@@ -1,7 +1,0 @@
-"""Rewrites the manual's tables of results, and what `emix maps` expects, from the summaries in docs/results."""
-
-from emix_cli.spec.measured import MEASURED
-from tests.published.files import PAGES, up_to_date
-
-for path in MEASURED, *PAGES:
-    path.write_text(up_to_date(path), "utf-8")
