@@ -11,9 +11,9 @@ from statistics import fmean
 
 import numpy as np
 
+from benchmarks.printing import heading, row
 from emix_cli.training.hardware import use_threads
 from tests import real_game
-from benchmarks.printing import heading, row
 from tests.support import spec_of, train
 
 EPISODES = 512

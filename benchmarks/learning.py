@@ -14,9 +14,9 @@ from contextlib import closing
 from pathlib import Path
 
 import emix_cli
+from benchmarks.printing import heading, row
 from emix_cli.evaluation.scores import evaluate_policy
 from emix_cli.training.hardware import use_threads
-from benchmarks.printing import heading, row
 from tests.support import RandomActor
 
 

@@ -10,8 +10,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests import mishaps
 from benchmarks.printing import heading, row
+from tests import mishaps
 
 STEPS = 12_000
 

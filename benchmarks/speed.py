@@ -20,13 +20,13 @@ import numpy as np
 import psutil
 import torch
 
+from benchmarks.printing import heading, row
 from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.experience.batch import Batch
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.snapshot import Snapshots
 from emix_cli.training.hardware import use_threads
 from emix_cli.training.trainer import Trainer
-from benchmarks.printing import heading, row
 from tests.plain_learner import PlainLearner, pad
 from tests.support import CPU, RandomActor, learner_of, spec_of
 
@@ -140,7 +140,7 @@ def seconds_per_step(trainer, rounds):
 
 def plugins():
     """Whole training, with rounds taking turns. Exploration stays full, so that all play like episodes."""
-    sys.path.append(str(Path(__file__).parents[2] / "docs" / "examples"))
+    sys.path.append(str(Path(__file__).parents[1] / "docs" / "examples"))
     algos = "qmix", "attention_mixer:AttentionQmix", "intrinsic_reward:CuriousQmix"
     heading("Map", "QMIX, steps/s", "Attention mixer / QMIX", "Intrinsic reward / QMIX")
     for name in "so_many_baneling", "5m_vs_6m":

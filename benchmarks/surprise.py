@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import emix_cli
+from benchmarks.printing import heading, row
+from benchmarks.speed import seconds_per_step, trainer_of
 from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.evaluation.traces import joined
@@ -20,8 +22,6 @@ from emix_cli.render.takes import Survey
 from emix_cli.report.statistics import mann_whitney
 from emix_cli.report.tables import spread
 from emix_cli.training.hardware import use_threads
-from benchmarks.printing import heading, row
-from benchmarks.speed import seconds_per_step, trainer_of
 from tests.traces import forecast_correlation
 
 EPISODES = 256

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from emix_cli.methods.method import Method as Method
     from emix_cli.methods.method import frozen_copy as frozen_copy
     from emix_cli.methods.optimiser import Optimiser as Optimiser
-    from emix_cli.play.policy import Policy as Policy
     from emix_cli.methods.q_learning import QLearning as QLearning
     from emix_cli.methods.qmix import Qmix as Qmix
     from emix_cli.methods.qplex import Qplex as Qplex
@@ -47,11 +46,17 @@ if TYPE_CHECKING:
     from emix_cli.methods.turn import Turn as Turn
     from emix_cli.methods.vdn import Vdn as Vdn
     from emix_cli.networks.agent import Agent as Agent
+    from emix_cli.networks.agent import TeamAgent as TeamAgent
     from emix_cli.networks.choices import Choices as Choices
+    from emix_cli.networks.inputs import Inputs as Inputs
     from emix_cli.networks.memory import Memory as Memory
     from emix_cli.networks.mixers import MonotonicMixer as MonotonicMixer
     from emix_cli.networks.moments import RunningMoments as RunningMoments
     from emix_cli.networks.operations import run_layers as run_layers
+    from emix_cli.networks.plain_agents import GruAgent as GruAgent
+    from emix_cli.networks.plain_agents import MlpAgent as MlpAgent
+    from emix_cli.networks.set_agent import SetAgent as SetAgent
+    from emix_cli.play.policy import Policy as Policy
     from emix_cli.spec.run_spec import RunSpec as RunSpec
 
 __version__ = "0.3.0"
@@ -88,7 +93,10 @@ _NAMES_BY_MODULE = {
     "methods.targets": ["lambda_returns", "masked_mean", "n_step_returns", "sums_so_far"],
     "methods.turn": ["Turn"],
     "methods.vdn": ["Vdn"],
-    "networks.agent": ["Agent"],
+    "networks.agent": ["Agent", "TeamAgent"],
+    "networks.inputs": ["Inputs"],
+    "networks.plain_agents": ["GruAgent", "MlpAgent"],
+    "networks.set_agent": ["SetAgent"],
     "networks.choices": ["Choices"],
     "networks.memory": ["Memory"],
     "networks.mixers": ["MonotonicMixer"],

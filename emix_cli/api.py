@@ -6,15 +6,15 @@ from typing import Any
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.errors import EmixError, UsageError
-from emix_cli.evaluation.noise import Noise
 from emix_cli.evaluation.play import doubts_about, envs_for, open_player, policy_of, task_for
 from emix_cli.evaluation.scores import Evaluation
 from emix_cli.methods.method import Method
-from emix_cli.play.policy import Policy
 from emix_cli.methods.registry import method_name
-from emix_cli.spec.layers import resolve_spec
+from emix_cli.play.noise import Noise
+from emix_cli.play.policy import Policy
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoints
+from emix_cli.storage.specs import resolve
 from emix_cli.training.check import check, short_spec
 from emix_cli.training.hardware import pick_device
 from emix_cli.training.launch import new_run, resumed_run
@@ -22,8 +22,8 @@ from emix_cli.training.launch import new_run, resumed_run
 Algo = str | type[Method]
 
 
-def _load(checkpoint: str | Path, algo: Algo | None, trust: bool) -> Checkpoint:
-    return load_checkpoints([Path(checkpoint)], [method_name(algo)] if algo else [], trust)[0]
+def _load(checkpoint: str | Path, algo: Algo | None, trust: bool, agent: object) -> Checkpoint:
+    return load_checkpoints([Path(checkpoint)], [algo] if algo else [], trust, [agent] if agent else [])[0]
 
 
 def _plain(settings: dict[str, Any]) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def _plain(settings: dict[str, Any]) -> dict[str, Any]:
 
 def make_spec(config: str | Path | None = None, *, trust: bool = False, **settings: Any) -> RunSpec:
     """A spec from the preset, then the `config` file, then `settings`. Only with `trust` may the file name code."""
-    return resolve_spec(Path(config) if config else None, _plain(settings), trust=trust)
+    return resolve(Path(config) if config else None, _plain(settings), trust=trust)
 
 
 def train(spec: RunSpec, out: str | Path | None = None) -> Path:
@@ -61,13 +61,14 @@ def evaluate(
     action_noise: float = 0,
     obs_noise: float = 0,
     trust: bool = False,
+    agent: str | type | None = None,
     **task: Any,
 ) -> Evaluation:
     """Play a checkpoint's policy. `task` may change its `map`, `backend`, `env` or `env_args`."""
     if episodes < 1 or seed < 0:
         raise UsageError("episodes must be at least 1, and seed at least 0")
     noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise})
-    loaded = _load(checkpoint, algo, trust)
+    loaded = _load(checkpoint, algo, trust, agent)
     chosen = task_for(loaded, _plain(task), trust=trust)
     for warning in doubts_about(loaded, chosen):
         warnings.warn(warning, stacklevel=2)
@@ -76,10 +77,15 @@ def evaluate(
 
 
 def load_policy(
-    checkpoint: str | Path, device: str = "cpu", algo: Algo | None = None, *, trust: bool = False
+    checkpoint: str | Path,
+    device: str = "cpu",
+    algo: Algo | None = None,
+    *,
+    trust: bool = False,
+    agent: str | type | None = None,
 ) -> Policy:
     """The policy of a checkpoint or a run folder."""
-    return policy_of(_load(checkpoint, algo, trust), pick_device(device))
+    return policy_of(_load(checkpoint, algo, trust, agent), pick_device(device))
 
 
 def make_env(spec: RunSpec, size: int = 1) -> BatchedEnv:

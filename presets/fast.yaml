@@ -45,7 +45,7 @@ tasks:
   3s_vs_4z: *kiting
   3s_vs_5z: {<<: *kiting, steps: 1_500_000}
   # SMACv2 draws its teams anew each episode, so what is learnt about one unit must serve for all.
-  protoss_5_vs_5: &drawn {set_agent: true, steps: 1_500_000, epsilon_steps: 150_000, buffer_episodes: 2000}
+  protoss_5_vs_5: &drawn {agent: set, steps: 1_500_000, epsilon_steps: 150_000, buffer_episodes: 2000}
   protoss_10_vs_10: *drawn
   protoss_10_vs_11: *drawn
   protoss_20_vs_20: *drawn

@@ -8,14 +8,13 @@ from statistics import fmean
 
 import numpy as np
 
-from emix_cli.envs.battle.rules.engine import play
 from emix_cli.envs.battle.env import BattleEnv
+from emix_cli.envs.battle.rules.engine import play
 from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.evaluation.play import open_player
-from emix_cli.play.rounds import collect
 from emix_cli.storage.pymarl import import_agent
 from emix_cli.training.trainer import Trainer
-from tests.support import CPU, RandomActor, spec_of
+from tests.support import CPU, RandomActor, collect, spec_of
 
 # PyMARL2's settings, which are behind SMACv2's official curves and the logs of so_many_baneling.
 PYMARL2 = {

@@ -16,8 +16,9 @@ import torch
 import emix_cli
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.episode import Episode
-from emix_cli.methods.method import make_learner
+from emix_cli.methods.building import make_learner
 from emix_cli.methods.registry import BUILT_IN, load_method
+from emix_cli.play.rounds import Rounds
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.storage.folder import RunFolder
 from emix_cli.training.launch import new_run
@@ -103,11 +104,21 @@ class RandomActor:
     def __init__(self, seed=0):
         self.random = np.random.default_rng(seed)
 
-    def begin(self, n_envs):
+    def begin(self, n_envs, seeds):
         pass
 
     def act(self, timestep, envs):
         return (self.random.random(timestep.avail.shape) + timestep.avail).argmax(2)
+
+
+def collect(env, actor, seeds, time_limit_is_terminal, watcher=lambda *_: None):
+    """Through Python: each episode that was not lost, with its outcome."""
+    rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=time_limit_is_terminal)
+    return [(played.episode, played.outcome) for played in rounds.play(actor, seeds, watcher) if played]
+
+
+def play_round(env, actor, seeds, watcher):
+    return [played and played.outcome for played in Rounds(env, keeps_episodes=False).play(actor, seeds, watcher)]
 
 
 class Hostile:

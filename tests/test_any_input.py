@@ -68,9 +68,11 @@ def spoil(data, content):
 
 def read_config(content):
     Path("c.yaml").write_bytes(content)
-    with suppress(EmixError):
+    try:
         spec = emix_cli.make_spec("c.yaml")
-        assert emix_cli.RunSpec.from_flat(spec.flat()).flat() == spec.flat()
+    except EmixError:
+        return
+    assert emix_cli.RunSpec.from_flat(spec.flat()).flat() == spec.flat()
 
 
 @quick

@@ -5,11 +5,11 @@ from statistics import fmean
 
 import yaml
 
+from benchmarks.published.runs import ROOT, default_runs, mean_seconds
+from benchmarks.published.tables import TABLES
 from emix_cli.report.documents import markdown_table
 from emix_cli.report.tables import Table
 from emix_cli.spec.measured import MEASURED, Measured
-from benchmarks.published.runs import ROOT, default_runs, mean_seconds
-from benchmarks.published.tables import TABLES
 
 MARKED_TABLE = re.compile(r"^(<!-- table: (.+) -->\n\n)(?:\|.*\n)+", re.MULTILINE)
 PAGES = ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))

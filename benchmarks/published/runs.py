@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from emix_cli.report.results import read_results
+from emix_cli.study.reading import read_results
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "benchmarks" / "results"

@@ -1,13 +1,14 @@
 """The manual's tables of results. Each is a header and its rows."""
 
+from benchmarks.published import real_game
+from benchmarks.published.runs import default_runs, mean_seconds, scores, stored
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.report.assembly import Report
 from emix_cli.report.comparisons import improvements
-from emix_cli.report.disturbances import Scorer, disturbances_of
+from emix_cli.report.disturbances import disturbances_of
 from emix_cli.report.tables import MISSING, short_count, spread
 from emix_cli.spec.trust import Trust
-from benchmarks.published import real_game
-from benchmarks.published.runs import default_runs, mean_seconds, scores, stored
+from emix_cli.study.disturbing import Scorer
 
 PAPER_MAPS = "2s_vs_1sc", "3s_vs_4z", "8m_vs_9m", "10m_vs_11m", "so_many_baneling", "5m_vs_6m"
 HUNTS = "predator_prey_easy", "predator_prey", "predator_prey_punish", "predator_prey_hard"

@@ -5,24 +5,27 @@ from typing import Annotated
 from typer import Argument, Option
 
 from emix_cli.cli.console import notify, say
-from emix_cli.cli.options import Assignments, Env, given
+from emix_cli.cli.options import Agent, Assignments, Env, given
 from emix_cli.errors import EmixError
 
 
 def check(
     algo: Annotated[str, Argument(metavar="MODULE:CLASS", help="Your method, or a built-in one.", show_default=False)],
+    agent: Agent = None,
     map_name: Annotated[str | None, Option("--map", help="Default: 3m.")] = None,
     env: Env = None,
     preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
     assignments: Assignments = None,
     threads: Annotated[int | None, Option(min=1, metavar="N", help="Default: 1.")] = None,
 ) -> None:
-    """Train a method for a few seconds, and check that every network changes and that it resumes exactly."""
+    """Train a method for a few seconds, and check its networks, its agent and its resuming."""
     from emix_cli.spec.layers import parse_assignments
     from emix_cli.training import check as checks
 
     spec = checks.short_spec(
-        algo, parse_assignments(assignments or []), given(map=map_name, env=env, preset=preset, threads=threads)
+        algo,
+        parse_assignments(assignments or []),
+        given(agent=agent, map=map_name, env=env, preset=preset, threads=threads),
     )
     notify(f"Training {spec.method_title} on {spec.task.name} twice, for {spec.learner.steps:,} steps.", "dim")
     verdicts = checks.check(spec)

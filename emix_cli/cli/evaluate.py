@@ -9,6 +9,7 @@ from typer import Option
 
 from emix_cli.cli.console import notify, results
 from emix_cli.cli.options import (
+    Agents,
     Algos,
     Backend,
     CheckpointPath,
@@ -27,7 +28,7 @@ from emix_cli.errors import UsageError, printable
 from emix_cli.outputs import Output
 
 if TYPE_CHECKING:
-    from emix_cli.envs.tasks import Task
+    from emix_cli.envs.task import Task
     from emix_cli.storage.checkpoint import Checkpoint
 
 
@@ -39,6 +40,7 @@ def evaluate(
     map_name: OtherMap = None,
     env: Env = None,
     algos: Algos = None,
+    agents: Agents = None,
     assignments: TaskAssignments = None,
     envs: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Episodes, or real games, at once.")] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
@@ -52,7 +54,7 @@ def evaluate(
     force: Force = False,
 ) -> None:
     """Play a checkpoint's policy on episodes that training never saw."""
-    from emix_cli.evaluation.noise import Noise
+    from emix_cli.play.noise import Noise
     from emix_cli.spec.layers import parse_assignments
     from emix_cli.storage.folder import find_checkpoint
 
@@ -68,7 +70,7 @@ def evaluate(
     from emix_cli.training.hardware import pick_device, use_threads
 
     use_threads(threads)
-    [checkpoint] = load_checkpoints([path], algos or [], trust)
+    [checkpoint] = load_checkpoints([path], algos or [], trust, agents or [])
     task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env), trust=trust)
     note_doubts(checkpoint, task)
     size = envs_for(task, episodes, surprise or bool(trace), envs)
@@ -80,6 +82,7 @@ def evaluate(
     report = {
         "map": task.name,
         "algo": None if checkpoint.imported else checkpoint.spec.algo,
+        "agent": checkpoint.spec.learner.agent,
         "checkpoint": checkpoint.run_name,
         "step": checkpoint.step,
         "backend": task.backend,

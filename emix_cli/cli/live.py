@@ -42,7 +42,8 @@ def _heading(progress: Progress) -> tuple[str, str]:
     threads = f"{progress.threads} thread{'s' * (progress.threads > 1)}"
     return (
         printable(f"{spec.method_title} on {spec.task.name}"),
-        f"{BACKEND_TITLES[spec.task.backend]}, {progress.device}, {threads}, {spec.preset} preset, seed {spec.seed}",
+        f"{BACKEND_TITLES[spec.task.backend]}, {spec.learner.agent} agent, {progress.device}, {threads}, "
+        f"{spec.preset} preset, seed {spec.seed}",
     )
 
 
@@ -124,6 +125,7 @@ class _Watcher:
     def _introduce(self, progress: Progress) -> None:
         if self.plain:
             notify(f"{': '.join(_heading(progress))}; writing to {progress.folder.path}")
+        notify(f"Episodes are played {progress.play}.", "dim")
         if progress.step >= progress.spec.learner.steps:
             notify(f"The run has already reached step {progress.step:,}; a larger --steps extends it.")
         elif progress.step:

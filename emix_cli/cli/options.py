@@ -25,13 +25,17 @@ Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", h
 CheckpointPath = Annotated[Path, Argument(metavar="CKPT", help="A checkpoint or a run folder.", show_default=False)]
 Backend = Annotated[str | None, Option(metavar="sim|sc2", help="The built-in simulator, or StarCraft II.")]
 OtherMap = Annotated[
-    str | None, Option("--map", metavar="TASK", help="Another map or scenario file, with the same sizes.")
+    str | None, Option("--map", metavar="TASK", help="Another map or scenario file. A set agent takes any size.")
 ]
 Env = Annotated[str | None, Option(metavar="MODULE:NAME", help="A PettingZoo factory, or a Gymnasium id.")]
 Algos = Annotated[
     list[str] | None,
     Option("--algo", metavar="MODULE:CLASS", help="Trust this method's code. Needed only if it has its own agent."),
 ]
+Agent = Annotated[
+    str | None, Option(metavar="gru|mlp|set|MODULE:CLASS", help="The agent network. Default: the task's.")
+]
+Agents = Annotated[list[str] | None, Option("--agent", metavar="MODULE:CLASS", help="Trust this agent's code.")]
 TaskAssignments = Annotated[
     list[str] | None,
     Option(

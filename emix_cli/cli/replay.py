@@ -8,6 +8,7 @@ from typer import Argument, Option
 from emix_cli.cli.console import say
 from emix_cli.cli.evaluate import note_doubts
 from emix_cli.cli.options import (
+    Agents,
     Algos,
     Backend,
     CheckpointPath,
@@ -50,6 +51,7 @@ def replay(
     map_name: OtherMap = None,
     env: Env = None,
     algos: Algos = None,
+    agents: Agents = None,
     assignments: TaskAssignments = None,
     threads: Annotated[int, Option(min=1, max=1024, metavar="N", help="Filming itself uses one.")] = 1,
     trust: Trust = False,
@@ -85,7 +87,7 @@ def replay(
     from emix_cli.training.hardware import pick_device, use_threads
 
     use_threads(threads)
-    checkpoints = load_checkpoints(paths, algos or [], trust)
+    checkpoints = load_checkpoints(paths, algos or [], trust, agents or [])
     task = task_for(checkpoints[0], changes, given(map=map_name, backend=backend, env=env), trust=trust)
     if kind == "paths" and task.backend in OUTSIDE_BACKENDS:
         raise UsageError(f"{task.name} doesn't tell where its agents are, so it has no paths to draw; write a .gif")

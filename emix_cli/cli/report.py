@@ -28,24 +28,28 @@ def report(
     ] = None,
     algos: Annotated[str | None, Option("--algo", metavar="A,B", help="Only these methods, by name or title.")] = None,
     maps: Annotated[str | None, Option("--map", metavar="A,B", help="Only these tasks.")] = None,
+    agents: Annotated[str | None, Option("--agent", metavar="A,B", help="Only these agents.")] = None,
     action_noise: Annotated[
         str | None, Option(metavar="P,P", help="Also score with these chances of a random action.")
     ] = None,
     obs_noise: Annotated[
         str | None, Option(metavar="SD,SD", help="Also score with this noise in observations.")
     ] = None,
-    on: Annotated[str | None, Option(metavar="A,B", help="Also score on these battles, of the same sizes.")] = None,
+    on: Annotated[
+        str | None, Option(metavar="A,B", help="Also score on these battles. A set agent takes any size.")
+    ] = None,
     threads: Threads = None,
     trust: Trust = False,
     force: Force = False,
 ) -> None:
     """Compare the methods in a folder of runs."""
-    from emix_cli.report.disturbances import Scorer, disturbances_of
-    from emix_cli.report.results import Filter, read_results
+    from emix_cli.report.disturbances import disturbances_of
+    from emix_cli.study.disturbing import Scorer
+    from emix_cli.study.reading import Filter, read_results
 
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file; --out names a folder")
-    chosen = Filter(_items(algos), _items(maps))
+    chosen = Filter(_items(algos), _items(maps), _items(agents))
     disturbances = disturbances_of({"action_noise": _items(action_noise), "obs_noise": _items(obs_noise)}, _items(on))
     if threads:
         from emix_cli.training.hardware import use_threads

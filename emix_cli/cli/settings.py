@@ -10,12 +10,13 @@ from rich.text import Text
 from typer import Option
 
 from emix_cli.cli.console import results
-from emix_cli.cli.options import Backend, Env, Json, given
+from emix_cli.cli.options import Agent, Backend, Env, Json, given
 from emix_cli.errors import printable
 
 
 def settings(
     algo: Annotated[str | None, Option(metavar="METHOD", help="Built in, or MODULE:CLASS. Default: emix.")] = None,
+    agent: Agent = None,
     map_name: Annotated[str | None, Option("--map", metavar="TASK", help="Default: 3m.")] = None,
     env: Env = None,
     preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
@@ -27,7 +28,7 @@ def settings(
     from emix_cli.spec.listing import list_settings
 
     task = given(map=map_name, env=env) or {"map": "3m"}
-    listed = list_settings(resolve_spec(None, task | given(algo=algo, preset=preset, backend=backend)))
+    listed = list_settings(resolve_spec(None, task | given(algo=algo, agent=agent, preset=preset, backend=backend)))
     if as_json:
         results.out(json.dumps([setting._asdict() for setting in listed]))
         return

@@ -27,6 +27,7 @@ def sweep(
     ] = None,
     maps: Annotated[str | None, _several("--map", "Tasks, or scenario files.")] = None,
     algos: Annotated[str | None, _several("--algo", "Methods, built in or as MODULE:CLASS. Default: emix.")] = None,
+    agents: Annotated[str | None, _several("--agent", "Agent networks: gru, mlp, set or MODULE:CLASS.")] = None,
     betas: Annotated[str | None, _several("--beta", "Only for the methods that use it.")] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="Seeds 0 to N - 1. Default: 1.")] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Environment steps of each run, such as 600k.")] = None,
@@ -55,7 +56,7 @@ def sweep(
     from emix_cli.sweep.runs import Status, run_sweep, survey
     from emix_cli.training.stopping import Stopped, StopRequests
 
-    lists = given(map=maps, algo=algos, preset=preset, backend=backend, env=env)
+    lists = given(map=maps, algo=algos, agent=agents, preset=preset, backend=backend, env=env)
     flags: dict[str, list[Any]] = {key: [part.strip() for part in text.split(",")] for key, text in lists.items()}
     flags |= parse_axes(f"{key}={text}" for key, text in given(beta=betas, steps=steps).items())
     flags |= {key: [value] for key, value in given(seeds=seeds, device=device, threads=threads).items()}

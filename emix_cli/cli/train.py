@@ -6,16 +6,19 @@ from typing import Annotated
 from typer import Exit, Option
 
 from emix_cli.cli.console import notify, say
-from emix_cli.cli.options import Assignments, Backend, Env, Trust, given
+from emix_cli.cli.options import Agent, Assignments, Backend, Env, Trust, given
 from emix_cli.errors import UsageError, command
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD
 
 
 def train(
-    map_name: Annotated[str | None, Option("--map", help="A task from 'emix maps', or a scenario file.")] = None,
+    map_name: Annotated[
+        str | None, Option("--map", help="A task from 'emix maps', several battles as A+B, or a scenario file.")
+    ] = None,
     algo: Annotated[
         str | None, Option(help=f"{', '.join(BUILT_IN)}, or MODULE:CLASS. Default: {DEFAULT_METHOD}.")
     ] = None,
+    agent: Agent = None,
     beta: Annotated[
         float | None, Option(help="The weight of the surprise term. Default: 0.01, or 1 for emix-grounded.")
     ] = None,
@@ -37,13 +40,14 @@ def train(
     force: Annotated[bool, Option("--force", help="Replace a ./ckpt.pt link that emix didn't make.")] = False,
 ) -> None:
     """Train a policy. Later settings win: the preset, then --config, then --set, then named flags."""
-    from emix_cli.validation import read_count
-    from emix_cli.spec.layers import parse_assignments, resolve_spec
+    from emix_cli.spec.layers import parse_assignments
     from emix_cli.storage.folder import link_latest
+    from emix_cli.storage.specs import resolve
     from emix_cli.training.launch import new_run, resumed_run
     from emix_cli.training.stopping import Stopped
+    from emix_cli.validation import read_count
 
-    flags = given(map=map_name, algo=algo, beta=beta, seed=seed, preset=preset, backend=backend, env=env)
+    flags = given(map=map_name, algo=algo, agent=agent, beta=beta, seed=seed, preset=preset, backend=backend, env=env)
     flags |= given(steps=read_count(steps), device=device, threads=threads, init=init)
     flags |= given(keep_replay=keep_replay or None, tensorboard=tensorboard or None)
     changes = parse_assignments(assignments or [])
@@ -52,13 +56,13 @@ def train(
     if resume:
         starting = resumed_run(resume, changes | flags, trust=trust)
     else:
-        starting = new_run(resolve_spec(config, changes, flags, trust=trust), out)
+        starting = new_run(resolve(config, changes, flags, trust=trust), out)
 
     from emix_cli.storage.checkpoint import load_checkpoint
 
     with starting as launch:
         folder, trusted = launch.folder, ["--env", launch.spec.env] if launch.spec.env else []
-        method = [] if launch.spec.algo in BUILT_IN else ["--algo", launch.spec.algo]
+        method = [word for key, name in launch.spec.own_code.items() for word in (f"--{key}", name)]
         try:
             from emix_cli.cli.live import watch_training
 

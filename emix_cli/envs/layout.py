@@ -16,8 +16,12 @@ class Block(NamedTuple):
     columns: tuple[str, ...]
 
     @property
+    def size(self) -> int:
+        return self.rows * len(self.columns)
+
+    @property
     def end(self) -> int:
-        return self.start + self.rows * len(self.columns)
+        return self.start + self.size
 
 
 def _in_turn(**parts: tuple[int, tuple[str, ...]]) -> dict[str, Block]:
@@ -35,9 +39,33 @@ class Layout:
     n_actions: int
     ally_shields: bool
     enemy_shields: bool
-    type_bits: int
+    ally_kinds: tuple[str, ...]  # that the one-hot bits stand for, in order; empty where both armies are uniform
+    enemy_kinds: tuple[str, ...]
     own_position: bool
     has_healers: bool  # among the agents; their actions aim at allies
+
+    @property
+    def type_bits(self) -> int:
+        return len(self.ally_kinds)
+
+    def _descriptions(self) -> list[str]:
+        """Everything about what a unit's features mean."""
+        shields = {"allies": self.ally_shields, "enemies": self.enemy_shields}
+        told_apart = (
+            f"tells apart {', '.join(self.ally_kinds)}" if self.ally_kinds else "doesn't tell kinds of unit apart"
+        )
+        return [
+            told_apart,
+            *(f"has {side} {'with' if shielded else 'without'} shields" for side, shielded in shields.items()),
+            "shows agents their position" if self.own_position else "hides agents' own position",
+            "has healers among its agents" if self.has_healers else "has no healers among its agents",
+            f"numbers its enemies' kinds as {', '.join(self.enemy_kinds)}",
+        ]
+
+    def why_unlike(self, other: "Layout", our_name: str, other_name: str) -> str | None:
+        """None where the two differ only in how many units they have."""
+        pairs = zip(self._descriptions(), other._descriptions(), strict=True)
+        return next((f"{our_name} {ours}, but {other_name} {theirs}" for ours, theirs in pairs if ours != theirs), None)
 
     def _traits(self, shields: bool, *between: str) -> tuple[str, ...]:
         return *["shield"] * shields, *between, *["kind"] * self.type_bits

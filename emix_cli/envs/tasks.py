@@ -1,24 +1,21 @@
 """From the names in a spec to environments. Importing this compiles and launches nothing."""
 
-import copy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
-from emix_cli.envs import PREDATOR_PREY_VERSION, SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, is_scenario_file, read_scenario, smac_map
+from emix_cli.envs.battle.several import JOINER, SeveralBattles
 from emix_cli.envs.battle.task import SimulatedBattle
-from emix_cli.envs.battle.smac.view import View
-from emix_cli.envs.layout import Layout
-from emix_cli.envs.predator_prey.hunt import VARIANTS, Hunt
+from emix_cli.envs.predator_prey.hunt import VARIANTS
 from emix_cli.envs.predator_prey.task import PredatorPrey
-from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.envs.starcraft.task import RealBattle
-from emix_cli.envs.zoo.task import Chase, ParticleWorld, ZooTask
+from emix_cli.envs.task import NamedTask, Task
+from emix_cli.envs.zoo.task import ParticleWorld, ZooTask
 from emix_cli.errors import UsageError, known_name
 from emix_cli.files import expanded
 from emix_cli.imports import is_import_name, is_registered_name
@@ -39,7 +36,9 @@ def backend_of(settings: dict[str, Any]) -> str:
 
 
 class TaskSettings(Settings):
-    map: str | None = Field(default=None, description="A task from 'emix maps', or a scenario file")
+    map: str | None = Field(
+        default=None, description="A task from 'emix maps', several battles as A+B, or a scenario file"
+    )
     scenario: Scenario | None = None
     env: str | None = Field(default=None, description="An outside environment, as MODULE:FACTORY or MODULE:ID")
     env_args: dict[str, JsonValue] = Field(default={}, description="The task's own settings, as in env_args.KEY=VALUE")
@@ -75,27 +74,7 @@ class TaskSettings(Settings):
         return env
 
 
-class Task(Protocol):
-    name: str
-    backend: str
-    has_wins: bool
-    time_limit_is_terminal: bool
-    evaluation_envs: int  # how many episodes an evaluation plays at once
-
-    def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
-        """`processes` is a hint, for environments that run in workers."""
-
-
-class NamedTask(Task, Protocol):
-    """A task that can describe itself without being opened."""
-
-    def shapes(self) -> Shapes: ...
-
-    def sides(self) -> tuple[dict[str, int], dict[str, int]]:
-        """How many of each kind the agents are, and are up against."""
-
-
-def _simulated_battle(scenario: Scenario, env_args: dict[str, Any]) -> NamedTask:
+def _simulated_battle(scenario: Scenario, env_args: dict[str, Any]) -> SimulatedBattle:
     arguments = SmacArguments.checked(env_args, "env_args")
     arguments.refuse_what_only_the_game_honours()
     return SimulatedBattle(scenario, arguments)
@@ -113,20 +92,22 @@ def map_settings(name_or_file: str, folder: Path = Path()) -> dict[str, Any]:
     """What `--map` stands for. A scenario file is read now, so that it travels with the spec."""
     if is_scenario_file(name_or_file):
         return {"map": None, "scenario": read_scenario(folder / expanded(name_or_file))}
-    return {"map": known_name("map", name_or_file, NAMED_TASKS), "scenario": None}
+    return {"map": JOINER.join(maps_in(name_or_file)), "scenario": None}
 
 
-_USERS: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(["team_reward", "episode_limit", "ignore_state"], (ZooTask,)),
-    "worker_timeout": (ZooTask, RealBattle),
-}
+def maps_in(name: str) -> list[str]:
+    """One, or the several that are trained on at once. Their order doesn't count."""
+    return sorted({known_name("map", part.strip(), NAMED_TASKS) for part in name.replace(",", JOINER).split(JOINER)})
+
+
+TASK_OPTIONS = "team_reward", "episode_limit", "ignore_state", "worker_timeout"
 
 
 def find_task(settings: TaskSettings) -> Task:
     if [settings.map, settings.scenario, settings.env].count(None) != 2:
         raise UsageError("name one task with --map ('emix maps' lists them), or one environment with --env")
     if settings.backend == "sc2" and settings.map not in battle_names():
-        raise UsageError("--backend sc2 plays only SMAC's and SMACv2's own maps")
+        raise UsageError("--backend sc2 plays only SMAC's and SMACv2's own maps, one at a time")
     task: Task
     if settings.backend == "sc2":
         task = RealBattle(str(settings.map), SmacArguments.checked(settings.env_args, "env_args"))
@@ -134,73 +115,21 @@ def find_task(settings: TaskSettings) -> Task:
         task = ZooTask(settings.env, settings.env, settings.env_args, backend=settings.backend)
     elif settings.scenario:
         task = _simulated_battle(settings.scenario, settings.env_args)
+    elif len(names := maps_in(str(settings.map))) == 1:
+        task = NAMED_TASKS[names[0]](names[0], settings.env_args)
     else:
-        name = known_name("map", str(settings.map), NAMED_TASKS)
-        task = NAMED_TASKS[name](name, settings.env_args)
+        if others := [name for name in names if name not in battle_names()]:
+            raise UsageError(f"only battles can be trained on together, and {others[0]} is none")
+        task = SeveralBattles([_simulated_battle(smac_map(name), settings.env_args) for name in names])
 
-    for key in _USERS:
+    for key in TASK_OPTIONS:
         if (value := getattr(settings, key)) is not None:
-            if key in unused_task_keys(task):
+            if key not in task.options:
                 raise UsageError(f"{task.name} doesn't use {key} on the {task.backend} back end")
             setattr(task, key, value)
-    return task
-
-
-def unused_task_keys(task: Task) -> list[str]:
-    return [key for key, users in _USERS.items() if not isinstance(task, users)]
-
-
-def arguments_of(task: Task) -> Settings | None:
-    """Its `env_args`. An outside environment's are its own affair."""
-    if isinstance(task, SimulatedBattle):
-        return View.model_validate(task.view.model_dump(include=set(View.model_fields)))
-    return next((value for value in vars(task).values() if isinstance(value, SmacArguments | Hunt | Chase)), None)
-
-
-def without_state(task: Task) -> Task:
-    """For those who never read it. Only an outside environment's state can be large enough to matter."""
-    if isinstance(task, ZooTask):
-        task = copy.copy(task)
-        task.keeps_state = False
     return task
 
 
 def has_wins(task: Task, env: BatchedEnv) -> bool:
     """An outside environment has a notion of winning once it has mentioned `battle_won`."""
     return task.has_wins or getattr(env, "reports_wins", False)
-
-
-def as_trained(task: Task, shapes: Shapes) -> Task:
-    """For a stored run with these shapes. An outside environment may have a state that the run didn't use."""
-    if isinstance(task, ZooTask):
-        task = copy.copy(task)
-        task.trained_state_size = shapes.state_size
-    return task
-
-
-def battle_of(task: Task) -> Scenario | None:
-    """The scenario of a battle whose observations and state have their usual features."""
-    if isinstance(task, SimulatedBattle) or (isinstance(task, RealBattle) and task.arguments.keeps_layout):
-        return task.scenario
-    return None
-
-
-def layout_of(task: Task) -> Layout | None:
-    return battle.layout if (battle := battle_of(task)) else None
-
-
-def rules_version(task: Task) -> str | None:
-    """Of a task whose rules are emix's own."""
-    return {SimulatedBattle: SIMULATOR_VERSION, PredatorPrey: PREDATOR_PREY_VERSION}.get(type(task))
-
-
-def warnings_about(task: Task, trained_under: str | None = None) -> list[str]:
-    """What makes results on this task mean less than they seem to. `trained_under` is a version of its rules."""
-    warnings = []
-    if trained_under and (version := rules_version(task)) not in (None, trained_under):
-        warnings.append(f"the rules have changed: trained on simulator {trained_under}; this is {version}.")
-    if isinstance(task, SimulatedBattle) and not task.is_built_in:
-        from emix_cli.envs.battle.rehearsal import idle_enemy_warning
-
-        warnings += filter(None, [idle_enemy_warning(task.scenario)])
-    return warnings

@@ -8,16 +8,15 @@ import torch
 from numpy.typing import NDArray
 
 from emix_cli.envs.base import Timestep
-from emix_cli.envs.tasks import Task, battle_of
+from emix_cli.envs.task import Task
 from emix_cli.errors import UsageError
-from emix_cli.evaluation.own_surprise import OwnSurpriseReader, has_own_surprise
-from emix_cli.evaluation.play import Player, as_played_by, envs_for, open_player, policy_of, refuse_misfit
+from emix_cli.evaluation.play import Player, as_played_by, envs_for, open_player, player_of
 from emix_cli.evaluation.scores import LossWatch
 from emix_cli.evaluation.surprise import SurpriseMeter
-from emix_cli.play.rounds import collect
 from emix_cli.experience.episode import Episode
+from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.seeds import Purpose, episode_seeds
-from emix_cli.methods.global_streams import seeded
+from emix_cli.play.rounds import Rounds
 from emix_cli.render.surprise import SurpriseTrace
 from emix_cli.render.takes import Shot, Survey, Take
 from emix_cli.status import doing
@@ -36,11 +35,11 @@ def _take(player: Player, seed: int) -> tuple[Take, Episode] | None:
         shots.extend(Shot(scene, step, total + timestep.reward[0]) for scene in player.env.scenes(0))
         truncated = bool(timestep.truncated[0])
 
-    player.policy.seed([seed])
-    played = collect(player.env, player.policy, [seed], task.time_limit_is_terminal, keep)
-    if not played:
+    rounds = Rounds(player.env, keeps_episodes=True, time_limit_is_terminal=task.time_limit_is_terminal)
+    [played] = rounds.play(player.policy, [seed], keep)
+    if not (played and played.episode):
         return None
-    [(episode, outcome)] = played
+    episode, outcome = played.episode, played.outcome
     ending = "Victory" if outcome.won else "Time limit" if truncated else "Defeat" if task.has_wins else "Done"
     return Take(
         task.name, player.checkpoint.method_title, task.backend, ending, shots, player.checkpoint.label
@@ -49,8 +48,7 @@ def _take(player: Player, seed: int) -> tuple[Take, Episode] | None:
 
 def _film(player: Player, episodes: int, seed: int, meter: SurpriseMeter | None) -> Iterator[Take]:
     """The episodes that `evaluate` plays first for this seed."""
-    watch, checkpoint = LossWatch(), player.checkpoint
-    own = OwnSurpriseReader(checkpoint, player.env.shapes) if meter and has_own_surprise(checkpoint) else None
+    watch, own = LossWatch(), player.own_surprise() if meter else None
     for episode_seed in episode_seeds(seed, Purpose.EVALUATION, 0, episodes):
         while (filmed := _take(player, episode_seed)) is None:
             watch.note_round(0)
@@ -74,15 +72,13 @@ def film_each(
         doing("Filming", episodes=episodes * len(checkpoints)),
         seeded(seed % 2**63),
     ):
-        for checkpoint in checkpoints:
-            refuse_misfit(checkpoint, task.name, env.shapes)
-        players = [Player(c, task, env, policy_of(c, CPU)) for c in checkpoints]
+        players = [player_of(checkpoint, task, env, CPU) for checkpoint in checkpoints]
         return [list(_film(player, episodes, seed, meter)) for player, meter in zip(players, meters, strict=True)]
 
 
 def survey(checkpoint: Checkpoint, task: Task, episodes: int, seed: int) -> Survey:
-    if not (battle := battle_of(task)):
-        raise UsageError(f"heat maps are of battles, and {task.name} doesn't tell where its agents are")
+    if not (battle := task.battle):
+        raise UsageError(f"heat maps are of one battle, and {task.name} doesn't tell where its agents are")
     with open_player(checkpoint, task, envs_for(task, episodes, True), CPU) as player:
         trace = player.evaluate(episodes, seed, trace=True).trace
     assert trace

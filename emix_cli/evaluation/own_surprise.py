@@ -6,8 +6,8 @@ from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
+from emix_cli.methods.building import build_method
 from emix_cli.methods.energy import free_energy
-from emix_cli.methods.method import build_method
 from emix_cli.render.surprise import OwnSurprise
 from emix_cli.storage.checkpoint import Checkpoint
 

@@ -8,37 +8,29 @@ import numpy as np
 import torch
 
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.tasks import Task, TaskSettings, as_trained, battle_of, find_task, warnings_about, without_state
+from emix_cli.envs.task import Task
+from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.envs.workers import WorkerEnv
-from emix_cli.errors import UsageError
-from emix_cli.evaluation.noise import NO_NOISE, Noise
 from emix_cli.evaluation.own_surprise import OwnSurpriseReader, has_own_surprise
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
 from emix_cli.evaluation.surprise import SurpriseMeter, fitting_episodes
 from emix_cli.evaluation.traces import joined, refuse_long_trace, trace_of
 from emix_cli.evaluation.watched_policy import WatchedPolicy
-from emix_cli.play.rounds import Outcome, play_round
 from emix_cli.experience.episode import Episode
+from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.seeds import Purpose, episode_seeds
-from emix_cli.methods.global_streams import seeded
+from emix_cli.play.noise import NO_NOISE, Noise
+from emix_cli.play.outcomes import Outcome
 from emix_cli.play.policy import Policy
+from emix_cli.play.rounds import Rounds
 from emix_cli.spec.layers import merge, merge_layers, without_fixed_backend
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import refuse_untrusted_env
 from emix_cli.status import doing
 from emix_cli.storage.checkpoint import Checkpoint
+from emix_cli.storage.other_armies import agent_for
 from emix_cli.threads import helpers
-
-
-def refuse_misfit(checkpoint: Checkpoint, task_name: str, shapes: Shapes) -> None:
-    ours, theirs = (
-        f"{s.n_agents} agents, {s.obs_size} observation features and {s.n_actions} actions"
-        for s in (checkpoint.shapes, shapes)
-    )
-    if ours != theirs:
-        raise UsageError(f"the policy is for {ours} ({checkpoint.spec.task.name}), but {task_name} has {theirs}")
 
 
 def task_for(checkpoint: Checkpoint, *changes: Layer, trust: bool = False) -> Task:
@@ -55,7 +47,7 @@ def task_for(checkpoint: Checkpoint, *changes: Layer, trust: bool = False) -> Ta
 
 
 def doubts_about(checkpoint: Checkpoint, task: Task) -> list[str]:
-    spec, doubts = checkpoint.spec, warnings_about(task, checkpoint.rules_like(task))
+    spec, doubts = checkpoint.spec, task.doubts(checkpoint.rules_like(task))
     if spec.env == task.name and has_changed_code(spec.origin, "env", task.name):
         doubts.append(f"the code of {spec.env} has changed since this policy was trained in it.")
     return doubts
@@ -71,6 +63,11 @@ class Player:
     task: Task
     env: BatchedEnv
     policy: Policy
+
+    def own_surprise(self) -> OwnSurpriseReader | None:
+        """A method's own notion of it reads the state, so it doesn't move to another army."""
+        is_readable = has_own_surprise(self.checkpoint) and self.checkpoint.shapes.has_the_team_of(self.env.shapes)
+        return OwnSurpriseReader(self.checkpoint, self.env.shapes) if is_readable else None
 
     def _watched(self, noise: Noise) -> WatchedPolicy:
         return WatchedPolicy(self.policy.agent, noise, self.policy.sampled)
@@ -91,18 +88,14 @@ class Player:
                 return evaluate_policy(self.env, watched if noise else self.policy, seeds, self.task.has_wins)
         if trace:
             refuse_long_trace(self.env.shapes, episodes)
-        own = (
-            OwnSurpriseReader(self.checkpoint, self.env.shapes) if trace and has_own_surprise(self.checkpoint) else None
-        )
+        own = self.own_surprise() if trace else None
         meter, totals, traces = self.surprise_meter(seed, noise), np.zeros(episodes), {}
 
         def measure(number: int, episode: Episode) -> None:
             measured = meter(episode)
             totals[number] = measured.sum(dtype=np.float64)
             if trace:
-                traces[number] = trace_of(
-                    number, episode, measured, own(episode) if own else None, battle_of(self.task)
-                )
+                traces[number] = trace_of(number, episode, measured, own(episode) if own else None, self.task.battle)
 
         with doing("Scoring", episodes=episodes):
             evaluation = evaluate_policy(self.env, watched, seeds, self.task.has_wins, measure)
@@ -124,28 +117,32 @@ class Player:
         seeds, watch = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), LossWatch()
         outcomes: list[Outcome] = []
         while len(outcomes) < episodes:
-            self.policy.seed([seeds[len(outcomes)]])
-            [outcome] = play_round(self.env, self.policy, [seeds[len(outcomes)]], lambda *_: None)
-            if outcome is None:
+            [played] = Rounds(self.env, keeps_episodes=False).play(self.policy, [seeds[len(outcomes)]])
+            if played is None:
                 watch.note_round(0)
-            outcomes = [] if outcome is None else [*outcomes, outcome]
+            outcomes = [] if played is None else [*outcomes, played.outcome]
         return self.env.call("replay", {0: ()})[0], outcomes
 
 
 def as_played_by(checkpoints: Sequence[Checkpoint], task: Task) -> Task:
     """A policy reads no state. Only a method's own surprise does."""
     reader = next(filter(has_own_surprise, checkpoints), None)
-    return as_trained(task, reader.shapes) if reader else without_state(task)
+    return task.as_trained(reader.shapes) if reader else task.without_state()
+
+
+def player_of(checkpoint: Checkpoint, task: Task, env: BatchedEnv, device: torch.device) -> Player:
+    agent = agent_for(checkpoint, task, env.shapes, device)
+    return Player(checkpoint, task, env, Policy(agent, checkpoint.spec.learner.sampled_evaluation))
 
 
 @contextmanager
 def open_player(
     checkpoint: Checkpoint, task: Task, size: int, device: torch.device, filmed: bool = False
 ) -> Iterator[Player]:
-    policy = policy_of(checkpoint, device)
+    # This refuses an agent that isn't trusted before any environment starts.
+    checkpoint.refuse_untrusted_agent()
     with closing(as_played_by([checkpoint], task).open(size, filmed, torch.get_num_threads() + helpers())) as env:
-        refuse_misfit(checkpoint, task.name, env.shapes)
-        yield Player(checkpoint, task, env, policy)
+        yield player_of(checkpoint, task, env, device)
 
 
 def envs_for(task: Task, episodes: int, measures_surprise: bool, most: int | None = None) -> int:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from emix_cli.envs.tasks import Task
-from emix_cli.evaluation.noise import NO_NOISE, Noise
+from emix_cli.envs.task import Task
+from emix_cli.play.noise import NO_NOISE, Noise
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import read_history

@@ -7,20 +7,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from emix_cli.envs.base import Timestep
-from emix_cli.evaluation.noise import Noise
-from emix_cli.play.living import Living
-from emix_cli.play.policy import Policy
 from emix_cli.networks.agent import Agent
+from emix_cli.play.living import Living
+from emix_cli.play.noise import Noise
+from emix_cli.play.policy import Policy
 
 
 class WatchedPolicy(Policy):
     """It keeps each action's value in `records`. Noise comes from its episode's seed, not from its neighbours."""
 
     def __init__(self, agent: Agent, noise: Noise, sampled: bool = False) -> None:
-        super().__init__(agent, sampled)
         self.noise = noise
+        super().__init__(agent, sampled)
 
-    def prepare(self, n_envs: int, seeds: Sequence[int]) -> None:
+    def begin(self, n_envs: int, seeds: Sequence[int] = ()) -> None:
+        super().begin(n_envs, seeds)
         self.records = {"q_value": np.zeros((n_envs, self.agent.shapes.n_agents), np.float32)}
         self._slips, self._blurs = ([np.random.default_rng([seed, use]) for seed in seeds] for use in (1, 2))
 

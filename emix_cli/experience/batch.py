@@ -42,7 +42,16 @@ class Batch:
     A dead agent sees zeros and has only action 0. Each tensor is built when it is first read.
     """
 
-    def __init__(self, episodes: Sequence[Episode], skip_dead_agents: bool, device: torch.device) -> None:
+    def __init__(
+        self,
+        episodes: Sequence[Episode],
+        skip_dead_agents: bool,
+        device: torch.device,
+        numbers: Sequence[int] = (),
+        weights: Sequence[float] | None = None,
+    ) -> None:
+        self.episode_numbers = list(numbers or range(len(episodes)))  # as `pick_episodes` gave them
+        self._weights = weights
         self._episodes, self._skips_the_dead, self.device = episodes, skip_dead_agents, device
         self._lengths = np.array([episode.steps for episode in episodes])
         self._episode_of_step, self._time = count_up(self._lengths)
@@ -70,8 +79,62 @@ class Batch:
         return torch.ones(len(self), dtype=torch.bool, device=self.device)
 
     def mean(self, values: Tensor) -> Tensor:
-        """Of `values` [step, ...] over the real steps."""
-        return values.mean()
+        """The mean of `values` [step, ...] over the real steps, after `weigh`."""
+        return self.weigh(values).mean()
+
+    @cached_property
+    def weights(self) -> Tensor:
+        """[step]: the weight that `pick_episodes` gave to its episode, or else 1."""
+        by_episode = np.ones(len(self._episodes)) if self._weights is None else np.asarray(self._weights)
+        return self._tensor(by_episode.astype(np.float32)[self._episode_of_step])
+
+    def weigh(self, values: Tensor) -> Tensor:
+        """`values` [step, ...] times `weights`."""
+        return values if self._weights is None else values * self.weights.view(-1, *[1] * (values.dim() - 1))
+
+    @cached_property
+    def episode(self) -> Tensor:
+        """[step]: the place of its episode in `episode_numbers`."""
+        return self._tensor(self._episode_of_step)
+
+    def episode_means(self, values: Tensor) -> Tensor:
+        """Each episode's mean of `values` [step, ...], as [episode, ...]."""
+        places = torch.arange(len(self.episode_numbers), device=self.device)
+        members = ((self.episode == places.unsqueeze(1)) & self.real).to(values.dtype)
+        means: Tensor = torch.tensordot(members / members.sum(1, keepdim=True), values, 1)
+        return means
+
+    def _own_states(self, episodes: NDArray[np.int64]) -> dict[str, Tensor]:
+        names = self._episodes[0].own_state
+        return {name: self._tensor(np.stack([e.own_state[name] for e in self._episodes])[episodes]) for name in names}
+
+    @cached_property
+    def episode_state(self) -> dict[str, Tensor]:
+        """What the agent's `start_episode` gave, each [step, ...]."""
+        return self._own_states(self._episode_of_step)
+
+    @cached_property
+    def rows_episode_state(self) -> dict[str, Tensor]:
+        if not self._episodes[0].own_state:
+            return {}
+        episode_of_row, has_row = np.zeros(len(self.rows.inputs), np.int64), self.rows.of_moment >= 0
+        episode_of_row[self.rows.of_moment[has_row]] = count_up(self._lengths + 1)[0][has_row.nonzero()[0]]
+        return self._own_states(episode_of_row)
+
+    @cached_property
+    def rows_alive(self) -> Tensor:
+        is_alive = np.zeros(len(self.rows.inputs), np.bool_)
+        is_alive[self.rows.of_the_living] = True
+        return self._tensor(is_alive)
+
+    def whole_teams(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+        """The rows [team, agent] of every moment as packed sequences, with -1 for the dead.
+
+        Also a row of each team's episode, and how many of these seats each time has.
+        """
+        episode, time = count_up(moments := self._lengths + 1)
+        order, of_moment = np.lexsort((episode, -moments[episode], time)), self.rows.of_moment
+        return of_moment[order], of_moment[time == 0].max(1)[episode[order]], np.bincount(time) * of_moment.shape[1]
 
     def draw(self, make: Callable[[int], Tensor]) -> Tensor:
         """`make(steps)`, a random tensor [step, ...] on the CPU, moved to the device. A CUDA graph draws it afresh."""

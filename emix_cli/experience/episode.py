@@ -24,6 +24,7 @@ class Episode(NamedTuple):
     reward: NDArray[np.float32]  # [T]
     terminal: bool  # nothing follows the last moment, so its value is zero
     records: Records = {}  # what the method kept while acting, each [sum(lifetimes), ...]
+    own_state: Records = {}  # what the agent's `start_episode` gave
 
     @classmethod
     def from_moments(
@@ -62,7 +63,7 @@ class Episode(NamedTuple):
     @property
     def nbytes(self) -> int:
         arrays = self.obs, self.avail, self.lifetimes, self.state, self.actions, self.reward, *self.records.values()
-        return sum(array.nbytes for array in arrays)
+        return sum(array.nbytes for array in (*arrays, *self.own_state.values()))
 
 
 def bytes_per_moment(shapes: Shapes) -> int:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from emix_cli.compiled import entry_point
+from emix_cli.envs.shapes import InputColumns
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.resident import to_device
 
@@ -24,11 +25,13 @@ class Rows(NamedTuple):
     at_time: Indices  # [time]: how many rows it has
     of_moment: Indices  # [moment, agent]: its row, or -1
     of_the_living: Indices  # the row of each of the episodes' stored observations
-    is_grid: bool = False  # the rows are [time, episode, agent]
+    columns: InputColumns
+    has_the_dead: bool  # each episode's rows at one time are then its whole team, in order
+    is_grid: bool  # the rows are [time, episode, agent]
 
     @property
     def obs(self) -> Tensor:
-        return self.inputs[:, : -self.avail.shape[1] - self.of_moment.shape[1]]
+        return self.inputs[:, self.columns.obs]
 
     def of_agent(self, agent: int) -> tuple[Indices, Indices]:
         """One agent's rows, which are packed sequences too; and how many of them each time has."""
@@ -68,7 +71,7 @@ def _gather_on_host(
     first, n_rows = episodes[0], len(living) + len(dead)
     obs_size, n_actions = first.obs.shape[1], first.avail.shape[1]
     # Allocated by torch, whose fixed alignment keeps the products' rounding the same from run to run.
-    inputs = torch.empty((n_rows, obs_size + n_actions + len(first.lifetimes))).numpy()
+    inputs = torch.empty((n_rows, InputColumns.of(obs_size, n_actions, len(first.lifetimes)).size)).numpy()
     avail = np.zeros((n_rows, n_actions), np.bool_)
     start = 0
     for episode in episodes:
@@ -90,7 +93,7 @@ def _gather_on_device(
     obs, masks = torch.cat([episode.obs for episode in episodes]), torch.cat([episode.avail for episode in episodes])
     living_rows, dead_rows, places = (to_device(torch.from_numpy(index), device) for index in (living, dead, ones))
     n_rows, (_, obs_size), (_, n_actions) = len(living) + len(dead), obs.shape, masks.shape
-    inputs = obs.new_zeros((n_rows, obs_size + n_actions + len(episodes[0].lifetimes)))
+    inputs = obs.new_zeros((n_rows, InputColumns.of(obs_size, n_actions, len(episodes[0].lifetimes)).size))
     avail = masks.new_zeros((n_rows, n_actions)).index_copy_(0, living_rows, masks)
     avail[:, 0].index_fill_(0, dead_rows, True)
     inputs[:, :obs_size].index_copy_(0, living_rows, obs)
@@ -106,6 +109,7 @@ def pack_rows(
     With `grid`, every sequence is filled up to that many rows, and they keep the order of episodes and agents.
     """
     n_agents, obs_size, n_actions = (len(episodes[0].lifetimes), episodes[0].obs.shape[1], episodes[0].avail.shape[1])
+    columns = InputColumns.of(obs_size, n_actions, n_agents)
     moments = np.array([episode.steps + 1 for episode in episodes])
     lifetimes = np.concatenate([episode.lifetimes for episode in episodes])
     lengths = lifetimes if skip_dead_agents else np.repeat(moments, n_agents)
@@ -118,10 +122,11 @@ def pack_rows(
 
     living, is_blank = row[time < lifetimes[sequence]], np.ones(at_time.sum(), np.bool_)
     is_blank[living] = False
-    ones = np.concatenate([row[time > 0], row]) * (obs_size + n_actions + n_agents) + obs_size
-    ones += np.concatenate([actions[moment - 1, agent][time > 0], n_actions + agent])
+    ones = np.concatenate([row[time > 0], row]) * columns.size
+    ones += np.concatenate([columns.last_action.start + actions[moment - 1, agent][time > 0], columns.id.start + agent])
     gather = _gather_on_host if isinstance(episodes[0].obs, np.ndarray) else _gather_on_device
     inputs, avail = gather(episodes, living, np.flatnonzero(is_blank), ones, device)
     of_moment, row_actions = np.full(actions.shape, -1), np.zeros(len(is_blank), np.int64)
     of_moment[moment, agent], row_actions[row] = row, actions[moment, agent]
-    return Rows(inputs, avail, to_device(torch.from_numpy(row_actions), device), at_time, of_moment, living, grid > 0)
+    taken = to_device(torch.from_numpy(row_actions), device)
+    return Rows(inputs, avail, taken, at_time, of_moment, living, columns, not skip_dead_agents, grid > 0)

@@ -18,6 +18,7 @@ FEWEST_MOMENTS = 16
 _SOURCES = (
     *("rows", "_rows_now", "_rows_next", "reward", "real", "first", "last", "terminal", "state", "next_state"),
     *("visited_states", "visited", "actions", "next_actions", "alive", "next_alive", "recorded"),
+    *("weights", "episode", "episode_state", "rows_episode_state", "rows_alive"),
 )
 
 
@@ -34,11 +35,19 @@ def _tensors_in(source: Any) -> list[Tensor]:
     return [part for part in parts if isinstance(part, Tensor)]
 
 
+class _Unknown:
+    def __init__(self, length: int) -> None:
+        self._length = length
+
+    def __len__(self) -> int:
+        return self._length
+
+
 class PaddedBatch(Batch):
     """A batch's steps, then filler. A filler step is a whole terminal episode, with no reward and nobody alive."""
 
     def __init__(self, batch: Batch) -> None:
-        super().__init__(batch._episodes, batch._skips_the_dead, batch.device)
+        super().__init__(batch._episodes, batch._skips_the_dead, batch.device, batch.episode_numbers, batch._weights)
         self._n_real, self.moments = len(batch), padded_moments(int(self._lengths.max()) + 1)
         self._n_steps = self.moments * len(self._episodes)
         self._episode_of_step, self._time, self._moments = (
@@ -83,7 +92,7 @@ class PaddedBatch(Batch):
         return self._filled(super()._states(moments))
 
     def mean(self, values: Tensor) -> Tensor:
-        by_step = values.reshape(len(self), -1).mean(1)
+        by_step = self.weigh(values).reshape(len(self), -1).mean(1)
         return torch.where(self.real, by_step, 0).sum() / self.real.sum()
 
     def draw(self, make: Callable[[int], Tensor]) -> Tensor:
@@ -103,5 +112,7 @@ class PaddedBatch(Batch):
         twin, kept = copy.copy(self), {*_SOURCES, "_skips_the_dead", "device", "_n_steps", "moments"}
         vars(twin).clear()
         vars(twin).update({name: value for name, value in vars(self).items() if name in kept})
+        # A graph may know how many episodes there are and whether they have weights, but not what those are.
+        twin.episode_numbers, twin._weights = _Unknown(len(self._episodes)), None if self._weights is None else ()  # type: ignore[assignment]
         twin._to_repeat = [tensor for _, tensor in self._draws]
         return twin

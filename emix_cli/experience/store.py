@@ -2,8 +2,6 @@
 
 from collections import deque
 
-import numpy as np
-
 from emix_cli.experience.episode import Episode
 
 
@@ -25,7 +23,3 @@ class ReplayStore:
         self.nbytes += episode.nbytes
         while len(self) > self.max_episodes or (self.nbytes > self.max_bytes and len(self) > self.batch_episodes):
             self.nbytes -= self.episodes.popleft().nbytes
-
-    def sample(self, random: np.random.Generator) -> list[Episode]:
-        """A batch of distinct episodes, all equally likely."""
-        return [self.episodes[index] for index in random.choice(len(self), self.batch_episodes, replace=False)]

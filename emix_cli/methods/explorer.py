@@ -1,16 +1,17 @@
 """Acting in training: a method chooses the actions, and says what to keep."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from emix_cli.errors import UsageError
-from emix_cli.experience.episode import Records
-from emix_cli.play.living import Living, are_available
 from emix_cli.methods.method import Method
-from emix_cli.play.policy import Policy
 from emix_cli.methods.turn import Turn
+from emix_cli.play.living import Living, are_available
+from emix_cli.play.policy import EpsilonGreedy, Policy
 
 
 class Explorer(Policy):
@@ -19,15 +20,20 @@ class Explorer(Policy):
     def __init__(self, method: Method, random: np.random.Generator) -> None:
         super().__init__(method.agent)
         self.method, self.random = method, random
-        self.records: Records = {}
 
-    def begin(self, n_envs: int) -> None:
-        super().begin(n_envs)
+    def begin(self, n_envs: int, seeds: Sequence[int] = ()) -> None:
+        super().begin(n_envs, seeds)
         self._n_envs, self._is_first_turn = n_envs, True
+
+    def for_compiled_code(self) -> EpsilonGreedy | str:
+        epsilon = self.method.plain_epsilon()
+        return (
+            "the method explores or records in its own way" if epsilon is None else EpsilonGreedy(epsilon, self.random)
+        )
 
     def choose(self, outputs: Tensor, living: Living) -> NDArray[np.intp]:
         fields = map(torch.from_numpy, (living.avail, living.obs, living.agent, living.env))
-        turn = Turn(outputs, *fields, random=self.random)  # type: ignore[misc, arg-type]
+        turn = Turn(outputs, *fields, random=self.random, episode=self.episode_state_of(living.env))  # type: ignore[misc, arg-type]
         chosen = torch.as_tensor(self.method.explore(turn)).cpu()
         actions: NDArray[np.intp] = chosen.numpy()
         self._refuse_illegal(actions, living.avail)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from emix_cli.methods.global_streams import host_streams
+from emix_cli.experience.global_streams import host_streams
 from emix_cli.methods.method import Method
 from emix_cli.methods.state import Print
 

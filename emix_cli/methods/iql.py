@@ -20,4 +20,5 @@ class Iql(QLearning):
         # The team's return goes on when an agent dies, so the living estimate it.
         living_mean = greedy.values.sum(1, keepdim=True) / greedy.alive.sum(1, keepdim=True).clamp(min=1)
         next_values = torch.where(greedy.alive, greedy.values, living_mean)
-        return masked_mean((self.returns(batch, batch.reward, next_values) - taken.values).square(), taken.alive)
+        errors = self.returns(batch, batch.reward, next_values) - taken.values
+        return masked_mean(batch.weigh(errors.square()), taken.alive)

@@ -3,26 +3,24 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.experience.batch import Batch
-from emix_cli.methods.devices import move_in_place
-from emix_cli.methods.global_streams import seeded
 from emix_cli.methods.optimiser import Optimiser
 from emix_cli.methods.settings import MethodSettings, ReplaySettings
-from emix_cli.methods.state import AnyOptimiser, MethodState
+from emix_cli.methods.state import MethodState
 from emix_cli.methods.turn import Turn
-from emix_cli.networks.agent import Agent, FeedForwardAgent, RecurrentAgent, make_team
+from emix_cli.networks.agent import Agent, make_team
+from emix_cli.networks.agent_names import make_named_agent
 from emix_cli.networks.moments import RunningMoments
-from emix_cli.networks.set_agent import SetAgent
-from emix_cli.secrets import revealed_model
 
 Network = TypeVar("Network", bound=nn.Module)
 Metrics = dict[str, Tensor]
@@ -43,11 +41,6 @@ def copy_weights(source: nn.Module, target: nn.Module, share: float = 1) -> None
             ours.copy_(theirs) if share == 1 else ours.lerp_(theirs, share)
         for kept, latest in zip(target.buffers(), source.buffers(), strict=True):
             kept.copy_(latest)
-
-
-def stock_agent(shapes: Shapes, settings: MethodSettings) -> Agent:
-    kind = SetAgent if settings.set_agent else RecurrentAgent if settings.recurrent else FeedForwardAgent
-    return kind(shapes, settings.hidden_size)
 
 
 class Replay(NamedTuple):
@@ -76,6 +69,8 @@ class Method(nn.Module):
     # False spares storing an outside environment's state. It is not inherited.
     reads_state: ClassVar[bool] = True
 
+    # Both are made once the method is built.
+    optimiser: Optimiser
     _kept: MethodState
 
     def __init__(self, shapes: Shapes, settings: MethodSettings) -> None:
@@ -90,7 +85,9 @@ class Method(nn.Module):
     # What a method may override
 
     def make_agent(self) -> Agent:
-        return stock_agent(self.shapes, self.settings)
+        """The network that the setting `agent` names."""
+        agent: Agent = make_named_agent(self.settings.agent, self.shapes, self.settings.hidden_size)
+        return agent
 
     def explore(self, turn: Turn) -> Tensor:
         """The actions [row] to play in training. Evaluations never call this."""
@@ -102,6 +99,13 @@ class Method(nn.Module):
 
     def note_episode(self, total_reward: float, won: bool | None, length: int) -> None:
         """Hears of each training episode as it is stored. `won` is None on a task with no notion of winning."""
+
+    def pick_episodes(self, stored: range, random: np.random.Generator) -> tuple[Sequence[int], Sequence[float] | None]:
+        """The numbers of the next batch's episodes, from those that are `stored`, and a weight for each or None.
+
+        Episodes are numbered from 0 as they are played. By default they are distinct, and all equally likely.
+        """
+        return (stored.start + random.choice(len(stored), self.settings.batch_episodes, replace=False)).tolist(), None
 
     def schedules(self) -> dict[str, float]:
         """Metrics to log that follow from `self.step` alone."""
@@ -138,44 +142,6 @@ class Method(nn.Module):
     # What training calls
 
     @classmethod
-    def refuse_malformed(cls) -> None:
-        if not (isinstance(cls.Settings, type) and issubclass(cls.Settings, MethodSettings)):
-            raise UsageError(f"{cls.__name__}.Settings must extend its parent's, as in 'class Settings(Qmix.Settings)'")
-        for parent in cls.__mro__:
-            if issubclass(parent, Method) and (
-                lost := set(parent.Settings.model_fields) - set(cls.Settings.model_fields)
-            ):
-                raise UsageError(
-                    f"{cls.__name__}.Settings must extend {parent.__name__}.Settings; it lacks {min(lost)}"
-                )
-            sections = vars(parent).get("defaults", {})
-            if not all(key in ("all", "fast", "paper") and isinstance(sections[key], dict) for key in sections):
-                raise UsageError(f"{parent.__name__}.defaults must hold a dict under each of 'all', 'fast' or 'paper'")
-        if not cls.on_policy and not issubclass(cls.Settings, ReplaySettings):
-            raise UsageError(f"{cls.__name__} is off-policy, so its Settings must extend emix_cli.ReplaySettings")
-
-    @classmethod
-    def own_title(cls) -> str:
-        return str(vars(cls).get("title", cls.__name__))
-
-    @classmethod
-    def own_defaults(cls, preset: str) -> dict[str, Any]:
-        """From its settings' fields and its `defaults`. A subclass's win over its parents'."""
-        values: dict[str, Any] = {}
-        declared: dict[str, Any] = {}
-        for parent in reversed(cls.__mro__):
-            if issubclass(parent, Method):
-                fields = parent.Settings.model_fields.items()
-                latest = {key: f.get_default(call_default_factory=True) for key, f in fields if not f.is_required()}
-                # The common settings' own defaults lie under the preset's values.
-                if parent is not Method:
-                    values |= {key: value for key, value in latest.items() if (key, value) not in declared.items()}
-                declared |= latest
-                for section in "all", preset:
-                    values |= vars(parent).get("defaults", {}).get(section, {})
-        return values
-
-    @classmethod
     def replay(cls, settings: MethodSettings) -> Replay:
         if cls.on_policy:
             return Replay(settings.batch_episodes, math.inf, 1 / settings.batch_episodes, skip_dead_agents=True)
@@ -195,12 +161,6 @@ class Method(nn.Module):
     def plain_epsilon(self) -> float | None:
         """Its epsilon now, if it explores epsilon-greedily and records nothing. Compiled code can then act for it."""
         return None
-
-    def prepare(self) -> None:
-        """Give `self.optimiser` every weight that no optimiser of the method's own has claimed."""
-        claimed = {id(weight) for optimiser in self._kept.optimisers() for weight in _weights_of(optimiser)}
-        rest = (weight for weight in self.parameters() if id(weight) not in claimed)
-        self.optimiser = Optimiser(rest, self.settings, self.settings.learning_rate)
 
     def reset_targets(self) -> None:
         """Make every target equal to its twin."""
@@ -242,28 +202,3 @@ class Method(nn.Module):
             self._kept.load_attributes(state["attributes"])
         for optimiser, saved in zip((self.optimiser, *self._kept.optimisers()), state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
-
-
-def _weights_of(optimiser: AnyOptimiser) -> list[Tensor]:
-    if isinstance(optimiser, Optimiser):
-        return optimiser.parameters
-    return [weight for group in optimiser.param_groups for weight in group["params"]]
-
-
-def build_method(method: type[Method], shapes: Shapes, settings: MethodSettings, seed: int = 0) -> Method:
-    """The networks alone. Their weights are drawn on the CPU, so a seed gives the same start on every device."""
-    with seeded(seed):
-        built = method(shapes, revealed_model(settings))
-    if "optimiser" in vars(built):
-        raise UsageError(f"{method.__name__} sets self.optimiser, which emix makes; give yours another name")
-    return built
-
-
-def make_learner(
-    method: type[Method], shapes: Shapes, settings: MethodSettings, seed: int, device: torch.device
-) -> Method:
-    learner = build_method(method, shapes, settings, seed).to(device)
-    learner._kept = MethodState(learner)
-    move_in_place(learner._kept.tensors(), device)
-    learner.prepare()
-    return learner

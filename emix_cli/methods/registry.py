@@ -41,10 +41,11 @@ def method_name(algo: object) -> str:
 
 def load_method(algo: str) -> "type[Method]":
     """This runs the code that `algo` names, so it must come from the user, not from something stored."""
+    from emix_cli.methods.declarations import refuse_malformed
     from emix_cli.methods.method import Method
 
     method = import_named(BUILT_IN.get(algo, algo))
     if not (isinstance(method, type) and issubclass(method, Method)):
         raise UsageError(f"{algo} is not a subclass of emix_cli.Method")
-    method.refuse_malformed()
+    refuse_malformed(method)
     return method

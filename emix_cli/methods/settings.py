@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from emix_cli.networks.agent_names import agent_name
 from emix_cli.validation import Settings
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -25,6 +26,9 @@ class MethodSettings(Settings):
     model_config = ConfigDict(validate_default=True)
 
     steps: Count = Field(description="The budget, in environment steps")
+    agent: Annotated[str, BeforeValidator(agent_name), Formerly("gru")] = Field(
+        default="gru", description="The agent network: gru, mlp, set or MODULE:CLASS"
+    )
     hidden_size: Width = Field(description="Units in each of the agent's layers")
     discount: Fraction = Field(description="Of future rewards")
     td_lambda: Fraction = Field(description="Of the targets; 0 gives one-step targets")
@@ -52,22 +56,14 @@ class MethodSettings(Settings):
     previous_action: Annotated[bool, Formerly(True)] = Field(
         default=True, description="Whether an agent sees its last action"
     )
-    set_agent: Annotated[bool, Formerly(False)] = Field(
-        default=False, description="An agent that treats the units of a battle as a set"
-    )
     agent_id: Annotated[bool, Formerly(True)] = Field(default=True, description="Whether an agent sees its own number")
-    recurrent: Annotated[bool, Formerly(True)] = Field(
-        default=True, description="False puts a linear layer in place of the agent's GRU"
-    )
     sampled_evaluation: Annotated[bool, Formerly(False)] = Field(
         default=False, description="Evaluations draw each action from the policy's softmax, and don't take the best"
     )
 
-    @model_validator(mode="after")
-    def _set_agent_is_recurrent(self) -> Self:
-        if self.set_agent and not self.recurrent:
-            raise ValueError("the set agent is always recurrent; with recurrent=false, also give set_agent=false")
-        return self
+    @classmethod
+    def field_defaults(cls) -> dict[str, Any]:
+        return {key: field.default for key, field in cls.model_fields.items() if not field.is_required()}
 
     @classmethod
     def former_values(cls) -> dict[str, Any]:

@@ -274,7 +274,7 @@ class MethodState:
         module, name = str(getattr(code, "__module__", "")), str(getattr(code, "__qualname__", ""))
         if _HARMLESS.get(f"{module}:{name}") is code:
             return True
-        is_users_method = is_users_module(self._module, self._module)
+        is_users_method = any(is_users_module(type(part).__module__, self._module) for part in self._method.modules())
         is_data = isinstance(code, type) and module.startswith(_PACKAGES_OF_DATA)
         is_known = is_users_method and (is_data or is_users_module(module, self._module))
         return is_known and module in sys.modules and _named(module, name) is code

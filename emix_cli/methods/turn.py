@@ -1,6 +1,6 @@
 """One moment of acting, as a method's exploration sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ class Turn:
     agent: Tensor  # [row]
     env: Tensor  # [row]
     random: np.random.Generator
+    episode: dict[str, Tensor] = field(default_factory=dict)  # each [row, ...]: what `start_episode` gave
 
     def epsilon_greedy(self, epsilon: float | Tensor) -> Tensor:
         """With probability `epsilon`, one number or [row], a uniform available action. Otherwise the best one."""

@@ -1,7 +1,7 @@
-"""Agent networks: from what one agent sees to one output for each of its actions."""
+"""Agent networks: from what the agents see to one output for each of their actions."""
 
 from collections.abc import Callable
-from functools import cache
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -12,13 +12,18 @@ from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.experience.batch import Batch, PerAgent
 from emix_cli.experience.resident import to_device
-from emix_cli.networks.fused.recurrence import fused_recurrence, fused_step
-from emix_cli.networks.memory import EpisodeMemory, Memory, MomentMemory, state_size
-from emix_cli.networks.operations import is_stock, recurrent_weights, takes_whole
+from emix_cli.networks.memory import EpisodeMemory, EpisodeState, Memory, MomentMemory, NeedsSteps, state_size
+
+
+def _at(episode: EpisodeState, rows: Tensor | slice) -> EpisodeState:
+    return {name: values[rows] for name, values in episode.items()}
 
 
 class Agent(nn.Module):
-    """A subclass writes one `forward`, which serves both acting and learning."""
+    """Write one `forward`, which serves both acting and learning. Each agent runs it alone, on what it sees."""
+
+    # Set this if no weight's size depends on how many allies and enemies there are.
+    fits_any_army: ClassVar[bool] = False
 
     def __init__(self, shapes: Shapes) -> None:
         super().__init__()
@@ -26,114 +31,120 @@ class Agent(nn.Module):
         self.sees_previous_action = self.sees_id = True
 
     def forward(self, inputs: Tensor, memory: Memory) -> Tensor:
-        """[row, feature] to [row, action]. A row is one agent's observation, previous action and id at one moment.
+        """Map [row, feature] to [row, action]. A row is one agent at one moment, and must not depend on other rows.
 
-        Run a recurrent layer as `memory(self.rnn, x)`.
+        `Inputs(inputs, self.shapes)` names the features. Run a recurrent layer as `memory(self.rnn, x)`.
         """
         raise NotImplementedError
+
+    def start_episode(self, obs: Tensor) -> dict[str, Tensor]:
+        """Give an episode a state of its own, such as a latent, from its first observations [agent, feature].
+
+        Random draws in here follow the episode's seed. The result comes back in `memory.episode`.
+        """
+        return {}
 
     def id_weights(self) -> list[Tensor]:
         """Detached views of the weights that read the agent's id, where a network knows them."""
         return []
 
-    @property
-    def memory_size(self) -> int:
-        return sum(state_size(module) for module in self.modules() if isinstance(module, nn.RNNBase))
+    def unroll(self, batch: Batch) -> PerAgent:
+        """Run whole episodes. The result's `now` and `next` are [step, agent, action]."""
+        return PerAgent(batch, self._over_sequences(batch.rows.inputs, batch.rows.at_time, batch.rows_episode_state))
 
-    def kernel_weights(self) -> list[Tensor] | None:
-        """Each layer's weight and bias, if the fused twin of the stock agent computes what `forward` does."""
-        return None
-
-    def _seen(self, inputs: Tensor) -> Tensor:
-        if not self.sees_previous_action:
-            inputs = inputs.clone()
-            inputs[:, self.shapes.previous_action_columns] = 0
-        if not self.sees_id:
-            inputs = inputs.clone()
-            inputs[:, -self.shapes.n_agents :] = 0
-        return inputs
-
-    def _outputs(self, inputs: Tensor, memory: Memory) -> Tensor:
-        outputs: Tensor = self(self._seen(inputs), memory)
-        if outputs.shape != (wanted := (len(inputs), self.shapes.n_actions)):
-            raise UsageError(
-                f"{type(self).__name__} must give [row, action], {list(wanted)}, not {list(outputs.shape)}"
-            )
-        return outputs
-
-    def step(self, inputs: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """One moment: the outputs [row, action], and the next hidden state [row, `memory_size`]."""
-        if not torch.is_grad_enabled() and (weights := self.kernel_weights()) and takes_whole(weights, inputs, hidden):
-            return fused_step(weights, self._seen(inputs), hidden)
-        memory = MomentMemory(hidden)
+    def step(self, inputs: Tensor, hidden: Tensor, episode: EpisodeState | None = None) -> tuple[Tensor, Tensor]:
+        """Run one moment. Returns the outputs [row, action], and the next hidden state [row, `memory_size`]."""
+        memory = MomentMemory(self._recurrent_layers(), hidden, self._grouped(episode or {}), self._axes(len(inputs)))
         return self._outputs(inputs, memory), memory.after()
 
-    def _over_sequences(self, inputs: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
-        if (weights := self.kernel_weights()) and takes_whole(weights, inputs):
-            return fused_recurrence(weights, self._seen(inputs), rows_at_time)
-        return self._outputs(inputs, EpisodeMemory(rows_at_time))
+    @property
+    def memory_size(self) -> int:
+        return sum(map(state_size, self._recurrent_layers()))
+
+    def _recurrent_layers(self) -> list[nn.RNNBase]:
+        return [module for module in self.modules() if isinstance(module, nn.RNNBase)]
+
+    def _axes(self, rows: int) -> tuple[int, ...]:
+        """How `forward` sees this many rows."""
+        return (rows,)
+
+    def _grouped(self, episode: EpisodeState) -> EpisodeState:
+        return {name: torch.unflatten(values, 0, self._axes(len(values))) for name, values in episode.items()}
+
+    def _seen(self, inputs: Tensor) -> Tensor:
+        columns = self.shapes.columns
+        for is_seen, part in (self.sees_previous_action, columns.last_action), (self.sees_id, columns.id):
+            if not is_seen:
+                inputs = inputs.clone()
+                inputs[..., part] = 0
+        return inputs
+
+    def _call_forward(self, inputs: Tensor, memory: Memory) -> Tensor:
+        outputs: Tensor = self(self._seen(inputs), memory)
+        return outputs
+
+    def _outputs(self, inputs: Tensor, memory: Memory) -> Tensor:
+        outputs, axes = self._call_forward(inputs, memory), self._axes(len(inputs))
+        if outputs.shape != (wanted := (*axes, self.shapes.n_actions)):
+            names = "team, agent" if axes[1:] else "row"
+            raise UsageError(
+                f"{type(self).__name__} must give [{names}, action], {list(wanted)}, not {list(outputs.shape)}"
+            )
+        return outputs.flatten(0, -2)
+
+    def _over_sequences(self, inputs: Tensor, rows_at_time: NDArray[np.int64], episode: EpisodeState) -> Tensor:
+        try:
+            return self._outputs(inputs, EpisodeMemory(rows_at_time, self._grouped(episode)))
+        except NeedsSteps:
+            hidden, outputs, start = inputs.new_zeros((int(rows_at_time[0]), self.memory_size)), [], 0
+        for count in rows_at_time.tolist():
+            now, start = slice(start, start + count), start + count
+            latest, hidden = self.step(inputs[now], hidden[:count], _at(episode, now))
+            outputs.append(latest)
+        return torch.cat(outputs)
+
+
+class TeamAgent(Agent):
+    """A network that sees a whole team at once, so that its members can exchange messages.
+
+    Its `step` takes whole teams, one after another, with rows of zeros for the dead.
+    """
+
+    def forward(self, inputs: Tensor, alive: Tensor, memory: Memory) -> Tensor:  # type: ignore[override]
+        """Map [team, agent, feature] to [team, agent, action]. A team is one episode at one moment.
+
+        `alive` is [team, agent], and is true for at least one agent of each team. The dead have zeros for inputs.
+        """
+        raise NotImplementedError
+
+    def _axes(self, rows: int) -> tuple[int, ...]:
+        return rows // self.shapes.n_agents, self.shapes.n_agents
+
+    def _call_forward(self, inputs: Tensor, memory: Memory) -> Tensor:
+        teams = torch.unflatten(inputs, 0, self._axes(len(inputs)))
+        alive = teams[..., self.shapes.columns.id].any(2)
+        # A softmax over nobody would be NaN. What a team of the dead gives is never used.
+        alive = alive | ~alive.any(1, keepdim=True)
+        outputs: Tensor = self(self._seen(teams), alive, memory)
+        return outputs
 
     def unroll(self, batch: Batch) -> PerAgent:
-        """Whole episodes. The result's `now` and `next` are [step, agent, action]."""
-        return PerAgent(batch, self._over_sequences(batch.rows.inputs, batch.rows.at_time))
-
-
-class RecurrentAgent(Agent):
-    """Linear, ReLU, GRU, linear, as in PyMARL."""
-
-    def __init__(self, shapes: Shapes, hidden_size: int) -> None:
-        super().__init__(shapes)
-        self.fc1 = nn.Linear(shapes.input_size, hidden_size)
-        self.rnn = nn.GRU(hidden_size, hidden_size)
-        self.fc2 = nn.Linear(hidden_size, shapes.n_actions)
-
-    def forward(self, inputs: Tensor, memory: Memory) -> Tensor:
-        outputs: Tensor = self.fc2(memory(self.rnn, self.fc1(inputs).relu_()))
-        return outputs
-
-    def id_weights(self) -> list[Tensor]:
-        return [self.fc1.weight.detach()[:, -self.shapes.n_agents :]]
-
-    def kernel_weights(self) -> list[Tensor] | None:
-        if not (is_stock(self, RecurrentAgent) and _is_the_twins(RecurrentAgent.forward)):
-            return None
-        weights = recurrent_weights(self.fc1, self.rnn, self.fc2)
-        sizes = weights and (weights[0].shape[1], len(weights[-1]))
-        return weights if sizes == (self.shapes.input_size, self.shapes.n_actions) else None
-
-
-@cache
-def _is_the_twins(forward: Callable[[RecurrentAgent, Tensor, Memory], Tensor]) -> bool:
-    """Tried on a small agent, so that an edit to `RecurrentAgent.forward` is never passed over."""
-
-    def memory(_: nn.RNNBase, x: Tensor) -> Tensor:
-        return x.cos()
-
-    with torch.random.fork_rng(devices=[]), torch.device("cpu"), torch.no_grad():
-        agent = RecurrentAgent(Shapes(n_agents=2, n_actions=3, obs_size=4, state_size=1, episode_limit=1), 16)
-        inputs = 10 * torch.randn(8, agent.shapes.input_size)
-        return torch.equal(forward(agent, inputs, memory), agent.fc2(agent.fc1(inputs).relu().cos()))
-
-
-class FeedForwardAgent(Agent):
-    """Three linear layers with ReLUs between them, as EPyMARL's without `use_rnn`."""
-
-    def __init__(self, shapes: Shapes, hidden_size: int) -> None:
-        super().__init__(shapes)
-        self.fc1 = nn.Linear(shapes.input_size, hidden_size)
-        self.middle = nn.Linear(hidden_size, hidden_size)
-        self.fc2 = nn.Linear(hidden_size, shapes.n_actions)
-
-    def forward(self, inputs: Tensor, memory: Memory) -> Tensor:
-        outputs: Tensor = self.fc2(self.middle(self.fc1(inputs).relu_()).relu_())
-        return outputs
-
-    def id_weights(self) -> list[Tensor]:
-        return [self.fc1.weight.detach()[:, -self.shapes.n_agents :]]
+        rows, inputs = batch.rows, batch.rows.inputs * batch.rows_alive.unsqueeze(1)
+        if rows.is_grid or rows.has_the_dead:
+            return PerAgent(batch, self._over_sequences(inputs, rows.at_time, batch.rows_episode_state))
+        seats, first_rows, at_time = batch.whole_teams()
+        # A dead agent has no row, so it borrows one of its own episode, whose inputs are then blanked.
+        borrowed = np.where(seats < 0, first_rows[:, None], seats).ravel()
+        taken, is_there, back = (
+            to_device(torch.from_numpy(index), batch.device)
+            for index in (borrowed, seats.ravel() >= 0, np.argsort(seats.ravel())[np.count_nonzero(seats < 0) :])
+        )
+        episode = _at(batch.rows_episode_state, taken)
+        return PerAgent(batch, self._over_sequences(inputs[taken] * is_there.unsqueeze(1), at_time, episode)[back])
 
 
 class SeparateAgents(Agent):
-    """A network for each agent."""
+    """A network for each agent. The first one starts each episode."""
 
     def __init__(self, members: list[Agent]) -> None:
         super().__init__(members[0].shapes)
@@ -144,28 +155,40 @@ class SeparateAgents(Agent):
     def memory_size(self) -> int:
         return self._members[0].memory_size
 
-    def step(self, inputs: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+    def start_episode(self, obs: Tensor) -> dict[str, Tensor]:
+        return self._members[0].start_episode(obs)
+
+    def step(self, inputs: Tensor, hidden: Tensor, episode: EpisodeState | None = None) -> tuple[Tensor, Tensor]:
         outputs, hidden = inputs.new_empty((len(inputs), self.shapes.n_actions)), hidden.clone()
-        for member, is_own in zip(self._members, inputs[:, -len(self._members) :].unbind(1), strict=True):
+        for member, is_own in zip(self._members, inputs[:, self.shapes.columns.id].unbind(1), strict=True):
             if len(rows := is_own.nonzero()[:, 0]):
-                outputs[rows], hidden[rows] = member.step(inputs[rows], hidden[rows])
+                outputs[rows], hidden[rows] = member.step(inputs[rows], hidden[rows], _at(episode or {}, rows))
         return outputs, hidden
 
     def unroll(self, batch: Batch) -> PerAgent:
-        if batch.rows.is_grid:
-            team, grid = len(self._members), torch.unflatten(batch.rows.inputs, 0, (-1, len(self._members)))
-            each = [m._over_sequences(grid[:, n], batch.rows.at_time // team) for n, m in enumerate(self._members)]
+        rows, episode, team = batch.rows, batch.rows_episode_state, len(self._members)
+        if rows.is_grid:
+            each = [
+                member._over_sequences(rows.inputs[n::team], rows.at_time // team, _at(episode, slice(n, None, team)))
+                for n, member in enumerate(self._members)
+            ]
             return PerAgent(batch, torch.stack(each, 1).flatten(0, 1))
-        parts = [batch.rows.of_agent(agent) for agent in range(len(self._members))]
-        order = to_device(torch.from_numpy(np.concatenate([rows for rows, _ in parts])), batch.device)
-        inputs = torch.split(batch.rows.inputs.index_select(0, order), [len(rows) for rows, _ in parts])
+        parts = [rows.of_agent(agent) for agent in range(team)]
+        order = to_device(torch.from_numpy(np.concatenate([own for own, _ in parts])), batch.device)
+        shares = zip(self._members, torch.split(order, [len(own) for own, _ in parts]), parts, strict=True)
         outputs = torch.cat(
             [
-                member._over_sequences(own, at_time)
-                for member, own, (_, at_time) in zip(self._members, inputs, parts, strict=True)
+                m._over_sequences(rows.inputs[own], at_time, _at(episode, own))
+                for m, own, (_, at_time) in shares
+                if len(own)
             ]
         )
         return PerAgent(batch, torch.empty_like(outputs).index_copy(0, order, outputs))
+
+
+def starts_episodes(agent: Agent) -> bool:
+    first = agent._members[0] if isinstance(agent, SeparateAgents) else agent
+    return getattr(first.start_episode, "__func__", None) is not Agent.start_episode
 
 
 def make_team(
@@ -175,6 +198,8 @@ def make_team(
     first = make_agent()
     if not isinstance(first, Agent):
         raise UsageError(f"make_agent must give a subclass of emix_cli.Agent, not {type(first).__name__}")
+    if isinstance(first, TeamAgent) and not share_parameters:
+        raise UsageError(f"{type(first).__name__} is one network for the whole team, so it needs share_parameters=true")
     members = [first, *(make_agent() for _ in range(0 if share_parameters else first.shapes.n_agents - 1))]
     for member in members:
         member.sees_previous_action, member.sees_id = previous_action, agent_id

@@ -1,6 +1,6 @@
 """How an agent's recurrent layers are run: over whole episodes in learning, and a moment at a time in acting."""
 
-from typing import Protocol
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -10,10 +10,32 @@ from torch import Tensor, nn
 from emix_cli.errors import UsageError
 from emix_cli.networks.operations import gru_step, is_plain_gru, run_packed
 
+EpisodeState = Mapping[str, Tensor]
 
-class Memory(Protocol):
+
+class Memory:
+    """All that an agent knows of its episode's past. Rows are [row], or [team, agent] for a team agent."""
+
+    def __init__(self, episode: EpisodeState) -> None:
+        # What `start_episode` gave, each [row, ...] or [team, agent, ...].
+        self.episode = episode
+
     def __call__(self, rnn: nn.RNNBase, x: Tensor, /) -> Tensor:
-        """The layer's outputs [row, hidden] for `x` [row, feature], given each row's past in its episode."""
+        """The layer's outputs [..., hidden] for `x` [..., feature], given each row's past in its episode."""
+        _refuse_unfit(rnn, rows := x.flatten(0, -2) if x.dim() == 3 else x)
+        outputs = self._run(rnn, rows)
+        return torch.unflatten(outputs, 0, x.shape[:2]) if x.dim() == 3 else outputs
+
+    def before(self, rnn: nn.RNNBase) -> Tensor:
+        """The layer's outputs at the moment before, which are zeros at the start. Learning then goes step by step."""
+        raise NeedsSteps
+
+    def _run(self, rnn: nn.RNNBase, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class NeedsSteps(Exception):
+    """The agent's layers depend on each other's past, so they can't each run over whole episodes."""
 
 
 def _refuse_unfit(rnn: nn.RNNBase, x: Tensor) -> None:
@@ -30,28 +52,39 @@ def state_size(rnn: nn.RNNBase) -> int:
     return rnn.num_layers * rnn.hidden_size * (2 if isinstance(rnn, nn.LSTM) else 1)
 
 
-class EpisodeMemory:
-    def __init__(self, rows_at_time: NDArray[np.int64]) -> None:
+class EpisodeMemory(Memory):
+    def __init__(self, rows_at_time: NDArray[np.int64], episode: EpisodeState) -> None:
+        super().__init__(episode)
         self.rows_at_time = rows_at_time
 
-    def __call__(self, rnn: nn.RNNBase, x: Tensor) -> Tensor:
-        _refuse_unfit(rnn, x)
+    def _run(self, rnn: nn.RNNBase, x: Tensor) -> Tensor:
         return run_packed(rnn, x, self.rows_at_time)
 
 
-class MomentMemory:
-    """The layers' states lie side by side in one tensor [row, feature], in the order of their calls."""
+class MomentMemory(Memory):
+    """The states of the agent's `layers` lie side by side in one tensor [row, feature]. `rows` is their shape."""
 
-    def __init__(self, before: Tensor) -> None:
-        self._before, self._used = before, 0
-        self._after: list[Tensor] = []
+    def __init__(self, layers: list[nn.RNNBase], hidden: Tensor, episode: EpisodeState, rows: Sequence[int]) -> None:
+        super().__init__(episode)
+        states = (
+            torch.split(hidden, [state_size(layer) for layer in layers], 1) if layers[1:] else [hidden][: len(layers)]
+        )
+        self._hidden, self._rows, self._before = hidden, rows, dict(zip(layers, states, strict=True))
+        self._after: dict[nn.RNNBase, Tensor] = {}
 
-    def __call__(self, rnn: nn.RNNBase, x: Tensor) -> Tensor:
-        _refuse_unfit(rnn, x)
-        start, self._used = self._used, self._used + state_size(rnn)
-        if self._used > self._before.shape[1]:
+    def _state_of(self, rnn: nn.RNNBase) -> Tensor:
+        if rnn not in self._before:
+            raise UsageError("an agent's memory takes only the agent's own recurrent layers")
+        return self._before[rnn]
+
+    def before(self, rnn: nn.RNNBase) -> Tensor:
+        top = self._state_of(rnn)[:, (rnn.num_layers - 1) * rnn.hidden_size :][:, : rnn.hidden_size]
+        return top.reshape(*self._rows, rnn.hidden_size)
+
+    def _run(self, rnn: nn.RNNBase, x: Tensor) -> Tensor:
+        if rnn in self._after:
             raise UsageError("an agent's memory takes each of its recurrent layers once")
-        state = self._before[:, start : self._used]
+        state = self._state_of(rnn)
         if is_plain_gru(rnn):
             outputs = state = gru_step(rnn, x, state)
         else:
@@ -59,10 +92,9 @@ class MomentMemory:
             is_lstm = isinstance(rnn, nn.LSTM)
             [outputs], after = rnn(x.unsqueeze(0), layers.chunk(2) if is_lstm else layers)
             state = (torch.cat(after) if is_lstm else after).transpose(0, 1).flatten(1)
-        self._after.append(state)
+        self._after[rnn] = state
         return outputs
 
     def after(self) -> Tensor:
-        if len(self._after) == 1 and self._used == self._before.shape[1]:
-            return self._after[0]
-        return torch.cat([*self._after, self._before[:, self._used :]], 1)
+        states = list((self._before | self._after).values()) or [self._hidden]
+        return torch.cat(states, 1) if states[1:] else states[0]

@@ -25,7 +25,16 @@ class Living(NamedTuple):
 
 
 @entry_point()
-def _fill(envs: Indices, alive: Mask, obs: Floats, previous: Indices, places: Indices, inputs: Floats) -> int:
+def _fill(
+    envs: Indices,
+    alive: Mask,
+    obs: Floats,
+    previous: Indices,
+    places: Indices,
+    inputs: Floats,
+    first_action: int,
+    first_id: int,
+) -> int:
     """Fill a column of `places` and a row of `inputs` for each living agent, and count them."""
     row, (_, n_agents, obs_size) = 0, obs.shape
     for env in envs:
@@ -37,8 +46,8 @@ def _fill(envs: Indices, alive: Mask, obs: Floats, previous: Indices, places: In
                 for feature in range(obs_size):
                     own[feature] = seen[feature]
                 if previous[seat] >= 0:
-                    own[obs_size + previous[seat]] = 1
-                own[len(own) - n_agents + agent] = 1
+                    own[first_action + previous[seat]] = 1
+                own[first_id + agent] = 1
                 row += 1
     return row
 
@@ -55,10 +64,11 @@ def gather_living(timestep: Timestep, envs: Indices, previous: Indices, shapes: 
         raise UsageError(f"call begin({size}) before the policy acts in {size} environments")
     places = np.empty((3, len(envs) * n_agents), np.int64)
     inputs = np.zeros((places.shape[1], shapes.input_size), np.float32)
-    count = _fill(envs, timestep.alive, np.asarray(timestep.obs, np.float32), previous, places, inputs)
+    obs, columns = np.asarray(timestep.obs, np.float32), shapes.columns
+    count = _fill(envs, timestep.alive, obs, previous, places, inputs, columns.last_action.start, columns.id.start)
     env, agent, seat = places[:, :count]
     avail = timestep.avail.reshape(size * n_agents, -1).take(seat, 0)
-    return Living(env, agent, seat, inputs[:count], inputs[:count, : shapes.obs_size], avail)
+    return Living(env, agent, seat, inputs[:count], inputs[:count, columns.obs], avail)
 
 
 @entry_point()

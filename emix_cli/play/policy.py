@@ -1,6 +1,7 @@
 """Acting with an agent network. It needs no learner, mixer or state."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,13 +9,23 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from emix_cli.envs.base import Timestep
-from emix_cli.play.living import Living, gather_living
+from emix_cli.errors import UsageError
+from emix_cli.experience.episode import Records
+from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.resident import to_device
-from emix_cli.networks.agent import Agent
+from emix_cli.networks.agent import Agent, TeamAgent, starts_episodes
 from emix_cli.networks.operations import best_available
+from emix_cli.play.living import Living, gather_living
 
 # Disturbances take streams 1 and 2 of an episode's seed.
-SAMPLING_STREAM = 3
+SAMPLING_STREAM, STARTING_STREAM = 3, 4
+
+
+class EpsilonGreedy(NamedTuple):
+    """A way of choosing that compiled code can follow."""
+
+    epsilon: float
+    random: np.random.Generator | None = None
 
 
 class Policy:
@@ -22,18 +33,28 @@ class Policy:
 
     def __init__(self, agent: Agent, sampled: bool = False) -> None:
         self.agent, self.sampled = agent, sampled
-        self._draws: list[np.random.Generator] = []
         self.begin(0)
 
-    def seed(self, seeds: Sequence[int]) -> None:
-        """Give each environment its episode's seed, so that its draws don't depend on the others in its batch."""
-        self._draws = [np.random.default_rng([seed, SAMPLING_STREAM]) for seed in seeds] if self.sampled else []
-
-    def begin(self, n_envs: int) -> None:
-        """Forget everything, for new episodes in `n_envs` environments."""
+    def begin(self, n_envs: int, seeds: Sequence[int] = ()) -> None:
+        """Forget everything, for new episodes. With their `seeds`, each one's draws follow its own seed."""
         seats = n_envs * self.agent.shapes.n_agents
         self._hidden = next(self.agent.parameters()).new_zeros((seats, self.agent.memory_size))
         self._previous = np.full(seats, -1)
+        self._seeds = (
+            [*seeds, *np.random.randint(2**31, size=n_envs - len(seeds)).tolist()] if self._draws_by_seed else []
+        )
+        self._samplers = [np.random.default_rng([seed, SAMPLING_STREAM]) for seed in self._seeds if self.sampled]
+        self._is_starting = starts_episodes(self.agent)
+        self.records: Records = {}  # of the latest moment, each [env, agent, ...]
+        self.episode_state: Records = {}  # each [env, ...]
+
+    @property
+    def _draws_by_seed(self) -> bool:
+        return self.sampled or starts_episodes(self.agent)
+
+    def for_compiled_code(self) -> EpsilonGreedy | str:
+        """How it chooses, or else why compiled code can't choose for it."""
+        return EpsilonGreedy(0) if type(self) is Policy and not self.sampled else "the policy is sampled or watched"
 
     def choose(self, outputs: Tensor, living: Living) -> NDArray[np.intp]:
         if self.sampled:
@@ -44,21 +65,49 @@ class Policy:
         """The largest of the outputs with this added is a draw from their softmax."""
         shape = self.agent.shapes.n_agents, self.agent.shapes.n_actions
         envs, places = np.unique(living.env, return_inverse=True)
-        self._draws += [np.random.default_rng([env, SAMPLING_STREAM]) for env in range(len(self._draws), envs[-1] + 1)]
-        noise = np.stack([self._draws[env].gumbel(size=shape) for env in envs])
+        noise = np.stack([self._samplers[env].gumbel(size=shape) for env in envs])
         return torch.from_numpy(noise[places, living.agent].astype(np.float32))
+
+    def _start_episodes(self, timestep: Timestep, envs: NDArray[np.intp]) -> None:
+        for env in envs.tolist():
+            with seeded(int(np.random.SeedSequence([self._seeds[env], STARTING_STREAM]).generate_state(1)[0])):
+                state = self.agent.start_episode(torch.tensor(timestep.obs[env]))
+            arrays = {name: torch.as_tensor(value).cpu().numpy() for name, value in state.items()}
+            if env == envs[0]:
+                self.episode_state = {n: np.zeros((len(self._seeds), *a.shape), a.dtype) for n, a in arrays.items()}
+            if {n: a.shape for n, a in arrays.items()} != {n: a.shape[1:] for n, a in self.episode_state.items()}:
+                raise UsageError(
+                    f"{type(self.agent).__name__}.start_episode must always give the same names and shapes"
+                )
+            for name, array in arrays.items():
+                self.episode_state[name][env] = array
+        self._is_starting = False
+
+    def episode_state_of(self, envs: NDArray[np.int64]) -> dict[str, Tensor]:
+        return {name: torch.from_numpy(values[envs]) for name, values in self.episode_state.items()}
+
+    def _outputs(self, living: Living) -> Tensor:
+        """A team agent also gets a row for each of the dead."""
+        n_agents, seats, inputs, rows = self.agent.shapes.n_agents, living.seat, living.inputs, None
+        if isinstance(self.agent, TeamAgent):
+            envs, teams = np.unique(living.env, return_inverse=True)
+            seats, rows = (envs[:, None] * n_agents + np.arange(n_agents)).ravel(), teams * n_agents + living.agent
+            inputs = np.zeros((len(seats), inputs.shape[1]), np.float32)
+            inputs[rows] = living.inputs
+        places, given = (to_device(torch.from_numpy(array), self._hidden.device) for array in (seats, inputs))
+        episode = self.episode_state_of(seats // n_agents) if self.episode_state else None
+        outputs, hidden = self.agent.step(given, self._hidden.index_select(0, places), episode)
+        self._hidden.index_copy_(0, places, hidden)
+        return outputs.cpu() if rows is None else outputs.cpu()[rows]
 
     def act(self, timestep: Timestep, envs: NDArray[np.intp] | None = None) -> NDArray[np.int64]:
         """Actions [env, agent] for the living agents of `envs` (by default all), and 0 elsewhere."""
-        device, actions = self._hidden.device, np.zeros(timestep.alive.shape, np.int64)
+        actions = np.zeros(timestep.alive.shape, np.int64)
         envs = np.arange(len(actions)) if envs is None else envs
         living = gather_living(timestep, envs, self._previous, self.agent.shapes)
-        if not len(living.seat):
-            return actions
         with torch.no_grad():
-            seats = to_device(torch.from_numpy(living.seat), device)
-            inputs = to_device(torch.from_numpy(living.inputs), device)
-            outputs, hidden = self.agent.step(inputs, self._hidden.index_select(0, seats))
-            self._hidden.index_copy_(0, seats, hidden)
-            actions.ravel()[living.seat] = self._previous[living.seat] = self.choose(outputs.cpu(), living)
+            if self._is_starting:
+                self._start_episodes(timestep, envs)
+            if len(living.seat):
+                actions.ravel()[living.seat] = self._previous[living.seat] = self.choose(self._outputs(living), living)
         return actions

@@ -1,88 +1,88 @@
-"""Playing a round of episodes, and keeping what happened."""
+"""The one loop that plays episodes, for every method and agent, in training, evaluation and films."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.base import BatchedEnv, Timestep
-from emix_cli.experience.episode import Episode, Records
+from emix_cli.play.compiled import CompiledPlayer, why_not_compiled
+from emix_cli.play.outcomes import Outcome, Played
+from emix_cli.play.policy import Policy
+from emix_cli.play.watchers import ChangeMeter, EpisodeLog, Watcher
 from emix_cli.status import count
 
 
 class Actor(Protocol):
-    def begin(self, n_envs: int) -> None:
+    def begin(self, n_envs: int, seeds: Sequence[int]) -> None:
         """Forget everything: new episodes start."""
 
     def act(self, timestep: Timestep, envs: NDArray[np.intp]) -> NDArray[np.int64]:
         """Actions [env, agent]. Only the rows of `envs` count."""
 
 
-class Outcome(NamedTuple):
-    won: bool
-    total_reward: float
-    length: int
+# Waits for a round to end. An episode that the environment lost, as to a crash of the game, gives None.
+Round = Callable[[], list[Played | None]]
 
 
-# Called at every moment, first and last included, with the environments that are at one, and their actions.
-Watcher = Callable[[Timestep, NDArray[np.intp], NDArray[np.int64]], None]
+class Rounds:
+    """Plays one episode per seed, each to its end, so that short ones count no more than long ones."""
 
+    def __init__(
+        self, env: BatchedEnv, keeps_episodes: bool, measures_change: bool = False, time_limit_is_terminal: bool = True
+    ) -> None:
+        self.env, self.keeps_episodes, self.measures_change = env, keeps_episodes, measures_change
+        self.time_limit_is_terminal = time_limit_is_terminal
+        self._compiled: CompiledPlayer | None = None
 
-def play_round(env: BatchedEnv, actor: Actor, seeds: Sequence[int], watcher: Watcher) -> list[Outcome | None]:
-    """Play one episode per seed, each to its end, so that short ones count no more than long ones.
+    def why_in_python(self, actor: Actor) -> str | None:
+        """None where compiled code plays the same episodes, with no Python between their steps."""
+        if not isinstance(actor, Policy) or (self.keeps_episodes and self.measures_change):
+            return "its episodes are being studied"
+        way = actor.for_compiled_code()
+        return why_not_compiled(self.env, actor.agent) or (way if isinstance(way, str) else None)
 
-    An episode that the environment lost, as to a crash of the game, gives None.
-    """
-    timestep = env.reset(seeds)
-    actor.begin(env.size)
-    totals, lengths = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64)
-    present = np.arange(len(seeds))
-    while True:
-        actions = actor.act(timestep, present)
-        watcher(timestep, present, actions)
-        before, present = len(present), present[~timestep.over[present]]
-        count(episodes=before - len(present), steps=len(present))
-        if not len(present):
-            break
-        timestep = env.step(actions)
-        totals[present] += timestep.reward[present]
-        lengths[present] += 1
-    return [
-        None if timestep.lost[place] else Outcome(bool(timestep.won[place]), float(totals[place]), int(lengths[place]))
-        for place in range(len(seeds))
-    ]
+    def start(self, actor: Actor, seeds: Sequence[int], watcher: Watcher | None = None) -> Round:
+        """A compiled round goes on in helper threads, with the weights as they are now. Any other ends in this call."""
+        if watcher or self.why_in_python(actor):
+            played = self._step_through(actor, seeds, watcher)
+            return lambda: played
+        assert isinstance(actor, Policy)
+        way = actor.for_compiled_code()
+        assert not isinstance(way, str)
+        self._compiled = self._compiled or CompiledPlayer(self.env, self.keeps_episodes)
+        self._compiled.start(actor.agent, seeds, *way)
+        return partial(self._compiled.finish, self.time_limit_is_terminal)
 
+    def play(self, actor: Actor, seeds: Sequence[int], watcher: Watcher | None = None) -> list[Played | None]:
+        return self.start(actor, seeds, watcher)()
 
-def collect(
-    env: BatchedEnv,
-    actor: Actor,
-    seeds: Sequence[int],
-    time_limit_is_terminal: bool,
-    watcher: Watcher | None = None,
-    records: Records | None = None,
-) -> list[tuple[Episode, Outcome]]:
-    """Play a round and return its episodes, less any that were lost.
+    def _step_through(self, actor: Actor, seeds: Sequence[int], watcher: Watcher | None) -> list[Played | None]:
+        env, timestep = self.env, self.env.reset(seeds)
+        actor.begin(env.size, seeds)
+        log = EpisodeLog(actor if isinstance(actor, Policy) else None) if self.keeps_episodes else None
+        meter = ChangeMeter(env) if self.measures_change else None
+        totals, lengths, present = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64), np.arange(len(seeds))
+        while True:
+            actions = actor.act(timestep, present)
+            for each in log, meter, watcher:
+                if each:
+                    each(timestep, present, actions)
+            before, present = len(present), present[~timestep.over[present]]
+            count(episodes=before - len(present), steps=len(present))
+            if not len(present):
+                break
+            timestep = env.step(actions)
+            totals[present] += timestep.reward[present]
+            lengths[present] += 1
 
-    `records` are arrays [env, agent, ...] that the actor fills in as it acts.
-    """
-    moments = []
-    terminal, records = np.zeros(len(seeds), np.bool_), {} if records is None else records
+        def played(place: int) -> Played:
+            outcome = Outcome(bool(timestep.won[place]), float(totals[place]), int(lengths[place]))
+            episode = (
+                log.episode(place, self.time_limit_is_terminal or bool(timestep.terminated[place])) if log else None
+            )
+            return Played(outcome, episode, *(meter.of(place) if meter else ()))
 
-    def keep(timestep: Timestep, envs: NDArray[np.intp], actions: NDArray[np.int64]) -> None:
-        fields = timestep.obs, timestep.avail, timestep.alive, timestep.state, actions, timestep.reward
-        moments.append([envs, *(field[envs] for field in (*fields, *records.values()))])
-        terminal[envs] = timestep.terminated[envs]
-        if watcher:
-            watcher(timestep, envs, actions)
-
-    outcomes = play_round(env, actor, seeds, keep)
-    owner, *columns = map(np.concatenate, zip(*moments, strict=True))
-    episodes = []
-    for place, outcome in enumerate(outcomes):
-        if outcome is not None:
-            own = np.flatnonzero(owner == place)
-            obs, avail, alive, state, actions, reward, *recorded = (column[own] for column in columns)
-            ends, kept = time_limit_is_terminal or bool(terminal[place]), dict(zip(records, recorded, strict=True))
-            episodes.append((Episode.from_moments(obs, avail, alive, state, actions, reward[1:], ends, kept), outcome))
-    return episodes
+        return [None if timestep.lost[place] else played(place) for place in range(len(seeds))]

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from emix_cli.envs.battle import records, terrain
+from emix_cli.envs.battle.rules import records
+from emix_cli.envs.battle.scenario import terrain
 from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.render.glyphs import draw_glyph

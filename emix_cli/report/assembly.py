@@ -8,11 +8,11 @@ from emix_cli.errors import UsageError
 from emix_cli.outputs import Output
 from emix_cli.render.curve import figure_bytes
 from emix_cli.report import exports, tables
-from emix_cli.report.grids import ScoreGrid, make_grids
 from emix_cli.report.comparisons import compare, interquartile_means, refuse_unknown_reference, why_untested
 from emix_cli.report.disturbances import Disturbance, Scorer, disturbed_grids
 from emix_cli.report.documents import Part, Picture, as_html, as_latex, as_markdown
 from emix_cli.report.figures import Plot, plots_of
+from emix_cli.report.grids import ScoreGrid, make_grids
 from emix_cli.report.results import LeftOut, Result
 from emix_cli.report.robustness import Robustness
 from emix_cli.report.tables import Table

@@ -81,9 +81,7 @@ def why_untested(grid: ScoreGrid, reference: str | None, comparisons: list[Compa
         return [f"Nothing is tested, since {grid.methods[0]} is the only method."]
     tested, reasons = {method for c in comparisons for method in (c.method, c.other)}, []
     for method in (method for method in grid.methods if method not in tested):
-        pairs = [
-            (task, pair) for task in grid.tasks for pair in _candidates(grid, task, references) if method in pair
-        ]
+        pairs = [(task, pair) for task in grid.tasks for pair in _candidates(grid, task, references) if method in pair]
         if pairs:
             task, pair = min(pairs, key=lambda found: len(_unequal(grid, *found)))
             other, keys = pair[method == pair[0]], ", ".join(_unequal(grid, task, pair))

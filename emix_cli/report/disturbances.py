@@ -1,23 +1,16 @@
-"""Scoring a study's checkpoints under noise, or in another battle."""
+"""Noise and other battles, and the tables of scores under them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from emix_cli.envs.battle.scenario.scenario import battle_names
-from emix_cli.envs.tasks import map_settings, rules_version
+from emix_cli.envs.tasks import map_settings
 from emix_cli.errors import EmixError, UsageError
-from emix_cli.evaluation.noise import NO_NOISE, Noise
-from emix_cli.evaluation.summaries import played_score
-from emix_cli.report.grids import ScoreGrid, Cell
+from emix_cli.play.noise import NO_NOISE, Noise
+from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.results import LeftOut, Result
-from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer, digest
-from emix_cli.spec.trust import Trust, asking_for_trust
-from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.kept_scores import Trial, kept_or_played
 from emix_cli.storage.summary import Score
 
 MOST_LEVELS = 20
@@ -58,40 +51,8 @@ def disturbances_of(levels: dict[str, Sequence[str]], battles: Sequence[str]) ->
     return found
 
 
-class Scorer(NamedTuple):
-    best: bool
-    trust: Trust
-    announce: Callable[[str], None] = lambda _: None
-
-    def __call__(self, result: Result, disturbance: Disturbance) -> Score:
-        folder, spec = RunFolder(result.path), result.spec
-        trial = Trial(
-            checkpoint="best" if self.best else "last",
-            steps=spec.steps,
-            backend_version=result.summary.backend_version,
-            episodes=result.score.episodes,
-            other_task=disturbance.other_task,
-            **disturbance.noise.model_dump(),
-        )
-        path = folder.best if self.best else folder.latest
-        return kept_or_played(folder, trial, partial(self._play, path, result, trial, disturbance))
-
-    def _play(self, path: Path, result: Result, trial: Trial, disturbance: Disturbance) -> Score:
-        from emix_cli.evaluation.play import task_for
-        from emix_cli.storage.checkpoint import load_checkpoint
-
-        spec = result.spec
-        checkpoint = load_checkpoint(path).trusting([spec.algo] * self.trust.covers(spec.algo))
-        if spec.env and not disturbance.task:
-            if not self.trust.covers(spec.env):
-                raise asking_for_trust("its", "env", spec.env, spec.env_args, "--map")
-            if has_changed_code(spec.origin, "env", spec.env):
-                raise UsageError(f"the code of {spec.env} has changed since it was trained")
-        task = task_for(checkpoint, disturbance.task or ({"env": spec.env} if spec.env else {}))
-        if (rules := rules_version(task)) not in (None, trial.backend_version):
-            raise EmixError(f"its final score is from simulator {trial.backend_version}, and this is {rules}")
-        self.announce(f"Scoring {result.name}: {disturbance.title}")
-        return played_score(checkpoint, task, trial.episodes, disturbance.noise)
+# Gives a run's score under a disturbance.
+Scorer = Callable[[Result, Disturbance], Score]
 
 
 def disturbed_grids(

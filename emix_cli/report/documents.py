@@ -8,6 +8,7 @@ from itertools import starmap
 from typing import NamedTuple
 
 from emix_cli.errors import printable
+from emix_cli.report.remarks import Remarked
 from emix_cli.report.tables import Bold, Table
 
 TITLE = "emix report"
@@ -31,9 +32,9 @@ class Markup(NamedTuple):
         return [self._cell(text, column >= table.text_columns) for column, text in enumerate(row)]
 
     def _cell(self, text: str, may_stack: bool) -> str:
-        main, _, remark = text.partition(" (")
-        is_stacked = may_stack and remark
-        shown = self.stacked.format(self.escape(main), self.escape(f"({remark}")) if is_stacked else self.escape(text)
+        shown = self.escape(text)
+        if may_stack and isinstance(text, Remarked) and text.remark:
+            shown = self.stacked.format(self.escape(text.main), self.escape(f"({text.remark})"))
         return self.bold.format(shown) if isinstance(text, Bold) else shown
 
 

@@ -8,15 +8,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from emix_cli.errors import printable
-from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.comparisons import Comparison
+from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.results import Result
 from emix_cli.report.statistics import mean_and_deviation
 
 Record = dict[str, Any]
-
-# They stand last, so that earlier columns keep their places.
-MEASURED_SURPRISE = {"surprise_per_episode", "surprise_per_step"}
 
 
 def _inert(value: Any) -> Any:
@@ -45,12 +42,11 @@ def cell_records(grid: ScoreGrid) -> Iterator[Record]:
     for method in grid.methods:
         for task, cell in grid.column(method).items():
             yield (
-                {"task": task, "method": method, **kind_of(grid)}
+                {"task": task, "method": method, **kind_of(grid), "recipe": cell.spec.origin.recipe}
                 | {"steps": cell.spec.steps, "seeds": len(cell.results)}
                 | _moments("final", cell.scores.tolist())
                 | _moments("over_training", [result.over_training for result in cell.results])
                 | _moments("observed_surprise", [result.score.observed_surprise for result in cell.results])
-                | {"recipe": cell.spec.origin.recipe}
                 | _moments("surprise_per_episode", [result.score.surprise_per_episode for result in cell.results])
                 | _moments("surprise_per_step", [result.score.surprise_per_step for result in cell.results])
             )
@@ -60,22 +56,19 @@ def run_records(grid: ScoreGrid) -> Iterator[Record]:
     for (task, method), cell in sorted(grid.cells.items()):
         for result in cell.results:
             yield (
-                {"task": task, "method": method, **kind_of(grid), "run": result.name, "seed": result.spec.seed}
+                {"task": task, "method": method, **kind_of(grid), "recipe": cell.spec.origin.recipe}
+                | {"run": result.name, "seed": result.spec.seed}
                 | {"steps": result.spec.steps, "seconds": result.summary.seconds}
-                | result.score.model_dump(exclude=MEASURED_SURPRISE)
-                | {"over_training": result.over_training, "recipe": result.spec.origin.recipe}
-                | result.score.model_dump(include=MEASURED_SURPRISE)
+                | result.score.model_dump()
+                | {"over_training": result.over_training}
             )
 
 
 def comparison_records(grid: ScoreGrid, comparisons: list[Comparison]) -> Iterator[Record]:
-    """The reference's column stands twice, since scripts know it as "emix"."""
     for comparison in comparisons:
-        fields = {"emix" if key == "method" else key: value for key, value in comparison._asdict().items()}
+        fields = {"reference" if key == "method" else key: value for key, value in comparison._asdict().items()}
         recipe = grid.cells[comparison.task, comparison.method].spec.origin.recipe
-        yield (
-            fields | {"winner": comparison.winner} | kind_of(grid) | {"reference": comparison.method, "recipe": recipe}
-        )
+        yield fields | {"winner": comparison.winner} | kind_of(grid) | {"recipe": recipe}
 
 
 def _marl_eval_run(result: Result, n_tests: int) -> Record:

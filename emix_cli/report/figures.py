@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from emix_cli.methods.registry import BUILT_IN
 from emix_cli.render.curve import style_curve_axes
 from emix_cli.render.style import figure_title
-from emix_cli.report.grids import ScoreGrid, Cell
+from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.statistics import Estimate, mean_and_deviation
 
 # Okabe and Ito's colours, which colour-blind readers tell apart, then Tol's: one for each built-in method.

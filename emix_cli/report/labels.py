@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
+from emix_cli.report.remarks import Remarked
 from emix_cli.report.results import Result
 from emix_cli.spec.origin import as_assignments, learning_settings, task_options
 from emix_cli.spec.presets import Layer, digest
@@ -17,7 +18,7 @@ class Labels(NamedTuple):
 
 
 def _labelled(name: str, remarks: list[str]) -> str:
-    return f"{name} ({', '.join(remarks)})" if remarks else name
+    return Remarked(name, ", ".join(remarks))
 
 
 def _grouped(results: Iterable[Result], key: Callable[[Result], Hashable]) -> list[list[Result]]:
@@ -79,6 +80,9 @@ def _remarks(runs: list[Result], title: str, common: Layer, recipes: dict[str, L
         shown = {key: run.settings.get(key) for key in keys if key in varied[run.name] - common.keys()}
         same_start = [other for other in runs if other.settings.get("init") == run.settings.get("init")]
         remarks[run.name] = [*as_assignments(shown), *_version(run, runs, "algo", "code"), *run.spec.origin.breaks]
+        remarks[run.name] += _version(
+            run, [other for other in runs if other.spec.agent == run.spec.agent], "agent", "agent's code"
+        )
         remarks[run.name] += _version(run, same_start, "init", "weights")
         if retuned:
             recipe = {

@@ -1,25 +1,16 @@
-"""Reading a folder of runs. A summary is plain data here: no method is imported, and no preset is read."""
+"""One run as a report sees it. Its summary is plain data here: no method is imported, and no preset is read."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from emix_cli.envs.tasks import rules_version
-from emix_cli.errors import EmixError, UsageError, command, known_name
-from emix_cli.evaluation.summaries import default_episodes, summarise
 from emix_cli.report.statistics import Values
-from emix_cli.validation import Settings
-from emix_cli.spec.origin import Origin, has_changed_code
+from emix_cli.spec.origin import Origin
 from emix_cli.spec.presets import Layer
-from emix_cli.spec.run_spec import RunSpec
-from emix_cli.spec.trust import Trust, asking_for_trust
-from emix_cli.status import count, doing, note
-from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.history import History, read_history, stored_spec
-from emix_cli.storage.summary import Score, Summary, stored_summary
+from emix_cli.storage.summary import Score, Summary
+from emix_cli.validation import Settings
 
 
 class _NamedScenario(Settings):
@@ -39,6 +30,7 @@ class StoredSpec(Settings):
     env_args: dict[str, Any] = {}
     backend: Literal["sim", "sc2", "pettingzoo", "gymnasium"]
     algo: str
+    agent: str = "gru"
     preset: str
     seed: int
     steps: Annotated[int, Field(ge=1)]
@@ -87,125 +79,3 @@ class Result(NamedTuple):
 class LeftOut(NamedTuple):
     name: str
     reason: str
-
-
-def _has_own_agent(folder: RunFolder) -> bool:
-    from emix_cli.storage.checkpoint import load_checkpoint
-
-    return load_checkpoint(folder.latest).own_agent
-
-
-class _Scoring(NamedTuple):
-    episodes: int | None  # as the user asked
-    usual: dict[str, int]  # for each back end, the most episodes that a stored score has
-    trust: Trust
-
-    def episodes_on(self, backend: str) -> int:
-        return self.episodes or self.usual.get(backend) or default_episodes(backend)
-
-    def obstacle(self, folder: RunFolder, spec: RunSpec, trained_on: str) -> str | None:
-        """Why the run can't be played here and now as it was trained."""
-        if not folder.latest.exists():
-            return "some runs have no checkpoint"
-        if spec.backend == "sc2":
-            return "a report doesn't start the game; a sweep scores its runs there"
-        if rules_version(spec.task) not in (None, trained_on):
-            return f"this is not simulator {trained_on}"
-        if spec.env and not self.trust.covers(spec.env):
-            return str(asking_for_trust("a run's", "env", spec.env, spec.env_args, "--map"))
-        if spec.env and has_changed_code(spec.origin, "env", spec.env):
-            return f"the code of {spec.env} has changed since some runs were trained in it"
-        if not self.trust.covers(spec.algo) and _has_own_agent(folder):
-            return str(asking_for_trust("a run's", "algo", spec.algo))
-        return None
-
-    def summary(self, folder: RunFolder, stored: Summary | None) -> tuple[Summary, bool]:
-        """With scores on the report's number of episodes where it can be played, and whether they are fresh ones."""
-        if stored and stored.last.episodes == self.episodes_on(stored.spec["backend"]):
-            return stored, True
-        if stored and not folder.holds_a_run:
-            note("some runs have only their summaries, and keep the scores in them, in a table of their own.")
-            return stored, True
-        history = read_history(folder)
-        spec = RunSpec.from_flat(history.spec)
-        if not stored:
-            _refuse_unfinished(folder, spec, history)
-        if obstacle := self.obstacle(folder, spec, history.trained_on):
-            note(f"runs that can't be played are scored apart from those that can: {obstacle}.")
-            return (stored, True) if stored else (summarise(folder, spec, None, []), False)
-        algos = [spec.algo] if _has_own_agent(folder) else []
-        return summarise(folder, spec, self.episodes_on(spec.backend), algos, keeps_scores=True), True
-
-
-def _refuse_unfinished(folder: RunFolder, spec: RunSpec, history: History) -> None:
-    if (step := history.tests[-1]["step"] if history.tests else 0) < spec.learner.steps:
-        cause = f"; it failed: {folder.failure.read_text('utf-8', 'replace')}" if folder.failure.exists() else ""
-        raise EmixError(f"unfinished, at step {step:,} of {spec.learner.steps:,}{cause}")
-    if not history.starts:
-        raise EmixError(f"it has no {folder.starts.name}, which names the version that it was trained on")
-    if folder.snapshot.exists() and not folder.latest.exists():
-        raise EmixError(f"it has no {folder.latest.name}; {command('train', '--resume', folder.path)} restores it")
-
-
-class Filter:
-    """Keeps the runs of some methods and tasks. An empty list keeps all."""
-
-    def __init__(self, methods: Sequence[str] = (), tasks: Sequence[str] = ()) -> None:
-        self.wanted = {"method": methods, "task": tasks}
-        self.seen: dict[str, dict[str, None]] = {"method": {}, "task": {}}
-
-    def keeps(self, spec: StoredSpec) -> bool:
-        names = {"method": (spec.algo, spec.origin.title), "task": (spec.task_name,)}
-        for what in names:
-            self.seen[what] |= dict.fromkeys(names[what])
-        return all(
-            not wanted or {name.lower() for name in wanted} & {name.lower() for name in names[what]}
-            for what, wanted in self.wanted.items()
-        )
-
-    def trust(self, everything: bool) -> Trust:
-        """Naming a method or a task vouches for its code."""
-        return Trust((*self.wanted["method"], *self.wanted["task"]), everything)
-
-    def refuse_unseen(self) -> None:
-        for what, wanted in self.wanted.items():
-            for name in wanted if self.seen[what] else ():
-                known_name(what, name, self.seen[what])
-
-
-def read_results(
-    root: Path, best: bool, episodes: int | None, chosen: Filter | None = None, trust: bool = False
-) -> tuple[list[Result], list[LeftOut]]:
-    """Every run at or below `root`. With `best`, scores are of each run's best.pt, not of its last checkpoint."""
-    if not root.is_dir():
-        raise UsageError(f"there is no folder {root}")
-    names = RunFolder(root).spec.name, RunFolder(root).summary.name, RunFolder(root).snapshot.name
-    paths = sorted({file.parent for name in names for file in root.rglob(name)})
-    if not paths:
-        raise UsageError(f"there are no runs in {root}")
-    results, left_out, found, chosen = [], [], [], chosen or Filter()
-    for path in paths:
-        name, folder = path.relative_to(root).as_posix() if path != root else root.resolve().name, RunFolder(path)
-        try:
-            summary = stored_summary(folder)
-            if chosen.keeps(spec := StoredSpec.checked(summary.spec if summary else stored_spec(folder), path)):
-                found.append((name, folder, spec, summary))
-        except (EmixError, OSError) as error:
-            left_out.append(LeftOut(name, str(error)))
-    usual = dict[str, int](sorted((spec.backend, summary.last.episodes) for *_, spec, summary in found if summary))
-    scoring = _Scoring(episodes, usual, chosen.trust(trust))
-    with doing("Reading", runs=len(found)):
-        for name, folder, _, stored in found:
-            try:
-                summary, is_fresh = scoring.summary(folder, stored)
-                if (score := summary.best if best else summary.last) is None:
-                    raise EmixError("its best.pt has no score on fresh episodes")
-                results.append(Result(name, StoredSpec.checked(summary.spec), summary, score, folder.path, is_fresh))
-            except (EmixError, OSError) as error:
-                left_out.append(LeftOut(name, str(error)))
-            count(runs=1)
-    chosen.refuse_unseen()
-    if not results:
-        why = f"{left_out[0].name}: {left_out[0].reason}" if left_out else "none is of those methods on those tasks"
-        raise UsageError(f"no run in {root} can be reported; {why}")
-    return results, left_out

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from emix_cli.report import exports, tables
-from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.comparisons import bold_cells, compare
 from emix_cli.report.disturbances import OTHER_BATTLE, Disturbance
 from emix_cli.report.figures import Plot, add_legend, pens_of
+from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.tables import MISSING, Bold, Table
 
 UNDISTURBED = "None"
@@ -68,8 +68,8 @@ class Robustness:
         tasks = [task for task in grid.tasks if any(task in twin.tasks for _, twin in self.twins)]
         figure = Figure((max(3.8 * len(families), 7), 2.5 * len(tasks) + 1), 110, layout="constrained")
         figure.suptitle(f"Under disturbance: {grid.kind.source}", parse_math=False)
-        grid = figure.subplots(len(tasks), len(families), sharey="row", squeeze=False)
-        for panels, task in zip(grid, tasks, strict=True):
+        rows = figure.subplots(len(tasks), len(families), sharey="row", squeeze=False)
+        for panels, task in zip(rows, tasks, strict=True):
             panels[0].set_ylabel(grid.kind.measure)
             for axes, family in zip(panels, families, strict=True):
                 levels = [(0, grid), *((d.level, twin) for d, twin in self.twins if d.family == family)]

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from emix_cli.render.style import figure_title
-from emix_cli.report.grids import ScoreGrid, Cell
 from emix_cli.report.comparisons import LEVEL, Comparison, bold_cells, improvements
+from emix_cli.report.grids import Cell, ScoreGrid
+from emix_cli.report.remarks import Remarked
 from emix_cli.report.results import LeftOut
 from emix_cli.report.statistics import Estimate, mean_and_deviation
 from emix_cli.spec.origin import as_assignments
@@ -13,7 +14,7 @@ from emix_cli.spec.origin import as_assignments
 MISSING = "-"
 
 
-class Bold(str):
+class Bold(Remarked):
     """A difference that a test supports."""
 
 
@@ -52,8 +53,8 @@ def final_scores(grid: ScoreGrid, comparisons: list[Comparison], best: bool, unt
 
     def text_of(task: str, method: str, cell: Cell) -> str:
         score = spread((grid.kind.scale * cell.scores).tolist(), grid.form(task))
-        text = f"{score} ({len(cell.results)} \N{MULTIPLICATION SIGN} {short_count(cell.spec.steps)})"
-        return Bold(text) if (task, method) in bold else text
+        runs = f"{len(cell.results)} \N{MULTIPLICATION SIGN} {short_count(cell.spec.steps)}"
+        return (Bold if (task, method) in bold else Remarked)(score, runs)
 
     first = next(iter(grid.cells.values())).results[0]
     scored = f"{'best' if best else 'last'} checkpoint on {first.score.episodes:,} fresh"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from emix_cli.validation import read_yaml
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.pymarl_keys import KINDS_OF_TASK, MARKS_OF_A_CONFIG
+from emix_cli.validation import read_yaml
 
 Configs = Path | Sequence[Path] | None
 

@@ -1,7 +1,7 @@
 """Building a spec from its layers: the preset, then a config file, then `--set`, then named flags."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,15 @@ from emix_cli.envs.tasks import OUTSIDE_BACKENDS, map_settings
 from emix_cli.errors import UsageError, known_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
 from emix_cli.methods.settings import EpsilonSettings, MethodSettings
+from emix_cli.networks.agent_names import OWN_AGENT
 from emix_cli.secrets import concealed
-from emix_cli.validation import parse_yaml
 from emix_cli.spec.config_files import Configs, read_configs
 from emix_cli.spec.origin import Origin, learning_settings
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.pymarl import translated
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 from emix_cli.spec.trust import refuse_untrusted_code
+from emix_cli.validation import parse_yaml
 
 FINE_TUNING_RATE_SHARE, LONGEST_HOLD = 0.2, 20_000
 # Every release writes these in a spec.yaml. A person would leave most of them out.
@@ -125,15 +126,21 @@ def _for_trained_weights(settings: MethodSettings) -> Layer:
     return gentle | ({"epsilon_start": settings.epsilon_end} if isinstance(settings, EpsilonSettings) else {})
 
 
-def resolve_spec(config: Configs = None, *overrides: Layer, trust: bool = False) -> RunSpec:
-    """Without `trust`, only the `overrides` may name code to import."""
+def resolve_spec(
+    config: Configs = None, *overrides: Layer, trust: bool = False, upgrade: Callable[[Layer], Layer] = dict
+) -> RunSpec:
+    """Without `trust`, only the `overrides` may name code to import. `upgrade` brings each file up to date."""
     files, folder = read_configs(config)
-    written, source = reduce(merge, files, dict[str, Any]()), config if isinstance(config, Path) else "--config"
+    written, source = (
+        reduce(merge, map(upgrade, files), dict[str, Any]()),
+        config if isinstance(config, Path) else "--config",
+    )
     for layer in written, *overrides:
         # From here on, no message can show a secret.
         concealed(layer)
-    if not (trust or any(layer.get("algo") for layer in overrides)):
-        refuse_untrusted_code(source, "algo", written.get("algo"))
+    for key in "algo", "agent":
+        if not (trust or any(layer.get(key) for layer in overrides)):
+            refuse_untrusted_code(source, key, written.get(key))
     in_file, *ours = translated(written, overrides)
     from_file, chosen = _with_task(in_file, folder), merge_layers(*ours)
     named = {"algo": DEFAULT_METHOD, "preset": "fast"} | from_file | chosen
@@ -142,9 +149,11 @@ def resolve_spec(config: Configs = None, *overrides: Layer, trust: bool = False)
     if blank := [key for key in ("algo", "preset") if named[key] is None]:
         raise UsageError(f"{blank[0]} has no value")
     algo, preset_name = method_name(named["algo"]), known_name("preset", str(named["preset"]), PRESET_NAMES)
+    from emix_cli.methods.declarations import brings_its_agent, own_defaults, own_title
+
     method, preset, used = load_method(algo), read_preset(preset_name), keys_used_by(algo)
-    own = _within_the_backends_envs(method.own_defaults(preset_name), preset, named)
-    common = MethodSettings.former_values() | preset.values(named)
+    own = _within_the_backends_envs(own_defaults(method, preset_name), preset, named)
+    common = MethodSettings.field_defaults() | preset.values(named)
     defaults = {key: value for key, value in common.items() if key in used} | own
     if method.on_policy:
         chosen |= _batch_for_more_envs(defaults, from_file | chosen)
@@ -152,7 +161,13 @@ def resolve_spec(config: Configs = None, *overrides: Layer, trust: bool = False)
         "algo": algo,
         "preset": preset_name,
     }
-    origin = Origin.checked({"title": method.own_title(), "recipe": preset.recipe, "varied": (), "own": ()}, algo)
+    if brings_its_agent(method):
+        if "agent" in _chosen_keys(from_file) | chosen.keys() and values["agent"] != OWN_AGENT:
+            raise UsageError(f"{algo} builds its own agent in make_agent, so it takes no other; leave out --agent")
+        values["agent"] = OWN_AGENT
+    elif values["agent"] == OWN_AGENT and "agent" not in chosen:
+        values["agent"] = defaults["agent"]
+    origin = Origin.checked({"title": own_title(method), "recipe": preset.recipe, "varied": (), "own": ()}, algo)
     spec = RunSpec.from_flat(values | {"origin": origin}, trusted=True)
     if spec.init:
         picked, usual = _chosen_keys(from_file) | chosen.keys(), _for_trained_weights(spec.learner)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from emix_cli.envs.tasks import arguments_of, unused_task_keys
+from emix_cli.envs.tasks import TASK_OPTIONS
 from emix_cli.secrets import concealed
 from emix_cli.spec.run_spec import RunSpec
 
@@ -38,8 +38,8 @@ def _settings_of(group: str, model: BaseModel, prefix: str = "") -> list[Setting
 
 
 def list_settings(spec: RunSpec) -> list[Setting]:
-    hidden = {"learner", "origin", "scenario", *unused_task_keys(spec.task)}
+    hidden = {"learner", "origin", "scenario", *(set(TASK_OPTIONS) - set(spec.task.options))}
     run = [setting for setting in _settings_of("The run", spec) if setting.key not in hidden]
-    arguments = arguments_of(spec.task)
+    arguments = spec.task.checked_arguments
     task = _settings_of(spec.task.name, arguments, "env_args.") if arguments else []
     return [*_settings_of(spec.method_title, spec.learner), *run, *task]

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from emix_cli.envs.tasks import TaskSettings
-from emix_cli.validation import Settings
 from emix_cli.sources import code_digest
 from emix_cli.spec.presets import Layer
+from emix_cli.validation import Settings
 
 # These say how a run is carried out, not what it learns.
 OPERATIONAL_KEYS = "device", "threads", "cuda_graphs", "tensorboard", "keep_replay", "worker_timeout"
@@ -24,12 +24,12 @@ class Origin(Settings):
     varied: tuple[str, ...]  # the learning settings that the user chose
     own: tuple[str, ...]  # those that the method's own defaults decided
     inferred: bool = False  # format 1 had no record, so `varied` misses a choice that equalled the default
-    made_from: dict[str, str] = {}  # digests of the user's code under "algo" and "env", and of the weights under "init"
+    made_from: dict[str, str] = {}  # digests of the user's code by its key, and of the weights under "init"
     breaks: tuple[str, ...] = ()  # what made it another run than one that was trained straight through
 
 
 def has_changed_code(origin: Origin, key: str, name: str) -> bool:
-    """Whether the code that `name` now stands for is not the run's "algo" or "env". Formats 1 and 2 can't tell."""
+    """Whether the code that `name` now stands for is not the run's under `key`. Formats 1 and 2 can't tell."""
     return key in origin.made_from and origin.made_from[key] != code_digest(name)
 
 

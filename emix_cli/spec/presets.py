@@ -32,7 +32,10 @@ class Preset(NamedTuple):
         """For the task and the back end that `settings` name."""
         env = str(settings.get("env") or "")
         task = ("gymnasium" if is_registered_name(env) else "outside") if env else settings.get("map")
-        return self.all | self.tasks.get(str(task), {}) | self.for_backend(settings)
+        sections = [self.tasks.get(name, {}) for name in str(task).split("+")]
+        # Several battles get the settings of the one with the largest budget, and an agent that fits any army.
+        section = max(sections, key=lambda section: int((self.all | section)["steps"]))
+        return self.all | section | ({"agent": "set"} if sections[1:] else {}) | self.for_backend(settings)
 
     def for_backend(self, settings: Layer) -> Layer:
         return self.backends.get(str(settings.get("backend")).lower(), {})

@@ -11,13 +11,14 @@ from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.errors import UsageError, nearest_name
 from emix_cli.imports import is_registered_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
-from emix_cli.validation import read_count
+from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
 from emix_cli.spec import pymarl_keys as table
 from emix_cli.spec.origin import as_assignments
 from emix_cli.spec.presets import Layer, read_preset
 from emix_cli.spec.run_spec import all_keys, keys_used_by
 from emix_cli.spec.smacv2_config import BATTLE_KEYS, EPYMARLS_NAMES, RACE_OF_MAP, battle_settings
 from emix_cli.status import note
+from emix_cli.validation import read_count
 
 _IN_ENV_ARGS = "env_args."
 
@@ -90,6 +91,10 @@ class _Reading:
         is_in_their_terms = self._kind() or self.kind in table.OUTSIDE_KINDS
         if key.startswith(_IN_ENV_ARGS) and ":" in str(self.everything.get("env")) and not is_in_their_terms:
             return False
+        if key == "agent":
+            # Their agents have names that none of ours has, and none with a module.
+            value = self.given[key]
+            return isinstance(value, str) and ":" not in value and not nearest_name(value, [*AGENTS, OWN_AGENT])
         return (key in table.ALL_KEYS and key not in self.used) or (key == "env" and key in self._kind())
 
     def _kind(self) -> Layer:
@@ -99,7 +104,12 @@ class _Reading:
         """A whole config has keys for other methods too. One that is typed alone is refused later."""
         kept = {key: value for key, value in settings.items() if key in self.used or not self.is_file}
         for key, value in kept.items():
-            if self.settings.get(key, self.given.get(key, value) if key != "env" else value) != value:
+            if (
+                self.settings.get(
+                    key, self.given[key] if key in self.given and not self.is_theirs(key) and key != "env" else value
+                )
+                != value
+            ):
                 self.faults.append(f"{source}, since {key} is also given another value")
         self.settings |= kept
         if kept:
@@ -122,7 +132,7 @@ class _Reading:
             elif key in table.BY_VALUE:
                 match = [settings for choice, settings in table.BY_VALUE[key].items() if choice == value]
                 if not match:
-                    self.refuse(key)
+                    self.refuse(key, "choose gru, mlp, set or MODULE:CLASS" if key == "agent" else "")
                 else:
                     self.give(key, match[0]) if match[0] else self.met.append(key)
             elif key in table.ONLY:

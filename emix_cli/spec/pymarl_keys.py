@@ -19,7 +19,6 @@ RENAMED = {
     "test_nepisode": "test_episodes",
     "rnn_hidden_dim": "hidden_size",
     "hidden_dim": "hidden_size",
-    "use_rnn": "recurrent",
     "obs_last_action": "previous_action",
     "obs_agent_id": "agent_id",
     "mixing_embed_dim": "mixer_embedding",
@@ -39,6 +38,7 @@ BY_VALUE: dict[str, dict[Any, dict[str, Any]]] = {
     "use_cuda": {True: {}, False: {"device": "cpu"}},
     "runner": {"episode": {}, "parallel": {}},
     "mac": {"basic_mac": {}, "n_mac": {}, "non_shared_mac": {"share_parameters": False}},
+    "use_rnn": {True: {"agent": "gru"}, False: {"agent": "mlp"}},
     "agent": {"rnn": {}, "n_rnn": {}, "rnn_ns": {"share_parameters": False}},
 }
 

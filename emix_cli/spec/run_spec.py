@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator
 
-from emix_cli.envs.tasks import Task, TaskSettings, find_task, without_state
+from emix_cli.envs.task import Task
+from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.methods.registry import BUILT_IN, load_method, method_name
 from emix_cli.methods.settings import Count, MethodSettings, UncheckedSettings
 from emix_cli.secrets import concealed
 from emix_cli.spec.origin import Origin
-from emix_cli.spec.trust import asking_for_trust
+from emix_cli.spec.trust import Trust, asking_for_trust
 
 if TYPE_CHECKING:
     from emix_cli.methods.method import Method
@@ -33,7 +34,9 @@ class RunSpec(TaskSettings):
     preset: Literal["fast", "paper"] = Field(
         description="The defaults: for the best result per minute, or as published"
     )
-    seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = Field(description="Of everything")
+    seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = Field(
+        description="The seed of the weights, the episodes and every random draw"
+    )
     device: str = Field(description="auto, cpu, cuda, cuda:N or mps")
     threads: Annotated[int, Field(ge=1, le=MAX_THREADS)] | None = Field(
         description="Null means OMP_NUM_THREADS, or else one a core up to 8"
@@ -51,25 +54,29 @@ class RunSpec(TaskSettings):
     learner: SerializeAsAny[MethodSettings]
     origin: Origin
 
+    _distrusts_its_agent: bool = False
     _check_device = field_validator("device")(checked_device)
 
     @classmethod
-    def from_flat(cls, values: dict[str, Any], trusted: bool = False) -> Self:
+    def from_flat(cls, values: dict[str, Any], trusted: bool | Trust = False) -> Self:
         """From one whole flat mapping, in which the method's settings sit beside the rest.
 
-        A method that is not built in is imported only if it is `trusted`. Otherwise its settings go unchecked.
+        A method or an agent that is not built in is imported only if it is `trusted`. Such a method's settings go
+        unchecked until then.
         """
         # From here on, no message can show a secret.
         concealed(values)
         algo = method_name(values.get("algo"))
         own = {key: value for key, value in values.items() if key not in RUN_KEYS}
-        method = load_method(algo) if trusted or algo in BUILT_IN else None
+        trust = trusted if isinstance(trusted, Trust) else Trust(everything=trusted)
+        method = load_method(algo) if trust.covers(algo) or algo in BUILT_IN else None
         if method:
             refuse_unused_keys(own, algo)
         learner = (
             method.Settings.checked(method.Settings.former_values() | own) if method else UncheckedSettings.checked(own)
         )
         spec = cls.checked({key: values[key] for key in values if key in RUN_KEYS} | {"algo": algo, "learner": learner})
+        spec._distrusts_its_agent = ":" in learner.agent and not trust.covers(learner.agent)
         find_task(spec)
         if method and method.on_policy and learner.batch_episodes % spec.envs:
             raise UsageError(f"{algo} learns on-policy, so envs ({spec.envs}) must divide batch_episodes")
@@ -107,17 +114,24 @@ class RunSpec(TaskSettings):
     @property
     def training_task(self) -> Task:
         # Not inherited, since a subclass may well read the state.
-        return self.task if vars(self.method).get("reads_state", True) else without_state(self.task)
+        return self.task if vars(self.method).get("reads_state", True) else self.task.without_state()
 
     @property
     def is_trusted(self) -> bool:
-        return not isinstance(self.learner, UncheckedSettings)
+        return not (isinstance(self.learner, UncheckedSettings) or self._distrusts_its_agent)
+
+    @property
+    def own_code(self) -> dict[str, str]:
+        """The method and the agent, under "algo" and "agent", where they are the user's."""
+        return {key: name for key, name in {"algo": self.algo, "agent": self.learner.agent}.items() if ":" in name}
 
     @property
     def method(self) -> "type[Method]":
         """Something stored may have come from a stranger, so it never causes an import by itself."""
-        if not self.is_trusted:
+        if isinstance(self.learner, UncheckedSettings):
             raise asking_for_trust("this run's", "algo", self.algo)
+        if self._distrusts_its_agent:
+            raise asking_for_trust("this run's", "agent", self.learner.agent)
         return load_method(self.algo)
 
     @property
@@ -151,6 +165,8 @@ def refuse_unused_keys(values: dict[str, Any], algo: str) -> None:
     used = keys_used_by(algo)
     for key in values:
         if key not in used:
+            if key in ("set_agent", "recurrent"):
+                raise UsageError(f"{key} is no longer a setting; choose the agent with --agent gru, mlp or set")
             if users := [name for name in BUILT_IN if key in keys_used_by(name)]:
                 raise UsageError(f"{algo} doesn't use {key}; it is a setting of {', '.join(users)}")
             raise unknown_name("key", str(key), all_keys(algo))

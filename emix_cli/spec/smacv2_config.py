@@ -6,8 +6,8 @@ from pydantic import Field
 
 from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map, smacv2_names
 from emix_cli.errors import UsageError
-from emix_cli.validation import Settings
 from emix_cli.spec.presets import Layer
+from emix_cli.validation import Settings
 
 RACES = "protoss", "terran", "zerg"
 RACE_OF_MAP = {f"10gen_{race}": race for race in RACES}

@@ -9,11 +9,11 @@ from emix_cli.secrets import concealed
 
 
 def asking_for_trust(source: str, key: str, name: str, env_args: Any = None, flag: str | None = None) -> UsageError:
-    """`key` is "algo" or "env". The arguments are shown, since they decide what a harmless function does."""
+    """`key` is "algo", "agent" or "env". The arguments are shown, since they decide what a harmless function does."""
     shown = concealed({"env_args": env_args})["env_args"]
     arguments = f", called with {json.dumps(shown, default=str, skipkeys=True)}" if env_args else ""
     remedy = command(flag or f"--{key}", name).removeprefix("emix ")
-    what = {"algo": "method", "env": "environment"}[key]
+    what = {"algo": "method", "agent": "agent", "env": "environment"}[key]
     return UsageError(f"{source} {what} imports code: {name}{arguments}; if you trust it, add {remedy} or --trust")
 
 

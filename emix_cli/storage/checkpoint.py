@@ -13,20 +13,22 @@ from torch import Tensor
 
 from emix_cli import __version__
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.tasks import Task, layout_of
+from emix_cli.envs.task import Task
 from emix_cli.errors import DamagedFile, UsageError, command
 from emix_cli.files import write_atomically
-from emix_cli.methods.method import make_learner
+from emix_cli.methods.building import make_learner
 from emix_cli.methods.registry import BUILT_IN, method_name
 from emix_cli.networks.agent import Agent
-from emix_cli.validation import Settings, refuse_sprawling
+from emix_cli.networks.agent_names import agent_name
 from emix_cli.sources import DIGITS
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.run_spec import RunSpec
+from emix_cli.spec.trust import Trust
 from emix_cli.storage.folder import RunFolder, find_checkpoint
-from emix_cli.storage.migrations import upgraded_spec
+from emix_cli.storage.migrations import upgraded_header, upgraded_spec
 from emix_cli.storage.own_agent import are_alike, empty_stock_agent, probe
 from emix_cli.storage.torch_files import is_weights, load_torch_file, torch_bytes
+from emix_cli.validation import Settings, refuse_sprawling
 
 FORMAT_VERSION = 3
 
@@ -34,7 +36,6 @@ FORMAT_VERSION = 3
 class _Header(Settings):
     format_version: int
     emix_version: str
-    simulator_version: str
     backend_version: str | None
     step: Annotated[int, Field(ge=0)]
     imported: bool
@@ -49,7 +50,6 @@ class Checkpoint:
     shapes: Shapes
     networks: dict[str, Tensor]  # the learner's state dict; the policy is the part under "agent."
     step: int
-    simulator_version: str
     backend_version: str | None  # of whatever it was trained on: the simulator, the game or PettingZoo
     imported: bool = False  # trained elsewhere, so the spec says nothing of how
     own_agent: bool = False  # the method brought its agent network, so only its code can play it
@@ -73,8 +73,7 @@ class Checkpoint:
 
     def rules_like(self, task: Task) -> str | None:
         """The version of the rules that it was trained under, if those were emix's own for this kind of task."""
-        is_comparable = not self.imported and type(task) is type(self.spec.task)
-        return (self.backend_version or self.simulator_version) if is_comparable else None
+        return self.backend_version if task.rules == self.spec.task.rules else None
 
     def weights_of(self, network: str) -> dict[str, Tensor]:
         prefix = f"{network}."
@@ -92,20 +91,26 @@ class Checkpoint:
             digest.update(name.encode() + weight.contiguous().flatten().view(torch.uint8).numpy().tobytes())
         return digest.hexdigest()[:DIGITS]
 
-    def agent(self, device: torch.device) -> Agent:
-        """A method's own agent plays on the CPU, as it did in training."""
+    def refuse_untrusted_agent(self) -> None:
+        if self.own_agent:
+            _ = self.spec.method
+
+    def agent(self, device: torch.device, shapes: Shapes | None = None) -> Agent:
+        """For other `shapes`, if it fits any army. An agent of the user's plays on the CPU, as it did in training."""
         # Formats 1 and 2 took an agent with a hook for the stock one, so their method is asked wherever it is at hand.
         is_in_doubt = self.is_older and self.spec.algo not in BUILT_IN and self.spec.is_trusted
         if self.own_agent or is_in_doubt:
-            return self._own_agent().requires_grad_(False).eval()
-        agent = empty_stock_agent(self.shapes, self.spec.learner)
-        agent.load_state_dict({name: weight.float() for name, weight in self.agent_weights.items()}, assign=True)
+            return self._own_agent(shapes or self.shapes).requires_grad_(False).eval()
+        agent = empty_stock_agent(shapes or self.shapes, self.spec.learner)
+        agent.load_state_dict(
+            {name: weight.to(torch.float32, copy=True) for name, weight in self.agent_weights.items()}, assign=True
+        )
         return agent.to(device).requires_grad_(False).eval()
 
-    def _own_agent(self) -> Agent:
+    def _own_agent(self, shapes: Shapes) -> Agent:
         """All of the method is restored, since a hook on the agent may read any of it."""
         spec, record = self.spec, self.own_record or {}
-        method = make_learner(spec.method, self.shapes, spec.learner, spec.seed, torch.device("cpu"))
+        method = make_learner(spec.method, shapes, spec.learner, spec.seed, torch.device("cpu"))
         try:
             method.agent.load_state_dict(self.agent_weights)
         except RuntimeError:
@@ -118,11 +123,11 @@ class Checkpoint:
         method.step = self.step
         method.set_learning(False)
         outputs = record.get("probe")
-        if (
-            has_changed_code(spec.origin, "algo", spec.algo)
-            if outputs is None
-            else not are_alike(probe(method.agent), outputs)
-        ):
+        if outputs is None:
+            has_changed = any(has_changed_code(spec.origin, key, name) for key, name in spec.own_code.items())
+        else:
+            has_changed = shapes is self.shapes and not are_alike(probe(method.agent), outputs)
+        if has_changed:
             raise UsageError(
                 f"the agent of {spec.algo} no longer computes what it did in training; "
                 "put back the code that it was trained with"
@@ -138,14 +143,15 @@ class Checkpoint:
         if any((weight.isnan() if self.own_agent else ~weight.isfinite()).any() for weight in weights):
             raise UsageError("its agent's weights are not finite")
 
-    def trusting(self, algos: Iterable[str]) -> "Checkpoint":
-        """With its method imported, if `algos` name it. Its module may have moved since."""
-        name = self.spec.algo.rpartition(":")[2]
-        named = [algo for algo in map(method_name, algos) if algo.rpartition(":")[2] == name]
-        if not named or self.spec.algo in BUILT_IN:
+    def trusting(self, names: Iterable[str]) -> "Checkpoint":
+        """With its method and its agent imported, if `names` name them. Their modules may have moved since."""
+        names, found = list(names), {}
+        for key, own in self.spec.own_code.items():
+            if namesakes := [name for name in names if _class_of(name) == _class_of(own)]:
+                found[key] = own if own in namesakes else namesakes[0]
+        if not found:
             return self
-        algo = self.spec.algo if self.spec.algo in named else named[0]
-        return replace(self, spec=RunSpec.from_flat(self.spec.with_secrets() | {"algo": algo}, trusted=True))
+        return replace(self, spec=RunSpec.from_flat(self.spec.with_secrets() | found, Trust(tuple(found.values()))))
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.as_bytes())
@@ -154,7 +160,6 @@ class Checkpoint:
         content = {
             "format_version": FORMAT_VERSION,
             "emix_version": __version__,
-            "simulator_version": self.simulator_version,
             "backend_version": self.backend_version,
             "step": self.step,
             "imported": self.imported,
@@ -167,14 +172,22 @@ class Checkpoint:
         return torch_bytes(content)
 
 
-def load_checkpoints(paths: Iterable[Path], algos: Sequence[str], trust: bool = False) -> list[Checkpoint]:
-    """To be played. `algos` are the methods that the user vouches for, and `trust` vouches for any."""
+def _class_of(name: str) -> str:
+    return name.rpartition(":")[2]
+
+
+def load_checkpoints(
+    paths: Iterable[Path], algos: Sequence[object], trust: bool = False, agents: Sequence[object] = ()
+) -> list[Checkpoint]:
+    """To be played. The user vouches for the methods in `algos` and for the `agents`, and with `trust` for any."""
     checkpoints = [load_checkpoint(path) for path in paths]
-    names = {checkpoint.spec.algo.rpartition(":")[2] for checkpoint in checkpoints}
-    for algo in map(method_name, algos):
-        if algo.rpartition(":")[2] not in names:
-            raise UsageError(f"the checkpoint's method is {checkpoints[0].spec.algo}, not {algo}")
-    return [each.trusting([*algos, *[each.spec.algo] * (trust and not algos)]) for each in checkpoints]
+    named = {"method": list(map(method_name, algos)), "agent": list(map(agent_name, agents))}
+    own = {"method": [c.spec.algo for c in checkpoints], "agent": [c.spec.learner.agent for c in checkpoints]}
+    for what, names in named.items():
+        if strangers := [name for name in names if _class_of(name) not in map(_class_of, own[what])]:
+            raise UsageError(f"the checkpoint's {what} is {own[what][0]}, not {strangers[0]}")
+    vouched = [name for what, names in named.items() for name in names or (own[what] if trust else ())]
+    return [checkpoint.trusting(vouched) for checkpoint in checkpoints]
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
@@ -207,20 +220,17 @@ def _checked(content: dict[str, Any]) -> Checkpoint:
     if not (record is None or (isinstance(record, dict) and isinstance(record.get("probe"), Tensor | None))):
         raise UsageError("its record of its agent is not as emix writes it")
     refuse_sprawling(content)
-    header = _Header.checked(content)
+    header = _Header.checked(upgraded_header(content))
     if not is_weights(networks):
         raise UsageError("its networks are not plain tensors")
     spec = RunSpec.from_flat(upgraded_spec(header.spec))
     checkpoint = Checkpoint(
         spec=spec,
-        shapes=replace(header.shapes, layout=layout_of(spec.task)),
+        shapes=replace(header.shapes, layout=spec.task.layout),
         networks=networks,
         own_record=record,
         is_older=header.format_version < 3,
-        **{
-            name: getattr(header, name)
-            for name in ("step", "simulator_version", "backend_version", "imported", "own_agent")
-        },
+        **{name: getattr(header, name) for name in ("step", "backend_version", "imported", "own_agent")},
     )
     checkpoint.check_agent()
     return checkpoint

@@ -15,10 +15,10 @@ from filelock import FileLock, Timeout
 from emix_cli.errors import UsageError, command
 from emix_cli.files import write_atomically
 from emix_cli.outputs import entries_beside, is_made_by_emix, note_as_made
-from emix_cli.validation import dump_yaml, read_yaml
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.migrations import upgraded_spec
+from emix_cli.validation import dump_yaml, read_yaml
 
 RUNS = Path("runs")
 LATEST = "ckpt.pt"

@@ -7,6 +7,7 @@ from emix_cli.errors import DamagedFile, UsageError
 from emix_cli.spec.presets import Layer
 from emix_cli.storage.checksums import read_json
 from emix_cli.storage.folder import Row, RunFolder
+from emix_cli.storage.migrations import upgraded_spec
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -56,7 +57,7 @@ def sound_snapshot(folder: RunFolder) -> dict[str, Any]:
 
         with suppress(UsageError):
             if isinstance(content := load_torch_file(folder.snapshot, "a snapshot"), dict):
-                return content
+                return content | ({"spec": upgraded_spec(content["spec"])} if "spec" in content else {})
     return {}
 
 

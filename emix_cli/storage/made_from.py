@@ -23,7 +23,7 @@ def _digest_of(key: str, name: str) -> str:
 def with_ingredients(spec: RunSpec, digest_of: Callable[[str, str], str] = _digest_of) -> RunSpec:
     """With a digest of each of them in its origin, as they are now."""
     init = str(find_checkpoint(expanded(spec.init)).resolve()) if spec.init else None
-    names = {"algo": spec.algo if ":" in spec.algo else None, "env": spec.env, "init": init}
+    names = spec.own_code | {"env": spec.env, "init": init}
     made_from = {key: digest_of(key, name) for key, name in names.items() if name}
     return spec.model_copy(update={"init": init, "origin": spec.origin.model_copy(update={"made_from": made_from})})
 
@@ -35,7 +35,7 @@ def all_with_ingredients(specs: list[RunSpec]) -> list[RunSpec]:
 
 
 def refuse_changed_code(spec: RunSpec) -> None:
-    for key, name in ("algo", spec.algo), ("env", spec.env):
+    for key, name in (*spec.own_code.items(), ("env", spec.env)):
         if name and has_changed_code(spec.origin, key, name):
             raise UsageError(
                 f"the code of {name} has changed since this run began, in its file or in one that it imports; "

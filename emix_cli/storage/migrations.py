@@ -1,5 +1,6 @@
 """Bringing what earlier releases stored up to date, as plain data."""
 
+import itertools
 import re
 from functools import cache
 from pathlib import Path
@@ -7,10 +8,11 @@ from typing import Any
 
 from emix_cli.envs.tasks import backend_of
 from emix_cli.errors import known_name
-from emix_cli.validation import read_yaml
 from emix_cli.spec.origin import learning_settings
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset
+from emix_cli.validation import read_yaml
 
+_AGENT_BOOLEANS = "set_agent", "recurrent"
 _FORMAT_1_TITLES = {
     "emix": "EMIX",
     "twinqmix": "TwinQMIX",
@@ -30,7 +32,7 @@ def _format_1_presets() -> dict[str, Any]:
 def upgraded_spec(spec: Layer) -> Layer:
     """Format 1 has no origin, and says `sim` for a PettingZoo task. Later settings are filled in by `RunSpec`."""
     if "origin" in spec:
-        return spec
+        return with_named_agent(spec)
     algo = known_name("method", str(spec.get("algo")), _FORMAT_1_TITLES)
     sections = _format_1_presets()[known_name("preset", str(spec.get("preset")), PRESET_NAMES)]
     preset, own = Preset(sections["all"], sections["tasks"], sections["backends"]), sections["methods"].get(algo, {})
@@ -61,3 +63,32 @@ def with_old_extensions(spec: Layer, starts: list[dict[str, Any]]) -> Layer:
     return (
         spec | {"origin": spec["origin"] | {"breaks": [*breaks, *spec["origin"].get("breaks", [])]}} if breaks else spec
     )
+
+
+def upgraded_header(header: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 name the simulator's version a second time."""
+    return {key: value for key, value in header.items() if key != "simulator_version"}
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def with_named_agent(settings: Layer) -> Layer:
+    """Format 2 chooses the agent by two booleans. So do the configs and studies of its time, the latter in lists."""
+    if not settings.keys() & _AGENT_BOOLEANS:
+        return settings
+    choices = itertools.product(*(_as_list(settings.get(key)) for key in _AGENT_BOOLEANS))
+    names = [
+        "set" if is_set else "mlp" if recurs is False else "gru" if is_set is False else None
+        for is_set, recurs in choices
+    ]
+    agents = list(dict.fromkeys(filter(None, names)))
+    upgraded = {key: value for key, value in settings.items() if key not in _AGENT_BOOLEANS}
+    if isinstance(origin := settings.get("origin"), dict):
+        renamed = {
+            part: list(dict.fromkeys("agent" if key in _AGENT_BOOLEANS else str(key) for key in _as_list(origin[part])))
+            for part in origin.keys() & {"varied", "own"}
+        }
+        upgraded["origin"] = origin | renamed
+    return upgraded | ({"agent": agents if agents[1:] else agents[0]} if agents and "agent" not in upgraded else {})

@@ -9,11 +9,12 @@ from torch import Tensor
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
-from emix_cli.methods.global_streams import seeded
-from emix_cli.methods.method import Method, stock_agent
+from emix_cli.experience.global_streams import seeded
+from emix_cli.methods.method import Method
 from emix_cli.methods.settings import MethodSettings
 from emix_cli.methods.slots import attribute_slots
 from emix_cli.networks.agent import Agent, make_team
+from emix_cli.networks.agent_names import AGENTS, make_named_agent
 
 MAX_SEPARATE_AGENTS = 1024
 PROBE_ROWS, PROBE_MOMENTS = 24, 12
@@ -25,7 +26,9 @@ def empty_stock_agent(shapes: Shapes, settings: MethodSettings) -> Agent:
     """The agent that the settings alone describe, with no weights yet."""
     if not settings.share_parameters and shapes.n_agents > MAX_SEPARATE_AGENTS:
         raise UsageError(f"share_parameters=false is for at most {MAX_SEPARATE_AGENTS:,} agents")
-    make_agent = partial(stock_agent, shapes, settings)
+    if settings.agent not in AGENTS:
+        raise UsageError(f"its agent is {settings.agent}, but it is marked as a built-in one")
+    make_agent = partial(make_named_agent, settings.agent, shapes, settings.hidden_size)
     with torch.device("meta"):
         return make_team(make_agent, settings.share_parameters, settings.previous_action, settings.agent_id)
 
@@ -49,18 +52,24 @@ def _make_up(agent: Agent) -> list[Any]:
 
 def probe(agent: Agent, seed: int = 0) -> Tensor:
     """Its outputs [moment, row, action] over a short history of made-up inputs, of several sizes and both signs."""
-    shapes, rows = agent.shapes, np.arange(max(PROBE_ROWS, agent.shapes.n_agents))
+    shapes, rows = agent.shapes, np.arange(-(-PROBE_ROWS // agent.shapes.n_agents) * agent.shapes.n_agents)
     # NumPy never changes this generator's stream.
     random = np.random.RandomState(0)
     scales, lows = np.array([1, 1, 0.1, 10])[rows % 4, None], np.array([0, -1, -1])[rows % 3, None]
     hidden, outputs = torch.zeros(len(rows), agent.memory_size), []
     with torch.no_grad(), seeded(seed):
+        first = agent.start_episode(torch.zeros(shapes.n_agents, shapes.obs_size))
+        episode = {name: (one := torch.as_tensor(value)).expand(len(rows), *one.shape) for name, value in first.items()}
         for _ in range(PROBE_MOMENTS):
             obs = scales * random.uniform(lows, 1, (len(rows), shapes.obs_size))
             obs *= random.uniform(size=obs.shape) < 0.8
             previous = np.eye(shapes.n_actions)[random.randint(shapes.n_actions, size=len(rows))]
-            inputs = np.hstack([obs, previous, np.eye(shapes.n_agents)[rows % shapes.n_agents]])
-            latest, hidden = agent.step(torch.from_numpy(inputs).float(), hidden)
+            inputs = np.zeros((len(rows), shapes.input_size))
+            for columns, part in zip(
+                shapes.columns, (obs, previous, np.eye(shapes.n_agents)[rows % shapes.n_agents]), strict=True
+            ):
+                inputs[:, columns] = part
+            latest, hidden = agent.step(torch.from_numpy(inputs).float(), hidden, episode)
             outputs.append(latest)
     return torch.stack(outputs).nan_to_num(0, 0, 0)
 
@@ -84,7 +93,8 @@ def _probe_or_none(agent: Agent) -> Tensor | None:
 
 def own_agent_record(method: Method) -> dict[str, Any] | None:
     """None where the stock agent with these weights plays exactly as the method's does."""
-    ours, stock = _make_up(method.agent), _make_up(empty_stock_agent(method.shapes, method.settings))
-    if ours == stock and not ours[0]:
-        return None
+    if method.settings.agent in AGENTS:
+        ours, stock = _make_up(method.agent), _make_up(empty_stock_agent(method.shapes, method.settings))
+        if ours == stock and not ours[0]:
+            return None
     return {"kept": method._kept.saved(), "probe": _probe_or_none(method.agent)}

@@ -11,11 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.battle.scenario.scenario import battle_names, smac_map
 from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.tasks import Task
+from emix_cli.envs.task import Task
 from emix_cli.errors import UsageError
 from emix_cli.spec.layers import merge_layers, resolve_spec
 from emix_cli.spec.presets import Layer
@@ -87,7 +86,9 @@ def _read_members(path: Path) -> tuple[list[Weights], bool]:
 
 def _columns(shapes: Shapes, previous_action: bool, agent_id: bool) -> Tensor:
     """Which of our inputs such an agent has."""
-    return torch.tensor([True] * shapes.obs_size + [previous_action] * shapes.n_actions + [agent_id] * shapes.n_agents)
+    has = torch.ones(shapes.input_size, dtype=torch.bool)
+    has[shapes.columns.last_action], has[shapes.columns.id] = previous_action, agent_id
+    return has
 
 
 def _inputs_that_fit(shapes: Shapes, inputs: int, actions: int) -> list[dict[str, bool]]:
@@ -129,7 +130,7 @@ def import_agent(path: Path, task: str | Layer, changes: Layer | None = None) ->
     first, stated = members[0], {RENAMED.get(key, key): value for key, value in (changes or {}).items()}
     settings = merge_layers(stated, {"map": task} if isinstance(task, str) else task)
     settings |= {"algo": "qmix", "preset": "paper", "hidden_size": len(first["fc1.weight"])}
-    settings |= {"share_parameters": is_shared, "recurrent": "middle.weight" not in first}
+    settings |= {"share_parameters": is_shared, "agent": "mlp" if "middle.weight" in first else "gru"}
     named = resolve_spec(None, settings).task
     shapes = _shapes_of(named)
     inputs = _inputs_of(path, first, named.name, shapes, stated)
@@ -143,9 +144,7 @@ def import_agent(path: Path, task: str | Layer, changes: Layer | None = None) ->
         widened[:, _columns(shapes, **inputs)] = member["fc1.weight"]
         prefix = "agent." if is_shared else f"agent.members.{number}."
         networks |= {prefix + name: weight for name, weight in (member | {"fc1.weight": widened}).items()}
-    checkpoint = Checkpoint(
-        resolve_spec(None, settings | inputs), shapes, networks, 0, SIMULATOR_VERSION, None, imported=True
-    )
+    checkpoint = Checkpoint(resolve_spec(None, settings | inputs), shapes, networks, 0, None, imported=True)
     try:
         checkpoint.check_agent()
     except UsageError as error:
@@ -158,15 +157,15 @@ def exported_agent(checkpoint: Checkpoint) -> memoryview:
     if checkpoint.own_agent or not settings.share_parameters:
         has = "an agent network of its own" if checkpoint.own_agent else "a network for each agent"
         raise UsageError(f"PyMARL takes one recurrent agent, but this run of {checkpoint.method_title} has {has}")
-    if settings.set_agent:
-        raise UsageError("PyMARL has no set agent; to export a policy, train it with --set set_agent=false")
+    if settings.agent == "set":
+        raise UsageError("PyMARL has no set agent; to export a policy, train it with --agent gru")
     weights = checkpoint.agent_weights
     # PyMARL feeds in the last action and the id, so those that the agent never saw must meet zeros.
     weights["fc1.weight"] = weights["fc1.weight"] * _columns(
         checkpoint.shapes, settings.previous_action, settings.agent_id
     )
     content = io.BytesIO()
-    names = RECURRENT if settings.recurrent else FEED_FORWARD
+    names = RECURRENT if settings.agent == "gru" else FEED_FORWARD
     state = OrderedDict((theirs, weights[ours].clone()) for theirs, ours in names.items())
     # PyMARL is often run on a torch from before 1.6, which reads only the older format.
     torch.save(state, content, _use_new_zipfile_serialization=False)

@@ -45,6 +45,9 @@ def _as_tensors(episodes: Sequence[Episode]) -> dict[str, Any]:
         "lengths": {name: [len(part) for part in parts] for name, parts in columns.items()},
         "arrays": {name: torch.cat(parts) for name, parts in columns.items()},
         "records": {name: torch.from_numpy(values) for name, values in records.items()},
+        "own_state": {
+            name: torch.from_numpy(np.stack([e.own_state[name] for e in episodes])) for name in episodes[0].own_state
+        },
     }
 
 
@@ -59,6 +62,7 @@ def _as_episodes(chunk: dict[str, Any]) -> list[Episode]:
             **{name: parts[number] for name, parts in arrays.items()},
             terminal=terminal,
             records={name: parts[number] for name, parts in records.items()},
+            own_state={name: each[number].numpy().copy() for name, each in chunk.get("own_state", {}).items()},
         )
         for number, terminal in enumerate(chunk["terminal"])
     ]

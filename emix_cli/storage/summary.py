@@ -9,11 +9,11 @@ from pydantic import ConfigDict, Field, model_validator
 
 from emix_cli.errors import DamagedFile, UsageError
 from emix_cli.secrets import concealed
-from emix_cli.validation import Settings
 from emix_cli.storage.checksums import read_json, write_sealed
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import stored_spec
 from emix_cli.storage.migrations import upgraded_spec
+from emix_cli.validation import Settings
 
 FORMAT_VERSION = 3
 # What every test records. Any other key in metrics.jsonl is a figure of the method's.
@@ -45,7 +45,6 @@ class Curve(Settings):
     step: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)]
     win_rate: list[Share | None]
     mean_return: list[float]
-    surprise_ratio: list[float | None]  # every summary has this key, as in format 1
 
     @model_validator(mode="after")
     def _is_one_series(self) -> Self:

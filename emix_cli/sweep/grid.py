@@ -16,16 +16,18 @@ from emix_cli.envs.battle.scenario.scenario import is_scenario_file
 from emix_cli.envs.predator_prey.hunt import VARIANTS
 from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.files import expanded
-from emix_cli.methods.registry import DEFAULT_METHOD, method_name
+from emix_cli.methods.registry import DEFAULT_METHOD, load_method, method_name
 from emix_cli.secrets import as_variables, concealed
-from emix_cli.validation import Settings, parse_yaml, read_yaml
-from emix_cli.spec.layers import merge, nested, resolve_spec, split_assignments
+from emix_cli.spec.layers import merge, nested, split_assignments
 from emix_cli.spec.origin import OPERATIONAL_KEYS, as_assignments, task_options, varied_settings
 from emix_cli.spec.presets import PRESETS, Layer
 from emix_cli.spec.pymarl_keys import ALL_KEYS, RENAMED
 from emix_cli.spec.run_spec import RunSpec, all_keys, keys_used_by
 from emix_cli.spec.trust import refuse_untrusted_code
 from emix_cli.storage.made_from import all_with_ingredients
+from emix_cli.storage.migrations import with_named_agent
+from emix_cli.storage.specs import resolve
+from emix_cli.validation import Settings, parse_yaml, read_yaml
 
 STUDIES = PRESETS / "studies"
 MAX_RUNS = 1000
@@ -53,7 +55,7 @@ def read_study(name_or_file: str) -> Grid:
     path = expanded(name_or_file)
     if not path.suffix and not path.is_file():
         path = STUDIES / f"{known_name('study', name_or_file, study_names())}.yaml"
-    values = {key: value for key, value in read_yaml(path).items() if key != "origin"}
+    values = {key: value for key, value in with_named_agent(read_yaml(path)).items() if key != "origin"}
     if isinstance(values.get("env_args"), dict):
         values |= {f"env_args.{key}": value for key, value in values.pop("env_args").items()}
     grid = {str(key): value if isinstance(value, list) else [value] for key, value in values.items()}
@@ -68,7 +70,7 @@ def refuse_untrusted_study(name_or_file: str, study: Grid, *above: Grid) -> None
     """The layers `above` it are the user's own words, which vouch for what they name and replace what they don't."""
     whole = reduce(_overlaid, above, study)
     arguments = {key.removeprefix("env_args."): values for key, values in whole.items() if key.startswith("env_args")}
-    for key, meaning in ("algo", "algo"), ("env", "env"), ("env_args.key", "env"):
+    for key, meaning in ("algo", "algo"), ("agent", "agent"), ("env", "env"), ("env_args.key", "env"):
         for name in () if any(key in layer for layer in above) else whole.get(key, ()):
             refuse_untrusted_code(name_or_file, meaning, name, arguments)
 
@@ -130,12 +132,16 @@ def _spec_of(point: Layer) -> RunSpec:
     """The game has no predator-prey, so the paper's studies play that as usual under `backend: sc2`."""
     if str(point.get("map")).lower() in VARIANTS and str(point.get("backend")).lower() == "sc2":
         point = point | {"backend": "sim"}
-    return resolve_spec(None, reduce(merge, itertools.starmap(nested, point.items())))
+    return resolve(None, reduce(merge, itertools.starmap(nested, point.items())))
 
 
 def _is_for(algo: str, key: str) -> bool:
     """A key of PyMARL's counts as its counterpart. One that has none is judged with the rest of a run's settings."""
+    from emix_cli.methods.declarations import brings_its_agent
+
     used, key = keys_used_by(algo), key.partition(".")[0]
+    if key == "agent":
+        return not brings_its_agent(load_method(algo))
     return key in used or (RENAMED[key] in used if key in RENAMED else key in ALL_KEYS - set(all_keys()))
 
 

@@ -55,7 +55,10 @@ class Job:
                 revealed(launch.spec.with_secrets())
                 launch.train()
                 summarise(
-                    folder, RunSpec.from_flat(stored_spec(folder), trusted=True), self.episodes, [launch.spec.algo]
+                    folder,
+                    RunSpec.from_flat(stored_spec(folder), trusted=True),
+                    self.episodes,
+                    [*launch.spec.own_code.values()],
                 ).save(folder.summary)
         except Exception as error:
             cause = str(error) if isinstance(error, EmixError) else f"{type(error).__name__}: {error}"

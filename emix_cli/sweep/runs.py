@@ -43,9 +43,11 @@ class Run:
 
     def job(self, episodes: int | None, **changes: object) -> Job:
         """Naming the method and the environment again vouches for them: they came from the user's own grid."""
-        own = {key: getattr(self.spec, key) for key in (*OPERATIONAL_KEYS, "algo", "env")} | {
-            "steps": self.spec.learner.steps
-        }
+        own = (
+            {key: getattr(self.spec, key) for key in (*OPERATIONAL_KEYS, "algo", "env")}
+            | {"steps": self.spec.learner.steps}
+            | self.spec.own_code
+        )
         return Job(str(self.folder.path.resolve()), own | changes, episodes or default_episodes(self.spec.backend))
 
     def read_progress(self) -> None:

@@ -1,4 +1,4 @@
-"""A check for a method's author: it trains, every network changes, and it resumes and reloads exactly."""
+"""A check for a method's author: it trains, it resumes and reloads exactly, and its agent is sound."""
 
 import signal
 import tempfile
@@ -11,15 +11,17 @@ from torch import Tensor
 
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.scores import evaluate_policy
-from emix_cli.methods.method import TARGET, Method, build_method
-from emix_cli.play.policy import Policy
+from emix_cli.methods.building import build_method
+from emix_cli.methods.method import TARGET, Method
 from emix_cli.methods.registry import method_name
+from emix_cli.play.policy import Policy
 from emix_cli.spec.layers import merge_layers, resolve_spec
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import read_tests, sound_snapshot
+from emix_cli.training import agent_checks
 from emix_cli.training.launch import new_run, resumed_run
 from emix_cli.training.progress import Progress
 from emix_cli.training.stopping import Stopped
@@ -83,7 +85,7 @@ def _train_in_halves(spec: RunSpec, out: Path) -> None:
 
     with suppress(_Halfway), new_run(spec, out) as launch:
         launch.train(stop_halfway)
-    with resumed_run(out, {"algo": spec.algo, "env": spec.env}) as launch:
+    with resumed_run(out, {}, trust=True) as launch:
         launch.train()
 
 
@@ -102,7 +104,7 @@ def check(spec: RunSpec) -> list[Verdict]:
         except EmixError as error:
             return [Verdict("It trains", str(error))]
         _train_in_halves(spec, halves.path)
-        end, resumed = (load_checkpoint(folder.latest).trusting([spec.algo]) for folder in (whole, halves))
+        end, resumed = (load_checkpoint(folder.latest).trusting(spec.own_code.values()) for folder in (whole, halves))
         tests, snapshot = read_tests(whole), sound_snapshot(whole)
         unlike = _differences(end.networks, resumed.networks) + _differences(tests, read_tests(halves), "test")
     with closing(spec.training_task.open(spec.envs)) as env:
@@ -111,6 +113,8 @@ def check(spec: RunSpec) -> list[Verdict]:
         trainer.learner.set_learning(False)
         seeds, agents = range(spec.envs), (trainer.learner.agent, end.agent(CPU))
         trained, reloaded = (evaluate_policy(env, Policy(agent), seeds, False).episodes for agent in agents)
+        method = trainer.learner
+        episodes = agent_checks.played_episodes(method, env)
     unchanged = _unchanged_layers(build_method(spec.method, end.shapes, spec.learner, spec.seed), end.networks)
     advice = "keep state on self, and draw from no source that emix can't seed, such as a clock"
     return [
@@ -120,4 +124,8 @@ def check(spec: RunSpec) -> list[Verdict]:
         Verdict(
             "Its checkpoint plays alike", None if trained == reloaded else "the reloaded agent plays other episodes"
         ),
+        Verdict("Nothing leaks across episodes", agent_checks.leak_across_episodes(method, episodes)),
+        Verdict("Nothing leaks from the future", agent_checks.leak_from_the_future(method, episodes)),
+        Verdict("It acts as it learns", agent_checks.acting_unlike_learning(method, episodes)),
+        Verdict("It learns alike on a GPU", agent_checks.break_on_a_gpu(spec, method, episodes)),
     ]

@@ -13,8 +13,8 @@ from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
+from emix_cli.methods.building import make_learner
 from emix_cli.play.compiled import CompiledPlayer
-from emix_cli.methods.method import make_learner
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.status import doing
 
@@ -30,7 +30,7 @@ def _rehearse(env: BatchedEnv) -> None:
     avail, alive = np.ones((*grid, shapes.n_actions), np.bool_), np.ones(grid, np.bool_)
     blank = Episode.from_moments(obs, avail, alive, state, np.zeros(grid, np.int64), np.zeros(1), terminal=True)
     learner.learn(Batch([blank], True, CPU), 0)
-    CompiledPlayer(env, learner.agent, keeps_episodes=False).compile()
+    CompiledPlayer(env, keeps_episodes=False).compile(learner.agent)
 
 
 def compile_on_two_cores(env: BatchedEnv) -> None:

@@ -8,40 +8,45 @@ from pathlib import Path
 import torch
 
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.tasks import as_trained, warnings_about
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import EmixError, UsageError
-from emix_cli.evaluation.play import refuse_misfit
-from emix_cli.methods.method import build_method
-from emix_cli.methods.registry import BUILT_IN
+from emix_cli.methods.building import build_method
+from emix_cli.networks.agent_names import AGENTS
 from emix_cli.render.curve import draw_curve
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import sound_checkpoint
+from emix_cli.storage.other_armies import refuse_misfit
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
 from emix_cli.training.first_run import compile_on_two_cores
 from emix_cli.training.hardware import pick_device, use_threads
-from emix_cli.training.recorder import RunRecorder
 from emix_cli.training.memory import refuse_what_cannot_fit
 from emix_cli.training.progress import Observer, Progress
+from emix_cli.training.recorder import RunRecorder
 from emix_cli.training.stopping import StopRequests
 from emix_cli.training.trainer import Trainer
 
 
 def refuse_unfit_start(checkpoint: Checkpoint, spec: RunSpec, shapes: Shapes) -> None:
-    refuse_misfit(checkpoint, spec.task.name, shapes)
-    for key in "hidden_size", "share_parameters", "set_agent", "recurrent":
-        if (theirs := getattr(checkpoint.spec.learner, key)) != getattr(spec.learner, key):
-            raise UsageError(f"the agent in {spec.init} doesn't fit this run's; add --set {key}={str(theirs).lower()}")
+    for key in "agent", "hidden_size", "share_parameters":
+        ours, theirs = getattr(spec.learner, key), getattr(checkpoint.spec.learner, key)
+        if ours != theirs and (key != "agent" or {ours, theirs} <= AGENTS.keys()):
+            remedy = f"--agent {theirs}" if key == "agent" else f"--set {key}={str(theirs).lower()}"
+            raise UsageError(f"the agent in {spec.init} doesn't fit this run's; add {remedy}")
     agent = build_method(spec.method, shapes, spec.learner).agent
+    refuse_misfit(checkpoint, spec.task, shapes, agent.fits_any_army)
     ours, stored = (
         {name: w.shape for name, w in each.items()} for each in (agent.state_dict(), checkpoint.agent_weights)
     )
     if ours != stored:
         raise UsageError(f"the agent in {spec.init} is another network than that of {spec.algo}")
+
+
+def describe_play(why_in_python: str | None) -> str:
+    return f"through Python, since {why_in_python}" if why_in_python else "in compiled code"
 
 
 def _begin(recorder: RunRecorder) -> str | None:
@@ -64,7 +69,7 @@ def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]
     with closing(EventLog(recorder.folder.events if trainer.spec.tensorboard else None, trainer.tests)) as events:
         while trainer.test_is_due or trainer.step < trainer.spec.learner.steps:
             # A method of the user's may change as it acts, so a stop in there goes back to an earlier round.
-            with nullcontext() if trainer.spec.algo in BUILT_IN else recorder.snapshots.changing():
+            with recorder.snapshots.changing() if trainer.spec.own_code else nullcontext():
                 row = trainer.test_row() if trainer.test_is_due else None
                 if row is None:
                     playing = trainer.play()
@@ -75,6 +80,7 @@ def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]
                     # Only now, since a game tells its version once it has been launched.
                     recorder.note_start(
                         describe_start(trainer.task.backend, trainer.env.version, trainer.device, first_step)
+                        | {"play": describe_play(trainer.why_in_python)}
                     )
                     is_noted = True
                 if row is None:
@@ -103,7 +109,7 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
     started = time.monotonic()
     device, threads = pick_device(spec.device), use_threads(spec.threads)
     stored = sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
-    task = as_trained(spec.training_task, stored.shapes) if stored else spec.training_task
+    task = spec.training_task.as_trained(stored.shapes) if stored else spec.training_task
     with closing(task.open(spec.envs, processes=threads)) as env:
         refuse_what_cannot_fit(spec, env.shapes)
         trainer = Trainer(spec, env, device, started)
@@ -111,20 +117,20 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
         trained_under = _begin(recorder)
         folder.write_spec(trainer.spec)
 
+        play = describe_play(trainer.why_in_python)
+
         def report() -> None:
             if trainer.notice:
                 note(trainer.notice)
             if observer:
                 state = trainer.step, trainer.seconds, trainer.figures(), trainer.tests, len(trainer.store)
-                observer(Progress(spec, folder, str(device), threads, *state, trainer.updates))
+                observer(Progress(spec, folder, str(device), threads, *state, trainer.updates, play))
 
         try:
             report()
             if threads > 1:
                 compile_on_two_cores(env)
-            for text in warnings_about(trainer.task, trained_under) + (
-                env.remarks() if isinstance(env, WorkerEnv) else []
-            ):
+            for text in trainer.task.doubts(trained_under) + (env.remarks() if isinstance(env, WorkerEnv) else []):
                 note(text)
             _loop(recorder, stops, report)
         except KeyboardInterrupt:

@@ -6,7 +6,7 @@ from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.experience.episode import bytes_per_moment
 from emix_cli.experience.resident import SHARE_OF_FREE_MEMORY
-from emix_cli.methods.method import build_method
+from emix_cli.methods.building import build_method
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.training.allowance import memory_allowance
 

@@ -19,6 +19,7 @@ class Progress:
     tests: list[Row]
     stored_episodes: int
     updates: int
+    play: str = ""  # which path its episodes take
 
 
 # Called at the start, and after every round and test.

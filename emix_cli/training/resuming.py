@@ -3,23 +3,25 @@
 from emix_cli.envs.tasks import backend_of
 from emix_cli.errors import UsageError, unknown_name
 from emix_cli.methods.registry import method_name
+from emix_cli.networks.agent_names import agent_name
 from emix_cli.secrets import concealed
-from emix_cli.validation import read_count
 from emix_cli.spec.layers import merge
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.pymarl_keys import RENAMED
 from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env
+from emix_cli.spec.trust import Trust
 from emix_cli.status import note
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import sound_checkpoint, sound_snapshot
 from emix_cli.storage.made_from import refuse_changed_code
+from emix_cli.validation import read_count
 
 CHANGEABLE_ON_RESUME = "steps", *OPERATIONAL_KEYS
 _CHANGEABLE = f"only {', '.join(CHANGEABLE_ON_RESUME)} can change"
 
 
-def _edits(folder: RunFolder, trained: RunSpec, trusted: bool) -> Layer:
+def _edits(folder: RunFolder, trained: RunSpec, trusted: Trust) -> Layer:
     """What spec.yaml now says, where that is not what the run was trained with."""
     if not folder.spec.exists():
         note(f"{folder.spec} is missing, and is restored from the run's other files.")
@@ -27,7 +29,7 @@ def _edits(folder: RunFolder, trained: RunSpec, trusted: bool) -> Layer:
     remedy = f"Delete {folder.spec}, and resuming restores it"
     try:
         stored, before = folder.read_spec(), trained.flat()
-        written = RunSpec.from_flat(stored, trusted and stored.get("algo") == trained.algo).flat()
+        written = RunSpec.from_flat(stored, Trust(tuple(filter(trusted.covers, trained.own_code.values())))).flat()
     except UsageError as error:
         raise UsageError(f"{folder.spec} is damaged or was edited: {error}. {remedy}") from None
     edits = {
@@ -67,10 +69,11 @@ def _extension(before: RunSpec, reached: int) -> str:
 def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> RunSpec:
     """Naming the run's method or environment again vouches for it, and `trust` vouches for both."""
     changes = changes | ({"algo": method_name(changes["algo"])} if "algo" in changes else {})
+    changes |= {"agent": agent_name(changes["agent"])} if "agent" in changes else {}
     snapshot, checkpoint = sound_snapshot(folder), sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
     recorded = snapshot.get("spec") or (checkpoint.spec.with_secrets() if checkpoint else None)
     stored = recorded or folder.read_spec()
-    trusted = trust or changes.get("algo") == stored.get("algo")
+    trusted = Trust((changes.get("algo", ""), changes.get("agent", "")), trust)
     before = RunSpec.from_flat(stored, trusted)
     _ = before.method
     refuse_untrusted_env(before, before.env if trust or changes.get("env") == before.env else None)

@@ -3,38 +3,37 @@
 import math
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cached_property, partial
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
 
-from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.tasks import has_wins
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
 from emix_cli.experience.batch import Batch
-from emix_cli.play.rounds import Outcome, collect
 from emix_cli.experience.episode import Episode
+from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.resident import fits_on, make_resident
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.experience.store import ReplayStore
-from emix_cli.play.compiled import CompiledPlayer, can_play_compiled
+from emix_cli.methods.building import make_learner
 from emix_cli.methods.devices import MixedDevices, on_the_cpu
 from emix_cli.methods.explorer import Explorer
-from emix_cli.methods.global_streams import seeded
 from emix_cli.methods.graphs import Graphs
-from emix_cli.methods.method import Metrics, make_learner
+from emix_cli.methods.method import Metrics
+from emix_cli.play.outcomes import Outcome
 from emix_cli.play.policy import Policy
-from emix_cli.methods.registry import BUILT_IN
+from emix_cli.play.rounds import Round, Rounds
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import count, doing
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.folder import Row
+from emix_cli.storage.other_armies import keep_the_scale
 from emix_cli.storage.own_agent import own_agent_record
 from emix_cli.storage.summary import TEST_KEYS
 from emix_cli.training.memory import store_bytes
@@ -43,9 +42,6 @@ from emix_cli.training.memory import store_bytes
 WINDOW = 100
 DEFAULT_TESTS_PER_RUN = 20
 COUNTERS = "step", "episodes", "lost_episodes", "updates", "updates_owed", "rounds"
-
-# Waits for a round to end, and gives its episodes.
-Round = Callable[[], list[tuple[Episode, Outcome]]]
 
 
 class Trainer:
@@ -67,6 +63,8 @@ class Trainer:
         self.starts: list[Row] = []  # as in provenance.json
         self._started = started or time.monotonic()
         self._watch = LossWatch()
+        is_terminal = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}[spec.time_limit]
+        self._rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=is_terminal)
 
     @property
     def seconds(self) -> float:
@@ -86,6 +84,7 @@ class Trainer:
         lacking = {name.partition(".")[0] for name in ours.keys() - fitting.keys()}
         taken = {name: weight for name, weight in fitting.items() if name.partition(".")[0] not in lacking}
         self.learner.load_state_dict(taken, strict=False)
+        keep_the_scale(self.learner.agent, checkpoint, self.task)
         self.learner.reset_targets()
 
     def go_on_from(self, checkpoint: Checkpoint, tests: list[Row]) -> None:
@@ -117,30 +116,27 @@ class Trainer:
 
     @contextmanager
     def _on_the_device(self) -> Iterator[None]:
-        is_cuda, is_foreign = self.device.type == "cuda", self.device.type != "cpu" and self.spec.algo not in BUILT_IN
+        is_cuda, is_foreign = self.device.type == "cuda", self.device.type != "cpu" and bool(self.spec.own_code)
         with (
             torch.cuda.device(self.device) if is_cuda else nullcontext(),
             MixedDevices() if is_foreign else nullcontext(),
         ):
             yield
 
+    @property
+    def why_in_python(self) -> str | None:
+        """Why its training episodes are played through Python. None where they are compiled."""
+        return self._rounds.why_in_python(Explorer(self.learner, np.random.default_rng(0)))
+
     def play(self) -> Round:
         """Begin one exploring episode in each environment, with the weights as they are now."""
         seeds = episode_seeds(self.spec.seed, Purpose.TRAINING, self.episodes + self.lost_episodes, self.env.size)
-        rules = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}
-        terminal, epsilon = rules[self.spec.time_limit], self.learner.plain_epsilon()
         with self._randomness(0) as random:
-            if epsilon is not None and can_play_compiled(self.env, self.learner.agent):
-                self._compiled_player.start(seeds, epsilon, random)
-                return partial(self._compiled_player.episodes, terminal)
+            explorer = Explorer(self.learner, random)
+            if not self._rounds.why_in_python(explorer):
+                return self._rounds.start(explorer, seeds)
             with self._acting(), doing("Playing", episodes=len(seeds)):
-                explorer = Explorer(self.learner, random)
-                played = collect(self.env, explorer, seeds, terminal, records=explorer.records)
-        return lambda: played
-
-    @cached_property
-    def _compiled_player(self) -> CompiledPlayer:
-        return CompiledPlayer(self.env, self.learner.agent, keeps_episodes=True)
+                return self._rounds.start(explorer, seeds)
 
     def remember(self, episode: Episode) -> None:
         if (size := self.env.shapes.state_size) < episode.state.shape[1]:
@@ -157,7 +153,7 @@ class Trainer:
         self.learner.set_learning(True)
         with self._randomness(1) as random, self._on_the_device(), doing("Learning"):
             figures += self._make_owed_updates(random)
-            played = playing()
+            played = [(each.episode, each.outcome) for each in playing() if each and each.episode]
             self._watch.note_round(len(played))
             self.lost_episodes += self.env.size - len(played)
             for episode, outcome in played:
@@ -184,11 +180,21 @@ class Trainer:
         else:
             self.updates_owed += self.replay.updates_per_episode
 
+    def _next_batch(self, random: np.random.Generator) -> Batch:
+        stored = range(self.episodes - len(self.store), self.episodes)
+        picked, weighed = self.learner.pick_episodes(stored, random)
+        numbers, weights = [int(n) for n in picked], None if weighed is None else [float(w) for w in weighed]
+        if not numbers or not all(number in stored for number in numbers):
+            raise UsageError(f"{self.spec.algo} must pick episodes from {stored.start} to {stored[-1]}, not {numbers}")
+        if weights is not None and not (len(weights) == len(numbers) and all(0 <= w < math.inf for w in weights)):
+            raise UsageError(f"{self.spec.algo} must give each episode that it picks one finite weight of 0 or more")
+        episodes = [self.store.episodes[number - stored.start] for number in numbers]
+        return Batch(episodes, self.replay.skip_dead_agents, self.device, numbers, weights)
+
     def _make_owed_updates(self, random: np.random.Generator) -> list[Metrics]:
         figures = []
         while self.updates_owed >= 1 - 1e-6 and len(self.store) >= self.store.batch_episodes:
-            batch = Batch(self.store.sample(random), self.replay.skip_dead_agents, self.device)
-            figures.append(self.learner.learn(batch, self.step))
+            figures.append(self.learner.learn(self._next_batch(random), self.step))
             self.updates_owed -= 1
             self.updates += 1
             count(updates=1)
@@ -241,9 +247,9 @@ class Trainer:
                 test["win_rate"] = test["win_rate"] or 0.0
 
     def checkpoint(self) -> Checkpoint:
-        fields = self.spec, self.env.shapes, self.learner.state_dict(), self.step, SIMULATOR_VERSION, self.env.version
+        fields = self.spec, self.env.shapes, self.learner.state_dict(), self.step, self.env.version
         with self._acting():
-            record = None if self.spec.algo in BUILT_IN else own_agent_record(self.learner)
+            record = own_agent_record(self.learner) if self.spec.own_code else None
         return Checkpoint(*fields, own_agent=record is not None, own_record=record)
 
     def state(self) -> dict[str, Any]:

@@ -154,7 +154,7 @@ def test_inputs_that_could_be_either_must_be_named(emix, refused):
 
 
 def test_an_agent_without_memory_or_id_trains_and_exports(emix):
-    emix("train", "--map", "3m", *QUICK, "--set", "recurrent=false", "--set", "agent_id=false", "--out", "run")
+    emix("train", "--map", "3m", *QUICK, "--agent", "mlp", "--set", "agent_id=false", "--out", "run")
     assert emix("export", "run").status == 0
     (theirs := FlatAgent(42)).load_state_dict(torch.load("agent.th"))
     ours, inputs = load_checkpoint(Path("run")).agent(CPU), torch.randn(5, 42)

@@ -12,8 +12,8 @@ from emix_cli.cli.console import notices
 from emix_cli.cli.live import progress_panel
 from emix_cli.errors import command, nearest_name
 from emix_cli.methods.registry import BUILT_IN
-from emix_cli.validation import read_count
 from emix_cli.training.progress import Progress
+from emix_cli.validation import read_count
 from tests.support import spec_of
 
 

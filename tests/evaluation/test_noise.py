@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import emix_cli
-from emix_cli.evaluation.noise import Noise
 from emix_cli.evaluation.watched_policy import WatchedPolicy
+from emix_cli.play.noise import Noise
 from tests.support import TINY, spec_of, train
 
 

@@ -9,8 +9,8 @@ import torch
 import emix_cli
 from emix_cli.evaluation.filming import film_each
 from emix_cli.evaluation.play import open_player
-from emix_cli.play.living import Living
 from emix_cli.experience.seeds import Purpose, episode_seeds
+from emix_cli.play.living import Living
 from emix_cli.play.policy import Policy
 from emix_cli.storage.checkpoint import load_checkpoint
 from tests.support import CPU, TINY, learner_of, spec_of, train

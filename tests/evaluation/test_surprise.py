@@ -10,13 +10,12 @@ import emix_cli
 from emix_cli.envs.shapes import Shapes
 from emix_cli.evaluation.surprise import SurpriseMeter
 from emix_cli.experience.batch import Batch
-from emix_cli.play.rounds import collect
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.seeds import Purpose, episode_seeds
-from emix_cli.methods.method import make_learner
+from emix_cli.methods.building import make_learner
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.training.hardware import use_threads
-from tests.support import CPU, TINY, spec_of, train
+from tests.support import CPU, TINY, collect, spec_of, train
 
 WALKERS = Shapes(n_agents=3, n_actions=3, obs_size=4, state_size=1, episode_limit=200)
 

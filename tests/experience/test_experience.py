@@ -5,12 +5,11 @@ import pytest
 import torch
 
 from emix_cli.experience.batch import Batch
-from emix_cli.play.rounds import collect
 from emix_cli.experience.episode import bytes_per_moment
 from emix_cli.experience.resident import make_resident
 from emix_cli.experience.store import ReplayStore
 from tests.plain_learner import pad
-from tests.support import CPU, SHAPES, RandomActor, random_episode, random_episodes, spec_of
+from tests.support import CPU, SHAPES, RandomActor, collect, random_episode, random_episodes, spec_of
 
 
 @pytest.mark.parametrize("skip_dead_agents", [True, False])

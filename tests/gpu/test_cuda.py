@@ -6,11 +6,11 @@ import pytest
 import torch
 
 import emix_cli
+from benchmarks.printing import heading, row
+from benchmarks.speed import UPDATE_MAPS, interleaved, played_episodes, seconds_per_step, trainer_of
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.resident import make_resident
 from emix_cli.methods.registry import BUILT_IN
-from benchmarks.printing import heading, row
-from benchmarks.speed import UPDATE_MAPS, interleaved, played_episodes, seconds_per_step, trainer_of
 from tests.methods.test_against_oracle import assert_same_update
 from tests.plain_learner import PlainLearner, pad
 from tests.support import CPU, Q_METHODS, TINY, learner_of, random_episodes, refreshing_every, spec_of, train, unsettle

@@ -7,22 +7,26 @@ import emix_cli
 from emix_cli.storage.checkpoint import load_checkpoint
 from tests.gpu import plugins
 from tests.methods.test_graphs import ReadsBack
-from tests.pretend_gpu import PretendGpus
+from tests.pretend_gpu import GpusWithGraphs
 from tests.support import TINY, spec_of, stop_halfway, without_kernels
 
 SHORT = TINY | {"steps": 600, "updates_per_episode": 0.5, "hidden_size": 8, "optimiser": "rmsprop"}
+
+
+@pytest.fixture(autouse=True)
+def plain_layers():
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        yield
 
 
 @pytest.mark.parametrize(
     ("method", "keeps_its_graph"),
     [(plugins.Ucb, True), (plugins.RecordsValue, True), (plugins.PlainTensors, True), (plugins.NamesNoDevice, False)],
 )
-def test_a_method_from_a_cpu_trains_and_resumes_on_the_second_gpu_to_the_same_weights(
-    monkeypatch, recwarn, method, keeps_its_graph
-):
+def test_a_method_from_a_cpu_trains_and_resumes_on_the_second_gpu_to_the_same_weights(recwarn, method, keeps_its_graph):
     with without_kernels():
         on_the_cpu = load_checkpoint(emix_cli.train(spec_of(algo=method, **SHORT), "cpu"))
-        with PretendGpus(monkeypatch) as gpus:
+        with (gpus := GpusWithGraphs()).installed():
             stop_halfway(spec_of(algo=method, **SHORT | {"device": "cuda:1"}), "gpu")
             folder = emix_cli.resume("gpu", algo=method)
     notes = [str(warning.message) for warning in recwarn if "CUDA graph" in str(warning.message)]
@@ -30,8 +34,8 @@ def test_a_method_from_a_cpu_trains_and_resumes_on_the_second_gpu_to_the_same_we
     torch.testing.assert_close(load_checkpoint(folder).networks, on_the_cpu.networks, rtol=0, atol=2e-3)
 
 
-def test_a_failed_capture_leaves_the_generator_usable(monkeypatch):
-    with PretendGpus(monkeypatch) as gpus, pytest.warns(UserWarning, match="without a CUDA graph"):
+def test_a_failed_capture_leaves_the_generator_usable():
+    with (gpus := GpusWithGraphs()).installed(), pytest.warns(UserWarning, match="without a CUDA graph"):
         gpus.generators[1].is_capturing = True
         emix_cli.train(spec_of(algo=ReadsBack, **SHORT | {"device": "cuda:1"}), "run")
     assert not gpus.generators[1].is_capturing

@@ -1,15 +1,15 @@
-"""Compiled episodes against those of the collector."""
+"""Compiled episodes against those that are played through Python."""
 
 import numpy as np
 import pytest
 
 from emix_cli import Vdn, threads
 from emix_cli.evaluation.scores import evaluate_policy
-from emix_cli.play.rounds import collect, play_round
-from emix_cli.play.compiled import CompiledPlayer, can_play_compiled
-from emix_cli.play.policy import Policy
+from emix_cli.play.compiled import why_not_compiled
+from emix_cli.play.policy import EpsilonGreedy, Policy
+from emix_cli.play.rounds import Rounds
 from emix_cli.training.trainer import Trainer
-from tests.support import CPU, EXAMPLES, learner_of, spec_of, unsettle
+from tests.support import CPU, EXAMPLES, collect, learner_of, play_round, spec_of, unsettle
 
 SEEDS = range(5, 12)
 
@@ -22,7 +22,7 @@ class Scripted:
     def __init__(self, episodes):
         self.episodes = episodes
 
-    def begin(self, n_envs):
+    def begin(self, n_envs, seeds):
         self.moment = -1
 
     def act(self, timestep, envs):
@@ -36,16 +36,18 @@ def setting(task, **settings):
 
 
 def compiled_round(env, agent, epsilon, limit_is_terminal=False):
-    player = CompiledPlayer(env, agent, keeps_episodes=True)
-    player.start(SEEDS, epsilon, np.random.default_rng(0))
-    return player.episodes(limit_is_terminal)
+    policy = Policy(agent)
+    policy.for_compiled_code = lambda: EpsilonGreedy(epsilon, np.random.default_rng(0))
+    rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=limit_is_terminal)
+    assert rounds.why_in_python(policy) is None
+    return [(played.episode, played.outcome) for played in rounds.play(policy, SEEDS)]
 
 
 def assert_same_rounds(ours, theirs):
     assert len(ours) == len(theirs) == len(SEEDS)
     for (episode, outcome), (true_episode, true_outcome) in zip(ours, theirs, strict=True):
         assert outcome == pytest.approx(true_outcome)
-        for field, true_field in zip(episode[:-1], true_episode[:-1], strict=True):
+        for field, true_field in zip(episode[:-2], true_episode[:-2], strict=True):
             np.testing.assert_array_equal(field, true_field, strict=True)
 
 
@@ -113,8 +115,10 @@ def test_a_methods_own_acting_is_never_passed_over(algo, is_compiled, monkeypatc
     monkeypatch.syspath_prepend(EXAMPLES)
     spec = spec_of(algo=algo, envs=2)
     trainer = Trainer(spec, spec.task.open(2), CPU)
-    assert len(trainer.play()()) == 2 and ("_compiled_player" in vars(trainer)) == is_compiled
+    assert (
+        len(trainer.play()()) == 2 and (trainer.why_in_python is None) == bool(trainer._rounds._compiled) == is_compiled
+    )
 
 
 def test_an_agent_of_another_size_never_reaches_the_kernel():
-    assert not can_play_compiled(setting("8m")[0], setting("3m")[1])
+    assert "another team" in why_not_compiled(setting("8m")[0], setting("3m")[1])

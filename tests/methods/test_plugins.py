@@ -35,7 +35,7 @@ def examples():
 def test_each_example_is_short_and_on_the_page():
     page = (EXAMPLES.parent / "own-method.md").read_text()
     for file in EXAMPLES.glob("*.py"):
-        assert len(file.read_text().splitlines()) <= 40 and f"examples/{file.name}" in page
+        assert len(file.read_text().splitlines()) <= 60 and f"examples/{file.name}" in page
     assert (EXAMPLES / "intrinsic_reward.py").read_text().partition("\n\n")[2] in page
 
 
@@ -44,7 +44,7 @@ def test_each_example_is_short_and_on_the_page():
 )
 def test_sound_methods_pass_the_check(emix, examples, algo):
     result = emix("check", algo, "--set", "steps=1200")
-    assert (result.status, result.out.count("ok ")) == (0, 4), result.out
+    assert (result.status, result.out.count("ok ")) == (0, 8), result.out
 
 
 @pytest.mark.parametrize(

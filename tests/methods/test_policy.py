@@ -3,10 +3,9 @@ import pytest
 import torch
 
 from emix_cli import Batch, Policy, Turn
-from emix_cli.play.rounds import collect
 from emix_cli.methods.coma import action_probabilities, epsilon_after_masking
 from emix_cli.methods.explorer import Explorer
-from tests.support import CPU, EXAMPLES, learner_of, random_episodes, spec_of
+from tests.support import CPU, EXAMPLES, collect, learner_of, random_episodes, spec_of
 
 
 def turn_of(outputs, avail):
@@ -53,7 +52,7 @@ def test_acting_step_by_step_equals_the_unrolled_sequence(monkeypatch, algo, set
     learner = learner_of(algo, env.shapes, **settings)
     learner.record = lambda turn, actions: {"outputs": turn.outputs, "actions": actions, "obs": turn.obs}
     explorer = Explorer(learner, np.random.default_rng(0))
-    played = collect(env, explorer, range(5), True, records=explorer.records)
+    played = collect(env, explorer, range(5), True)
     batch = Batch([episode for episode, _ in played], skip_dead_agents, CPU)
     unrolled = learner.agent.unroll(batch).now * batch.alive.unsqueeze(2)
     torch.testing.assert_close(batch.recorded, {"outputs": unrolled, "actions": batch.actions, "obs": batch.obs})

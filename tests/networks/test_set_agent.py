@@ -30,7 +30,11 @@ def reordered(inputs, start, order, width):
 
 def test_reordering_enemies_reorders_the_attacks_and_reordering_allies_changes_nothing():
     agent, inputs = agent_and_inputs("protoss_5_vs_5")
-    enemies, allies, order = agent.blocks["enemies"], agent.blocks["allies"], [3, 0, 4, 2, 1]
+    enemies, allies, order = (
+        agent.shapes.layout.observation["enemies"],
+        agent.shapes.layout.observation["allies"],
+        [3, 0, 4, 2, 1],
+    )
     moved = reordered(inputs, enemies.start, order, len(enemies.columns))
     moved = reordered(moved, agent.shapes.obs_size + 6, order, 1)
     moved = reordered(moved, allies.start, [2, 0, 3, 1], len(allies.columns))
@@ -40,7 +44,7 @@ def test_reordering_enemies_reorders_the_attacks_and_reordering_allies_changes_n
 @pytest.mark.parametrize("seat", range(5))
 def test_a_heal_is_valued_from_the_row_of_the_ally_that_it_aims_at(seat):
     agent, inputs = agent_and_inputs("terran_5_vs_5")
-    allies, others = agent.blocks["allies"], [other for other in range(5) if other != seat]
+    allies, others = agent.shapes.layout.observation["allies"], [other for other in range(5) if other != seat]
     with torch.no_grad():
         agent.enemy.weight.zero_()
     swapped = reordered(inputs, allies.start, [3, 1, 2, 0], len(allies.columns))
@@ -58,23 +62,21 @@ def test_it_fits_any_battle(name):
 
 
 def test_it_needs_a_battle():
-    with pytest.raises(UsageError, match="set_agent needs a battle"):
-        train(spec_of(map="predator_prey", set_agent=True), "run")
+    with pytest.raises(UsageError, match="set agent needs a battle"):
+        train(spec_of(map="predator_prey", agent="set"), "run")
 
 
-@pytest.mark.parametrize("set_agent", [False, True])
+@pytest.mark.parametrize("agent", ["gru", "set"])
 @pytest.mark.parametrize("algo", BUILT_IN)
-def test_every_method_trains_and_evaluates_on_smacv2(emix, algo, set_agent):
-    options = "--map", "terran_5_vs_5", "--algo", algo, "--set", f"set_agent={set_agent}", "--steps", 300
+def test_every_method_trains_and_evaluates_on_smacv2(emix, algo, agent):
+    options = "--map", "terran_5_vs_5", "--algo", algo, "--agent", agent, "--steps", 300
     assert emix("train", *QUICK, *options, "--out", "run").status == 0
     played = emix("evaluate", "run", "--episodes", 2, "--map", "zerg_5_vs_5", "--json")
     assert json.loads(played.out)["mean_length"] > 5
 
 
 def test_its_checkpoint_replays_but_is_no_pymarl_agent(emix, refused):
-    emix("train", *QUICK, "--map", "protoss_5_vs_5", "--set", "set_agent=true", "--steps", 100, "--out", "run")
+    emix("train", *QUICK, "--map", "protoss_5_vs_5", "--agent", "set", "--steps", 100, "--out", "run")
     assert emix("replay", "run", "--episodes", 2, "--surprise").status == 0
-    assert "set_agent=false" in refused("export", "run", "--out", "agent.th")
-    assert "add --set set_agent=true" in refused(
-        "train", "--map", "protoss_5_vs_5", "--init", "run", "--set", "set_agent=false"
-    )
+    assert "--agent gru" in refused("export", "run", "--out", "agent.th")
+    assert "add --agent set" in refused("train", "--map", "protoss_5_vs_5", "--init", "run", "--agent", "gru")

@@ -5,17 +5,16 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.env import BattleEnv
+from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.scenario import smac_map
-from emix_cli.play.rounds import play_round
 from emix_cli.render.film import MOST_FRAMES, frames_of
 from emix_cli.render.gif import gif_bytes
 from emix_cli.render.glyphs import OUTLINES
 from emix_cli.render.style import AGENT, ENEMY, TRAIL
 from emix_cli.render.takes import Shot, Take
 from tests.envs.battle.test_env import FirstChoice
-from tests.support import RandomActor
+from tests.support import RandomActor, play_round
 
 
 def take_of(name, actor):

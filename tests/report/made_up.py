@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from emix_cli.report.grids import make_grids
-from emix_cli.report.results import read_results
 from emix_cli.storage.summary import Summary
+from emix_cli.study.reading import read_results
 from tests.support import spec_of
 
 HIGH, LOW = [0.9, 0.8, 0.85, 0.95, 1.0], [0.1, 0.2, 0.3, 0.4, 0.5]

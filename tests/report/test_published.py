@@ -3,13 +3,13 @@
 import pytest
 
 import emix_cli
+from benchmarks.published.files import MARKED_TABLE, PAGES, up_to_date
+from benchmarks.published.runs import default_runs, scores, stored
+from benchmarks.published.tables import TABLES
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.report.tables import spread
 from emix_cli.spec.measured import MEASURED
 from emix_cli.spec.origin import learning_settings
-from benchmarks.published.files import MARKED_TABLE, PAGES, up_to_date
-from benchmarks.published.runs import default_runs, scores, stored
-from benchmarks.published.tables import TABLES
 
 
 @pytest.mark.parametrize("path", [MEASURED, *PAGES], ids=lambda path: path.name)

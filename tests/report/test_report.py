@@ -11,12 +11,12 @@ import emix_cli
 from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.evaluation.summaries import SCORING_SEED
 from emix_cli.report.assembly import Report
-from emix_cli.report.grids import make_grids
 from emix_cli.report.comparisons import bold_cells, compare, interquartile_means
 from emix_cli.report.documents import as_html, as_latex, as_markdown
 from emix_cli.report.exports import as_csv, as_marl_eval
-from emix_cli.report.results import read_results
+from emix_cli.report.grids import make_grids
 from emix_cli.report.tables import Bold, Table
+from emix_cli.study.reading import read_results
 from tests.report.made_up import HIGH, LOW, grids, store
 
 

@@ -56,7 +56,7 @@ def test_epymarls_ppo_on_gymnasium():
     }
     settings, _ = read(config | {"env": "gymma", "env_args": {"key": "rware:rware-tiny-2ag-v2", "time_limit": 500}})
     assert has(settings, algo="mappo", env="rware:rware-tiny-2ag-v2", episode_limit=500, team_reward="sum", envs=10)
-    assert has(settings, critic_rate=3e-4, critic_width=128, return_steps=5, recurrent=False, death_masks=False)
+    assert has(settings, critic_rate=3e-4, critic_width=128, return_steps=5, agent="mlp", death_masks=False)
 
 
 def test_all_that_cannot_be_honoured_is_named_at_once():

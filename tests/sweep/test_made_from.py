@@ -9,7 +9,7 @@ import pytest
 
 import emix_cli
 from emix_cli.report.assembly import Report
-from emix_cli.report.results import read_results
+from emix_cli.study.reading import read_results
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.job import Job
 from emix_cli.sweep.runs import _prepared, survey

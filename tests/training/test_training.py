@@ -13,7 +13,6 @@ from emix_cli import threads
 from emix_cli.errors import EmixError
 from emix_cli.evaluation.scores import Evaluation, evaluate_policy, wilson_interval
 from emix_cli.experience.batch import Batch
-from emix_cli.play.rounds import collect
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.methods.q_learning import QLearning
 from emix_cli.storage.checkpoint import load_checkpoint
@@ -22,7 +21,7 @@ from emix_cli.training.hardware import use_threads
 from emix_cli.training.trainer import Trainer
 from tests.envs.battle.test_env import FirstChoice
 from tests.plain_learner import pad
-from tests.support import CPU, TINY, learner_of, random_episodes, spec_of, train
+from tests.support import CPU, TINY, collect, learner_of, random_episodes, spec_of, train
 
 
 @pytest.mark.parametrize(("rate", "expected"), [(1, 45), (0.25, 12), (0.1, 5), (2, 89)])

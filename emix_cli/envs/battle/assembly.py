@@ -6,15 +6,15 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.envs.battle import records
-from emix_cli.envs.battle.scenario.armies import Ranges
-from emix_cli.envs.battle.scenario.catalogue import Healer, UnitKind, Weapon, unit_kinds
-from emix_cli.envs.battle.smac.encoding import KILL_REWARD, WIN_REWARD
+from emix_cli.envs.battle.rules import records
 from emix_cli.envs.battle.rules.geometry import ALLOWED_OVERLAP
 from emix_cli.envs.battle.rules.lineup import request_units_alone
 from emix_cli.envs.battle.rules.paths import survey
 from emix_cli.envs.battle.rules.records import GROUND, LOOPS_PER_SECOND, NOBODY, UNIT, Records
+from emix_cli.envs.battle.scenario.armies import Ranges
+from emix_cli.envs.battle.scenario.catalogue import Healer, UnitKind, Weapon, unit_kinds
 from emix_cli.envs.battle.scenario.scenario import Scenario
+from emix_cli.envs.battle.smac.encoding import KILL_REWARD, WIN_REWARD
 from emix_cli.envs.battle.smac.view import View
 
 FULL_RETURN = 20

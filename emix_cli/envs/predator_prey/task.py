@@ -2,19 +2,25 @@
 
 from typing import Any
 
+from emix_cli.envs import PREDATOR_PREY_VERSION
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.predator_prey.hunt import VARIANTS, Hunt
 from emix_cli.envs.shapes import Shapes
+from emix_cli.envs.task import NamedTask
 
 
-class PredatorPrey:
-    backend = "sim"
+class PredatorPrey(NamedTask):
+    backend, rules, rules_version = "sim", "predator-prey", PREDATOR_PREY_VERSION
     has_wins = time_limit_is_terminal = False
     evaluation_envs = 128
 
     def __init__(self, name: str, env_args: dict[str, Any]) -> None:
         self.name = name
         self.hunt = Hunt.checked(VARIANTS[name] | env_args, "env_args")
+
+    @property
+    def checked_arguments(self) -> Hunt:
+        return self.hunt
 
     def shapes(self) -> Shapes:
         return self.hunt.shapes

@@ -3,15 +3,16 @@
 from functools import partial
 
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.battle.scenario.scenario import smac_map, smacv2_names
+from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map, smacv2_names
 from emix_cli.envs.starcraft.arguments import SmacArguments
+from emix_cli.envs.task import Task
 
 # pysc2 itself waits up to 360 s for a game to answer.
 DEFAULT_TIMEOUT = 420
 
 
-class RealBattle:
-    backend = "sc2"
+class RealBattle(Task):
+    backend, options = "sc2", ("worker_timeout",)
     has_wins = time_limit_is_terminal = True
     evaluation_envs = 2
 
@@ -21,6 +22,14 @@ class RealBattle:
         self.scenario, self.is_v2 = smac_map(name), name in smacv2_names()
         if not self.is_v2:
             arguments.refuse_what_smac_lacks()
+
+    @property
+    def checked_arguments(self) -> SmacArguments:
+        return self.arguments
+
+    @property
+    def battle(self) -> Scenario | None:
+        return self.scenario if self.arguments.keeps_layout else None
 
     def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
         """Every game has a worker of its own."""

@@ -1,20 +1,24 @@
 """Tasks that PettingZoo and Gymnasium environments play. Only worker processes import the environment."""
 
+import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
+from emix_cli.envs.task import NamedTask, Task
 from emix_cli.validation import Settings
 
 DEFAULT_TIMEOUT = 60
 
 
 @dataclass
-class ZooTask:
+class ZooTask(Task):
+    options = "team_reward", "episode_limit", "ignore_state", "worker_timeout"
+
     name: str
     factory: str
     arguments: dict[str, Any]
@@ -28,6 +32,16 @@ class ZooTask:
     time_limit_is_terminal: bool = False
     evaluation_envs: int = 16
     trained_state_size: int | None = None  # of the stored run that plays it
+
+    def without_state(self) -> Self:
+        task = copy.copy(self)
+        task.keeps_state = False
+        return task
+
+    def as_trained(self, shapes: Shapes) -> Self:
+        task = copy.copy(self)
+        task.trained_state_size = shapes.state_size
+        return task
 
     def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
         from emix_cli.envs.zoo.adapter import StateSource, ZooTeam
@@ -49,10 +63,14 @@ class Chase(Settings):
     )
 
 
-class ParticleWorld(ZooTask):
+class ParticleWorld(ZooTask, NamedTask):
     def __init__(self, name: str, env_args: dict[str, Any]) -> None:
         self.chase = Chase.checked(env_args, "env_args")
         super().__init__(name, "emix_cli.envs.zoo.particle_world:parallel_env", self.chase.model_dump())
+
+    @property
+    def checked_arguments(self) -> Chase:
+        return self.chase
 
     def shapes(self) -> Shapes:
         """Each body sees its own velocity and place, every other's place, and the other prey's velocities."""

@@ -99,7 +99,8 @@ def play_episodes(
     now: Timestep,
     actions: Actions,
     layers: Arrays,
-    sees_previous_action: bool,
+    first_action: int,
+    first_id: int,
     epsilon: float,
     tallies: NDArray[Any],
     log: Log,
@@ -107,8 +108,9 @@ def play_episodes(
     """Play the environments from `first` to `end`, which have been reset, each to its end.
 
     `rules` is the address of the task's `play`. A seat is one agent in one of these environments.
+    `first_action` and `first_id` are columns of the agent's input, and the former is -1 if it sees no last action.
     """
-    (_, n_agents, n_actions), obs_size, size = now.avail.shape, now.obs.shape[2], len(layers[2]) - 1
+    (_, n_agents, n_actions), size = now.avail.shape, len(layers[2]) - 1
     seats = (end - first) * n_agents
     inputs, outputs = zeros(seats, len(layers[0]) - 1), zeros(seats, n_actions)
     memories, states, encoded = zeros(seats, size), zeros(seats, size), zeros(seats, size)
@@ -120,9 +122,9 @@ def play_episodes(
                 if now.alive[env, agent] and not tallies[env].has_ended:
                     clear(inputs[count])
                     copy_to(inputs[count], now.obs[env, agent])
-                    if sees_previous_action and tallies[env].moments > 0:
-                        inputs[count, obs_size + actions[env, agent]] = 1
-                    inputs[count, obs_size + n_actions + agent] = 1
+                    if first_action >= 0 and tallies[env].moments > 0:
+                        inputs[count, first_action + actions[env, agent]] = 1
+                    inputs[count, first_id + agent] = 1
                     copy_to(states[count], memories[(env - first) * n_agents + agent])
                     count += 1
         given, coded, state = rows(inputs, 0, count), rows(encoded, 0, count), rows(states, 0, count)

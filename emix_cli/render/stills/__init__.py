@@ -1,1 +1,1 @@
-"""Metrics for papers, drawn with matplotlib so that a PDF is of vectors and text."""
+"""Figures for papers, drawn with matplotlib so that a PDF is of vectors and text."""

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
-from emix_cli.envs.battle import terrain
+from emix_cli.envs.battle.scenario import terrain
 from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.scenes import BattleScene, GridScene, Scene
 from emix_cli.render.glyphs import OUTLINES

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 
 from emix_cli.envs import SIMULATOR_VERSION
-from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.rules.records import FLIES
+from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, smac_map
-from emix_cli.play.rounds import collect, play_round
 from emix_cli.training.hardware import use_threads
-from tests.support import RandomActor
+from tests.support import RandomActor, collect, play_round
 
 
 def check_invariants(scenario, seeds):
@@ -60,7 +59,7 @@ def test_invariants_on_random_scenarios(seed):
 class FirstChoice:
     """Attacks if it can, and else heads east. No random stream ties one battle to another."""
 
-    def begin(self, n_envs):
+    def begin(self, n_envs, seeds):
         pass
 
     def act(self, timestep, envs):

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from emix_cli.envs.battle.assembly import fresh_units
-from emix_cli.envs.battle.scenario.catalogue import unit_kinds
-from emix_cli.envs.battle.smac.encoding import enemy_worth, observe, score
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.rules.records import GROUND
+from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.scenario import map_names, smac_map
+from emix_cli.envs.battle.smac.encoding import enemy_worth, observe, score
 from emix_cli.envs.battle.smac.sightings import forget_sightings, hide_enemies
 from emix_cli.envs.battle.smac.view import View
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from emix_cli.envs.battle.assembly import draw_armies, mean_enemy_life
-from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.env import BattleEnv
+from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map, smacv2_names
 
 KINDS = np.array(list(unit_kinds()))

@@ -7,9 +7,8 @@ import pytest
 from emix_cli.envs.predator_prey.env import PredatorPreyEnv
 from emix_cli.envs.predator_prey.hunt import Hunt
 from emix_cli.envs.predator_prey.rules import CATCH, EAST, EMPTY, NORTH, RIM, STAY, WEST
-from emix_cli.play.rounds import collect, play_round
 from emix_cli.training.hardware import use_threads
-from tests.support import QUICK, RandomActor, spec_of
+from tests.support import QUICK, RandomActor, collect, play_round, spec_of
 
 
 def staged(predators, prey, actions, seed=0, penalty=-1.5):

@@ -15,9 +15,9 @@ from s2clientprotocol import sc2api_pb2 as api
 from websockets.sync.server import serve
 
 from emix_cli.envs.battle.assembly import draw_armies
-from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.rules.orders import EAST, NORTH, SOUTH, STOP, WEST
+from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map, smacv2_names
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.starcraft.camera import STOCK_TYPES

@@ -12,10 +12,9 @@ import imageio.v3 as imageio
 import pytest
 
 from emix_cli.envs.starcraft.installation import check_game, check_smac
-from emix_cli.play.rounds import collect
 from emix_cli.storage.checkpoint import load_checkpoint
 from tests.envs.starcraft.install import install_game
-from tests.support import QUICK, RandomActor, spec_of, survivors, wait_until
+from tests.support import QUICK, RandomActor, collect, spec_of, survivors, wait_until
 
 DOUBLE = Path(__file__).parent / "double"
 TRAIN = "train", "--map", "3m", "--backend", "sc2", *QUICK

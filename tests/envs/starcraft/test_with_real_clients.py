@@ -85,7 +85,7 @@ def test_both_back_ends_hide_about_as_many_enemies(game, env_args):
 @needs_smacv2
 def test_a_smacv2_checkpoint_moves_between_the_back_ends(emix, game):
     (game / "crash-20").touch()
-    options = "--map", "protoss_5_vs_5", *QUICK, "--set", "set_agent=true", "--steps", 200
+    options = "--map", "protoss_5_vs_5", *QUICK, "--agent", "set", "--steps", 200
     assert emix("train", *options, "--out", "sim").status == 0
     assert emix("train", *options, "--backend", "sc2", "--init", "sim", "--out", "real").status == 0
     assert json.loads(emix("evaluate", "real", "--backend", "sim", "--json").out)["backend"] == "sim"

@@ -11,10 +11,9 @@ import pytest
 
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.evaluation.scores import evaluate_policy
-from emix_cli.play.rounds import collect
 from emix_cli.training.trainer import Trainer
 from tests.envs.zoo.test_adapter import TOY
-from tests.support import CPU, QUICK, RandomActor, spec_of, survivors, wait_until
+from tests.support import CPU, QUICK, RandomActor, collect, spec_of, survivors, wait_until
 
 
 def test_train_evaluate_and_replay_the_environments_own_frames(emix):

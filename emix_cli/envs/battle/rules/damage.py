@@ -1,7 +1,7 @@
 """What a blow does."""
 
 from emix_cli.compiled import kernel
-from emix_cli.envs.battle import records
+from emix_cli.envs.battle.rules import records
 from emix_cli.envs.battle.rules.records import BLAST, INSTANT, Battle, Unit
 from emix_cli.envs.battle.rules.targeting import raise_alarm
 

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from emix_cli.compiled import entry_point, kernel
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.rules.collisions import keep_off_walls, separate, sort_by_x
-from emix_cli.envs.battle.smac.encoding import enemy_worth, observe, score
 from emix_cli.envs.battle.rules.enemy_orders import give_opening_order, send_idlers
 from emix_cli.envs.battle.rules.geometry import gap
 from emix_cli.envs.battle.rules.healing import can_heal, hangs_back, heal, seek_patient
@@ -26,9 +25,10 @@ from emix_cli.envs.battle.rules.records import (
     Records,
     Unit,
 )
-from emix_cli.envs.battle.smac.sightings import forget_sightings, hide_enemies, shuffle_viewers
 from emix_cli.envs.battle.rules.targeting import SCAN_INTERVAL, aim_turret, scan, set_target
 from emix_cli.envs.battle.rules.weapons import attack, land_strike, recover
+from emix_cli.envs.battle.smac.encoding import enemy_worth, observe, score
+from emix_cli.envs.battle.smac.sightings import forget_sightings, hide_enemies, shuffle_viewers
 from emix_cli.envs.chance import random_bits
 
 ARRIVAL_DISTANCE = 1e-6

@@ -7,7 +7,16 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from emix_cli.envs.battle.scenario.armies import MAX_ARMY, Army, EachUnitOnce, EnemyOrder, Group, Ranges, Starts, UnitName
+from emix_cli.envs.battle.scenario.armies import (
+    MAX_ARMY,
+    Army,
+    EachUnitOnce,
+    EnemyOrder,
+    Group,
+    Ranges,
+    Starts,
+    UnitName,
+)
 from emix_cli.envs.battle.scenario.catalogue import DATA, unit_kinds
 from emix_cli.envs.battle.scenario.formation import Point, Spawn, free_places
 from emix_cli.envs.battle.scenario.terrain import Terrain, load_terrain
@@ -167,7 +176,8 @@ class Scenario(Settings):
             n_actions=ACTIONS_BEFORE_ATTACKS + max(n_enemies, n_agents * draws_healers),
             ally_shields=shields[0],
             enemy_shields=shields[1],
-            type_bits=len(self.type_bits(of_agents=True)),
+            ally_kinds=tuple(self.type_bits(of_agents=True)),
+            enemy_kinds=tuple(self.type_bits(of_agents=False)),
             own_position=bool(self.observe_position),
             has_healers=any(unit_kinds()[name].healer for name in self.kinds(of_agents=True)),
         )

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.compiled import clear, kernel
-from emix_cli.envs.battle import records
+from emix_cli.envs.battle.rules import records
 from emix_cli.envs.battle.rules.geometry import distance, side
 from emix_cli.envs.battle.rules.orders import NO_OP, NORTH, STOP, heading
 from emix_cli.envs.battle.rules.records import HEAL, NOBODY, Battle, Block, Ground, Unit

@@ -1,0 +1,70 @@
+"""What every kind of task has. A kind overrides what is particular to it."""
+
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.layout import Layout
+from emix_cli.envs.shapes import Shapes
+from emix_cli.validation import Settings
+
+if TYPE_CHECKING:
+    from emix_cli.envs.battle.scenario.scenario import Scenario
+
+
+class Task:
+    name: str
+    backend: str
+    has_wins: bool
+    time_limit_is_terminal: bool
+    evaluation_envs: int  # how many episodes an evaluation plays at once
+
+    # Which of the run's keys for tasks it uses. Each sets the attribute of that name.
+    options: ClassVar[tuple[str, ...]] = ()
+    # The name and the version of its rules, where those are emix's own.
+    rules: ClassVar[str | None] = None
+    rules_version: ClassVar[str | None] = None
+    # Whether its armies are filled up with units that are never there.
+    is_padded: ClassVar[bool] = False
+
+    def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
+        """`processes` is a hint, for environments that run in workers."""
+        raise NotImplementedError
+
+    @property
+    def checked_arguments(self) -> Settings | None:
+        """Its `env_args` with their defaults. An outside environment's are its own affair."""
+        return None
+
+    @property
+    def battle(self) -> "Scenario | None":
+        """The scenario of a battle whose observations and state have their usual features."""
+        return None
+
+    @property
+    def layout(self) -> Layout | None:
+        return self.battle.layout if self.battle else None
+
+    def without_state(self) -> Self:
+        """For those who never read it. Only an outside environment's state can be large enough to matter."""
+        return self
+
+    def as_trained(self, shapes: Shapes) -> Self:
+        """For a stored run with these shapes. An outside environment may have a state that the run didn't use."""
+        return self
+
+    def doubts(self, trained_under: str | None = None) -> list[str]:
+        """What makes results on it mean less than they seem to. `trained_under` is a version of its rules."""
+        if trained_under and self.rules_version not in (None, trained_under):
+            return [f"the rules have changed: trained on simulator {trained_under}; this is {self.rules_version}."]
+        return []
+
+
+class NamedTask(Task):
+    """A task that can describe itself without being opened."""
+
+    def shapes(self) -> Shapes:
+        raise NotImplementedError
+
+    def sides(self) -> tuple[dict[str, int], dict[str, int]]:
+        """How many of each kind the agents are, and are up against."""
+        raise NotImplementedError

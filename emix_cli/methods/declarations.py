@@ -1,0 +1,54 @@
+"""Reading what a method's class declares, before any method is built."""
+
+from typing import Any
+
+from emix_cli.errors import UsageError
+from emix_cli.methods.method import Method
+from emix_cli.methods.settings import MethodSettings, ReplaySettings
+from emix_cli.networks.agent_names import OWN_AGENT
+
+
+def refuse_malformed(method: type[Method]) -> None:
+    if not (isinstance(method.Settings, type) and issubclass(method.Settings, MethodSettings)):
+        raise UsageError(f"{method.__name__}.Settings must extend its parent's, as in 'class Settings(Qmix.Settings)'")
+    for parent in method.__mro__:
+        if issubclass(parent, Method) and (
+            lost := set(parent.Settings.model_fields) - set(method.Settings.model_fields)
+        ):
+            raise UsageError(f"{method.__name__}.Settings must extend {parent.__name__}.Settings; it lacks {min(lost)}")
+        sections = vars(parent).get("defaults", {})
+        if not all(key in ("all", "fast", "paper") and isinstance(sections[key], dict) for key in sections):
+            raise UsageError(f"{parent.__name__}.defaults must hold a dict under each of 'all', 'fast' or 'paper'")
+    if not method.on_policy and not issubclass(method.Settings, ReplaySettings):
+        raise UsageError(f"{method.__name__} is off-policy, so its Settings must extend emix_cli.ReplaySettings")
+
+
+def own_title(method: type[Method]) -> str:
+    return str(vars(method).get("title", method.__name__))
+
+
+def own_defaults(method: type[Method], preset: str) -> dict[str, Any]:
+    """From its settings' fields and its `defaults`. A subclass's win over its parents'."""
+    values: dict[str, Any] = {}
+    declared: dict[str, Any] = {}
+    for parent in reversed(method.__mro__):
+        if issubclass(parent, Method):
+            fields = parent.Settings.model_fields.items()
+            latest = {key: f.get_default(call_default_factory=True) for key, f in fields if not f.is_required()}
+            # The common settings' own defaults lie under the preset's values.
+            if parent is not Method:
+                values |= {key: value for key, value in latest.items() if (key, value) not in declared.items()}
+            declared |= latest
+            for section in "all", preset:
+                values |= vars(parent).get("defaults", {}).get(section, {})
+    return values | ({"agent": OWN_AGENT} if brings_its_agent(method) else {})
+
+
+def brings_its_agent(method: type[Method]) -> bool:
+    """Whether a `make_agent` of its own never asks its parent's, so that the setting `agent` can have no effect."""
+    makers = [
+        vars(parent)["make_agent"] for parent in method.__mro__ if parent is not Method and "make_agent" in vars(parent)
+    ]
+    return any(
+        hasattr(maker, "__code__") and not {"make_agent", "agent"} & {*maker.__code__.co_names} for maker in makers
+    )

@@ -1,0 +1,1 @@
+"""Reading a folder of runs for a report, and playing whatever scores it lacks."""
