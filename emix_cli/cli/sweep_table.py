@@ -23,7 +23,7 @@ from emix_cli.sweep.runs import Run, Status
 STYLES = {Status.RUNNING: "cyan", Status.FAILED: "red", Status.DONE: "green", Status.WAITING: "dim"}
 LINES_BESIDE_THE_ROWS = 8
 SHORTEST_TREND = 5
-WIDTH_BESIDE_THE_NAMES = 35 + SHORTEST_TREND
+WIDTH_BESIDE_THE_NAMES = 37 + SHORTEST_TREND
 
 
 def tally(runs: list[Run]) -> str:

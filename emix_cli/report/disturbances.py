@@ -10,14 +10,14 @@ from emix_cli.envs.battle.scenario import battle_names
 from emix_cli.envs.tasks import map_settings, rules_version
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.noise import NO_NOISE, Noise
-from emix_cli.evaluation.summaries import played_score
+from emix_cli.evaluation.summaries import default_episodes, played_score
 from emix_cli.report.boards import Board, Cell
 from emix_cli.report.results import LeftOut, Result
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer, digest
 from emix_cli.spec.trust import Trust, asking_for_trust
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.kept_scores import Trial, kept_or_played
+from emix_cli.storage.kept_scores import Trial, is_kept, kept_or_played
 from emix_cli.storage.summary import Score
 
 MOST_LEVELS = 20
@@ -74,6 +74,9 @@ class Scorer(NamedTuple):
             **disturbance.noise.model_dump(),
         )
         path = folder.best if self.best else folder.latest
+        if not path.exists() and not is_kept(folder, trial):
+            # Format 2 played the default number here, whatever the final score had.
+            trial = trial.model_copy(update={"episodes": default_episodes(spec.backend)})
         return kept_or_played(folder, trial, partial(self._play, path, result, trial, disturbance))
 
     def _play(self, path: Path, result: Result, trial: Trial, disturbance: Disturbance) -> Score:

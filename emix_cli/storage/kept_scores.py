@@ -36,12 +36,20 @@ class _Kept(Settings):
     scores: list[_Entry] = []
 
 
+def _read(folder: RunFolder) -> _Kept:
+    """What is missing or damaged is played again."""
+    with suppress(UsageError, FileNotFoundError):
+        return _Kept.checked(read_json(folder.scores))
+    return _Kept()
+
+
+def is_kept(folder: RunFolder, trial: Trial) -> bool:
+    return any(entry.trial == trial for entry in _read(folder).scores)
+
+
 def kept_or_played(folder: RunFolder, trial: Trial, play: Callable[[], Score]) -> Score:
     """A score outlasts its checkpoint, so that a study can be shared without them, but not a change to it."""
-    kept = _Kept()
-    # What is missing or damaged is played again.
-    with suppress(UsageError, FileNotFoundError):
-        kept = _Kept.checked(read_json(folder.scores))
+    kept = _read(folder)
     path = folder.best if trial.checkpoint == "best" else folder.latest
     weights = hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.exists() else None
     for entry in kept.scores:

@@ -142,7 +142,7 @@ def test_a_models_folder_gives_its_latest_step(emix, refused):
     assert emix("import", "models", "--map", "3m", "--out", "agent.pt").status == 0
     assert_same_outputs(agent, "agent.pt")
     shutil.copytree("models/qmix", "models/vdn")
-    assert "holds 2 models" in refused("import", "models", "--map", "3m", "--out", "agent.pt")
+    assert "holds 2 models" in refused("import", "models", "--map", "3m", "--out", "other.pt")
 
 
 def test_inputs_that_could_be_either_must_be_named(emix, refused):

@@ -26,7 +26,7 @@ def test_the_three_commands_one_after_another(emix):
     trained = emix("train", "--map", "so_many_baneling", "--beta", "0.01", *QUICK)
     assert trained.status == 0 and "emix evaluate ckpt.pt --episodes 32" in trained.out
     assert "EMIX on so_many_baneling: built-in simulator, cpu" in trained.err and "\x1b" not in trained.err
-    assert all(word in trained.err for word in ("rate", "time left", "epsilon", "loss", "surprise ratio E", "win rate"))
+    assert all(word in trained.err for word in ("rate", "time left", "epsilon", "loss", "surprise_ratio", "win rate"))
     [folder] = Path("runs").iterdir()
     assert {"spec.yaml", "metrics.jsonl", "ckpt.pt", "best.pt", "curve.png"} <= {file.name for file in folder.iterdir()}
     assert Path("ckpt.pt").readlink() == folder / "ckpt.pt"
@@ -58,7 +58,8 @@ def test_a_real_file_named_ckpt_is_never_replaced_but_a_link_moves_on(emix):
     trained = emix("train", "--map", "3m", *QUICK)
     assert Path("ckpt.pt").read_text() == "mine" and "left alone" in trained.err and "evaluate runs/" in trained.out
     Path("ckpt.pt").unlink()
-    Path("ckpt.pt").symlink_to("gone.pt")
+    # As release 0.2.0 left it, with no list of what it made.
+    Path("ckpt.pt").symlink_to("runs/3m-emix-seed0-20260101-000000/ckpt.pt")
     emix("train", "--map", "3m", "--seed", 5, *QUICK)
     assert load_checkpoint(Path("ckpt.pt")).spec.seed == 5
 

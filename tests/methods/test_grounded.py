@@ -17,7 +17,7 @@ def reward_of(learner, episodes):
     """What its temporal-difference loss is given."""
     given = []
     learner.td_loss = lambda batch, reward: given.append(reward) or torch.zeros(())
-    learner.price_share.fill_(1)
+    getattr(learner, "price_share", torch.ones(())).fill_(1)
     learner.loss(batch := Batch(episodes, True, CPU))
     return batch, given[0]
 

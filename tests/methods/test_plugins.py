@@ -87,7 +87,7 @@ def test_a_stored_run_gets_the_former_value_of_a_later_setting():
     folder = emix_cli.train(spec_of(algo=plugins.Later, bonus=0, **TINY), "run")
     stored = {key: value for key, value in read_yaml(folder / "spec.yaml").items() if key != "bonus"}
     (folder / "spec.yaml").write_bytes(dump_yaml(stored))
-    assert emix_cli.make_spec(folder / "spec.yaml").flat()["bonus"] == 0
+    assert emix_cli.make_spec(folder / "spec.yaml", trust=True).flat()["bonus"] == 0
     assert read_yaml(emix_cli.resume(folder, algo=plugins.Later, steps=600) / "spec.yaml")["bonus"] == 0
 
 
@@ -103,7 +103,7 @@ def test_nothing_stored_imports_a_method_by_itself(emix, refused):
     assert "not other:Method" in refused("evaluate", "run", "--algo", "other:Method")
     assert "an agent network of its own" in refused("export", "run")
     assert "another network than that of qmix" in refused("train", "--map", "3m", "--algo", "qmix", "--init", "run")
-    assert "4 fresh" in " ".join(emix("report", "run").out.split()) and not Path("imported").exists()
+    assert "during training, of 4" in " ".join(emix("report", "run").out.split()) and not Path("imported").exists()
     assert emix("train", "--resume", "run", "--algo", algo, "--steps", 600).status == 0
     assert emix("replay", "run", "--algo", algo).status == 0
     here = emix_cli.evaluate("run", 4, algo=algo)

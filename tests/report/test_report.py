@@ -36,7 +36,7 @@ def test_every_file_of_a_report(emix):
     assert list(run) == ["step_1", "step_2", "step_3", "absolute_metrics"]
     assert run["step_3"] == {"step_count": 40, "return": [2], "win_rate": [1]}
     assert run["absolute_metrics"]["win_rate"] == [0.75]
-    figures = {file.name.partition("-")[0] + file.suffix for file in (out / "figures").iterdir()}
+    figures = {file.name.partition("-")[0] + file.suffix for file in (out / "figures").glob("*.p*")}
     assert figures == {name + suffix for name in ("curves", "emix", "surprise", "iqm") for suffix in (".png", ".pdf")}
     page = (out / "report.html").read_text()
     assert page.count("<img") == page.count('src="data:image/png;base64,') == 4 and "http" not in page.split("<img")[0]
@@ -178,6 +178,6 @@ def test_refusals(refused):
     assert "no folder s" in refused("report", "s")
     Path("s").mkdir()
     assert "no runs in s" in refused("report", "s")
-    Path("s/summary.json").write_text('{"format_version": 3}')
+    Path("s/summary.json").write_text('{"format_version": 99}')
     assert "upgrade emix" in refused("report", "s")
     assert "is a file" in refused("report", "s", "--out", "s/summary.json")

@@ -92,7 +92,7 @@ def test_a_file_as_people_save_it_gives_the_same_spec(content):
 
 
 def test_text_that_looks_like_a_number_stays_text_in_a_stored_spec():
-    spec = spec_of(env="mine:make", env_args={"label": "2e6", "code": "010", "size": 2e6})
+    spec = spec_of(env="mpe2.simple_spread_v4:parallel_env", env_args={"label": "2e6", "code": "010", "size": 2e6})
     assert from_file(dump_yaml(spec.flat())).env_args == {"label": "2e6", "code": "010", "size": 2e6}
 
 

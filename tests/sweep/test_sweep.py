@@ -60,7 +60,7 @@ def test_a_sweep_scores_its_runs_skips_them_next_time_and_feeds_a_report(emix):
     summary = next(Path("s").rglob("summary.json"))
     summary.write_text(json.dumps(json.loads(summary.read_text())).replace('"discount": 0.99', '"discount": 0.5'))
     again = emix(*line, "--dry-run")
-    assert again.out.count("done") == 1 and "runs of another recipe have the usual folder" in again.err
+    assert again.out.count("done") == 1 and "the usual folder holds runs of other code" in again.err
 
 
 def test_one_run_too_large_for_memory_refuses_the_whole_sweep(refused, monkeypatch):

@@ -101,7 +101,7 @@ def test_the_particle_worlds_stated_sizes_are_mpe2s(settings):
 def test_mpe2_trains_and_replays(emix, task):
     assert emix("train", *task, *QUICK).status == 0
     assert emix("replay", "ckpt.pt", *task * (task[0] == "--env")).status == 0
-    assert imageio.imread("video.gif", index=None).shape[:3] == (26, 572, 520)
+    assert imageio.imread("video.gif", index=None).shape[:3] == (26, 588, 520)
 
 
 @pytest.mark.slow

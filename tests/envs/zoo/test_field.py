@@ -79,14 +79,16 @@ def test_hash_order():
 
 
 def test_gymma_limit():
-    policy = emix_cli.load_policy(emix_cli.train(emix_cli.make_spec(FIELD / "gymma_limit.yaml", device="cpu")))
+    policy = emix_cli.load_policy(
+        emix_cli.train(emix_cli.make_spec(FIELD / "gymma_limit.yaml", trust=True, device="cpu"))
+    )
     # The observation, no previous action, and the first agent's id.
     values, _ = policy.agent.step(torch.tensor([[1.0, 0, 0, 1, 0]]), torch.zeros(1, policy.agent.memory_size))
     assert values.max().item() == pytest.approx(1, abs=0.5)
 
 
 def test_soft_tests():
-    folder = emix_cli.train(emix_cli.make_spec(FIELD / "soft_tests.yaml", device="cpu"))
+    folder = emix_cli.train(emix_cli.make_spec(FIELD / "soft_tests.yaml", trust=True, device="cpu"))
     first = json.loads((folder / "metrics.jsonl").read_text().splitlines()[0])
     assert first["mean_return"] == pytest.approx(5, abs=1.5)
 
