@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from emix_cli.errors import EmixError, UsageError
-from emix_cli.evaluation.summaries import played_score
+from emix_cli.evaluation.summaries import default_episodes, played_score
 from emix_cli.report.disturbances import Disturbance
 from emix_cli.report.results import Result
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.trust import Trust, asking_for_trust
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.kept_scores import Trial, kept_or_played
+from emix_cli.storage.kept_scores import Trial, is_kept, kept_or_played
 from emix_cli.storage.summary import Score
 
 
@@ -33,6 +33,9 @@ class Scorer:
             **disturbance.noise.model_dump(),
         )
         path = folder.best if self.best else folder.latest
+        if not path.exists() and not is_kept(folder, trial):
+            # Format 2 played the default number here, whatever the final score had.
+            trial = trial.model_copy(update={"episodes": default_episodes(spec.backend)})
         return kept_or_played(folder, trial, partial(self._play, path, result, trial, disturbance))
 
     def _play(self, path: Path, result: Result, trial: Trial, disturbance: Disturbance) -> Score:
