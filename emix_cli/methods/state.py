@@ -299,9 +299,21 @@ class MethodState:
 
     def _is_worth_saving(self, place: str, slot: Slot) -> bool:
         """What the user's own __init__ makes may differ each time. The rest is saved only once it has changed."""
-        if slot.is_attribute and is_users_module(type(slot.owner).__module__, self._module):
-            return slot.name not in ("shapes", "settings") or self._key_of(slot.get()) is None
+        is_users = slot.is_attribute and is_users_module(type(slot.owner).__module__, self._module)
+        return (is_users and slot.name not in ("shapes", "settings")) or self._has_changed(place, slot)
+
+    def _has_changed(self, place: str, slot: Slot) -> bool:
         return self.print_of(place, slot) != self._first_prints.get(place)
+
+    def take_changes_of(self, other: "MethodState", first_tensors: dict[str, Tensor]) -> None:
+        """From the same method on another task: what training changed, but nothing that follows from the task."""
+        for place, slot in other.slots().items():
+            if other._has_changed(place, slot) and place in (ours := self.slots()):
+                ours[place].set(slot.get())
+        loose = self.loose_tensors()
+        for key, tensor in other.loose_tensors().items():
+            if key in loose and not torch.equal(tensor, first_tensors[key]):
+                loose[key].data = tensor.data
 
     def _written(self, values: dict[str, Any]) -> tuple[bytes, _Writer]:
         writer = _Writer(self._key_of, self.may_name)

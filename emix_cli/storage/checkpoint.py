@@ -17,6 +17,7 @@ from emix_cli.envs.task import Task
 from emix_cli.errors import DamagedFile, UsageError, command
 from emix_cli.files import write_atomically
 from emix_cli.methods.building import make_learner
+from emix_cli.methods.method import Method
 from emix_cli.methods.registry import BUILT_IN, method_name
 from emix_cli.networks.agent import Agent
 from emix_cli.networks.agent_names import agent_name
@@ -107,9 +108,9 @@ class Checkpoint:
         )
         return agent.to(device).requires_grad_(False).eval()
 
-    def _own_agent(self, shapes: Shapes) -> Agent:
-        """All of the method is restored, since a hook on the agent may read any of it."""
-        spec, record = self.spec, self.own_record or {}
+    def _method_for(self, shapes: Shapes) -> Method:
+        """All of its networks are restored, since a hook on the agent may read any of them."""
+        spec = self.spec
         method = make_learner(spec.method, shapes, spec.learner, spec.seed, torch.device("cpu"))
         try:
             method.agent.load_state_dict(self.agent_weights)
@@ -118,21 +119,29 @@ class Checkpoint:
         # The rest of the method may have changed since. The probe shows whether that matters.
         with suppress(RuntimeError):
             method.load_state_dict(self.networks, strict=False)
-        with suppress(LookupError, ValueError, TypeError, AttributeError):
-            method._kept.load(record["kept"])
         method.step = self.step
         method.set_learning(False)
-        outputs = record.get("probe")
-        if outputs is None:
+        return method
+
+    def _own_agent(self, shapes: Shapes) -> Agent:
+        spec, record, method = self.spec, self.own_record or {}, self._method_for(self.shapes)
+        first_tensors = {key: tensor.detach().clone() for key, tensor in method._kept.loose_tensors().items()}
+        with suppress(LookupError, ValueError, TypeError, AttributeError):
+            method._kept.load(record["kept"])
+        if (outputs := record.get("probe")) is None:
             has_changed = any(has_changed_code(spec.origin, key, name) for key, name in spec.own_code.items())
         else:
-            has_changed = shapes is self.shapes and not are_alike(probe(method.agent), outputs)
+            has_changed = not are_alike(probe(method.agent), outputs)
         if has_changed:
             raise UsageError(
-                f"the agent of {spec.algo} no longer computes what it did in training; "
+                f"the agent of {' and '.join(spec.own_code.values())} no longer computes what it did in training; "
                 "put back the code that it was trained with"
             )
-        return method.agent
+        if shapes is self.shapes:
+            return method.agent
+        moved = self._method_for(shapes)
+        moved._kept.take_changes_of(method._kept, first_tensors)
+        return moved.agent
 
     def check_agent(self) -> None:
         try:

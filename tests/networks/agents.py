@@ -14,13 +14,14 @@ class ByName(Agent):
     def __init__(self, shapes, hidden_size):
         super().__init__(shapes)
         self.ally, self.enemy = nn.Linear(shapes.ally_size, hidden_size), nn.Linear(shapes.enemy_size, hidden_size)
+        self.n_enemies = shapes.n_actions - 6
         self.own, self.moves = nn.Linear(shapes.own_size, hidden_size), nn.Linear(hidden_size, 6)
 
     def forward(self, inputs, memory):
         seen = Inputs(inputs, self.shapes)
         hidden = self.own(seen.own) + (self.ally(seen.allies) * seen.allies_in_sight[..., None]).sum(1)
         attacks = (self.enemy(seen.enemies) * hidden[:, None]).sum(2)
-        return torch.cat([self.moves(hidden.relu()), attacks], 1)
+        return torch.cat([self.moves(hidden.relu()), attacks.view(-1, self.n_enemies)], 1)
 
 
 class Relay(TeamAgent):

@@ -37,7 +37,7 @@ def test_any_agent_trains_under_any_method_and_plays_once_it_is_trusted(emix, re
             assert f"add --agent {name} or --trust" in refused(*command, "run")
         assert "--trust" in refused("train", "--config", "run/spec.yaml")
     assert json.loads(emix("evaluate", "run", "--agent", name, "--episodes", 2, "--json").out)["agent"] == name
-    assert emix("train", "--resume", "run", "--agent", name, "--steps", 600).status == 0
+    assert emix("train", "--resume", "run", "--agent", name, "--steps", 1200).status == 0
 
 
 def test_a_run_says_that_it_is_compiled(tiny_run):
