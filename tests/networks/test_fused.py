@@ -11,10 +11,10 @@ from torch.nn.utils.rnn import pack_sequence
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
-from emix_cli.networks import agent as agents
+from emix_cli.networks import fused_agent as agents
 from emix_cli.networks import operations
-from emix_cli.networks.agent import RecurrentAgent
 from emix_cli.networks.fused.lanes import LANES, load, store, tanh
+from emix_cli.networks.fused_agent import FusedGruAgent
 from emix_cli.networks.memory import EpisodeMemory
 from emix_cli.networks.mixers import MonotonicMixer
 from emix_cli.networks.surprise import SurpriseMixer
@@ -38,7 +38,7 @@ class Unrolled(torch.nn.Module):
         self.network = network
 
     def forward(self, inputs, rows_at_time):
-        return self.network._over_sequences(inputs, rows_at_time)
+        return self.network._over_sequences(inputs, rows_at_time, {})
 
 
 class Packed(Unrolled):
@@ -77,8 +77,8 @@ def test_agent(size, sequences, actions, scale):
     shapes = Shapes(n_agents=3, n_actions=actions, obs_size=21, state_size=1, episode_limit=30)
     lengths = sorted(torch.randint(2, 30, (sequences,)).tolist(), reverse=True)
     packed = pack_sequence([scale * half_zeros(length, shapes.input_size) for length in lengths])
-    agent, rows_at_time = RecurrentAgent(shapes, size), packed.batch_sizes.numpy()
-    assert_both_paths_agree("fused_recurrence", agent, packed.data, EpisodeMemory(rows_at_time))
+    agent, rows_at_time = FusedGruAgent(shapes, size), packed.batch_sizes.numpy()
+    assert_both_paths_agree("fused_recurrence", agent, packed.data, EpisodeMemory(rows_at_time, {}))
     assert_both_paths_agree("fused_recurrence", Unrolled(agent), packed.data, rows_at_time, module=agents)
 
 
@@ -92,7 +92,7 @@ def test_a_bare_gru_of_any_input_size(inputs):
 
 
 def test_one_step_of_the_agent():
-    agent, inputs, hidden = RecurrentAgent(SHAPES, 32), torch.randn(29, SHAPES.input_size), torch.randn(29, 32)
+    agent, inputs, hidden = FusedGruAgent(SHAPES, 32), torch.randn(29, SHAPES.input_size), torch.randn(29, 32)
     with torch.no_grad(), mock.patch.object(agents, "fused_step", wraps=agents.fused_step) as kernel:
         ours = agent.step(inputs, hidden)
         with without_kernels():
@@ -100,13 +100,16 @@ def test_one_step_of_the_agent():
     assert kernel.call_count == 1
 
 
-def test_an_edit_to_the_stock_agent_changes_the_result(monkeypatch):
-    agent, forward = RecurrentAgent(SHAPES, 16), RecurrentAgent.forward
+def test_a_subclass_runs_its_own_forward():
+    class Doubled(FusedGruAgent):
+        def forward(self, inputs, memory):
+            return 2 * super().forward(inputs, memory)
+
+    agent, doubled = FusedGruAgent(SHAPES, 16), Doubled(SHAPES, 16)
+    doubled.load_state_dict(agent.state_dict())
     inputs, rows_at_time = torch.randn(4, SHAPES.input_size), np.array([2, 2])
-    before = Unrolled(agent)(inputs, rows_at_time)
-    monkeypatch.setattr(RecurrentAgent, "forward", lambda *call: 2 * forward(*call))
-    torch.testing.assert_close(Unrolled(agent)(inputs, rows_at_time), 2 * before)
-    assert agent.kernel_weights() is None
+    torch.testing.assert_close(Unrolled(doubled)(inputs, rows_at_time), 2 * Unrolled(agent)(inputs, rows_at_time))
+    assert doubled.kernel_weights() is None
 
 
 def test_weights_that_are_changed_or_replaced_are_read_again():
@@ -187,9 +190,9 @@ def test_an_edited_forward_or_a_hook_is_never_passed_over():
     layers[2] = Silent(16, 4)
     assert not operations.run_layers(layers, x).any()
 
-    agent = RecurrentAgent(Shapes(n_agents=1, n_actions=1, obs_size=14, state_size=1, episode_limit=2), 16)
+    agent = FusedGruAgent(Shapes(n_agents=1, n_actions=1, obs_size=14, state_size=1, episode_limit=2), 16)
     agent.rnn, bias = Forgetful(16, 16), agent.fc2.bias.expand(4, 1)
-    assert torch.equal(agent(x, EpisodeMemory(np.array([2, 2]))), bias)
+    assert torch.equal(agent(x, EpisodeMemory(np.array([2, 2]), {})), bias)
     assert torch.equal(agent.step(x, torch.zeros(4, 16))[0], bias)
 
 
