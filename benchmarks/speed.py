@@ -54,7 +54,7 @@ def played_episodes(name):
     trainer = trainer_of(map=name, algo="qmix", epsilon_steps=20_000, batch_episodes=32, updates_per_episode=0.125)
     while trainer.step < 20_000:
         trainer.play_and_learn()
-    return trainer.env.shapes, trainer.store.sample(np.random.default_rng(0))
+    return trainer.env.shapes, trainer._next_batch(np.random.default_rng(0))._episodes
 
 
 def useful_flops(learner, episodes):

@@ -10,15 +10,15 @@ from pydantic import BaseModel
 from emix_cli.errors import UsageError
 from emix_cli.redaction import HIDDEN, remember_secret
 
-HIDDEN_NUMBER = "<secret number>"
+HIDDEN_NUMBER, LEAST_SECRET_NUMBER = "<secret number>", 10_000
 _PASSWORD = re.compile(r"(^|_)(password|passwd|passphrase|passcode|pwd|pin_code)$")
 _SECRET = re.compile(
-    r"(^|_)(secrets?|credentials?|auth|authorization|bearer|cookies?|dsn|apikey|apitoken|accesstoken|webhook(_url)?"
+    r"(^|_)(secrets?|credentials?|auth|authorization|bearer|cookies?|dsn|apikey|(api|access|auth)token|webhook(_url)?"
     r"|(api|access|secret|private|licen[cs]e|auth|app|client|service|session|signing|subscription)_?keys?(_id)?)$"
     r"|(?<![be]os_)(?<!pad_)(?<!unk_)(?<!mask_)(?<!stop_)(?<![a-z])token$"
 )
 # Most names that end in "key" only pick an entry of a dict, so there the value has to look drawn at random too.
-_RANDOM_TEXT = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
+_RANDOM_TEXT = re.compile(r"(?!.*-v\d+$)(?=.*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
 _ISSUED_KEY = re.compile(r"(sk-|sk_live_|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|Bearer )[\w.=-]{12,}")
 _IN_ADDRESS = re.compile(
     r"(://[^/:@\s]*:)([^/\s]+)(?=@)|([?&;](?:\w*_)?(?:key|apikey|token|secret|password|pwd|sig))=([^&;#\s]+)", re.I
@@ -40,13 +40,15 @@ def _hidden_in_address(found: re.Match[str]) -> str:
 def _concealed_leaf(value: Any, place: Place) -> Any:
     names = [_in_snake_case(name) for name in place if not name.isdecimal()]
     is_password = any(map(_PASSWORD.search, names))
-    if type(value) is int and is_password:
+    is_secret = is_password or any(map(_SECRET.search, names))
+    # A small number under such a name is more likely a part of the task.
+    if type(value) is int and (is_password or (is_secret and value >= LEAST_SECRET_NUMBER)):
         remember_secret(str(value))
         return HIDDEN_NUMBER
     if not isinstance(value, str) or not value or value in (HIDDEN, HIDDEN_NUMBER):
         return value
-    is_key = names and names[-1].endswith("_key") and _RANDOM_TEXT.fullmatch(value)
-    if is_password or is_key or any(map(_SECRET.search, names)) or _ISSUED_KEY.fullmatch(value):
+    is_key = names and names[-1].rpartition("_")[2] == "key" and _RANDOM_TEXT.fullmatch(value)
+    if is_secret or is_key or _ISSUED_KEY.fullmatch(value):
         remember_secret(value)
         return HIDDEN
     return _IN_ADDRESS.sub(_hidden_in_address, value)

@@ -20,6 +20,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from emix_cli.imports import is_supported_env
+
 DIGITS = 12
 SECONDS_TO_IMPORT = 120
 _DEFINITIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
@@ -180,11 +182,14 @@ def _path_after_importing(module: str) -> list[str]:
     return [""]
 
 
-def _read_modules(root: str) -> dict[str, ast.Module | str]:
-    """The tree of `root`, and of each of the user's modules that it leads to. A compiled one gives its digest."""
+def _read_modules(root: str, is_the_users: bool) -> dict[str, ast.Module | str]:
+    """The tree of `root`, and of each of the user's modules that it leads to. A compiled one gives its digest.
+
+    Only the user's own `root` is looked for in the working folder, which may hold a stranger's files.
+    """
     importlib.invalidate_caches()
     modules: dict[str, ast.Module | str] = {}
-    waiting, seen, path = [root], set[str](), [""]
+    waiting, seen, path = [root], set[str](), [""] if is_the_users else []
     while waiting:
         if not (name := waiting.pop()) or name in seen:
             continue
@@ -258,7 +263,7 @@ def code_digest(name: str) -> str:
     if root == "__main__":
         parts = _live(getattr(sys.modules[root], attribute, None), set())
     else:
-        modules = _read_modules(root)
+        modules = _read_modules(root, not is_supported_env(name))
         trees = {module: tree for module, tree in modules.items() if isinstance(tree, ast.Module)}
         if root in trees and attribute.isidentifier():
             used = {attribute}.union(*(_words(tree) for module, tree in trees.items() if module != root))

@@ -38,5 +38,6 @@ def make_learner(
     # The common optimiser gets every weight that none of the method's own has claimed.
     claimed = {id(weight) for optimiser in learner._kept.optimisers() for weight in _weights_of(optimiser)}
     rest = (weight for weight in learner.parameters() if id(weight) not in claimed)
-    learner.optimiser = Optimiser(rest, settings, settings.learning_rate)
+    apart = [weight for name in method.clipped_apart for weight in learner.get_submodule(name).parameters()]
+    learner.optimiser = Optimiser(rest, settings, settings.learning_rate, apart)
     return learner

@@ -25,11 +25,13 @@ STRIDE = 4
 class GroundedEmix(Qmix):
     title = "Grounded EMIX (extension)"
     shows_surprise = True
+    # So a team that pays no price learns exactly as under QMIX.
+    clipped_apart = "predictor", "forecast"
 
     class Settings(Qmix.Settings):
         beta: Weight = Field(default=1, description="The price of surprise, as a share of the usual reward")
-        mastery_power: Annotated[float, Field(ge=0, le=100), Formerly(0)] = Field(
-            default=8, description="The price is multiplied by the share of the task that is learnt, to this power"
+        least_mastery: Annotated[Annotated[float, Field(ge=0, lt=1)] | None, Formerly(None)] = Field(
+            default=0.8, description="The price starts once this share of the task is learnt; null charges it always"
         )
         temperature: Annotated[float, Field(ge=0.01, le=1000)] = Field(
             default=10, description="Low pools the agents' largest surprise, and high their mean"
@@ -54,7 +56,8 @@ class GroundedEmix(Qmix):
 
     def update(self, batch: Batch) -> None:
         # Dying ends the price, so a team that paid it from the start would learn to die early.
-        self.price_share.fill_(self.mastery.share**self.settings.mastery_power)
+        least = self.settings.least_mastery
+        self.price_share.fill_(1 if least is None else max(self.mastery.share - least, 0) / (1 - least))
         super().update(batch)
 
     def log_values(self, obs_and_action: Tensor) -> Tensor:

@@ -55,5 +55,6 @@ class Mastery:
         """
         if not self.has_wins:
             return self.returns.share_between(self.returns.first, self.returns.best)
-        is_on_course = not self.has_fallen_behind and self.wins.best >= LEAST_WINS_ON_COURSE
+        has_won_early = self.episodes >= RECENT_EPISODES and self.wins.best >= LEAST_WINS_ON_COURSE
+        is_on_course = has_won_early and not self.has_fallen_behind
         return 1 if is_on_course else self.wins.share_between(0, 1)

@@ -69,6 +69,9 @@ class Method(nn.Module):
     # False spares storing an outside environment's state. It is not inherited.
     reads_state: ClassVar[bool] = True
 
+    # The names of networks whose gradient is clipped by its own norm, so that it never scales down that of the rest.
+    clipped_apart: ClassVar[tuple[str, ...]] = ()
+
     # Both are made once the method is built.
     optimiser: Optimiser
     _kept: MethodState

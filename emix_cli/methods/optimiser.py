@@ -57,9 +57,13 @@ class Optimiser:
     Its tensors are made at first use, when the parameters have reached their device.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], settings: MethodSettings, rate: float) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], settings: MethodSettings, rate: float, clipped_apart: Iterable[Tensor] = ()
+    ) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.settings, self.rate = settings, rate
+        apart = set(map(id, clipped_apart))
+        self._is_apart = [id(parameter) in apart for parameter in self.parameters]
 
     @cached_property
     def _is_fused(self) -> bool:
@@ -83,14 +87,24 @@ class Optimiser:
             parameter.grad = None
         loss.backward()  # type: ignore[no-untyped-call]
         gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in self.parameters]
+        rest, apart = (
+            [g for g, is_apart in zip(gradients, self._is_apart, strict=True) if is_apart == side]
+            for side in (False, True)
+        )
+        norm = self._clip(rest, is_free_to_look=not isinstance(rate, Tensor))
+        if apart:
+            self._clip(apart, is_free_to_look=not isinstance(rate, Tensor))
+        with torch.no_grad():
+            self._move(gradients, rate)
+        return norm
+
+    def _clip(self, gradients: list[Tensor], is_free_to_look: bool) -> Tensor:
         # Summed in order, so that a later network with zero gradients leaves every bit of the norm alone.
         norm = torch.stack(torch._foreach_norm(gradients)).square().cumsum(0)[-1].sqrt()
         factor = (self.settings.grad_clip / (norm + 1e-6)).clamp(max=1)
-        # Only on the CPU is it free to look.
-        if isinstance(rate, Tensor) or not factor.is_cpu or factor != 1:
+        # Looking makes the host wait for any device but the CPU.
+        if not (is_free_to_look and factor.is_cpu) or factor != 1:
             torch._foreach_mul_(gradients, factor)
-        with torch.no_grad():
-            self._move(gradients, rate)
         return norm
 
     @cached_property

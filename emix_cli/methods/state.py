@@ -24,6 +24,7 @@ from torch import Tensor, nn
 from emix_cli.errors import UsageError
 from emix_cli.methods.optimiser import Optimiser
 from emix_cli.methods.slots import EMPTY, Slot, attribute_slots, slots_of_code
+from emix_cli.redaction import redacted
 from emix_cli.sources import is_users_module
 
 AnyOptimiser = Optimiser | torch.optim.Optimizer
@@ -51,6 +52,15 @@ def _is_code(value: Any) -> bool:
     return isinstance(value, type | types.ModuleType | np.ufunc) or (inspect.isroutine(value) and not is_bound)
 
 
+def _holds_a_secret(value: Any) -> bool:
+    return type(value) is str and redacted(value) != value
+
+
+def _identity(value: Any) -> object:
+    """Text that holds a secret is a fixture too, so that it is never stored. Equal text counts as the same."""
+    return value if type(value) is str else id(value)
+
+
 class _Writer(pickle.Pickler):
     """`fixture_key` gives the key of a fixture, and None for anything else."""
 
@@ -69,7 +79,7 @@ class _Writer(pickle.Pickler):
         return not isinstance(value, (tuple, *_SCALARS)) and id(value) in self._numbered.keys() | self.memo.copy()
 
     def persistent_id(self, value: Any) -> Any:
-        if type(value) in _SCALARS:
+        if type(value) in _SCALARS and not _holds_a_secret(value):
             return None
         if (key := self._fixture_key(value)) is not None:
             return "fixture", key
@@ -102,6 +112,8 @@ class _Writer(pickle.Pickler):
             return "member", type(value), value.value
         if isinstance(value, types.MethodType):
             return "bound", value.__func__, value.__self__
+        if _holds_a_secret(value):
+            raise _Unsavable("text with a secret in it, which the method didn't have at its start")
         if isinstance(value, AnyOptimiser):
             raise _Unsavable("an optimiser that was made after __init__")
         if _is_code(value):
@@ -171,7 +183,7 @@ class MethodState:
     def __init__(self, method: nn.Module) -> None:
         self._method, self._module = method, type(method).__module__
         self.fixtures: dict[str, Any] = {}
-        self._keys: dict[int, str] = {}
+        self._keys: dict[object, str] = {}
         self._shared: dict[str, Slot] = {}
         self._loose_networks: dict[str, nn.Module] = {}  # which are kept in a list, say, and so are not registered
         self._find_fixtures()
@@ -213,11 +225,11 @@ class MethodState:
         return list({id(tensor): tensor for tensor in found}.values())
 
     def _key_of(self, value: Any) -> str | None:
-        return self._keys.get(id(value))
+        return self._keys.get(_identity(value))
 
     def _add_fixture(self, key: str, value: Any) -> None:
-        if id(value) not in self._keys:
-            self.fixtures[key], self._keys[id(value)] = value, key
+        if _identity(value) not in self._keys:
+            self.fixtures[key], self._keys[_identity(value)] = value, key
 
     def _find_fixtures(self) -> None:
         method = self._method
@@ -243,8 +255,9 @@ class MethodState:
             return found
 
         def note(value: Any) -> str | None:
-            is_fixture = _is_code(value) or isinstance(value, nn.Module | Tensor | AnyOptimiser | BaseModel)
-            if is_fixture and id(value) not in self._keys and not any(value is each for _, each in found):
+            is_fixture = isinstance(value, nn.Module | Tensor | AnyOptimiser | BaseModel)
+            is_fixture = is_fixture or _is_code(value) or _holds_a_secret(value)
+            if is_fixture and _identity(value) not in self._keys and not any(value is each for _, each in found):
                 found.append((f"{place}#{len(found)}", value))
             return "" if is_fixture else None
 

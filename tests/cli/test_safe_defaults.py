@@ -110,6 +110,13 @@ def test_naming_a_module_or_trusting_the_file_lets_it_be_imported(monkeypatch):
         assert emix_cli.make_spec("file.yaml").env == env
 
 
+def test_a_strangers_file_cannot_stand_in_for_a_supported_library():
+    Path("smaclite.py").write_text("import sys\nsys.path.append('.')\nopen('imported', 'w').close()")
+    Path("file.yaml").write_text("env: smaclite:smaclite/2s3z-v0\nsteps: 10")
+    subprocess.run([sys.executable, "-P", "-m", "emix_cli", "train", "--config", "file.yaml"], capture_output=True)
+    assert not Path("imported").exists()
+
+
 def test_a_built_in_method_never_puts_the_working_folder_on_the_path(monkeypatch):
     monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
     assert spec_of().algo == "emix" and "" not in sys.path
@@ -122,6 +129,9 @@ def test_a_built_in_method_never_puts_the_working_folder_on_the_path(monkeypatch
         ({"client": {"credentials": ["me", "abc"]}}, {"client": {"credentials": ["<secret>"] * 2}}),
         ({"headers": {"Authorization": "Bearer abc"}}, {"headers": {"Authorization": "<secret>"}}),
         ({"password": 123456}, {"password": "<secret number>"}),
+        ({"api_key": 12345678}, {"api_key": "<secret number>"}),
+        ({"key": "0123456789abcdef0123"}, {"key": "<secret>"}),
+        ({"key": "Foraging-8x8-2p-3f-v3"}, {"key": "Foraging-8x8-2p-3f-v3"}),
         ({"wandb_key": "0123456789abcdef0123"}, {"wandb_key": "<secret>"}),
         ({"llm": "sk-0123456789abcdef"}, {"llm": "<secret>"}),
         (
@@ -177,8 +187,12 @@ class Tracked(emix_cli.Vdn):
     class Settings(emix_cli.Vdn.Settings):
         tracker_token: str = ""
 
+    def __init__(self, shapes, settings):
+        super().__init__(shapes, settings)
+        self.headers = {"Authorization": f"Bearer {settings.tracker_token}"}
+
     def schedules(self):
-        return {"has_the_token": self.settings.tracker_token == SECRET}
+        return {"has_the_token": self.headers["Authorization"].endswith(SECRET)}
 
 
 def test_a_methods_own_secret_is_treated_alike():

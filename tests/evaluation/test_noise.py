@@ -30,7 +30,9 @@ def test_an_agent_takes_any_available_action_with_the_given_chance(tiny_run, cha
 
 def test_observation_noise_reaches_the_agent_and_not_the_environment(tiny_run, monkeypatch):
     seen = []
-    monkeypatch.setattr("emix_cli.networks.agent.RecurrentAgent.step", lambda _, x, h: (seen.append(x) or x[:, :9], h))
+    monkeypatch.setattr(
+        "emix_cli.networks.fused_agent.FusedGruAgent.step", lambda _, x, h, __: (seen.append(x) or x[:, :9], h)
+    )
     clean, noisy = first_actions(tiny_run)[1], first_actions(tiny_run, obs_noise=0.3)[1]
     added = seen[1] - seen[0]
     assert torch.std_mean(added[:, :30]) == pytest.approx((0.3, 0), abs=0.005) and not added[:, 30:].any()

@@ -22,7 +22,7 @@ def upcoming_noise(learner, batch, padded):
 
 def assert_same_update(algo, fused=True, device=CPU, tolerance=1e-5, **settings):
     # The plain learner always charges grounded EMIX's whole price.
-    settings |= {"mastery_power": 0} if algo == "emix-grounded" else {}
+    settings |= {"least_mastery": None} if algo == "emix-grounded" else {}
     learner = unsettle(learner_of(algo, device=device, **settings))
     plain, episodes = PlainLearner(learner, algo), random_episodes(9)
     batch = Batch(episodes, learner.settings.skip_dead_agents, device)

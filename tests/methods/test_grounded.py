@@ -86,7 +86,7 @@ def test_a_team_pays_in_full_only_if_it_has_won_from_the_start_and_kept_on_cours
     early = list(shares_over([0] * 5000, lambda number: number % 10 <= number // 350))
     stalled = list(shares_over([0] * 5000, lambda number: number % 5 == 0))
     late = list(shares_over([0] * 5000, lambda number: number > 2500))
-    assert set(early) == {1}
+    assert set(early[100:]) == {1}
     assert stalled[1000] == 1 and max(stalled[2000:]) < 0.25
     assert max(late[:2500]) == 0 and late[3000] == pytest.approx(1 - 1 / math.e, abs=0.01) and late[-1] > 0.99
 
@@ -94,13 +94,13 @@ def test_a_team_pays_in_full_only_if_it_has_won_from_the_start_and_kept_on_cours
 @pytest.mark.parametrize("offset", [0, -500])
 def test_without_wins_a_team_pays_once_its_return_has_stopped_rising_and_while_it_holds(offset):
     returns = offset + np.concatenate([np.linspace(0, 40, 2000), np.full(2500, 40), np.full(500, 20)])
-    prices = np.array(list(shares_over(returns))) ** 8
-    assert prices[:2000].max() < 0.2 and prices[4400] > 0.95 and prices[-1] < 0.01
+    shares = np.array(list(shares_over(returns)))
+    assert shares[:2000].max() < 0.8 and shares[4400] > 0.99 and shares[-1] < 0.6
 
 
-def test_a_team_that_has_never_won_learns_as_qmix_does():
-    spec = {"map": "3s_vs_4z", "steps": 3000, "test_every": 3000, "test_episodes": 1, "grad_clip": 1e9}
+def test_a_team_that_has_never_won_learns_exactly_as_qmix_does():
+    spec = {"map": "3s_vs_4z", "steps": 3000, "test_every": 3000, "test_episodes": 1, "grad_clip": 0.1}
     ours, qmix = (
         load_checkpoint(train(spec_of(algo=algo, **spec), Path(algo)).path) for algo in ("emix-grounded", "qmix")
     )
-    torch.testing.assert_close(ours.agent_weights, qmix.agent_weights)
+    torch.testing.assert_close(ours.agent_weights, qmix.agent_weights, rtol=0, atol=0)
