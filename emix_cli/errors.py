@@ -42,7 +42,9 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
     if nearest := nearest_name(name, names):
         return UsageError(f"unknown {what} {name!r}; did you mean {nearest!r}?")
     if len(names) > MOST_NAMES_LISTED:
-        return UsageError(f"unknown {what} {name!r}" + f"; 'emix {_LISTERS.get(what)}' lists them" * (what in _LISTERS))
+        return UsageError(
+            f"unknown {what} {name!r}" + (f"; 'emix {_LISTERS.get(what)}' lists them" if what in _LISTERS else "")
+        )
     return UsageError(f"unknown {what} {name!r}; choose from {', '.join(names)}")
 
 

@@ -30,7 +30,7 @@ EXAMPLES: dict[str, tuple[Callable[..., None], list[str]]] = {
     "replay": (replay, ["ckpt.pt --out video.gif", "ckpt.pt --figure heat --out heat.pdf"]),
     "sweep": (sweep, ["--map 3m,8m --algo emix,qmix --seeds 5 --out study"]),
     "report": (report, ["study --out study/report", "study --obs-noise 0.05,0.1"]),
-    "validation": (settings, ["--algo mappo --map protoss_5_vs_5"]),
+    "settings": (settings, ["--algo mappo --map protoss_5_vs_5"]),
     "check": (check, ["my_file:MyMethod"]),
     "import": (import_agent, ["agent.th --map 5m_vs_6m --out ckpt.pt"]),
     "export": (export_agent, ["ckpt.pt --out agent.th"]),

@@ -66,7 +66,7 @@ def _benchmark(as_json: bool, threads: int | None) -> None:
         for title in "Threads", "Steps/s", "Speed-up", "Losses differ by":
             table.add_column(title, justify="right")
         for trial in trials:
-            device = trial.setup.device + " with graphs" * trial.setup.cuda_graphs
+            device = trial.setup.device + (" with graphs" if trial.setup.cuda_graphs else "")
             figures = f"{trial.steps_per_second:,.0f}", f"{trial.speed_up:.2f}", f"{trial.difference:.3%}"
             shown = figures if trial.steps_per_second else ("failed", "", "")
             table.add_row(device, str(trial.setup.threads), *shown, style=None if trial.agrees else "red")

@@ -42,7 +42,7 @@ def _heading(progress: Progress) -> tuple[str, str]:
     threads = f"{progress.threads} thread{'s' * (progress.threads > 1)}"
     return (
         printable(f"{spec.method_title} on {spec.task.name}"),
-        f"{BACKEND_TITLES[spec.task.backend]}, {spec.learner.agent} agent, {progress.device}, {threads}, "
+        f"{BACKEND_TITLES[spec.task.backend]}, {progress.device}, {threads}, {spec.learner.agent} agent, "
         f"{spec.preset} preset, seed {spec.seed}",
     )
 
@@ -58,7 +58,7 @@ def _readings(progress: Progress, rate: float | None) -> dict[str, str]:
             # A method may well call a figure "rate" or "return".
             is_taken = label in readings or (label in LABELS.values() and key not in LABELS)
             form = return_format([progress.figures[key]], 2) if key == "train_return" else FORMS.get(key, "z.4g")
-            readings[label + " (logged)" * is_taken] = format(progress.figures[key], form)
+            readings[label + (" (logged)" if is_taken else "")] = format(progress.figures[key], form)
     if progress.tests:
         test = progress.tests[-1]
         readings["test return"] = format(test["mean_return"], return_format([test["mean_return"]], 2))

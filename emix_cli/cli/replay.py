@@ -113,7 +113,7 @@ def replay(
             output.write(figure_bytes(drawn, suffix[1:]))
         else:
             output.write(_film_bytes(casts, suffix))
-        endings = "; ".join(f"{cast[0].method}: " * bool(other) + _endings(cast) for cast in casts)
+        endings = "; ".join((f"{cast[0].method}: " if other else "") + _endings(cast) for cast in casts)
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB): {endings}.")
     for checkpoint in checkpoints:
         say(f"Played {checkpoint.label}.")

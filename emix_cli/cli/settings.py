@@ -37,7 +37,7 @@ def settings(
         for setting in members:
             default = setting.default if isinstance(setting.default, str) else json.dumps(setting.default)
             meaning = Text.assemble(
-                printable(setting.meaning), (f" [{setting.allowed}]" * bool(setting.allowed), "dim")
+                printable(setting.meaning), ((f" [{setting.allowed}]" if setting.allowed else ""), "dim")
             )
             table.add_row(Text(printable(setting.key)), Text(printable(default)), meaning)
         results.print(Text(printable(group), "bold"), table)

@@ -53,7 +53,7 @@ def _names(runs: list[Run]) -> tuple[str, list[str]]:
     words = []
     for run in runs:
         flat = run.spec.flat()
-        kind = ["sc2"] * (run.spec.backend == "sc2") + ["paper"] * (run.spec.preset == "paper")
+        kind = (["sc2"] if run.spec.backend == "sc2" else []) + (["paper"] if run.spec.preset == "paper" else [])
         settings = as_assignments(task_options(flat) | varied_settings(flat))
         words.append([*map(printable, [run.spec.task.name, run.spec.algo, *kind, *settings]), f"seed{run.spec.seed}"])
     shared = [word for word in words[0][:-1] if all(word in each for each in words)]

@@ -68,7 +68,7 @@ class Layout:
         return next((f"{our_name} {ours}, but {other_name} {theirs}" for ours, theirs in pairs if ours != theirs), None)
 
     def _traits(self, shields: bool, *between: str) -> tuple[str, ...]:
-        return *["shield"] * shields, *between, *["kind"] * self.type_bits
+        return *(["shield"] if shields else []), *between, *["kind"] * self.type_bits
 
     @property
     def observation(self) -> dict[str, Block]:

@@ -65,7 +65,7 @@ class Evaluation:
 
     def summary(self) -> dict[str, float | None]:
         names = ["win_rate", "mean_return", "mean_length", "observed_surprise"]
-        names += ["surprise_per_episode", "surprise_per_step"] * (self.surprise_per_episode is not None)
+        names += ["surprise_per_episode", "surprise_per_step"] if self.surprise_per_episode is not None else []
         return {name: getattr(self, name) for name in names}
 
 

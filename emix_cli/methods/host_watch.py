@@ -64,8 +64,8 @@ class HostWatch:
         update()
         after, slots = kept.prints(), kept.slots()
         changed = [p for p in after if after[p] != before.get(p) and not isinstance(slots[p].get(), torch.Generator)]
-        changed += ["Python's or NumPy's random stream"] * (host_streams()[:2] != streams)
-        changed += ["a network or a buffer, other than in place"] * (self._wiring_now() != wiring)
+        changed += ["Python's or NumPy's random stream"] if host_streams()[:2] != streams else []
+        changed += ["a network or a buffer, other than in place"] if self._wiring_now() != wiring else []
         return next(iter(changed), None)
 
     @contextmanager

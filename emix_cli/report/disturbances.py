@@ -69,7 +69,7 @@ def disturbed_grids(
                     cells.setdefault(place, Cell()).results.append(scored)
                 except (EmixError, OSError) as error:
                     unscored.append(LeftOut(result.name, f"{disturbance.title}: {error}"))
-            own += [(disturbance, replace(grid, cells=cells))] * bool(cells)
+            own += [(disturbance, replace(grid, cells=cells))] if cells else []
         if not any(own and own[-1][0] is disturbance for own in twins):
             raise UsageError(f"no run can be scored; {unscored[-1].name}: {unscored[-1].reason}")
     return twins

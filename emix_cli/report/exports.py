@@ -20,7 +20,7 @@ def _inert(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+    return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)
 
 
 def as_csv(records: list[Record]) -> str:
@@ -97,7 +97,7 @@ def as_marl_eval(grids: list[ScoreGrid]) -> str:
         for steps in sorted(budgets):
             cells = {place: cell for place, cell in sorted(grid.cells.items()) if cell.spec.steps == steps}
             n_tests = min(len(result.summary.curve.step) for cell in cells.values() for result in cell.results)
-            tasks = content.setdefault("-".join([*grid.kind.parts, *[str(steps)] * (len(budgets) > 1)]), {})
+            tasks = content.setdefault("-".join([*grid.kind.parts, *([str(steps)] if len(budgets) > 1 else [])]), {})
             for (task, method), cell in cells.items():
                 runs = {f"run_{n}": _marl_eval_run(result, n_tests) for n, result in enumerate(cell.results, 1)}
                 # marl-eval refuses a comma in a method's name.

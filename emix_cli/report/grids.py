@@ -42,8 +42,8 @@ class Cell:
         starts_apart = "init" not in unequal and origins[0].made_from.get("init") != origins[1].made_from.get("init")
         return (
             unequal
-            + ["its starting weights"] * starts_apart
-            + ["how it was resumed"] * (origins[0].breaks != origins[1].breaks)
+            + (["its starting weights"] if starts_apart else [])
+            + (["how it was resumed"] if origins[0].breaks != origins[1].breaks else [])
         )
 
 
@@ -60,9 +60,8 @@ class Kind(NamedTuple):
     @property
     def source(self) -> str:
         recipe = f", recipe {self.recipe}" if self.recipe else ""
-        return (
-            f"{BACKEND_TITLES[self.backend]} {self.version}, {self.preset} preset{recipe}"
-            + f", {self.scoring}" * bool(self.scoring)
+        return f"{BACKEND_TITLES[self.backend]} {self.version}, {self.preset} preset{recipe}" + (
+            f", {self.scoring}" if self.scoring else ""
         )
 
     @property

@@ -33,14 +33,14 @@ def _disputed(mappings: Iterable[Layer]) -> set[str]:
     values: dict[str, list[Any]] = defaultdict(list)
     for mapping in mappings:
         for key, value in mapping.items():
-            values[key] += [value] * (value not in values[key])
+            values[key] += [value] if value not in values[key] else []
     return {key for key in values if len(values[key]) > 1}
 
 
 def _version(result: Result, peers: list[Result], key: str, word: str) -> list[str]:
     """A remark on the code or the weights that it was made from, where not all of its `peers` share them."""
     versions = {peer.spec.origin.made_from.get(key) for peer in peers}
-    return [f"{word} {result.spec.origin.made_from.get(key, 'unrecorded')[:10]}"] * (len(versions) > 1)
+    return [f"{word} {result.spec.origin.made_from.get(key, 'unrecorded')[:10]}"] if len(versions) > 1 else []
 
 
 def _task_labels(results: list[Result]) -> dict[str, str]:

@@ -65,7 +65,7 @@ def final_scores(grid: ScoreGrid, comparisons: list[Comparison], best: bool, unt
         "episodes: mean ± standard deviation over seeds (seeds \N{MULTIPLICATION SIGN} steps). Bold marks a cell that "
         f"wins all its Mann-Whitney tests at the {LEVEL:.0%} level."
     )
-    remarks = [f"Every run that uses them has {', '.join(as_assignments(grid.common))}."] * bool(grid.common)
+    remarks = [f"Every run that uses them has {', '.join(as_assignments(grid.common))}."] if grid.common else []
     for name, recipe in grid.recipes.items():
         remarks.append(f"{name} sets {', '.join(as_assignments(recipe)) or 'none of the settings that differ'}.")
     return _by_task_and_method(grid, grid.kind.measure, " ".join([note, *remarks, *untested]), text_of)

@@ -118,7 +118,7 @@ class _Reading:
             self.idle.append(source)
 
     def refuse(self, key: str, remark: str = "") -> None:
-        self.faults.append(_shown(key, self.given[key]) + f" ({remark})" * bool(remark))
+        self.faults.append(_shown(key, self.given[key]) + (f" ({remark})" if remark else ""))
 
     def read(self) -> None:
         for key, value in self.given.items():
@@ -156,7 +156,7 @@ class _Reading:
             self._read_argument(key, value)
         elif key not in self.known:
             nearest = nearest_name(key, [*self.known, *table.ALL_KEYS])
-            self.faults.append(key + f" (did you mean {nearest!r}?)" * bool(nearest))
+            self.faults.append(key + (f" (did you mean {nearest!r}?)" if nearest else ""))
         elif key == "env" and isinstance(value, str) and ":" not in value:
             self.refuse(key, "name an environment with --env")
         elif key == "mask_before_softmax" and self.is_ppo and value is not True:
@@ -238,7 +238,7 @@ class _Reading:
             is_of_a_policy = table.IS_OF_A_POLICY[key].get(str(value))
             fits = is_of_a_policy is not None and (own not in BUILT_IN or is_of_a_policy == load_method(own).on_policy)
         if not fits:
-            self.refuse(key, f"not for {own}" * bool(own))
+            self.refuse(key, (f"not for {own}" if own else ""))
         elif self.is_on_policy and value in ("soft_policies", False) and self.everything[key] == value:
             self.give(key, {"sampled_evaluation": True})
         else:
@@ -350,8 +350,8 @@ def translated(file: Layer, overrides: Sequence[Layer]) -> list[Layer]:
     if faults := [fault for reading in theirs for fault in reading.faults]:
         raise UsageError(f"emix can't honour these settings: {'; '.join(dict.fromkeys(faults))}")
     for reading in theirs:
-        met = f". emix already works as these ask: {', '.join(reading.met)}" * bool(reading.met)
-        idle = f". These change nothing here: {', '.join(reading.idle)}" * bool(reading.idle)
+        met = f". emix already works as these ask: {', '.join(reading.met)}" if reading.met else ""
+        idle = f". These change nothing here: {', '.join(reading.idle)}" if reading.idle else ""
         note(f"read PyMARL's keys: {'; '.join(reading.mapped) or 'none is needed'}{met}{idle}.")
     return [
         _unflat(r.settings) if r in theirs else layer for r, layer in zip(readings, (file, *overrides), strict=True)

@@ -87,7 +87,7 @@ def battle_settings(map_name: str, arguments: dict[str, Any]) -> Layer:
         "name": name,
         "allies": [{"count": allies, **draw}],
         "enemies": [{"count": min(allies, enemies), "like_allies": True}]
-        + [{"count": enemies - allies, **draw}] * (enemies > allies),
+        + ([{"count": enemies - allies, **draw}] if enemies > allies else []),
         "starts": _starts(config.start_positions),
         "ranges": {
             kind: ranges | {"attack": max(ranges["attack"], battle.min_attack_range)}

@@ -119,10 +119,10 @@ def _folder_name(words: list[str], hidden: Any = None) -> str:
 def _place_of(spec: RunSpec) -> Path:
     """It depends on the run alone, so a grid can grow, and studies can share a folder and their common runs."""
     flat = spec.flat()
-    task = [spec.task.name, *["sc2"] * (spec.backend == "sc2"), *as_assignments(task_options(flat))]
+    task = [spec.task.name, *(["sc2"] if spec.backend == "sc2" else []), *as_assignments(task_options(flat))]
     method = [
         spec.algo.replace(":", "."),
-        *["paper"] * (spec.preset == "paper"),
+        *(["paper"] if spec.preset == "paper" else []),
         *as_assignments(varied_settings(flat)),
     ]
     return Path(_folder_name(task, flat.get("scenario")), _folder_name(method), f"seed{spec.seed}")

@@ -90,7 +90,11 @@ def _train_in_halves(spec: RunSpec, out: Path) -> None:
 
 
 def _listed(names: list[str], fault: str) -> str | None:
-    return fault.format(", ".join(names[:4]) + f" and {len(names) - 4} more" * (len(names) > 4)) if names else None
+    return (
+        fault.format(", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else ""))
+        if names
+        else None
+    )
 
 
 def check(spec: RunSpec) -> list[Verdict]:

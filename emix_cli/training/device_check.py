@@ -43,7 +43,7 @@ def usable_setups(most_threads: int | None = None) -> list[Setup]:
     setups = [Setup("cpu", count) for count in sorted({1, threads})]
     for number in usable_gpus():
         setups += [Setup(f"cuda:{number}", threads, graphs) for graphs in (False, True)]
-    return setups + [Setup("mps", threads)] * (not why_no_mps())
+    return setups + ([Setup("mps", threads)] if not why_no_mps() else [])
 
 
 def _train(setup: Setup) -> tuple[list[float], float, str | None]:

@@ -29,7 +29,7 @@ def _check_torch() -> Finding:
 
     gpus = survey_gpus()
     devices = ["cpu", *(f"cuda:{n} ({torch.cuda.get_device_name(n)})" for n in gpus if not gpus[n])]
-    devices += ["mps"] * (not why_no_mps())
+    devices += ["mps"] if not why_no_mps() else []
     unused = "".join(f"; cuda:{number} is not used: {reason}" for number, reason in gpus.items() if reason)
     return Finding("torch", f"{torch.__version__}; devices: {', '.join(devices)}{unused}")
 

@@ -63,7 +63,7 @@ def _extension(before: RunSpec, reached: int) -> str:
     """Its schedules followed the earlier budget, and a finished run may have dropped its replay store."""
     if reached < before.learner.steps:
         return f"planned for {before.learner.steps:,} steps until step {reached:,}"
-    return f"extended from {before.learner.steps:,} steps" + " with its replay store" * before.keep_replay
+    return f"extended from {before.learner.steps:,} steps" + (" with its replay store" if before.keep_replay else "")
 
 
 def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> RunSpec:

@@ -105,7 +105,7 @@ class Trainer:
     def _randomness(self, use: int) -> Iterator[np.random.Generator]:
         """Each round has streams of its own, the global ones too, so one that is cut short can be played again."""
         seeds = np.random.SeedSequence([self.spec.seed, self.rounds, use])
-        gpus = [self.device] * (self.device.type == "cuda")
+        gpus = [self.device] if self.device.type == "cuda" else []
         with seeded(int(seeds.spawn(1)[0].generate_state(1, np.uint64)[0]), gpus):
             yield np.random.default_rng(seeds)
 

@@ -61,7 +61,7 @@ def test_figures_of_the_grid_and_of_an_environments_own_frames(emix, refused):
     picture = imageio.imread("paths.png", mode="RGB")
     assert pixels_of(picture, SURPRISED) > 200 and tuple(picture[0, 0]) == BACKDROP
     assert all(emix("replay", run, "--moments", "0, 5", "--out", "strip.png").status == 0 for run in (grid, world))
-    assert "heat maps are of battles" in refused("replay", grid, "--figure", "heat", "--out", "a.png")
+    assert "heat maps are of one battle" in refused("replay", grid, "--figure", "heat", "--out", "a.png")
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,7 @@ def first_actions(run, count=3000, **noise):
     """Every battle of 3m starts alike for agent 0, with stopping and four moves to choose from."""
     policy = WatchedPolicy(emix_cli.load_policy(run.path).agent, Noise(**noise))
     timestep = spec_of().task.open(count).reset(range(count))
-    policy.prepare(count, range(count))
-    policy.begin(count)
+    policy.begin(count, range(count))
     return policy.act(timestep)[:, 0], timestep, policy
 
 

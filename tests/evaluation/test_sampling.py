@@ -18,6 +18,7 @@ from tests.support import CPU, TINY, learner_of, spec_of, train
 
 def test_draws_follow_the_softmax_of_the_available_actions():
     rows, policy = 6000, Policy(learner_of("mappo").agent, sampled=True)
+    policy.begin(rows // 3, range(rows // 3))
     envs, agents = np.divmod(np.arange(rows), 3)
     living = Living(envs, agents, None, None, None, np.tile([True, True, False, True, False], (rows, 1)))
     chosen = policy.choose(torch.tensor([1.0, 3, 500, 6, 1]).log().repeat(rows, 1), living)
@@ -38,8 +39,7 @@ def test_a_seed_gives_the_same_sampled_episodes_in_every_command_and_batch():
 
     policy, seeds, totals = emix_cli.load_policy("run"), episode_seeds(7, Purpose.EVALUATION, 0, 5), np.zeros(5)
     with closing(emix_cli.make_env(spec, 5)) as env:
-        policy.begin(5)
-        policy.seed(seeds)
+        policy.begin(5, seeds)
         timestep = env.reset(seeds)
         while not timestep.over.all():
             timestep = env.step(policy.act(timestep))

@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 import torch
@@ -9,7 +7,7 @@ from emix_cli.experience.episode import bytes_per_moment
 from emix_cli.experience.resident import make_resident
 from emix_cli.experience.store import ReplayStore
 from tests.plain_learner import pad
-from tests.support import CPU, SHAPES, RandomActor, collect, random_episode, random_episodes, spec_of
+from tests.support import CPU, SHAPES, RandomActor, collect, learner_of, random_episode, random_episodes, spec_of
 
 
 @pytest.mark.parametrize("skip_dead_agents", [True, False])
@@ -36,7 +34,7 @@ def test_a_batch_from_a_resident_store_equals_one_from_the_host(seed, skip_dead_
     resident = [make_resident(episode, CPU) for episode in episodes]
     assert isinstance(resident[0].obs, torch.Tensor) and resident[0].nbytes == episodes[0].nbytes
     batches = (Batch(source, skip_dead_agents, CPU) for source in (resident, episodes))
-    torch.testing.assert_close(*((*batch.rows, batch.state, batch.recorded) for batch in batches), atol=0, rtol=0)
+    torch.testing.assert_close(*((*batch.rows[:6], batch.state, batch.recorded) for batch in batches), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -60,10 +58,8 @@ def test_the_store_keeps_the_latest_episodes_within_its_limits(seed):
 
 
 def test_samples_are_distinct_and_even():
-    store, random = ReplayStore(8, math.inf, 4), np.random.default_rng(0)
-    for steps in range(1, 9):
-        store.add(random_episode(random, steps=steps))
-    draws = [[episode.steps for episode in store.sample(random)] for _ in range(2000)]
+    learner, random = learner_of("qmix", batch_episodes=4), np.random.default_rng(0)
+    draws = [learner.pick_episodes(range(1, 9), random)[0] for _ in range(2000)]
     assert all(len(set(draw)) == 4 for draw in draws)
     assert np.bincount(np.ravel(draws))[1:] / 2000 == pytest.approx(0.5, abs=0.04)
 

@@ -89,7 +89,7 @@ def test_comas_losses_by_hand(critic_steps):
     learner = learner_of("coma", SHAPES, discount=0.5, td_lambda=0.5, critic_steps=critic_steps)
     learner.agent, learner.critic, learner.target_critic = TableAgent([[0, 0]] * 6), ValuesByState(), ValuesByState()
     learner.critic_optimiser = Optimiser(learner.critic.parameters(), learner.settings, 1e-3)
-    learner.prepare()
+    learner.optimiser = Optimiser(learner.agent.parameters(), learner.settings, 1e-3)
     figures = learner.learn(hand_batch(), 0)
     # Taken values are (0, 1), then (2, 2). Targets are 1 + 0.5 x 2 = 2, then 2. Advantages are -1/2, 1/2, 1/2, 1/2.
     assert figures["loss"].item() == pytest.approx((4 + 1 + 0 + 0) / 4)

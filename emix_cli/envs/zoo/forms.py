@@ -20,7 +20,7 @@ class Misfit(EmixError):
     """The environment gave something that has no known form. Whoever knows the step adds it to the message."""
 
     def __init__(self, deed: str, reason: str = "") -> None:
-        self.deed, self.reason = deed, f"; {reason}" * bool(reason)
+        self.deed, self.reason = deed, (f"; {reason}" if reason else "")
         super().__init__(deed + self.reason)
 
     def at(self, step: int) -> EmixError:

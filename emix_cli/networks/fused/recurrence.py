@@ -120,7 +120,7 @@ class _Recurrence(torch.autograd.Function):
         ctx.tape = _run(ctx.layers, arrays_of(inputs)[0], starts, None, keeps_gates=True)
         outputs = torch.from_numpy(ctx.tape[-1])
         # Saved so that torch refuses if they change in place. A bare GRU's outputs are its states.
-        ctx.save_for_backward(inputs, *weights, *[outputs] * (len(weights) == 4))
+        ctx.save_for_backward(inputs, *weights, *([outputs] if len(weights) == 4 else []))
         return outputs
 
     @staticmethod

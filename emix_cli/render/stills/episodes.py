@@ -78,7 +78,7 @@ def _draw_curves(axes: Axes, trace: SurpriseTrace, scales: Scales, steps: int) -
 def paths(casts: Casts, page: Page) -> Figure:
     """A row for each episode and a column for each policy: its last moment, and every path that led there."""
     first, window, scales = casts[0][0], _window(casts), scales_of(casts)
-    heights = [window.aspect, *[CURVE_HEIGHT] * bool(first.surprise)] * len(casts[0])
+    heights = [window.aspect, *([CURVE_HEIGHT] if first.surprise else [])] * len(casts[0])
     with page.figure(
         first.task, [cast[0] for cast in casts], len(casts), sum(heights), 0.7 + 0.35 * len(heights)
     ) as figure:
@@ -98,7 +98,7 @@ def paths(casts: Casts, page: Page) -> Figure:
 def _draw_moment(axes: Axes, take: Take, moment: int, window: Window | None, scales: Scales, theme: Theme) -> None:
     """Agents are tinted by the step that they are about to play, so that those who die in it are seen."""
     shot = next(shot for shot in reversed(take.shots) if shot.step <= moment)
-    axes.set_title(f"step {shot.step}" + f": {take.ending.lower()}" * (shot is take.shots[-1]))
+    axes.set_title(f"step {shot.step}" + (f": {take.ending.lower()}" if shot is take.shots[-1] else ""))
     if isinstance(shot.scene, PictureScene):
         axes.imshow(shot.scene.pixels)
         axes.set(xticks=[], yticks=[])
@@ -121,7 +121,7 @@ def strip(casts: Casts, page: Page, moments: Sequence[int] = ()) -> Figure:
     with page.figure(first.task, takes, len(moments), rows, 0.55 + 0.15 * len(takes)) as figure:
         grid = figure.subplots(len(takes), len(moments), squeeze=False)
         for number, (row, take) in enumerate(zip(grid, takes, strict=True)):
-            episode = f"\nepisode {number // len(casts)}" * (len(casts[0]) > 1)
+            episode = f"\nepisode {number // len(casts)}" if len(casts[0]) > 1 else ""
             row[0].set_ylabel(textwrap.fill(take.method, 16) + episode)
             for axes, moment in zip(row, moments, strict=True):
                 _draw_moment(axes, take, moment, window, scales, page.theme)
