@@ -269,5 +269,5 @@ def code_digest(name: str) -> str:
             used = {attribute}.union(*(_words(tree) for module, tree in trees.items() if module != root))
             modules[root] = _without_unused_definitions(trees[root], used)
         # The root's own name is left out, so that its file can be renamed.
-        parts = {module * (module != root): _plain(tree) for module, tree in modules.items()}
+        parts = {"" if module == root else module: _plain(tree) for module, tree in modules.items()}
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:DIGITS]

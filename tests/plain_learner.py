@@ -206,6 +206,8 @@ class PlainLearner:
         loss = plain_loss(self.weights, self.algo, self.settings, batch, noise)
         self.optimiser.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.trained, self.settings.grad_clip)
+        apart = {name for name in self.weights if name.startswith(("predictor.", "forecast."))}
+        for names in self.weights.keys() - apart, apart:
+            torch.nn.utils.clip_grad_norm_([self.weights[name] for name in sorted(names)], self.settings.grad_clip)
         self.optimiser.step()
         return loss.detach()

@@ -39,7 +39,7 @@ def _clock(seconds: float) -> str:
 
 def _heading(progress: Progress) -> tuple[str, str]:
     spec = progress.spec
-    threads = f"{progress.threads} thread{'s' * (progress.threads > 1)}"
+    threads = f"{progress.threads} thread{'s' if progress.threads > 1 else ''}"
     return (
         printable(f"{spec.method_title} on {spec.task.name}"),
         f"{BACKEND_TITLES[spec.task.backend]}, {progress.device}, {threads}, {spec.learner.agent} agent, "

@@ -116,7 +116,7 @@ def replay(
         endings = "; ".join((f"{cast[0].method}: " if other else "") + _endings(cast) for cast in casts)
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB): {endings}.")
     for checkpoint in checkpoints:
-        say(f"Played {checkpoint.label}.")
+        say(f"Played {checkpoint.run_name}, step {checkpoint.step:,}.")
 
 
 def _refuse_unfit_format(out: Path, for_stills: dict[str, str]) -> None:

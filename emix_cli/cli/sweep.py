@@ -80,7 +80,7 @@ def sweep(
         )
     if dry_run or out is None:
         for run in runs:
-            say(f"{run.name}  {run.spec.learner.steps:,} steps{'  done' * bool(run.summary)}")
+            say(f"{run.name}  {run.spec.learner.steps:,} steps{'  done' if run.summary else ''}")
         notify(f"{len(runs):,} run{'s' * (len(runs) > 1)}: {tally(runs)}.")
         return
 

@@ -9,8 +9,9 @@ from emix_cli.experience.global_streams import seeded
 from emix_cli.methods.devices import move_in_place
 from emix_cli.methods.method import Method
 from emix_cli.methods.optimiser import Optimiser
+from emix_cli.methods.pickling import AnyOptimiser
 from emix_cli.methods.settings import MethodSettings
-from emix_cli.methods.state import AnyOptimiser, MethodState
+from emix_cli.methods.state import MethodState
 from emix_cli.secrets import revealed_model
 
 

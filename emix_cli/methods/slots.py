@@ -76,7 +76,7 @@ def slots_of_code(code: Any, method_module: str) -> Iterator[tuple[str, Slot | A
         module, place, names = sys.modules.get(code.__module__), code.__qualname__, _names_in(code.__code__)
         modules = [module, *(code.__globals__.get(name) for name in names)]
         members = {
-            f"{each.__name__ * (each is not module)}.{name}": Slot(each, name)
+            f"{'' if each is module else each.__name__}.{name}": Slot(each, name)
             for each in modules
             if inspect.ismodule(each) and is_users_module(each.__name__, method_module)
             for name in names

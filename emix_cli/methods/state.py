@@ -1,173 +1,34 @@
 """All that a method keeps besides its weights: saving it, putting it back, and noticing when it changes.
 
-The values are pickled, but no class or function is ever named to pickle. Those that the method had when it was made
-are its fixtures, and are stored by where they were found. So a stranger's snapshot can't make emix run anything.
+The classes, functions, networks, tensors and optimisers that it had when it was made are its fixtures. They are stored
+by where they were found, and never by value.
 """
 
 import collections
-import enum
-import functools
-import inspect
-import io
 import pickle
-import random
 import sys
-import types
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
 from emix_cli.errors import UsageError
-from emix_cli.methods.optimiser import Optimiser
-from emix_cli.methods.slots import EMPTY, Slot, attribute_slots, slots_of_code
-from emix_cli.redaction import redacted
+from emix_cli.methods.pickling import (
+    HARMLESS,
+    PACKAGES_OF_DATA,
+    SCALARS,
+    AnyOptimiser,
+    Reader,
+    Unsavable,
+    Writer,
+    holds_a_secret,
+    identity,
+    is_code,
+    named,
+)
+from emix_cli.methods.slots import Slot, attribute_slots, slots_of_code
 from emix_cli.sources import is_users_module
-
-AnyOptimiser = Optimiser | torch.optim.Optimizer
-
-_SCALARS = {type(None), bool, int, float, str, bytes}
-_HARMLESS = {
-    f"{kind.__module__}:{kind.__qualname__}": kind
-    for kind in (
-        *(bool, int, float, complex, str, bytearray, list, tuple, dict, set, frozenset, range, slice),
-        *(collections.Counter, collections.OrderedDict, collections.defaultdict, collections.deque),
-        *(functools.partial, random.Random, types.SimpleNamespace, torch.Size, torch.device),
-    )
-}
-# A loss may well keep a batch, a distribution or a copy of a layer.
-_PACKAGES_OF_DATA = "emix_cli.experience.", "emix_cli.networks.", "torch.distributions.", "torch.nn.modules."
-_BIT_GENERATORS = {name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")}
-
-
-class _Unsavable(Exception):
-    pass
-
-
-def _is_code(value: Any) -> bool:
-    is_bound = inspect.isroutine(value) and not isinstance(getattr(value, "__self__", None), types.ModuleType | None)
-    return isinstance(value, type | types.ModuleType | np.ufunc) or (inspect.isroutine(value) and not is_bound)
-
-
-def _holds_a_secret(value: Any) -> bool:
-    return type(value) is str and redacted(value) != value
-
-
-def _identity(value: Any) -> object:
-    """Text that holds a secret is a fixture too, so that it is never stored. Equal text counts as the same."""
-    return value if type(value) is str else id(value)
-
-
-class _Writer(pickle.Pickler):
-    """`fixture_key` gives the key of a fixture, and None for anything else."""
-
-    def __init__(self, fixture_key: Callable[[Any], str | None], may_name: Callable[[Any], bool]) -> None:
-        super().__init__(buffer := io.BytesIO(), protocol=4)
-        self._buffer, self._fixture_key, self._may_name = buffer, fixture_key, may_name
-        self.tensors: list[Tensor] = []
-        # The objects are kept, so that no other can take their ids.
-        self._numbered: dict[int, tuple[int, Any]] = {}
-
-    def bytes_of(self, value: Any) -> bytes:
-        self.dump(value)
-        return self._buffer.getvalue()
-
-    def has_written(self, value: Any) -> bool:
-        return not isinstance(value, (tuple, *_SCALARS)) and id(value) in self._numbered.keys() | self.memo.copy()
-
-    def persistent_id(self, value: Any) -> Any:
-        if type(value) in _SCALARS and not _holds_a_secret(value):
-            return None
-        if (key := self._fixture_key(value)) is not None:
-            return "fixture", key
-        if id(value) in self._numbered:
-            return "again", self._numbered[id(value)][0]
-        if (described := self._describe(value)) is None:
-            return None
-        self._numbered[id(value)] = len(self._numbered), value
-        return *described, self._numbered[id(value)][0]
-
-    def _describe(self, value: Any) -> tuple[Any, ...] | None:
-        """What pickle would rebuild by calling a library's functions, as plain data."""
-        if isinstance(value, Tensor):
-            self.tensors.append(value)
-            return "tensor", len(self.tensors) - 1, value.requires_grad and value.is_leaf
-        if isinstance(value, np.ndarray | np.generic):
-            if value.dtype.hasobject:
-                raise _Unsavable("a NumPy array of objects")
-            np.save(content := io.BytesIO(), value)
-            return "array", content.getvalue(), isinstance(value, np.generic)
-        if isinstance(value, np.random.Generator):
-            return "numpy generator", value.bit_generator.state
-        if isinstance(value, np.random.RandomState):
-            return "numpy random state", value.get_state()
-        if isinstance(value, torch.Generator):
-            return "torch generator", value.get_state().numpy(), str(value.device)
-        if isinstance(value, torch.dtype):
-            return "dtype", str(value).removeprefix("torch.")
-        if isinstance(value, enum.Enum):
-            return "member", type(value), value.value
-        if isinstance(value, types.MethodType):
-            return "bound", value.__func__, value.__self__
-        if _holds_a_secret(value):
-            raise _Unsavable("text with a secret in it, which the method didn't have at its start")
-        if isinstance(value, AnyOptimiser):
-            raise _Unsavable("an optimiser that was made after __init__")
-        if _is_code(value):
-            if not self._may_name(value):
-                raise _Unsavable(f"{getattr(value, '__qualname__', value)}, which the method didn't have at its start")
-            return "named", value.__module__, value.__qualname__
-        return None
-
-
-class _Reader(pickle.Unpickler):
-    def __init__(self, content: bytes, tensors: list[Tensor], state: "MethodState") -> None:
-        super().__init__(io.BytesIO(content))
-        self._tensors, self._state = tensors, state
-        self._numbered: dict[int, Any] = {}
-
-    def find_class(self, module: str, name: str) -> Any:
-        raise pickle.UnpicklingError(f"it names {module}.{name}")
-
-    def persistent_load(self, described: Any) -> Any:
-        kind, *parts = described
-        if kind in ("fixture", "again"):
-            return (self._state.fixtures if kind == "fixture" else self._numbered)[parts[0]]
-        self._numbered[parts[-1]] = self._rebuild(kind, parts[:-1])
-        return self._numbered[parts[-1]]
-
-    def _rebuild(self, kind: str, parts: list[Any]) -> Any:
-        match kind, parts:
-            case "tensor", [number, is_trained]:
-                return self._tensors[number].to(self._state.device, copy=True).requires_grad_(is_trained)
-            case "array", [content, is_scalar]:
-                array = np.load(io.BytesIO(content), allow_pickle=False)
-                return array[()] if is_scalar else array
-            case "numpy generator", [state]:
-                bits = _BIT_GENERATORS[state["bit_generator"]]()
-                bits.state = state
-                return np.random.Generator(bits)
-            case "numpy random state", [state]:
-                (legacy := np.random.RandomState()).set_state(state)
-                return legacy
-            case "torch generator", [state, device]:
-                return torch.Generator(device).set_state(torch.from_numpy(state))
-            case "dtype", [name] if isinstance(vars(torch).get(name), torch.dtype):
-                return vars(torch)[name]
-            case "member", [members, value]:
-                return members(value)
-            case "bound", [function, owner]:
-                return types.MethodType(function, owner)
-            case "named", [module, name] if self._state.may_name(code := _named(module, name)):
-                return code
-        raise pickle.UnpicklingError(f"it holds an unknown {kind}")
-
-
-def _named(module: str, name: str) -> Any:
-    return functools.reduce(lambda owner, part: vars(owner).get(part, EMPTY), name.split("."), sys.modules[module])
 
 
 class Print(NamedTuple):
@@ -217,19 +78,19 @@ class MethodState:
 
     def tensors(self) -> list[Tensor]:
         """Every one that it has now, but for those of its optimisers."""
-        writer = _Writer(self._key_of, lambda _: True)
+        writer = Writer(self._key_of, lambda _: True)
         for slot in self.slots().values():
-            if type(value := slot.get()) not in _SCALARS:
+            if type(value := slot.get()) not in SCALARS:
                 self._write(writer, "", value)
         found = *self._method.parameters(), *self._method.buffers(), *self.loose_tensors().values(), *writer.tensors
         return list({id(tensor): tensor for tensor in found}.values())
 
     def _key_of(self, value: Any) -> str | None:
-        return self._keys.get(_identity(value))
+        return self._keys.get(identity(value))
 
     def _add_fixture(self, key: str, value: Any) -> None:
-        if _identity(value) not in self._keys:
-            self.fixtures[key], self._keys[_identity(value)] = value, key
+        if identity(value) not in self._keys:
+            self.fixtures[key], self._keys[identity(value)] = value, key
 
     def _find_fixtures(self) -> None:
         method = self._method
@@ -256,14 +117,14 @@ class MethodState:
 
         def note(value: Any) -> str | None:
             is_fixture = isinstance(value, nn.Module | Tensor | AnyOptimiser | BaseModel)
-            is_fixture = is_fixture or _is_code(value) or _holds_a_secret(value)
-            if is_fixture and _identity(value) not in self._keys and not any(value is each for _, each in found):
+            is_fixture = is_fixture or is_code(value) or holds_a_secret(value)
+            if is_fixture and identity(value) not in self._keys and not any(value is each for _, each in found):
                 found.append((f"{place}#{len(found)}", value))
             return "" if is_fixture else None
 
         place += "'" * sum(key.rstrip("'") == place for key in self._shared)
         try:
-            self._write(_Writer(note, lambda _: True), place, slot.get())
+            self._write(Writer(note, lambda _: True), place, slot.get())
         except UsageError:
             # What lies outside the method, such as a logger, is usually none of its state.
             if slot.is_attribute:
@@ -285,26 +146,26 @@ class MethodState:
     def may_name(self, code: Any) -> bool:
         """Whether a class or a function that the method comes by later can be stored under its name."""
         module, name = str(getattr(code, "__module__", "")), str(getattr(code, "__qualname__", ""))
-        if _HARMLESS.get(f"{module}:{name}") is code:
+        if HARMLESS.get(f"{module}:{name}") is code:
             return True
         is_users_method = any(is_users_module(type(part).__module__, self._module) for part in self._method.modules())
-        is_data = isinstance(code, type) and module.startswith(_PACKAGES_OF_DATA)
+        is_data = isinstance(code, type) and module.startswith(PACKAGES_OF_DATA)
         is_known = is_users_method and (is_data or is_users_module(module, self._module))
-        return is_known and module in sys.modules and _named(module, name) is code
+        return is_known and module in sys.modules and named(module, name) is code
 
-    def _write(self, writer: _Writer, place: str, value: Any) -> bytes:
+    def _write(self, writer: Writer, place: str, value: Any) -> bytes:
         try:
             return writer.bytes_of(value)
-        except (_Unsavable, pickle.PicklingError, TypeError, AttributeError, RecursionError, RuntimeError) as error:
+        except (Unsavable, pickle.PicklingError, TypeError, AttributeError, RecursionError, RuntimeError) as error:
             raise UsageError(
                 f"{type(self._method).__name__} keeps something in {place} that can't be saved for resuming ({error}); "
                 "keep numbers, text, arrays, tensors, generators of random numbers, or containers and objects of them"
             ) from None
 
     def print_of(self, place: str, slot: Slot) -> Print:
-        if type(value := slot.get()) in _SCALARS:
+        if type(value := slot.get()) in SCALARS:
             return Print(repr(value), [])
-        writer = _Writer(self._key_of, self.may_name)
+        writer = Writer(self._key_of, self.may_name)
         return Print(self._write(writer, place, value), [id(tensor) for tensor in writer.tensors])
 
     def prints(self) -> dict[str, Print]:
@@ -328,8 +189,8 @@ class MethodState:
             if key in loose and not torch.equal(tensor, first_tensors[key]):
                 loose[key].data = tensor.data
 
-    def _written(self, values: dict[str, Any]) -> tuple[bytes, _Writer]:
-        writer = _Writer(self._key_of, self.may_name)
+    def _written(self, values: dict[str, Any]) -> tuple[bytes, Writer]:
+        writer = Writer(self._key_of, self.may_name)
         try:
             return self._write(writer, "", values), writer
         except UsageError:
@@ -360,7 +221,9 @@ class MethodState:
 
     def load(self, saved: dict[str, Any]) -> None:
         try:
-            values = _Reader(saved["values"].numpy().tobytes(), saved["tensors"], self).load()
+            values = Reader(
+                saved["values"].numpy().tobytes(), saved["tensors"], self.fixtures, self.may_name, self.device
+            ).load()
         except (pickle.UnpicklingError, EOFError) as error:
             raise ValueError(str(error)) from None
         loose = self.loose_tensors()

@@ -53,7 +53,7 @@ class Report:
             counts = f"runs: {runs:,}; methods: {len(grid.methods)}; tasks: {len(grid.tasks)}"
             wins = [f"{c.winner} over {c.other if c.winner == c.method else c.method} on {c.task}" for c in decided]
             named = "; ".join(wins[:MOST_WINS_NAMED]) + ("; and more" if len(wins) > MOST_WINS_NAMED else "")
-            tests = f"Significant in {len(decided)} of {len(comparisons)} tests{': ' * bool(wins)}{named}"
+            tests = f"Significant in {len(decided)} of {len(comparisons)} tests" + (f": {named}" if wins else "")
             verdict = tests if comparisons else "Nothing is tested"
             lines.append(f"{grid.kind.measure}, {grid.kind.source} ({counts}). {verdict}.")
         return lines + ([f"Runs left out: {len(self.left_out):,}. The last tables say why."] if self.left_out else [])

@@ -84,7 +84,7 @@ class Robustness:
                     )
                     deviations = [each.std(ddof=1) if len(each) > 1 else 0 for each in scores]
                     colour, dashes = pens[method]
-                    means, form = [each.mean() for each in scores], "o" + dashes * (not is_named)
+                    means, form = [each.mean() for each in scores], "o" if is_named else "o" + dashes
                     axes.errorbar(shifted, means, deviations, fmt=form, color=colour, markersize=4, elinewidth=1)
                 if is_named:
                     axes.set_xticks(places, ["its own", *(level for level, _ in levels[1:])], parse_math=False)

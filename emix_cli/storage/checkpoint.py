@@ -66,7 +66,9 @@ class Checkpoint:
 
     @property
     def label(self) -> str:
-        return f"{self.run_name}, step {self.step:,}"
+        """For pictures, which get published, and so don't spell out a home folder."""
+        path = Path(self.run_name)
+        return f"{Path('…', *path.parts[-3:]) if path.is_absolute() else path}, step {self.step:,}"
 
     @property
     def method_title(self) -> str:

@@ -60,3 +60,8 @@ class NamesNoDevice(Vdn):
         self.largest = np.maximum(self.largest, batch.reward.numpy().max())
         luck = torch.bernoulli(batch.reward * 0 + 0.5, generator=self.stream)
         return self.td_loss(batch, batch.reward + bonus * luck / (1 + float(self.largest[0])))
+
+
+class Weighs(Vdn):
+    def pick_episodes(self, stored, random):
+        return super().pick_episodes(stored, random)[0], random.uniform(size=self.settings.batch_episodes)

@@ -8,7 +8,7 @@ from emix_cli.storage.checkpoint import load_checkpoint
 from tests.gpu import plugins
 from tests.methods.test_graphs import ReadsBack
 from tests.pretend_gpu import GpusWithGraphs
-from tests.support import TINY, spec_of, stop_halfway, without_kernels
+from tests.support import EXAMPLES, TINY, spec_of, stop_halfway, without_kernels
 
 SHORT = TINY | {"steps": 600, "updates_per_episode": 0.5, "hidden_size": 8, "optimiser": "rmsprop"}
 
@@ -21,9 +21,19 @@ def plain_layers():
 
 @pytest.mark.parametrize(
     ("method", "keeps_its_graph"),
-    [(plugins.Ucb, True), (plugins.RecordsValue, True), (plugins.PlainTensors, True), (plugins.NamesNoDevice, False)],
+    [
+        (plugins.Ucb, True),
+        (plugins.RecordsValue, True),
+        (plugins.PlainTensors, True),
+        (plugins.NamesNoDevice, False),
+        *((example, True) for example in ("messages:MessageQmix", "maven:Maven")),
+        (plugins.Weighs, True),
+    ],
 )
-def test_a_method_from_a_cpu_trains_and_resumes_on_the_second_gpu_to_the_same_weights(recwarn, method, keeps_its_graph):
+def test_a_method_from_a_cpu_trains_and_resumes_on_the_second_gpu_to_the_same_weights(
+    monkeypatch, recwarn, method, keeps_its_graph
+):
+    monkeypatch.syspath_prepend(EXAMPLES)
     with without_kernels():
         on_the_cpu = load_checkpoint(emix_cli.train(spec_of(algo=method, **SHORT), "cpu"))
         with (gpus := GpusWithGraphs()).installed():

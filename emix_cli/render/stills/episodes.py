@@ -34,8 +34,17 @@ def _window(casts: Casts) -> Window:
 
 
 def _legend(figure: Figure, handles: list[Line2D]) -> None:
+    # Above the small print, which lies outside the layout.
+    layout = figure.get_layout_engine().get()["rect"]  # type: ignore[union-attr]
     columns = max(int(figure.get_figwidth() / 1.3), 1)
-    figure.legend(handles=handles, loc="outside lower center", ncols=columns, handletextpad=0.3, columnspacing=1)
+    figure.legend(
+        handles=handles,
+        loc="outside lower center",
+        bbox_to_anchor=layout,
+        ncols=columns,
+        handletextpad=0.3,
+        columnspacing=1,
+    )
 
 
 def _draw_path(axes: Axes, path: Points, colour: object, spacing: float) -> None:
