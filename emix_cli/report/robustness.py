@@ -11,6 +11,7 @@ from emix_cli.report.comparisons import bold_cells, compare
 from emix_cli.report.disturbances import OTHER_BATTLE, Disturbance
 from emix_cli.report.figures import Plot, add_legend, pens_of
 from emix_cli.report.grids import ScoreGrid
+from emix_cli.report.remarks import Remarked
 from emix_cli.report.tables import MISSING, Bold, Table
 
 UNDISTURBED = "None"
@@ -28,7 +29,7 @@ class Robustness:
             for (title, twin), comparisons in zip(self.levels, self.comparisons, strict=True):
                 if task in twin.tasks:
                     bold = bold_cells(comparisons)
-                    texts = ((Bold if (task, m) in bold else str)(self._text(twin, task, m)) for m in grid.methods)
+                    texts = (self._text(twin, task, method, (task, method) in bold) for method in grid.methods)
                     rows.append([task, title, *texts])
         counts = sorted({r.score.episodes for _, twin in self.twins for c in twin.cells.values() for r in c.results})
         note = (
@@ -40,10 +41,11 @@ class Robustness:
         return Table(title, note, ["Task", "Disturbance", *grid.methods], rows, 2)
 
     @staticmethod
-    def _text(grid: ScoreGrid, task: str, method: str) -> str:
+    def _text(grid: ScoreGrid, task: str, method: str, bold: bool) -> str:
         if not (cell := grid.cells.get((task, method))):
             return MISSING
-        return f"{tables.spread((grid.kind.scale * cell.scores).tolist(), grid.form(task))} ({len(cell.results)})"
+        score = tables.spread((grid.kind.scale * cell.scores).tolist(), grid.form(task))
+        return (Bold if bold else Remarked)(score, str(len(cell.results)))
 
     def tests(self) -> Table:
         each = [(title, tables.tests(twin, c)) for (title, twin), c in zip(self.levels, self.comparisons, strict=True)]

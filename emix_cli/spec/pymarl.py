@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 
 from emix_cli.envs.starcraft.arguments import SmacArguments
-from emix_cli.errors import UsageError, nearest_name
+from emix_cli.errors import UsageError, nearest_name, printable
 from emix_cli.imports import is_registered_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
 from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
@@ -348,7 +348,7 @@ def translated(file: Layer, overrides: Sequence[Layer]) -> list[Layer]:
     for reading in theirs:
         reading.read()
     if faults := [fault for reading in theirs for fault in reading.faults]:
-        raise UsageError(f"emix can't honour these settings: {'; '.join(dict.fromkeys(faults))}")
+        raise UsageError(printable(f"emix can't honour these settings: {'; '.join(dict.fromkeys(faults))}"))
     for reading in theirs:
         met = f". emix already works as these ask: {', '.join(reading.met)}" if reading.met else ""
         idle = f". These change nothing here: {', '.join(reading.idle)}" if reading.idle else ""

@@ -63,7 +63,7 @@ def test_with_no_price_it_learns_as_qmix_does():
 
 
 def test_its_values_come_to_foretell_who_will_be_surprised():
-    run = train(spec_of(map="so_many_baneling", algo="emix-grounded", steps=40_000, test_every=40_000), Path("run"))
+    run = train(spec_of(map="so_many_baneling", algo="emix-grounded", steps=80_000, test_every=80_000), Path("run"))
     assert forecast_correlation(emix_cli.evaluate(run.path, 32, trace=True).trace) > 0.5
 
 

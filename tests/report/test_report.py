@@ -15,6 +15,7 @@ from emix_cli.report.comparisons import bold_cells, compare, interquartile_means
 from emix_cli.report.documents import as_html, as_latex, as_markdown
 from emix_cli.report.exports import as_csv, as_marl_eval
 from emix_cli.report.grids import make_grids
+from emix_cli.report.remarks import Remarked
 from emix_cli.report.tables import Bold, Table
 from emix_cli.study.reading import read_results
 from tests.report.made_up import HIGH, LOW, grids, store
@@ -159,13 +160,13 @@ def test_names_stay_text(emix):
 
 
 def test_a_remark_goes_under_its_number_and_stays_text():
-    table = [Table("", "", ["Task", "EMIX"], [["3m (short)", Bold("9.0 (<5> & 6)")]])]
+    table = [Table("", "", ["Task", "EMIX"], [["3m (short)", Bold("9.0", "<5> & 6")]])]
     assert '<td>3m (short)</td><td class="number"><strong>9.0<br><small>(&lt;5&gt; &amp; 6)</small>' in as_html(table)
     assert r"9.0\\\footnotesize(\textless{}5\textgreater{} \& 6)\end{tabular}}" in as_latex(table)
     assert "| 3m (short) | **9.0 (&lt;5&gt; &amp; 6)** |" in as_markdown(table)
 
 
-@pytest.mark.parametrize(("cell", "rows_a_float"), [("1.0", [36, 4]), ("1.0 (5 seeds)", [18, 18, 4])])
+@pytest.mark.parametrize(("cell", "rows_a_float"), [("1.0", [36, 4]), (Remarked("1.0", "5 seeds"), [18, 18, 4])])
 def test_a_long_latex_table_goes_on_over_pages(cell, rows_a_float):
     text = as_latex([Table("Wins", "", ["Task", "EMIX"], [[f"map{n}", cell] for n in range(40)])])
     floats = text.split(r"\begin{table}")[1:]

@@ -117,9 +117,10 @@ def test_a_format_2_run_plays_and_resumes_as_that_release_did(emix, monkeypatch,
     ours, theirs = load_checkpoint(emix_cli.resume("run", trust=True)), load_checkpoint(finished)
     assert ours.step == theirs.step and ours.spec.flat().items() >= theirs.spec.flat().items()
     torch.testing.assert_close(ours.networks, theirs.networks, atol=1e-4, rtol=0)
-    assert (
-        emix_cli.make_spec(finished / "spec.yaml", trust=True).learner == ours.trusting([ours.spec.algo]).spec.learner
-    )
+    again = emix_cli.make_spec(finished / "spec.yaml", trust=True).learner.model_dump()
+    # A new run of a method that builds its own agent says so, which format 2 had no word for.
+    renamed = {"agent": "own"} if name == "own_agent" else {}
+    assert again == ours.trusting([ours.spec.algo]).spec.learner.model_dump() | renamed
 
 
 def test_a_format_2_run_in_an_outside_environment_goes_on(emix):
