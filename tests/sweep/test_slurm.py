@@ -29,6 +29,9 @@ class Gated(Toy):
 
     def reset(self, seed=None, options=None):
         self.episodes += 1
+        if self.episodes == 4 and not os.environ.get("SLURM_RESTART_COUNT"):
+            # A stop while a user's method acts saves the latest mark, and marks are a moment apart.
+            time.sleep(1.5)
         if self.episodes == 6 and not os.environ.get("SLURM_RESTART_COUNT"):
             pathlib.Path(os.environ["SLURM_ARRAY_TASK_ID"] + ".held").touch()
             time.sleep(600)
