@@ -23,6 +23,7 @@ from emix_cli import (
     lambda_returns,
 )
 from emix_cli.networks.critics import CounterfactualCritic
+from emix_cli.networks.fused.choice import Way
 
 LEAST_PROBABILITY = 1e-20
 
@@ -94,6 +95,10 @@ class Coma(Method):
     def explore(self, turn: Turn) -> Tensor:
         share = self.uniform_share(turn.outputs, turn.avail)
         return turn.sample(share.squeeze(1) if isinstance(share, Tensor) else share)
+
+    def compiled_way(self) -> Way | None:
+        way = Way(self.settings.epsilon(self.step), samples=True, masks_last=not self.settings.mask_before_softmax)
+        return way if self.acts_as(Coma, "uniform_share") else None
 
     def one_hot(self, actions: Tensor) -> Tensor:
         return functional.one_hot(actions, self.shapes.n_actions).float()

@@ -10,8 +10,9 @@ from torch import Tensor
 from emix_cli.errors import UsageError
 from emix_cli.methods.method import Method
 from emix_cli.methods.turn import Turn
+from emix_cli.networks.fused.choice import Way
 from emix_cli.play.living import Living, are_available
-from emix_cli.play.policy import EpsilonGreedy, Policy
+from emix_cli.play.policy import Policy
 
 
 class Explorer(Policy):
@@ -25,11 +26,9 @@ class Explorer(Policy):
         super().begin(n_envs, seeds)
         self._n_envs, self._is_first_turn = n_envs, True
 
-    def for_compiled_code(self) -> EpsilonGreedy | str:
-        epsilon = self.method.plain_epsilon()
-        return (
-            "the method explores or records in its own way" if epsilon is None else EpsilonGreedy(epsilon, self.random)
-        )
+    def for_compiled_code(self) -> tuple[Way, np.random.Generator | None] | str:
+        way = self.method.compiled_way()
+        return "the method explores or records in its own way" if way is None else (way, self.random)
 
     def choose(self, outputs: Tensor, living: Living) -> NDArray[np.intp]:
         fields = map(torch.from_numpy, (living.avail, living.obs, living.agent, living.env))

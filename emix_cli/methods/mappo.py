@@ -26,6 +26,7 @@ from emix_cli import (
     n_step_returns,
 )
 from emix_cli.networks.critics import SeparateCritics, ValueCritic
+from emix_cli.networks.fused.choice import Way
 
 # Its exponential is zero, yet its product with zero is not NaN.
 UNAVAILABLE = -1e10
@@ -104,6 +105,9 @@ class Mappo(Method):
 
     def record(self, turn: Turn, actions: Tensor) -> dict[str, Tensor]:
         return {"log_probability": of_actions(log_policy(turn.outputs, turn.avail), actions)}
+
+    def compiled_way(self) -> Way | None:
+        return Way(samples=True, keeps_log_probability=True) if self.acts_as(Mappo) else None
 
     def counted(self, alive: Tensor) -> Tensor:
         return alive if self.settings.death_masks else torch.ones_like(alive)

@@ -20,6 +20,7 @@ from emix_cli.methods.state import MethodState
 from emix_cli.methods.turn import Turn
 from emix_cli.networks.agent import Agent, make_team
 from emix_cli.networks.agent_names import make_named_agent
+from emix_cli.networks.fused.choice import Way
 from emix_cli.networks.moments import RunningMoments
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -161,9 +162,14 @@ class Method(nn.Module):
         norm = self.optimiser.minimise(loss, self.step) if rate is None else self.optimiser.gradient_step(loss, rate)
         self.log(loss=loss, grad_norm=norm)
 
-    def plain_epsilon(self) -> float | None:
-        """Its epsilon now, if it explores epsilon-greedily and records nothing. Compiled code can then act for it."""
-        return None
+    def compiled_way(self) -> Way | None:
+        """How it explores now, if compiled code can do the same."""
+        return Way(samples=True) if self.acts_as(Method) else None
+
+    def acts_as(self, parent: type["Method"], *helpers: str) -> bool:
+        """Whether its `explore`, its `record` and these `helpers` of theirs are still the parent's."""
+        names = "explore", "record", *helpers
+        return all(getattr(getattr(self, name), "__func__", None) is getattr(parent, name) for name in names)
 
     def reset_targets(self) -> None:
         """Make every target equal to its twin."""

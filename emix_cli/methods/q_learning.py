@@ -14,6 +14,7 @@ from emix_cli.methods.settings import Count, EpsilonSettings, ReplaySettings
 from emix_cli.methods.targets import lambda_returns
 from emix_cli.methods.turn import Turn
 from emix_cli.networks.choices import Choices
+from emix_cli.networks.fused.choice import Way
 from emix_cli.networks.operations import best_available
 
 
@@ -38,10 +39,8 @@ class QLearning(Method):
     def explore(self, turn: Turn) -> Tensor:
         return turn.epsilon_greedy(self.settings.epsilon(self.step))
 
-    def plain_epsilon(self) -> float | None:
-        """The compiled twin of `explore` stands in only for this class's own."""
-        own = getattr(self.explore, "__func__", None), getattr(self.record, "__func__", None)
-        return self.settings.epsilon(self.step) if own == _PLAIN_ACTING else None
+    def compiled_way(self) -> Way | None:
+        return Way(self.settings.epsilon(self.step)) if self.acts_as(QLearning) else None
 
     def schedules(self) -> dict[str, float]:
         return {"epsilon": self.settings.epsilon(self.step)}
@@ -91,9 +90,6 @@ class QLearning(Method):
         self.target_clock += 1
         if self.target_clock % self.settings.target_every == 0:
             self.refresh_targets()
-
-
-_PLAIN_ACTING = QLearning.explore, QLearning.record
 
 
 def _per_step(values: Tensor, steps: int, what: str) -> Tensor:

@@ -9,7 +9,7 @@ from emix_cli.imports import import_named, is_import_name
 AGENTS = {
     "gru": "emix_cli.networks.fused_agent:FusedGruAgent",
     "mlp": "emix_cli.networks.plain_agents:MlpAgent",
-    "set": "emix_cli.networks.set_agent:SetAgent",
+    "set": "emix_cli.networks.fused_agent:FusedSetAgent",
 }
 # What the setting says of a method whose `make_agent` brings its own.
 OWN_AGENT = "own"

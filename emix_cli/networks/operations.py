@@ -58,14 +58,6 @@ def recurrent_weights(first: nn.Module, rnn: nn.Module, last: nn.Module) -> list
     return _weights_of(first, rnn, last) if len(widths) == 1 and not rnn.batch_first else None
 
 
-def takes_whole(weights: Sequence[Tensor], inputs: Tensor, hidden: Tensor | None = None) -> bool:
-    """Whether the kernels can run `recurrent_weights` on these inputs, from zero states or from `hidden`."""
-    if hidden is not None and not (kernels_take(hidden) and hidden.shape == (len(inputs), len(weights[0]))):
-        return False
-    is_plain = kernels_take(inputs) and kernels_take(weights[0]) and not inputs.requires_grad
-    return is_plain and inputs.shape[1:] == weights[0].shape[1:]
-
-
 def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
     """`rnn` over packed sequences, from zero states: [row, feature] to [row, hidden]."""
     if kernels_take(x) and (weights := _weights_of(rnn)):

@@ -1,31 +1,36 @@
-"""The fast path of `Rounds`: whole episodes in compiled code, for the GRU agent on a built-in task."""
+"""The fast path of `Rounds`: whole episodes in compiled code, for the GRU or the set agent on a built-in task."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from emix_cli.compiled import address_of
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.stepping import CompiledEnv
 from emix_cli.experience.episode import Episode
 from emix_cli.networks import operations
 from emix_cli.networks.agent import Agent, starts_episodes
-from emix_cli.networks.fused.episodes import TALLY, Log, play_episodes
+from emix_cli.networks.fused.choice import Way
+from emix_cli.networks.fused.episodes import TALLY, Actor, Log, play_episodes
 from emix_cli.networks.fused.layers import BLOCK, Layers
-from emix_cli.networks.fused_agent import FusedGruAgent
+from emix_cli.networks.fused_agent import FusedAgent
 from emix_cli.play.outcomes import Outcome, Played
 from emix_cli.status import count
 from emix_cli.threads import Work, even_share, spans
+
+# It has the type of every matrix inside a kernel, whose rows may lie apart.
+_ANY_MATRIX = np.empty((2, 3), np.float32)[:, :2]
 
 
 def why_not_compiled(env: BatchedEnv, agent: Agent) -> str | None:
     if not isinstance(env, CompiledEnv):
         return "only a single built-in task is compiled"
-    if not isinstance(agent, FusedGruAgent):
-        return "only the shared gru agent is compiled"
+    if not isinstance(agent, FusedAgent):
+        return "only the shared gru and set agents are compiled"
     weights = agent.kernel_weights() if agent.sees_id and not starts_episodes(agent) else None
     if not (weights and operations.kernels_take(weights[-1].new_empty(0, device="cpu"))):
-        return "the gru agent is compiled only as it comes, with agent_id and a hidden_size that is a multiple of 16"
+        return "an agent is compiled only as it comes, with agent_id and a hidden_size that is a multiple of 16"
     return None if agent.shapes.has_the_team_of(env.shapes) else "the agent is for another team"
 
 
@@ -41,36 +46,38 @@ class CompiledPlayer:
         self._log = Log(
             obs=np.empty((size, shapes.n_agents * room, shapes.obs_size), np.float32),
             avail=np.empty((size, shapes.n_agents * room, shapes.n_actions), np.bool_),
+            log_probability=np.empty((size, shapes.n_agents * room), np.float32),
             lifetimes=np.zeros((size, shapes.n_agents), np.int64),
             state=np.empty((size, room, shapes.state_size), np.float32),
             actions=np.empty((size, room, shapes.n_agents), np.int16),
             reward=np.empty((size, room), np.float32),
         )
-        self._tallies = np.zeros(0, TALLY)
+        self._tallies, self._way = np.zeros(0, TALLY), Way()
         self._work: Work[tuple[int, int]] | None = None
 
-    def _arguments(self, agent: Agent, epsilon: float) -> tuple[Any, ...]:
-        assert isinstance(agent, FusedGruAgent)
+    def _arguments(self, agent: Agent, rules: int) -> tuple[Any, ...]:
+        assert isinstance(agent, FusedAgent)
         columns = agent.shapes.columns
-        first_action = columns.last_action.start if agent.sees_previous_action else -1
-        layers = Layers([weight.cpu() for weight in agent.kernel_weights() or ()]).laid_out
-        task = self.env.world, self.env.timestep, self._actions
-        return *task, layers, first_action, columns.id.start, float(epsilon), self._tallies, self._log
+        last_action = columns.last_action.start if agent.sees_previous_action else -1
+        act, network = agent.compiled_actor(Layers([weight.cpu() for weight in agent.kernel_weights() or ()]))
+        address = address_of(act, network, _ANY_MATRIX, _ANY_MATRIX, _ANY_MATRIX)
+        actor = Actor(address, network, columns.size, agent.memory_size, last_action, columns.id.start)
+        return (rules, self.env.world, self.env.timestep, self._actions), actor, self._way, self._tallies, self._log
 
     def compile(self, agent: Agent) -> None:
         """Without the task's rules."""
-        play_episodes(0, 0, 0, *self._arguments(agent, 0))
+        play_episodes(0, 0, *self._arguments(agent, 0))
 
-    def start(self, agent: Agent, seeds: Sequence[int], epsilon: float, random: np.random.Generator | None) -> None:
+    def start(self, agent: Agent, seeds: Sequence[int], way: Way, random: np.random.Generator | None) -> None:
         """One episode per seed. Each explores by a stream of its own, drawn from `random`."""
         if self._work:
             self._work.abandon()
         env, size = self.env, len(seeds)
         env.reset(seeds)
-        self._tallies = np.zeros(size, TALLY)
+        self._tallies, self._way = np.zeros(size, TALLY), way._replace(epsilon=float(way.epsilon))
         if random:
             self._tallies["random_state"] = random.integers(2**64, size=size, dtype=np.uint64)
-        arguments: tuple[Any, ...] = env.address, *self._arguments(agent, epsilon)
+        arguments = self._arguments(agent, env.address)
         # Compiled here, since a helper that compiled it would hold up the caller.
         play_episodes(0, 0, *arguments)
         together = min(-(-BLOCK // env.shapes.n_agents), even_share(size))
@@ -100,4 +107,7 @@ class CompiledPlayer:
             actions=log.actions[env, :moments].copy(),
             reward=log.reward[env, 1:moments].copy(),
             terminal=terminal,
+            records={"log_probability": log.log_probability[env, :lived].copy()}
+            if self._way.keeps_log_probability
+            else {},
         )

@@ -1,7 +1,6 @@
 """Acting with an agent network. It needs no learner, mixer or state."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,18 +13,12 @@ from emix_cli.experience.episode import Records
 from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.resident import to_device
 from emix_cli.networks.agent import Agent, TeamAgent, starts_episodes
+from emix_cli.networks.fused.choice import Way
 from emix_cli.networks.operations import best_available
 from emix_cli.play.living import Living, gather_living
 
 # Disturbances take streams 1 and 2 of an episode's seed.
 SAMPLING_STREAM, STARTING_STREAM = 3, 4
-
-
-class EpsilonGreedy(NamedTuple):
-    """A way of choosing that compiled code can follow."""
-
-    epsilon: float
-    random: np.random.Generator | None = None
 
 
 class Policy:
@@ -52,9 +45,9 @@ class Policy:
     def _draws_by_seed(self) -> bool:
         return self.sampled or starts_episodes(self.agent)
 
-    def for_compiled_code(self) -> EpsilonGreedy | str:
-        """How it chooses, or else why compiled code can't choose for it."""
-        return EpsilonGreedy(0) if type(self) is Policy and not self.sampled else "the policy is sampled or watched"
+    def for_compiled_code(self) -> tuple[Way, np.random.Generator | None] | str:
+        """How it chooses and what it draws from, or else why compiled code can't choose for it."""
+        return (Way(), None) if type(self) is Policy and not self.sampled else "the policy is sampled or watched"
 
     def choose(self, outputs: Tensor, living: Living) -> NDArray[np.intp]:
         if self.sampled:

@@ -1,6 +1,8 @@
 """Choosing the device and the number of threads."""
 
+import ctypes
 import os
+import platform
 
 import numba
 import psutil
@@ -14,6 +16,8 @@ from emix_cli.training.gpus import why_no_mps, why_unusable
 
 # The networks are small, so more threads than this only wait for each other.
 MOST_DEFAULT_THREADS = 8
+# Two of glibc's options, with the sizes up to which it should reuse blocks and keep what is free.
+M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, LARGEST_REUSED_BLOCK, MOST_BYTES_KEPT = -3, -1, 2**25, 2**28
 
 
 def pick_device(name: str) -> torch.device:
@@ -41,6 +45,13 @@ def _best_device() -> torch.device:
 def usable_cores() -> int:
     """Physical ones, within what this process is allowed."""
     return int(min(psutil.cpu_count(logical=False) or 1, numba.config.NUMBA_NUM_THREADS))
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc hands an update's arrays back to the system, which has to clear them again for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_BLOCK)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, MOST_BYTES_KEPT)
 
 
 def use_threads(count: int | None) -> int:

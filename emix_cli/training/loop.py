@@ -22,7 +22,7 @@ from emix_cli.storage.other_armies import refuse_misfit
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
 from emix_cli.training.first_run import compile_on_two_cores
-from emix_cli.training.hardware import pick_device, use_threads
+from emix_cli.training.hardware import keep_freed_memory, pick_device, use_threads
 from emix_cli.training.memory import refuse_what_cannot_fit
 from emix_cli.training.progress import Observer, Progress
 from emix_cli.training.recorder import RunRecorder
@@ -108,6 +108,7 @@ def _finish(recorder: RunRecorder) -> None:
 def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None) -> None:
     started = time.monotonic()
     device, threads = pick_device(spec.device), use_threads(spec.threads)
+    keep_freed_memory()
     stored = sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
     task = spec.training_task.as_trained(stored.shapes) if stored else spec.training_task
     with closing(task.open(spec.envs, processes=threads)) as env:

@@ -26,6 +26,7 @@ from emix_cli.methods.devices import MixedDevices, on_the_cpu
 from emix_cli.methods.explorer import Explorer
 from emix_cli.methods.graphs import Graphs
 from emix_cli.methods.method import Metrics
+from emix_cli.networks.fused.calling import flushing_denormals
 from emix_cli.play.outcomes import Outcome
 from emix_cli.play.policy import Policy
 from emix_cli.play.rounds import Round, Rounds
@@ -151,7 +152,7 @@ class Trainer:
         """
         figures = [self.learner.take_metrics()]
         self.learner.set_learning(True)
-        with self._randomness(1) as random, self._on_the_device(), doing("Learning"):
+        with self._randomness(1) as random, self._on_the_device(), flushing_denormals(), doing("Learning"):
             figures += self._make_owed_updates(random)
             played = [(each.episode, each.outcome) for each in playing() if each and each.episode]
             self._watch.note_round(len(played))

@@ -1,12 +1,19 @@
 """Compiled episodes against those that are played through Python."""
 
+import numba
 import numpy as np
 import pytest
+import torch
 
-from emix_cli import Vdn, threads
+from emix_cli import Coma, Vdn, threads
 from emix_cli.evaluation.scores import evaluate_policy
+from emix_cli.experience.batch import Batch
+from emix_cli.methods.coma import action_probabilities, epsilon_after_masking
+from emix_cli.methods.mappo import log_policy, of_actions
+from emix_cli.networks.fused.choice import Way, choose
+from emix_cli.networks.fused.episodes import TALLY
 from emix_cli.play.compiled import why_not_compiled
-from emix_cli.play.policy import EpsilonGreedy, Policy
+from emix_cli.play.policy import Policy
 from emix_cli.play.rounds import Rounds
 from emix_cli.training.trainer import Trainer
 from tests.support import CPU, EXAMPLES, collect, learner_of, play_round, spec_of, unsettle
@@ -37,7 +44,7 @@ def setting(task, **settings):
 
 def compiled_round(env, agent, epsilon, limit_is_terminal=False):
     policy = Policy(agent)
-    policy.for_compiled_code = lambda: EpsilonGreedy(epsilon, np.random.default_rng(0))
+    policy.for_compiled_code = lambda: (Way(epsilon), np.random.default_rng(0))
     rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=limit_is_terminal)
     assert rounds.why_in_python(policy) is None
     return [(played.episode, played.outcome) for played in rounds.play(policy, SEEDS)]
@@ -52,7 +59,13 @@ def assert_same_rounds(ours, theirs):
 
 
 @pytest.mark.parametrize(
-    ("task", "settings"), [("2s3z", {}), ("MMM", {"previous_action": False}), ("predator_prey", {"hidden_size": 32})]
+    ("task", "settings"),
+    [
+        ("2s3z", {}),
+        ("MMM", {"previous_action": False}),
+        ("predator_prey", {"hidden_size": 32}),
+        ("terran_5_vs_5", {"agent": "set"}),
+    ],
 )
 def test_greedy_episodes_and_their_surprise_are_the_collectors(task, settings):
     env, agent = setting(task, **settings)
@@ -87,6 +100,33 @@ def test_exploration_is_epsilon_greedy_over_the_available_actions():
     assert np.bincount(first_actions, minlength=6)[1:6].min() > len(first_actions) / 10
 
 
+@numba.njit
+def count_choices(way, streams, logits, avail, counts):
+    for _ in range(20_000):
+        counts[choose(way, streams[0], logits.copy(), 0, avail)[0]] += 1
+
+
+@pytest.mark.parametrize(("epsilon", "masks_last"), [(0.0, False), (0.3, False), (0.3, True)])
+def test_sampled_actions_follow_the_policy_that_is_learnt(epsilon, masks_last):
+    logits, avail = torch.tensor([[3.0, 1.0, -1.0, 2.5, 0.0, 0.5]]), torch.tensor([[0, 1, 1, 0, 1, 1]]).bool()
+    counts, way = np.zeros(6), Way(epsilon, samples=True, masks_last=masks_last)
+    count_choices(way, np.zeros(1, TALLY), logits.numpy(), avail[0].numpy(), counts)
+    share = epsilon_after_masking(logits, avail, epsilon) if masks_last else epsilon
+    np.testing.assert_allclose(counts / counts.sum(), action_probabilities(logits, avail, share)[0], atol=0.01)
+    assert not counts[[0, 3]].any()
+
+
+@pytest.mark.parametrize("agent", ["gru", "set"])
+def test_ppo_is_given_the_log_probabilities_of_the_actions_that_were_played(agent):
+    spec = spec_of(algo="mappo", map="2s3z", agent=agent, envs=4, batch_episodes=4)
+    trainer = Trainer(spec, spec.task.open(4), CPU)
+    learner = unsettle(trainer.learner)
+    batch = Batch([played.episode for played in trainer.play()()], True, CPU)
+    expected = of_actions(log_policy(learner.agent.unroll(batch).now, batch.avail), batch.actions)
+    assert trainer.why_in_python is None and expected.min() < -1
+    torch.testing.assert_close(batch.recorded["log_probability"], expected)
+
+
 def test_helpers_change_nothing():
     env, agent = setting("3m")
     alone = compiled_round(env, agent, 0.3)
@@ -99,6 +139,11 @@ class OwnExploration(Vdn):
         return turn.epsilon_greedy(1)
 
 
+class OwnShare(Coma):
+    def uniform_share(self, logits, avail):
+        return 1
+
+
 class OwnRecords(Vdn):
     def record(self, turn, actions):
         return {"action": actions}
@@ -107,8 +152,8 @@ class OwnRecords(Vdn):
 @pytest.mark.parametrize(
     ("algo", "is_compiled"),
     [
-        *((algo, True) for algo in ("emix", "attention_mixer:AttentionQmix")),
-        *((algo, False) for algo in (OwnExploration, OwnRecords, "mappo", "lstm_agent:LstmQmix")),
+        *((algo, True) for algo in ("emix", "mappo", "coma", "attention_mixer:AttentionQmix")),
+        *((algo, False) for algo in (OwnExploration, OwnRecords, OwnShare, "lstm_agent:LstmQmix")),
     ],
 )
 def test_a_methods_own_acting_is_never_passed_over(algo, is_compiled, monkeypatch):

@@ -14,12 +14,12 @@ from emix_cli.errors import UsageError
 from emix_cli.networks import fused_agent as agents
 from emix_cli.networks import operations
 from emix_cli.networks.fused.lanes import LANES, load, store, tanh
-from emix_cli.networks.fused_agent import FusedGruAgent
+from emix_cli.networks.fused_agent import FusedGruAgent, FusedSetAgent
 from emix_cli.networks.memory import EpisodeMemory
 from emix_cli.networks.mixers import MonotonicMixer
 from emix_cli.networks.surprise import SurpriseMixer
 from emix_cli.training.hardware import use_threads
-from tests.support import SHAPES, without_kernels
+from tests.support import SHAPES, spec_of, without_kernels
 
 
 @pytest.fixture(autouse=True, params=[1, 2])
@@ -80,6 +80,22 @@ def test_agent(size, sequences, actions, scale):
     agent, rows_at_time = FusedGruAgent(shapes, size), packed.batch_sizes.numpy()
     assert_both_paths_agree("fused_recurrence", agent, packed.data, EpisodeMemory(rows_at_time, {}))
     assert_both_paths_agree("fused_recurrence", Unrolled(agent), packed.data, rows_at_time, module=agents)
+
+
+@pytest.mark.parametrize(
+    ("task", "sees_id"), [("2s_vs_1sc", True), ("corridor", True), ("MMM2", True), ("terran_5_vs_5", False)]
+)
+def test_set_agent(task, sees_id):
+    shapes, lengths = spec_of(map=task).task.open(1).shapes, range(27, 0, -1)
+    packed = pack_sequence([half_zeros(length, shapes.input_size) for length in lengths])
+    inputs, agent = packed.data, FusedSetAgent(shapes, 32)
+    inputs[:, shapes.columns.id] = torch.eye(shapes.n_agents)[torch.randint(shapes.n_agents, (len(inputs),))]
+    agent.sees_id, hidden = sees_id, torch.randn(len(inputs), 32)
+    assert_both_paths_agree("fused_sets", Unrolled(agent), inputs, packed.batch_sizes.numpy(), module=agents)
+    with torch.no_grad():
+        ours = agent.step(inputs, hidden)
+        with without_kernels():
+            torch.testing.assert_close(ours, agent.step(inputs, hidden))
 
 
 @pytest.mark.parametrize("inputs", [1, 37])

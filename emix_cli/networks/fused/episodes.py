@@ -1,4 +1,4 @@
-"""Whole episodes of a compiled task, played by the stock agent with no Python between their steps."""
+"""Whole episodes of a compiled task, played by a built-in agent with no Python between their steps."""
 
 from typing import Any, NamedTuple
 
@@ -7,10 +7,7 @@ from numpy.typing import NDArray
 
 from emix_cli.compiled import call_at, clear, copy_to, entry_point, kernel
 from emix_cli.envs.base import Timestep
-from emix_cli.envs.chance import below, uniform
-from emix_cli.networks.fused.choice import best_of
-from emix_cli.networks.fused.gru import GATES, advance
-from emix_cli.networks.fused.layers import Arrays
+from emix_cli.networks.fused.choice import Way, choose
 from emix_cli.networks.fused.matrices import Floats, rows, zeros
 
 Actions = NDArray[np.int64]  # [env, agent]
@@ -34,22 +31,24 @@ class Log(NamedTuple):
 
     obs: Floats  # [env, agent * moment, feature]
     avail: NDArray[np.bool_]  # [env, agent * moment, action]
+    log_probability: Floats  # [env, agent * moment]: of a sampled action, under the softmax
     lifetimes: NDArray[np.int64]  # [env, agent]
     state: Floats  # [env, moment, feature]
     actions: NDArray[np.int16]  # [env, moment, agent]
     reward: Floats  # [env, moment]: of the step that led to it
 
 
-@kernel
-def _any_available(tally: Any, avail: NDArray[np.bool_]) -> int:
-    count = 0
-    for action in range(len(avail)):
-        count += avail[action]
-    action, left = -1, below(tally, count)
-    while left >= 0:
-        action += 1
-        left -= avail[action]
-    return action
+# The address of the task's `play`, and the last three arguments that it takes.
+Task = tuple[int, tuple[Any, ...], Timestep, Actions]
+
+
+class Actor(NamedTuple):
+    address: int  # of the agent's entry point for one moment
+    network: Any
+    input_size: int
+    memory_size: int
+    last_action: int  # its first column in an input, or -1 if the agent sees none
+    id: int
 
 
 @kernel
@@ -87,34 +86,20 @@ def _note(env: int, tally: Any, now: Timestep, actions: Actions, log: Log) -> No
             for source in range(agent * room, agent * room + log.lifetimes[env, agent]):
                 copy_to(log.obs[env, row], log.obs[env, source])
                 copy_to(log.avail[env, row], log.avail[env, source])
+                log.log_probability[env, row] = log.log_probability[env, source]
                 row += 1
 
 
 @entry_point(allocates=True)
-def play_episodes(
-    first: int,
-    end: int,
-    rules: int,
-    world: tuple[Any, ...],
-    now: Timestep,
-    actions: Actions,
-    layers: Arrays,
-    first_action: int,
-    first_id: int,
-    epsilon: float,
-    tallies: NDArray[Any],
-    log: Log,
-) -> None:
+def play_episodes(first: int, end: int, task: Task, actor: Actor, way: Way, tallies: NDArray[Any], log: Log) -> None:
     """Play the environments from `first` to `end`, which have been reset, each to its end.
 
-    `rules` is the address of the task's `play`. A seat is one agent in one of these environments.
-    `first_action` and `first_id` are columns of the agent's input, and the former is -1 if it sees no last action.
+    A seat is one agent in one of these environments.
     """
-    (_, n_agents, n_actions), size = now.avail.shape, len(layers[2]) - 1
-    seats = (end - first) * n_agents
-    inputs, outputs = zeros(seats, len(layers[0]) - 1), zeros(seats, n_actions)
-    memories, states, encoded = zeros(seats, size), zeros(seats, size), zeros(seats, size)
-    gates, recurrent, running = zeros(seats, GATES * size), zeros(seats, 3 * size), end - first
+    (rules, world, now, actions), (_, n_agents, n_actions) = task, task[2].avail.shape
+    seats, room, running = (end - first) * n_agents, log.state.shape[1], end - first
+    inputs, outputs = zeros(seats, actor.input_size), zeros(seats, n_actions)
+    memories, states = zeros(seats, actor.memory_size), zeros(seats, actor.memory_size)
     while running:
         count = 0
         for env in range(first, end):
@@ -122,14 +107,12 @@ def play_episodes(
                 if now.alive[env, agent] and not tallies[env].has_ended:
                     clear(inputs[count])
                     copy_to(inputs[count], now.obs[env, agent])
-                    if first_action >= 0 and tallies[env].moments > 0:
-                        inputs[count, first_action + actions[env, agent]] = 1
-                    inputs[count, first_id + agent] = 1
+                    if actor.last_action >= 0 and tallies[env].moments > 0:
+                        inputs[count, actor.last_action + actions[env, agent]] = 1
+                    inputs[count, actor.id + agent] = 1
                     copy_to(states[count], memories[(env - first) * n_agents + agent])
                     count += 1
-        given, coded, state = rows(inputs, 0, count), rows(encoded, 0, count), rows(states, 0, count)
-        kept, values = rows(gates, 0, count), rows(outputs, 0, count)
-        advance(layers, given, coded, state, kept, rows(recurrent, 0, count), state, values)
+        call_at(actor.address, (actor.network, rows(inputs, 0, count), rows(states, 0, count), rows(outputs, 0, count)))
         row = 0
         for env in range(first, end):
             tally = tallies[env]
@@ -137,8 +120,8 @@ def play_episodes(
                 clear(actions[env])
                 for agent in range(n_agents):
                     if now.alive[env, agent]:
-                        avail, explores = now.avail[env, agent], uniform(tally) < epsilon
-                        actions[env, agent] = _any_available(tally, avail) if explores else best_of(values, row, avail)
+                        actions[env, agent], chance = choose(way, tally, outputs, row, now.avail[env, agent])
+                        log.log_probability[env, agent * room + (tally.moments if room > 1 else 0)] = chance
                         copy_to(memories[(env - first) * n_agents + agent], states[row])
                         row += 1
                 _note(env, tally, now, actions, log)

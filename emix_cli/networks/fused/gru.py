@@ -3,11 +3,13 @@
 A network has four layers, the GRU's two in the middle. A bare GRU has empty ones at both ends.
 """
 
-from emix_cli.compiled import kernel
+import numpy as np
+
+from emix_cli.compiled import clear, kernel
 from emix_cli.networks.fused.lanes import LANES, load, sigmoid, store, tanh
-from emix_cli.networks.fused.layers import Arrays
-from emix_cli.networks.fused.matrices import Floats, columns
-from emix_cli.networks.fused.products import linear, linear_relu
+from emix_cli.networks.fused.layers import Arrays, add_layer_gradient, relu_backward
+from emix_cli.networks.fused.matrices import Floats, columns, rows
+from emix_cli.networks.fused.products import add_product, linear, linear_relu
 
 # A row of `gates` holds the reset, update and new gates, and then the state's share of the new gate.
 GATES = 4
@@ -45,7 +47,7 @@ def advance(
 
 
 @kernel
-def gates_backward(gates: Floats, before: Floats, d_state: Floats, d_gates: Floats, d_recurrent: Floats) -> None:
+def _gates_backward(gates: Floats, before: Floats, d_state: Floats, d_gates: Floats, d_recurrent: Floats) -> None:
     """Fill the gradients of the GRU's two layers' outputs. `d_state` keeps what passes the update gate."""
     size = before.shape[1]
     for i in range(len(gates)):
@@ -62,3 +64,43 @@ def gates_backward(gates: Floats, before: Floats, d_state: Floats, d_gates: Floa
             store(d_recurrent, i, j, d_reset)
             store(d_recurrent, i, size + j, d_update)
             store(d_recurrent, i, 2 * size + j, d_new * reset)
+
+
+@kernel
+def retreat(
+    weights: Arrays,
+    moment: Arrays,
+    d_outputs: Floats,
+    d_state: Floats,
+    d_coded: Floats,
+    spare: Floats,
+    gradient: Floats,
+) -> np.int64:
+    """Take `d_state` back by one moment, fill `d_coded` and add to `gradient`. Returns where these layers end in it.
+
+    `weights` are the last three layers'. `moment` has the inputs, the GRU's inputs, the state before, the gates and
+    the state after. `spare` is room for six states in each row.
+    """
+    (from_input, from_state, last), (inputs, coded, before, gates, after) = weights, moment
+    count, size = d_state.shape
+    d_gates, d_recurrent = (
+        columns(rows(spare, 0, count), 0, 3 * size),
+        columns(rows(spare, 0, count), 3 * size, 3 * size),
+    )
+    if len(last):
+        add_product(d_state, d_outputs, last)
+    else:
+        for i in range(count):
+            for j in range(0, size, LANES):
+                store(d_state, i, j, load(d_state, i, j) + load(d_outputs, i, j))
+    _gates_backward(gates, before, d_state, d_gates, d_recurrent)
+    add_product(d_state, d_recurrent, from_state)
+    clear(d_coded)
+    add_product(d_coded, d_gates, from_input)
+    at = np.int64(0)
+    if len(last):
+        relu_backward(d_coded, coded)
+        at = add_layer_gradient(gradient, at, d_coded, inputs)
+    at = add_layer_gradient(gradient, at, d_gates, coded)
+    at = add_layer_gradient(gradient, at, d_recurrent, before)
+    return add_layer_gradient(gradient, at, d_outputs, after) if len(last) else at

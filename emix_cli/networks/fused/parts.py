@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from emix_cli import threads
 from emix_cli.compiled import allocating_kernel, entry_point, kernel
+from emix_cli.networks.fused.calling import flushing_denormals
 
 # A job is posted on a grid. The last three stand on cache lines of their own, since threads keep reading them.
 CODE, ARGUMENTS, N_PARTS, GIVE_WAY, IN_USE, PARTS_LEFT, PARTS_DONE, SHIFT = 0, 1, 2, 3, 4, 16, 32, 48
@@ -157,10 +158,16 @@ def _board(process: int) -> ScoreGrid:
     return grid
 
 
+def _work_a_shift(grid: ScoreGrid, shift: int) -> None:
+    # A helper must round as the thread that learns does, or results would depend on which took a part.
+    with flushing_denormals():
+        _help(grid, shift)
+
+
 def _begin_shift(grid: ScoreGrid) -> tuple[Callable[[], None], Callable[[], None]]:
     """What a helper does, and what sends it away."""
     _help(grid, -1)  # compiled here, since a helper that compiled it would hold up the caller
-    return partial(_help, grid, int(grid[SHIFT])), partial(np.add.at, grid, SHIFT, 1)
+    return partial(_work_a_shift, grid, int(grid[SHIFT])), partial(np.add.at, grid, SHIFT, 1)
 
 
 def in_parts(function: Callable[..., None]) -> Callable[..., None]:

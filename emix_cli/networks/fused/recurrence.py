@@ -11,23 +11,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from emix_cli.compiled import clear
+from emix_cli.compiled import clear, entry_point
 from emix_cli.networks.fused.calling import arrays_of, refuse_second_derivative
-from emix_cli.networks.fused.gru import GATES, advance, gates_backward
-from emix_cli.networks.fused.lanes import LANES, load, store
+from emix_cli.networks.fused.gru import GATES, advance, retreat
 from emix_cli.networks.fused.layers import (
     NOTHING,
     Arrays,
     Gradients,
     Layers,
-    add_layer_gradient,
     aligned,
     layers_of,
-    relu_backward,
 )
 from emix_cli.networks.fused.matrices import Floats, rows, zeros
 from emix_cli.networks.fused.parts import Parts, in_parts, span_of
-from emix_cli.networks.fused.products import TILE_ROWS, add_product
+from emix_cli.networks.fused.products import TILE_ROWS
 
 # Smaller groups spend their time on fetching weights. Larger ones leave threads idle.
 SMALLEST_GROUP, LARGEST_GROUP, GROUPS = 2 * TILE_ROWS, 8 * TILE_ROWS, 4
@@ -59,42 +56,39 @@ def _backward(
     part: int, groups: Parts, starts: Starts, weights: Arrays, tape: Arrays, d_ends: Arrays, gradients: Floats
 ) -> None:
     """Fill the part's `gradients`. `d_ends` are the outputs' gradient and, to be filled, a bare GRU's inputs'."""
-    (from_input, from_state, last), (inputs, encoded, gates, states, _), (d_outputs, d_inputs) = weights, tape, d_ends
+    (inputs, encoded, gates, states, _), (d_outputs, d_inputs) = tape, d_ends
     (first, end), gradient = span_of(part, groups), gradients[part]
     size, most = states.shape[1], end - first
-    initial, d_states, d_codes = zeros(most, size), zeros(most, size), zeros(most, size)
-    all_d_gates, all_d_recurrent = zeros(most, 3 * size), zeros(most, 3 * size)
+    initial, d_states, d_codes, spare = zeros(most, size), zeros(most, size), zeros(most, size), zeros(most, 6 * size)
     clear(gradient)
     for time in range(len(starts) - 2, -1, -1):
         start = starts[time] + first
         count = min(starts[time + 1] - start, most)
-        if count <= 0:
-            continue
-        before = rows(states, starts[time - 1] + first, count) if time else rows(initial, 0, count)
-        d_state, d_output, coded = rows(d_states, 0, count), rows(d_outputs, start, count), rows(encoded, start, count)
-        d_gates, d_recurrent = rows(all_d_gates, 0, count), rows(all_d_recurrent, 0, count)
-        d_coded = rows(d_codes, 0, count) if len(last) else rows(d_inputs, start, count)
-        if len(last):
-            add_product(d_state, d_output, last)
-        else:
-            for i in range(count):
-                for j in range(0, size, LANES):
-                    store(d_state, i, j, load(d_state, i, j) + load(d_output, i, j))
-        gates_backward(rows(gates, start, count), before, d_state, d_gates, d_recurrent)
-        add_product(d_state, d_recurrent, from_state)
-        clear(d_coded)
-        add_product(d_coded, d_gates, from_input)
-        at = np.int64(0)
-        if len(last):
-            relu_backward(d_coded, coded)
-            at = add_layer_gradient(gradient, at, d_coded, rows(inputs, start, count))
-        at = add_layer_gradient(gradient, at, d_gates, coded)
-        at = add_layer_gradient(gradient, at, d_recurrent, before)
-        if len(last):
-            add_layer_gradient(gradient, at, d_output, rows(states, start, count))
+        if count > 0:
+            before = rows(states, starts[time - 1] + first, count) if time else rows(initial, 0, count)
+            given, coded = rows(inputs, start, count), rows(encoded, start, count)
+            moment = given, coded, before, rows(gates, start, count), rows(states, start, count)
+            d_coded = rows(d_inputs, start, count) if len(d_inputs) else rows(d_codes, 0, count)
+            retreat(weights, moment, rows(d_outputs, start, count), rows(d_states, 0, count), d_coded, spare, gradient)
 
 
-def _groups(n_sequences: int) -> Parts:
+@entry_point(allocates=True)
+def act(layers: Arrays, inputs: Floats, states: Floats, outputs: Floats) -> None:
+    """One moment, which moves `states` on."""
+    count, size = states.shape
+    gates, recurrent = zeros(count, GATES * size), zeros(count, 3 * size)
+    advance(layers, inputs, zeros(count, size), states, gates, recurrent, states, outputs)
+
+
+def starts_of(rows_at_time: NDArray[np.int64], n_rows: int) -> Starts:
+    starts = np.zeros(len(rows_at_time) + 1, np.int64)
+    np.cumsum(rows_at_time, out=starts[1:])
+    if starts[-1] != n_rows:
+        raise ValueError(f"{n_rows} rows are not the {starts[-1]} of their sequences")
+    return starts
+
+
+def groups_of(n_sequences: int) -> Parts:
     size = -(-n_sequences // (GROUPS * TILE_ROWS)) * TILE_ROWS
     return Parts(n_sequences, min(max(size, SMALLEST_GROUP), LARGEST_GROUP))
 
@@ -109,7 +103,7 @@ def _run(network: Layers, inputs: Floats, starts: Starts, initial: Floats | None
     encoded, outputs = (inputs, states) if is_bare else (aligned(n_rows, size), aligned(n_rows, layers[3].shape[1]))
     tape = inputs, encoded, gates, states, outputs
     before = np.zeros((starts[1], size), np.float32) if initial is None else initial
-    _forward(_groups(int(starts[1])), starts, layers, before, tape)
+    _forward(groups_of(int(starts[1])), starts, layers, before, tape)
     return tape
 
 
@@ -127,7 +121,7 @@ class _Recurrence(torch.autograd.Function):
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
         refuse_second_derivative("GRU", "give the agent a subclass of nn.GRU, which runs in plain torch")
         inputs, is_bare = ctx.saved_tensors[0], len(ctx.layers.weights) == 4
-        starts, tape, groups = ctx.starts, ctx.tape, _groups(int(ctx.starts[1]))
+        starts, tape, groups = ctx.starts, ctx.tape, groups_of(int(ctx.starts[1]))
         weights = (*ctx.layers.weights[::2], NOTHING) if is_bare else ctx.layers.weights[2::2]
         d_ends = *arrays_of(d_outputs), aligned(*inputs.shape) if is_bare else NOTHING
         gradients = Gradients(ctx.layers, groups.number)
@@ -140,10 +134,7 @@ def fused_recurrence(weights: Sequence[Tensor], inputs: Tensor, rows_at_time: ND
 
     The state's size is a multiple of `LANES`. Only a bare GRU gives its inputs a gradient.
     """
-    starts = np.zeros(len(rows_at_time) + 1, np.int64)
-    np.cumsum(rows_at_time, out=starts[1:])
-    if starts[-1] != len(inputs):
-        raise ValueError(f"{len(inputs)} rows are not the {starts[-1]} of their sequences")
+    starts = starts_of(rows_at_time, len(inputs))
     if not torch.is_grad_enabled():
         return torch.from_numpy(_run(layers_of(weights), arrays_of(inputs)[0], starts, None, keeps_gates=False)[-1])
     outputs: Tensor = _Recurrence.apply(starts, inputs, *weights)  # type: ignore[no-untyped-call]
