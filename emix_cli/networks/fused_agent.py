@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
+from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS, Layout
+from emix_cli.envs.shapes import InputColumns
 from emix_cli.networks import operations
 from emix_cli.networks.agent import Agent
 from emix_cli.networks.fused import units
@@ -82,21 +83,24 @@ class FusedGruAgent(FusedAgent, GruAgent):
         return fused_recurrence(weights, inputs, rows_at_time)
 
 
+@cache
+def _places_in(battle: Layout) -> units.Places:
+    columns = InputColumns.of(battle.obs_size, battle.n_actions, battle.n_agents)
+    moves, enemies, allies, own = battle.observation.values()
+    armies = [
+        (army.start, army.rows, len(army.columns), army.columns.index("health"), at, 1 / math.sqrt(army.rows or 1))
+        for army, at in ((enemies, 0), (allies, enemies.rows * units.WIDTH))
+    ]
+    last_target = columns.last_action.start + ACTIONS_BEFORE_ATTACKS
+    own_columns = np.r_[moves.start : moves.end, own.start : own.end, columns.last_action.start : last_target]
+    rest = last_target, columns.id.start, battle.n_actions, battle.has_healers
+    return units.Places(np.array(armies, units.ARMY), own_columns, *rest)
+
+
 class FusedSetAgent(FusedAgent, SetAgent):
-    @cached_property
+    @property
     def _places(self) -> units.Places:
-        battle, last_action = self.shapes.battle, self.shapes.columns.last_action.start
-        moves, enemies, allies, own = battle.observation.values()
-        armies = [
-            (army.start, army.rows, len(army.columns), army.columns.index("health"), at, 1 / math.sqrt(army.rows or 1))
-            for army, at in ((enemies, 0), (allies, enemies.rows * units.WIDTH))
-        ]
-        last_target = last_action + ACTIONS_BEFORE_ATTACKS
-        own_columns = np.r_[moves.start : moves.end, own.start : own.end, last_action:last_target]
-        first_id, n_actions = self.shapes.columns.id.start, battle.n_actions
-        return units.Places(
-            np.array(armies, units.ARMY), own_columns, last_target, first_id, n_actions, battle.has_healers
-        )
+        return _places_in(self.shapes.battle)
 
     def kernel_weights(self) -> list[Tensor] | None:
         own = self.viewpoint, self.enemy, self.ally
