@@ -51,25 +51,27 @@ def doctor(
 def _benchmark(as_json: bool, threads: int | None) -> None:
     from emix_cli.training.device_check import MAP, try_devices, usable_setups
 
-    notify(f"Training on {MAP} in the simulator, for a few seconds on each device.", "dim")
+    notify(f"Training on {MAP} in the simulator, for a few seconds with each method, agent and device.", "dim")
     trials = list(try_devices(usable_setups(threads)))
     if as_json:
         rows = [
-            trial.setup._asdict()
+            {"algo": trial.algo, "agent": trial.agent}
+            | trial.setup._asdict()
             | {"steps_per_second": trial.steps_per_second, "speed_up": trial.speed_up, "agrees": trial.agrees}
             | {"difference": trial.difference if math.isfinite(trial.difference) else None, "notice": trial.notice}
             for trial in trials
         ]
         results.out(json.dumps(rows))
     else:
-        table = Table("Device", box=box.SIMPLE_HEAD)
+        table = Table("Method", "Agent", "Device", box=box.SIMPLE_HEAD)
         for title in "Threads", "Steps/s", "Speed-up", "Losses differ by":
             table.add_column(title, justify="right")
         for trial in trials:
             device = trial.setup.device + (" with graphs" if trial.setup.cuda_graphs else "")
             figures = f"{trial.steps_per_second:,.0f}", f"{trial.speed_up:.2f}", f"{trial.difference:.3%}"
             shown = figures if trial.steps_per_second else ("failed", "", "")
-            table.add_row(device, str(trial.setup.threads), *shown, style=None if trial.agrees else "red")
+            names = trial.algo, trial.agent, device, str(trial.setup.threads)
+            table.add_row(*names, *shown, style=None if trial.agrees else "red")
         results.print(table)
     for trial in trials:
         if trial.notice:

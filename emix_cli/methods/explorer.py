@@ -1,6 +1,7 @@
 """Acting in training: a method chooses the actions, and says what to keep."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from emix_cli.errors import UsageError
+from emix_cli.experience.global_streams import host_streams
 from emix_cli.methods.method import Method
 from emix_cli.methods.turn import Turn
 from emix_cli.networks.fused.choice import Way
@@ -29,6 +31,20 @@ class Explorer(Policy):
     def for_compiled_code(self) -> tuple[Way, np.random.Generator | None] | str:
         way = self.method.compiled_way()
         return "the method explores or records in its own way" if way is None else (way, self.random)
+
+    def take_a_copy(self, act_once: Callable[[], object]) -> bool:
+        """Acting that changes the method, or draws from a global stream, has to take turns with learning."""
+        if self.method.compiled_way() is None:
+            return False
+        before = self.method._kept.prints(), host_streams(), self._versions()
+        act_once()
+        if before != (self.method._kept.prints(), host_streams(), self._versions()):
+            return False
+        self.agent = copy.deepcopy(self.agent)
+        return True
+
+    def _versions(self) -> list[tuple[int, int]]:
+        return [(tensor.data_ptr(), tensor._version) for tensor in (*self.agent.parameters(), *self.agent.buffers())]
 
     def choose(self, outputs: Tensor, living: Living) -> NDArray[np.intp]:
         fields = map(torch.from_numpy, (living.avail, living.obs, living.agent, living.env))

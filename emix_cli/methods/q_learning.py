@@ -13,9 +13,8 @@ from emix_cli.methods.method import Method, copy_weights, frozen_copy
 from emix_cli.methods.settings import Count, EpsilonSettings, ReplaySettings
 from emix_cli.methods.targets import lambda_returns
 from emix_cli.methods.turn import Turn
-from emix_cli.networks.choices import Choices
+from emix_cli.networks.choices import Choices, best_available
 from emix_cli.networks.fused.choice import Way
-from emix_cli.networks.operations import best_available
 
 
 class QLearning(Method):

@@ -6,7 +6,15 @@
 import torch
 from torch import Tensor
 
-from emix_cli.networks.operations import decaying_sums
+
+def decaying_sums(terms: Tensor, decay: Tensor) -> Tensor:
+    """S[t] = terms[t] + decay[t] S[t + 1], for `terms` [step, ...] and `decay` [step]."""
+    # Each pass doubles how far the sums reach.
+    decay, reach = decay.view(-1, *[1] * (terms.dim() - 1)), 1
+    while reach < len(terms):
+        terms = torch.cat([terms[:-reach] + decay[:-reach] * terms[reach:], terms[-reach:]])
+        decay, reach = torch.cat([decay[:-reach] * decay[reach:], decay[-reach:]]), 2 * reach
+    return terms
 
 
 def _like(per_step: Tensor, other: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from emix_cli.networks.operations import best_available
+from emix_cli.networks.choices import best_available
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,16 @@
-"""What a mixer sees."""
+"""Choosing among available actions, and what a mixer sees of the choices."""
 
 from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from emix_cli.experience.batch import Batch, PerAgent
+
+
+def best_available(scores: Tensor, avail: Tensor) -> Tensor:
+    """[row, action] to [row]. Of equals it takes the first. The choice is available even when scores are NaN."""
+    return torch.where(avail, scores.nan_to_num(torch.finfo(scores.dtype).min), -torch.inf).argmax(-1)
 
 
 class Choices:

@@ -6,6 +6,19 @@ import torch
 from torch import Tensor, nn
 
 from emix_cli.envs.shapes import Shapes
+from emix_cli.networks.operations import run_layers
+
+
+def _rest(width: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.ReLU(inplace=True), nn.Linear(width, width), nn.ReLU(inplace=True), nn.Linear(width, outputs)
+    )
+
+
+def _after_first_layer(rest: nn.Sequential, first: Tensor) -> Tensor:
+    """`rest(first)` for [step, agent, feature], where `rest` starts with a ReLU."""
+    relu, *layers = rest
+    return run_layers(nn.Sequential(*layers), relu(first).flatten(0, 1)).view(*first.shape[:2], -1)
 
 
 class CounterfactualCritic(nn.Module):
@@ -17,7 +30,7 @@ class CounterfactualCritic(nn.Module):
         self.shapes = shapes
         self.widths = [shapes.state_size + 2 * joint, shapes.obs_size + shapes.n_agents]
         self.first = nn.Linear(sum(self.widths), width)
-        self.rest = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, shapes.n_actions))
+        self.rest = _rest(width, shapes.n_actions)
 
     def forward(self, state: Tensor, obs: Tensor, actions: Tensor, previous: Tensor) -> Tensor:
         """`state` [step, feature], `obs` [step, agent, feature], one-hot `actions` and `previous`
@@ -31,8 +44,7 @@ class CounterfactualCritic(nn.Module):
         for_actions = for_shared[:, self.shapes.state_size :].reshape(-1, 2, *actions.shape[1:])[:, 0]
         own = obs @ for_own[:, : obs.shape[2]].t() + for_own[:, obs.shape[2] :].t()
         hidden = shared.unsqueeze(1) + own - torch.einsum("mna,wna->mnw", actions, for_actions)
-        values: Tensor = self.rest(hidden)
-        return values
+        return _after_first_layer(self.rest, hidden)
 
 
 class ValueCritic(nn.Module):
@@ -42,7 +54,7 @@ class ValueCritic(nn.Module):
         super().__init__()
         self.widths = [shapes.state_size * sees_state, shapes.obs_size * sees_obs, shapes.n_agents]
         self.first = nn.Linear(sum(self.widths), width)
-        self.rest = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU(inplace=True), nn.Linear(width, 1))
+        self.rest = _rest(width, 1)
 
     def forward(self, state: Tensor, obs: Tensor, seeing: Tensor) -> Tensor:
         """`state` [step, feature] and `obs` [step, agent, feature] to [step, agent].
@@ -50,13 +62,13 @@ class ValueCritic(nn.Module):
         Where `seeing` [step, agent] is false, the state counts as zeros. It is multiplied once a step.
         """
         for_state, for_obs, for_id = torch.split(self.first.weight, self.widths, 1)
-        first = for_id.t() + self.first.bias
+        # One product reads the observation and the id. What follows works in place, since memory is the limit here.
+        ids = torch.eye(seeing.shape[1], dtype=obs.dtype, device=obs.device).expand(len(obs), -1, -1)
+        own = torch.cat([obs[..., : self.widths[1]], ids], 2)
+        first = own @ torch.cat([for_obs, for_id + self.first.bias.unsqueeze(1)], 1).t()
         if self.widths[0]:
-            first = torch.addcmul(first, (state @ for_state.t()).unsqueeze(1), seeing.unsqueeze(2).to(state.dtype))
-        if self.widths[1]:
-            first = first + obs @ for_obs.t()
-        values: Tensor = self.rest(first).squeeze(2)
-        return values
+            first.addcmul_((state @ for_state.t()).unsqueeze(1), seeing.unsqueeze(2).to(state.dtype))
+        return _after_first_layer(self.rest, first).squeeze(2)
 
 
 class SeparateCritics(nn.Module):

@@ -16,13 +16,11 @@ from torch.nn import functional
 from emix_cli.experience.packing import count_up
 from emix_cli.experience.resident import to_device
 from emix_cli.networks.fused import orthogonal
-from emix_cli.networks.fused.choice import fused_best_available
 from emix_cli.networks.fused.lanes import LANES
 from emix_cli.networks.fused.mixing import fused_mixing
 from emix_cli.networks.fused.orthogonal import fused_orthogonalise
 from emix_cli.networks.fused.perceptron import fused_perceptron
 from emix_cli.networks.fused.recurrence import fused_recurrence, fused_step
-from emix_cli.networks.fused.sums import fused_decaying_sums
 
 Layer = Callable[[Tensor], Tensor]
 
@@ -140,23 +138,3 @@ def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
     if all(map(kernels_take, matrices)):
         return fused_orthogonalise(matrices)
     return list(map(_plain_orthogonalise, matrices))
-
-
-def best_available(scores: Tensor, avail: Tensor) -> Tensor:
-    """[row, action] to [row]. Of equals it takes the first. The choice is available even when scores are NaN."""
-    if kernels_take(scores) and scores.dim() == 2 and scores.shape == avail.shape:
-        return torch.from_numpy(fused_best_available(scores.detach().numpy(), avail.numpy()))
-    return torch.where(avail, scores.nan_to_num(torch.finfo(scores.dtype).min), -torch.inf).argmax(-1)
-
-
-def decaying_sums(terms: Tensor, decay: Tensor) -> Tensor:
-    """S[t] = terms[t] + decay[t] S[t + 1], for `terms` [step, ...] and `decay` [step]."""
-    needs_gradient = terms.requires_grad or decay.requires_grad
-    if kernels_take(terms) and kernels_take(decay) and decay.shape == terms.shape[:1] and not needs_gradient:
-        return fused_decaying_sums(terms, decay)
-    # Each pass doubles how far the sums reach.
-    decay, reach = decay.view(-1, *[1] * (terms.dim() - 1)), 1
-    while reach < len(terms):
-        terms = torch.cat([terms[:-reach] + decay[:-reach] * terms[reach:], terms[-reach:]])
-        decay, reach = torch.cat([decay[:-reach] * decay[reach:], decay[-reach:]]), 2 * reach
-    return terms

@@ -1,6 +1,6 @@
 """Acting with an agent network. It needs no learner, mixer or state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -13,8 +13,8 @@ from emix_cli.experience.episode import Records
 from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.resident import to_device
 from emix_cli.networks.agent import Agent, TeamAgent, starts_episodes
+from emix_cli.networks.choices import best_available
 from emix_cli.networks.fused.choice import Way
-from emix_cli.networks.operations import best_available
 from emix_cli.play.living import Living, gather_living
 
 # Disturbances take streams 1 and 2 of an episode's seed.
@@ -48,6 +48,10 @@ class Policy:
     def for_compiled_code(self) -> tuple[Way, np.random.Generator | None] | str:
         """How it chooses and what it draws from, or else why compiled code can't choose for it."""
         return (Way(), None) if type(self) is Policy and not self.sampled else "the policy is sampled or watched"
+
+    def take_a_copy(self, act_once: Callable[[], object]) -> bool:
+        """Whether it now acts by a copy of the agent, so that another thread may go on while the agent learns."""
+        return False
 
     def choose(self, outputs: Tensor, living: Living) -> NDArray[np.intp]:
         if self.sampled:

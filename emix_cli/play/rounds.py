@@ -1,6 +1,6 @@
 """The one loop that plays episodes, for every method and agent, in training, evaluation and films."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.base import BatchedEnv, Timestep
+from emix_cli.envs.stepping import CompiledEnv
 from emix_cli.play.compiled import CompiledPlayer, why_not_compiled
 from emix_cli.play.outcomes import Outcome, Played
 from emix_cli.play.policy import Policy
 from emix_cli.play.watchers import ChangeMeter, EpisodeLog, Watcher
 from emix_cli.status import count
+from emix_cli.threads import Work, helpers
 
 
 class Actor(Protocol):
@@ -44,11 +46,13 @@ class Rounds:
         way = actor.for_compiled_code()
         return why_not_compiled(self.env, actor.agent) or (way if isinstance(way, str) else None)
 
-    def start(self, actor: Actor, seeds: Sequence[int], watcher: Watcher | None = None) -> Round:
-        """A compiled round goes on in helper threads, with the weights as they are now. Any other ends in this call."""
+    def start(self, actor: Actor, seeds: Sequence[int], watcher: Watcher | None = None, ahead: bool = False) -> Round:
+        """Begin a round, with the weights as they are now.
+
+        A compiled round goes on in helper threads. So may another if it is `ahead` of some other work of the caller's.
+        """
         if watcher or self.why_in_python(actor):
-            played = self._step_through(actor, seeds, watcher)
-            return lambda: played
+            return self._start_in_python(actor, seeds, watcher, ahead)
         assert isinstance(actor, Policy)
         way = actor.for_compiled_code()
         assert not isinstance(way, str)
@@ -59,7 +63,26 @@ class Rounds:
     def play(self, actor: Actor, seeds: Sequence[int], watcher: Watcher | None = None) -> list[Played | None]:
         return self.start(actor, seeds, watcher)()
 
-    def _step_through(self, actor: Actor, seeds: Sequence[int], watcher: Watcher | None) -> list[Played | None]:
+    def _start_in_python(self, actor: Actor, seeds: Sequence[int], watcher: Watcher | None, ahead: bool) -> Round:
+        played = list[Played | None]()
+        moments = self._step_through(actor, seeds, watcher, played)
+        may_leave = ahead and helpers() and isinstance(self.env, CompiledEnv)
+        if not (may_leave and isinstance(actor, Policy) and actor.take_a_copy(partial(next, moments))):
+            for ended, going_on in moments:
+                count(episodes=ended, steps=going_on)
+            return lambda: played
+        work = Work(list, [moments])
+
+        def finish() -> list[Played | None]:
+            work.finish()
+            return played
+
+        return finish
+
+    def _step_through(
+        self, actor: Actor, seeds: Sequence[int], watcher: Watcher | None, results: list[Played | None]
+    ) -> Iterator[tuple[int, int]]:
+        """After each moment it yields how many episodes have ended and how many go on. At last it fills `results`."""
         env, timestep = self.env, self.env.reset(seeds)
         actor.begin(env.size, seeds)
         log = EpisodeLog(actor if isinstance(actor, Policy) else None) if self.keeps_episodes else None
@@ -71,7 +94,7 @@ class Rounds:
                 if each:
                     each(timestep, present, actions)
             before, present = len(present), present[~timestep.over[present]]
-            count(episodes=before - len(present), steps=len(present))
+            yield before - len(present), len(present)
             if not len(present):
                 break
             timestep = env.step(actions)
@@ -85,4 +108,4 @@ class Rounds:
             )
             return Played(outcome, episode, *(meter.of(place) if meter else ()))
 
-        return [None if timestep.lost[place] else played(place) for place in range(len(seeds))]
+        results += [None if timestep.lost[place] else played(place) for place in range(len(seeds))]

@@ -153,7 +153,7 @@ def resolve_spec(
 
     method, preset, used = load_method(algo), read_preset(preset_name), keys_used_by(algo)
     own = _within_the_backends_envs(own_defaults(method, preset_name), preset, named)
-    common = MethodSettings.field_defaults() | preset.values(named)
+    common = MethodSettings.field_defaults() | preset.values(own | named)
     defaults = {key: value for key, value in common.items() if key in used} | own
     if method.on_policy:
         chosen |= _batch_for_more_envs(defaults, from_file | chosen)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,22 +28,28 @@ class Preset(NamedTuple):
     all: Layer
     tasks: dict[str, Layer]
     backends: dict[str, Layer]
+    with_the_set_agent: Mapping[str, Layer] = {}
 
     def values(self, settings: Layer) -> Layer:
-        """For the task and the back end that `settings` name."""
+        """For the task, the back end and any agent that `settings` name."""
         env = str(settings.get("env") or "")
         task = ("gymnasium" if is_registered_name(env) else "outside") if env else settings.get("map")
         sections = [self.tasks.get(name, {}) for name in str(task).split("+")]
         # Several battles get the settings of the one with the largest budget, and an agent that fits any army.
         section = max(sections, key=lambda section: int((self.all | section)["steps"]))
-        return self.all | section | ({"agent": "set"} if sections[1:] else {}) | self.for_backend(settings)
+        if sections[1:]:
+            section = section | {"agent": "set"}
+        elif str(settings.get("agent") or section.get("agent")).lower() == "set":
+            section = section | self.with_the_set_agent.get(str(task), {})
+        return self.all | section | self.for_backend(settings)
 
     def for_backend(self, settings: Layer) -> Layer:
         return self.backends.get(str(settings.get("backend")).lower(), {})
 
     @property
     def keys_that_vary(self) -> set[str]:
-        return {key for section in (*self.tasks.values(), *self.backends.values()) for key in section}
+        sections = *self.tasks.values(), *self.with_the_set_agent.values(), *self.backends.values()
+        return {key for section in sections for key in section}
 
     @property
     def recipe(self) -> str:

@@ -22,7 +22,8 @@ SHORTEST_INTERVAL = 20.0
 # Waiting this many times as long as the last snapshot took keeps their cost near 2.5% of the run.
 INTERVAL_PER_COST = 40
 MARK_INTERVAL_PER_COST = 100
-CHUNK_EPISODES = 256
+# Saving copies a chunk twice, so large episodes go in smaller ones.
+CHUNK_EPISODES, CHUNK_BYTES = 256, 50e6
 ARRAYS = "obs", "avail", "lifetimes", "state", "actions", "reward"
 
 
@@ -129,8 +130,10 @@ class Snapshots:
         oldest = played - len(episodes)
         chunks = [chunk for chunk in self.chunks if chunk[1] > oldest]
         self.folder.replay.mkdir(exist_ok=True)
-        for first in range(chunks[-1][1] if chunks else oldest, played, CHUNK_EPISODES):
-            part = episodes[first - oldest : first - oldest + CHUNK_EPISODES]
+        store = self.trainer.store
+        size = min(math.ceil(CHUNK_BYTES * max(len(store), 1) / max(store.nbytes, 1)), CHUNK_EPISODES)
+        for first in range(chunks[-1][1] if chunks else oldest, played, size):
+            part = episodes[first - oldest : first - oldest + size]
             chunks.append((first, first + len(part)))
             save_torch_file(self.folder.chunk(*chunks[-1]), _as_tensors(part))
         content = {"format_version": FORMAT_VERSION, "chunks": chunks, "stored": len(episodes), **state}

@@ -22,9 +22,9 @@ CPU = torch.device("cpu")
 _COMPILE_RULES = "from emix_cli.envs.battle.env import compile_rules; compile_rules()"
 
 
-def _rehearse(env: BatchedEnv) -> None:
+def _rehearse(env: BatchedEnv, agent: str) -> None:
     """One update of the default method on a blank episode, which needs no rules."""
-    spec, shapes = resolve_spec(None, {"map": "3m"}), env.shapes
+    spec, shapes = resolve_spec(None, {"map": "3m", "agent": "set" if agent == "set" else "gru"}), env.shapes
     learner, grid = make_learner(spec.method, shapes, spec.learner, 0, CPU), (2, shapes.n_agents)
     obs, state = np.zeros((*grid, shapes.obs_size), np.float32), np.zeros((2, shapes.state_size), np.float32)
     avail, alive = np.ones((*grid, shapes.n_actions), np.bool_), np.ones(grid, np.bool_)
@@ -33,7 +33,7 @@ def _rehearse(env: BatchedEnv) -> None:
     CompiledPlayer(env, keeps_episodes=False).compile(learner.agent)
 
 
-def compile_on_two_cores(env: BatchedEnv) -> None:
+def compile_on_two_cores(env: BatchedEnv, agent: str) -> None:
     """It only fills the cache. Whatever is not there afterwards is compiled when it is first called."""
     if not isinstance(env, BattleEnv) or not is_worth_caching(env.rules):
         return
@@ -42,7 +42,7 @@ def compile_on_two_cores(env: BatchedEnv) -> None:
     variables = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     with subprocess.Popen(command, env=variables, stderr=subprocess.DEVNULL) as other, doing(COMPILING):
         try:
-            _rehearse(env)
+            _rehearse(env, agent)
             other.wait()
         finally:
             other.kill()

@@ -130,7 +130,7 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
         try:
             report()
             if threads > 1:
-                compile_on_two_cores(env)
+                compile_on_two_cores(env, spec.learner.agent)
             for text in trainer.task.doubts(trained_under) + (env.remarks() if isinstance(env, WorkerEnv) else []):
                 note(text)
             _loop(recorder, stops, report)

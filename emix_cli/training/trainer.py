@@ -137,7 +137,7 @@ class Trainer:
             if not self._rounds.why_in_python(explorer):
                 return self._rounds.start(explorer, seeds)
             with self._acting(), doing("Playing", episodes=len(seeds)):
-                return self._rounds.start(explorer, seeds)
+                return self._rounds.start(explorer, seeds, ahead=self.replay.plays_ahead and self.device.type == "cpu")
 
     def remember(self, episode: Episode) -> None:
         if (size := self.env.shapes.state_size) < episode.state.shape[1]:

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 import torch
 
-from emix_cli import Coma, Vdn, threads
+from emix_cli import Coma, GruAgent, Vdn, threads
 from emix_cli.evaluation.scores import evaluate_policy
 from emix_cli.experience.batch import Batch
 from emix_cli.methods.coma import action_probabilities, epsilon_after_masking
 from emix_cli.methods.mappo import log_policy, of_actions
+from emix_cli.networks.choices import best_available
 from emix_cli.networks.fused.choice import Way, choose
 from emix_cli.networks.fused.episodes import TALLY
 from emix_cli.play.compiled import why_not_compiled
@@ -125,6 +126,51 @@ def test_ppo_is_given_the_log_probabilities_of_the_actions_that_were_played(agen
     expected = of_actions(log_policy(learner.agent.unroll(batch).now, batch.avail), batch.actions)
     assert trainer.why_in_python is None and expected.min() < -1
     torch.testing.assert_close(batch.recorded["log_probability"], expected)
+
+
+@numba.njit
+def choose_for_each(way, streams, scores, avail, choices):
+    for row in range(len(scores)):
+        choices[row] = choose(way, streams[0], scores, row, avail[row])[0]
+
+
+def test_the_best_available_action_among_ties_and_nans():
+    torch.manual_seed(0)
+    scores, avail, ours = torch.randn(500, 6).round(), torch.rand(500, 6) < 0.4, np.zeros(500, int)
+    avail[torch.arange(500), torch.randint(6, (500,))] = True
+    for odd in torch.nan, torch.inf, -torch.inf:
+        scores[torch.rand(500, 6) < 0.15] = odd
+    choose_for_each(Way(), np.zeros(1, TALLY), scores.numpy(), avail.numpy(), ours)
+    assert ours.tolist() == best_available(scores, avail).tolist() and avail[torch.arange(500), ours].all()
+
+
+class Fidgety(GruAgent):
+    def forward(self, inputs, memory):
+        return super().forward(inputs, memory) + torch.randn(())
+
+
+class Counting(GruAgent):
+    calls = 0
+
+    def forward(self, inputs, memory):
+        self.calls += 1
+        return super().forward(inputs, memory) * (1 + self.calls % 3)
+
+
+@pytest.mark.parametrize(("agent", "plays_beside"), [(GruAgent, True), (Fidgety, False), (Counting, False)])
+def test_a_plain_agent_plays_beside_its_updates_where_that_changes_nothing(agent, plays_beside, monkeypatch):
+    def weights_after_training(helpers):
+        threads.set_helpers(helpers)
+        spec = spec_of(algo="vdn", agent=agent, envs=8, batch_episodes=4, epsilon_start=0.3)
+        trainer = Trainer(spec, spec.task.open(8), CPU)
+        for _ in range(4):
+            trainer.play_and_learn()
+        return trainer.learner.state_dict()
+
+    rounds_beside = []
+    monkeypatch.setattr("emix_cli.play.rounds.Work", lambda *work: rounds_beside.append(work) or threads.Work(*work))
+    torch.testing.assert_close(weights_after_training(1), weights_after_training(0), atol=0, rtol=0)
+    assert len(rounds_beside) == 4 * plays_beside
 
 
 def test_helpers_change_nothing():

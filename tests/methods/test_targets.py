@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from emix_cli.experience.batch import Batch
-from emix_cli.methods.targets import lambda_returns, n_step_returns, sums_so_far
+from emix_cli.methods.targets import decaying_sums, lambda_returns, n_step_returns, sums_so_far
 from tests.methods.hand_case import hand_batch, hand_learner
 from tests.support import CPU, learner_of, random_episodes, unsettle
 
@@ -58,3 +58,12 @@ def test_n_step_returns_by_hand(n, expected):
 def test_sums_so_far_start_again_with_each_episode():
     first = torch.tensor([True, False, False, True, False])
     assert sums_so_far(torch.tensor([1.0, 2, 4, 8, 16]), first).tolist() == [1, 3, 7, 8, 24]
+
+
+@pytest.mark.parametrize("shape", [(1,), (2, 3), (37,), (64, 2, 5)])
+def test_decaying_sums(shape):
+    terms, decay = torch.randn(shape), 0.9 * (torch.rand(shape[0]) < 0.8)
+    expected = terms.clone()
+    for step in reversed(range(shape[0] - 1)):
+        expected[step] += decay[step] * expected[step + 1]
+    torch.testing.assert_close(decaying_sums(terms, decay), expected)

@@ -178,17 +178,6 @@ def test_tanh_is_accurate_and_passes_nan_on():
     np.testing.assert_allclose(ours, np.tanh(x.astype(np.float64)), atol=3e-7, rtol=0)
 
 
-@pytest.mark.parametrize("shape", [(1,), (2, 3), (37,), (64, 2, 5)])
-def test_decaying_sums(shape):
-    terms, decay = torch.randn(shape), 0.9 * (torch.rand(shape[0]) < 0.8)
-    expected = terms.clone()
-    for step in reversed(range(shape[0] - 1)):
-        expected[step] += decay[step] * expected[step + 1]
-    torch.testing.assert_close(operations.decaying_sums(terms, decay), expected)
-    with without_kernels():
-        torch.testing.assert_close(operations.decaying_sums(terms, decay), expected)
-
-
 def test_an_edited_forward_or_a_hook_is_never_passed_over():
     class Silent(torch.nn.Linear):
         def forward(self, x):
@@ -251,14 +240,3 @@ def test_a_second_derivative_that_a_kernel_would_lose_is_refused():
     for output in through_gru, operations.run_layers(SurpriseMixer(16, 1, 16).encode_state, x):
         with pytest.raises(UsageError, match="create_graph"):
             torch.autograd.grad(output.sum(), x, create_graph=True)
-
-
-def test_the_best_available_action():
-    scores, avail = half_zeros(500, 6).round(), torch.rand(500, 6) < 0.4
-    avail[torch.arange(500), torch.randint(6, (500,))] = True
-    for odd in torch.nan, torch.inf, -torch.inf:
-        scores[torch.rand(500, 6) < 0.15] = odd
-    ours = operations.best_available(scores, avail)
-    with without_kernels():
-        assert torch.equal(ours, operations.best_available(scores, avail))
-    assert avail[torch.arange(500), ours].all()

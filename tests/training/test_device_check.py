@@ -18,9 +18,11 @@ def setups(monkeypatch):
 
 def test_one_thread_and_two_agree_exactly(emix, setups):
     setups.append(Setup("cpu", 2))
-    one, two = json.loads(emix("doctor", "--benchmark", "--json").out)
-    assert (one["speed_up"], two["threads"], two["difference"], two["agrees"]) == (1, 2, 0, True)
-    assert two["speed_up"] == two["steps_per_second"] / one["steps_per_second"]
+    rows = json.loads(emix("doctor", "--benchmark", "--json").out)
+    assert [(row["algo"], row["agent"]) for row in rows[::2]] == [("emix", "gru"), ("emix", "set"), ("mappo", "gru")]
+    for one, two in zip(rows[::2], rows[1::2], strict=True):
+        assert (one["speed_up"], two["threads"], two["difference"], two["agrees"]) == (1, 2, 0, True)
+        assert two["speed_up"] == two["steps_per_second"] / one["steps_per_second"]
 
 
 def test_a_device_that_learns_something_else_or_fails_is_named(emix, setups, monkeypatch):

@@ -8,7 +8,7 @@ from emix_cli.envs.battle.rules.engine import play
 from emix_cli.training import first_run
 
 env = emix_cli.make_env(emix_cli.make_spec(map="3m"))
-first_run.compile_on_two_cores(env)
+first_run.compile_on_two_cores(env, "set")
 env.reset([0])
 print(not first_run.is_worth_caching(play), sum(play.stats.cache_hits.values()), sum(play.stats.cache_misses.values()))
 """

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import entry_point, kernel
+from emix_cli.compiled import kernel
 from emix_cli.envs.chance import below, uniform
 from emix_cli.networks.fused.matrices import Floats
 
@@ -23,7 +23,7 @@ class Way(NamedTuple):
 
 
 @kernel
-def best_of(scores: Floats, row: int, avail: NDArray[np.bool_]) -> int:
+def _best_of(scores: Floats, row: int, avail: NDArray[np.bool_]) -> int:
     """Of equals, the first. NaN counts as the least."""
     choice, best = 0, LEAST
     for action in range(len(avail) - 1, -1, -1):
@@ -36,7 +36,7 @@ def best_of(scores: Floats, row: int, avail: NDArray[np.bool_]) -> int:
 @kernel
 def choose(way: Way, stream: Any, scores: Floats, row: int, avail: NDArray[np.bool_]) -> tuple[int, float]:
     """An action and, if `way` samples, its log-probability under the softmax. Sampling overwrites the scores."""
-    choice, count, epsilon = best_of(scores, row, avail), 0, way.epsilon
+    choice, count, epsilon = _best_of(scores, row, avail), 0, way.epsilon
     for action in range(len(avail)):
         count += avail[action]
     total = 0.0
@@ -59,15 +59,3 @@ def choose(way: Way, stream: Any, scores: Floats, row: int, avail: NDArray[np.bo
                 choice = action
                 left -= 1.0 if is_uniform else math.exp(scores[row, action])
     return choice, scores[row, choice] - math.log(total) if way.samples else 0.0
-
-
-@entry_point()
-def _pick(scores: Floats, avail: NDArray[np.bool_], choices: NDArray[np.int64]) -> None:
-    for row in range(len(scores)):
-        choices[row] = best_of(scores, row, avail[row])
-
-
-def fused_best_available(scores: Floats, avail: NDArray[np.bool_]) -> NDArray[np.int64]:
-    choices = np.empty(len(scores), np.int64)
-    _pick(np.ascontiguousarray(scores), np.ascontiguousarray(avail), choices)
-    return choices
