@@ -32,10 +32,7 @@ def smax_timer(name, size):
     def draw(key, avail):
         keys = jax.random.split(key, len(env.agents) + 1)
         logits = {agent: jax.numpy.log(avail[agent]) for agent in env.agents}
-        actions = {
-            agent: jax.random.categorical(key, logits[agent]) for agent, key in zip(env.agents, keys, strict=False)
-        }
-        return keys[-1], actions
+        return keys[-1], {agent: jax.random.categorical(keys[n], logits[agent]) for n, agent in enumerate(env.agents)}
 
     step, draw, reset, masks = (jax.jit(jax.vmap(each)) for each in (step, draw, env.reset, env.get_avail_actions))
 

@@ -1,4 +1,4 @@
-# The best win rate per minute. Later sections win: all, the task, the back end. A method's own defaults win over all.
+# The best win rate per minute. Later sections win, and a method's own defaults win over all.
 all:
   seed: 0
   device: auto
@@ -27,19 +27,21 @@ all:
   epsilon_steps: 50_000
 tasks:
   so_many_baneling: {steps: 350_000}
+  2s_vs_1sc: {agent: set}
+  2s3z: {agent: set}
   # Even or uphill fights: longer runs, and more exploring.
   10m_vs_11m: {steps: 400_000, epsilon_steps: 100_000}
   8m_vs_9m: {steps: 500_000, epsilon_steps: 125_000}
-  5m_vs_6m: {steps: 1_100_000, epsilon_steps: 400_000, updates_per_episode: 0.1, buffer_episodes: 2000}
+  5m_vs_6m: {agent: set, steps: 1_100_000, epsilon_steps: 400_000, updates_per_episode: 0.1, buffer_episodes: 2000}
   25m: &harder {steps: 800_000, epsilon_steps: 200_000}
   3s5z: *harder
   1c3s5z: *harder
   2c_vs_64zg: *harder
   27m_vs_30m: &hardest {<<: *harder, steps: 2_000_000}
-  3s5z_vs_3s6z: *hardest
-  6h_vs_8z: *hardest
+  3s5z_vs_3s6z: {<<: *hardest, agent: set}
+  6h_vs_8z: {<<: *hardest, agent: set}
   MMM2: *hardest
-  corridor: *hardest
+  corridor: {<<: *hardest, agent: set}
   # Long episodes: more and smaller updates.
   3s_vs_3z: &kiting {steps: 600_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.3, td_lambda: 0.8}
   3s_vs_4z: *kiting
@@ -47,19 +49,20 @@ tasks:
   # SMACv2 draws its teams anew each episode, so what is learnt about one unit must serve for all.
   protoss_5_vs_5: &drawn {agent: set, steps: 1_500_000, epsilon_steps: 150_000, buffer_episodes: 2000}
   protoss_10_vs_10: *drawn
-  protoss_10_vs_11: *drawn
-  protoss_20_vs_20: *drawn
-  protoss_20_vs_23: *drawn
+  # Large episodes: a smaller store keeps the whole process under 2 GB.
+  protoss_10_vs_11: &large {<<: *drawn, buffer_gb: 0.8}
+  protoss_20_vs_20: *large
+  protoss_20_vs_23: *large
   terran_5_vs_5: *drawn
   terran_10_vs_10: *drawn
-  terran_10_vs_11: *drawn
-  terran_20_vs_20: *drawn
-  terran_20_vs_23: *drawn
+  terran_10_vs_11: *large
+  terran_20_vs_20: *large
+  terran_20_vs_23: *large
   zerg_5_vs_5: *drawn
   zerg_10_vs_10: *drawn
-  zerg_10_vs_11: *drawn
-  zerg_20_vs_20: *drawn
-  zerg_20_vs_23: *drawn
+  zerg_10_vs_11: *large
+  zerg_20_vs_20: *large
+  zerg_20_vs_23: *large
   predator_prey: &hunt {steps: 250_000, envs: 8, batch_episodes: 8, updates_per_episode: 0.3, buffer_episodes: 500}
   predator_prey_easy: *hunt
   # If exploring ends early, predators learn never to catch. Short returns keep its penalties out of the targets.
@@ -80,5 +83,12 @@ tasks:
     test_episodes: 64
   # Touches are rare, so keep every episode and go on exploring.
   particle_world: {<<: *outside, steps: 150_000, buffer_episodes: 6000, epsilon_end: 0.1}
+# The set agent learns about every enemy from each one, so it needs fewer steps than a task's section gives any other.
+with_the_set_agent:
+  2s_vs_1sc: {steps: 200_000}
+  2s3z: {steps: 300_000}
+  3s5z_vs_3s6z: {steps: 1_600_000, epsilon_steps: 150_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.25}
+  6h_vs_8z: {steps: 1_400_000}
+  corridor: {steps: 1_200_000, epsilon_steps: 120_000}
 backends:
   sc2: {envs: 4, test_episodes: 32}

@@ -15,7 +15,7 @@ HUNTS = "predator_prey_easy", "predator_prey", "predator_prey_punish", "predator
 DRAWN = "protoss_5_vs_5", "terran_5_vs_5", "zerg_5_vs_5"
 MAIN_THREE = "emix", "emix-grounded", "qmix"
 TABLE_1 = "emix", "emix-grounded", "smirl-qmix", "qmix", "vdn", "coma", "iql"
-PRICED = "qmix", "death_price.DeathPriceQmix", "emix-grounded", "emix-grounded-beta=0.3", "emix-grounded-beta=3"
+PRICED = "qmix", "death_price.DeathPriceQmix", "emix-grounded"
 NOISE = {"action_noise": ["0.05", "0.1"], "obs_noise": ["0.05", "0.1"]}
 
 
@@ -54,11 +54,11 @@ def cost_and_score(results):
 
 def defaults():
     rows = [
-        [task, *cost_and_score(results), real_game.QMIX.get(task, MISSING)]
+        [task, results[0].spec.agent, *cost_and_score(results), real_game.QMIX.get(task, MISSING)]
         for task in NAMED_TASKS
         if (results := default_runs().get(task))
     ]
-    return ["Task", "Steps", "Minutes", "Seeds", "EMIX in the simulator", "QMIX in the game"], rows
+    return ["Task", "Agent", "Steps", "Minutes", "Seeds", "EMIX in the simulator", "QMIX in the game"], rows
 
 
 def presets():
@@ -66,7 +66,7 @@ def presets():
         [task, results[0].spec.preset, *cost_and_score(results)]
         for task in PAPER_MAPS
         if (published := stored(2).get((task, "emix-paper")))
-        for results in (published, default_runs()[task])
+        for results in (published, stored(2)[task, "emix"])
     ]
     return ["Map", "Preset", "Steps", "Minutes", "Seeds", "Win rate, %"], rows
 

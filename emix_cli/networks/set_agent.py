@@ -26,7 +26,7 @@ class SetAgent(Agent):
     def __init__(self, shapes: Shapes, hidden_size: int) -> None:
         super().__init__(shapes)
         if shapes.layout is None:
-            raise UsageError("the set agent needs a battle, with SMAC's default observations")
+            raise UsageError("the set agent needs a battle, with SMAC's default observations; use --agent gru")
         enemy, ally, own = shapes.enemy_size, shapes.ally_size, shapes.own_size + ACTIONS_BEFORE_ATTACKS
         self.enemy = nn.Linear(enemy + 1, UNIT_WIDTH, bias=False)
         self.ally = nn.Linear(ally, UNIT_WIDTH, bias=False)
