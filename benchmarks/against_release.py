@@ -1,11 +1,12 @@
 """Whole commands, taking turns with another installed release of emix. Run it on an idle machine.
 
-python -m benchmarks.against_release OTHER_VENV/bin/python [cores] [one_thread] [paper] [first_run] [evaluate]
+python -m benchmarks.against_release OTHER_VENV/bin/python [cores] [equal_steps] [one_thread] [paper] [first_run] [evaluate]
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,15 @@ from benchmarks.printing import heading, row
 PAPER_MAPS = "2s_vs_1sc", "3s_vs_4z", "8m_vs_9m", "10m_vs_11m", "so_many_baneling", "5m_vs_6m"
 # Under `paper`, some 500 updates each.
 PAPER_STEPS = {"so_many_baneling": 12_000, "5m_vs_6m": 12_000, "3s_vs_4z": 24_000}
+# Release 0.2.0 has no --agent, and today's reads its setting from a file.
+SET_AGENT = "--config", "set.yaml"
+SHORT_RUNS = [
+    ("The set agent", "protoss_5_vs_5", 200_000, ()),
+    ("The set agent", "corridor", 100_000, SET_AGENT),
+    ("MAPPO", "2s3z", 100_000, ("--algo", "mappo")),
+    ("COMA", "2s3z", 100_000, ("--algo", "coma")),
+    ("The LSTM example", "2s3z", 150_000, ("--algo", "lstm_agent:LstmQmix")),
+]
 
 
 class Cost(NamedTuple):
@@ -88,6 +98,15 @@ def cores(releases, maps):
     default_runs(releases, maps, [0], "--threads", 2)
 
 
+def equal_steps(releases, _):
+    """Shortened runs of one recipe. Both spend a few seconds on starting, so whole runs gain more."""
+    heading("What", "Map", "Steps", "Other, s", "This, s", "Ratio")
+    for what, name, steps, flags in SHORT_RUNS:
+        flags = "--map", name, "--steps", steps, "--threads", 2, *flags
+        other, this = (release.train(*flags)[0].seconds for release in releases)
+        row(what, name, f"{steps:,}", f"{other:.0f}", f"{this:.0f}", f"{other / this:.2f}")
+
+
 def one_thread(releases, maps):
     default_runs(releases, maps, [1, 2], "--threads", 1)
 
@@ -103,12 +122,13 @@ def paper(releases, _):
 
 def first_run(releases, _):
     """A run with an empty cache of compiled code, and then the same run again."""
-    heading("Release", "First run, s", "Warm, s", "More, s", "First run, GB")
-    for name, release in zip(("Other", "This"), releases, strict=True):
-        cache, flags = tempfile.mkdtemp(dir=release.scratch), ("--map", "so_many_baneling", "--steps", 3000)
-        cold, warm = (release.train(*flags, NUMBA_CACHE_DIR=cache)[0] for _ in range(2))
-        seconds = cold.seconds, warm.seconds, cold.seconds - warm.seconds
-        row(name, *(f"{each:.1f}" for each in seconds), f"{cold.gigabytes:.2f}")
+    heading("Map", "Release", "First run, s", "Warm, s", "More, s", "First run, GB")
+    for task in "so_many_baneling", "protoss_5_vs_5":
+        for name, release in zip(("Other", "This"), releases, strict=True):
+            cache, flags = tempfile.mkdtemp(dir=release.scratch), ("--map", task, "--steps", 4000)
+            cold, warm = (release.train(*flags, NUMBA_CACHE_DIR=cache)[0] for _ in range(2))
+            seconds = cold.seconds, warm.seconds, cold.seconds - warm.seconds
+            row(task, name, *(f"{each:.1f}" for each in seconds), f"{cold.gigabytes:.2f}")
 
 
 def evaluate(releases, _):
@@ -126,16 +146,19 @@ def evaluate(releases, _):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (cores, one_thread, paper, first_run, evaluate)}
+    parts = {part.__name__: part for part in (cores, equal_steps, one_thread, paper, first_run, evaluate)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=os.path.abspath, help="the Python of the other release's virtual environment")
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--maps", nargs="+", default=PAPER_MAPS)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "set.yaml").write_text("set_agent: true")
+        shutil.copy(Path(__file__).parents[1] / "docs" / "examples" / "lstm_agent.py", scratch)
         both = [Release(python, Path(scratch)) for python in (options.other, sys.executable)]
         for each in both:
             # Compiles what the timed commands need.
             each.win_rate(each.train("--map", "so_many_baneling", "--steps", 3000)[1])
+            each.train("--map", "protoss_5_vs_5", "--steps", 4000)
         for part in options.parts:
             parts[part](both, options.maps)

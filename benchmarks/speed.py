@@ -51,7 +51,9 @@ def trainer_of(device=CPU, **settings):
 
 def played_episodes(name):
     """32 episodes of a replay store, 20,000 steps into training."""
-    trainer = trainer_of(map=name, algo="qmix", epsilon_steps=20_000, batch_episodes=32, updates_per_episode=0.125)
+    trainer = trainer_of(
+        map=name, algo="qmix", agent="gru", epsilon_steps=20_000, batch_episodes=32, updates_per_episode=0.125
+    )
     while trainer.step < 20_000:
         trainer.play_and_learn()
     return trainer.env.shapes, trainer._next_batch(np.random.default_rng(0))._episodes
@@ -84,7 +86,9 @@ def updates():
         ours, theirs, product = interleaved(
             update(paper), lambda p=plain, b=padded: p.update(b), lambda: square @ square
         )
-        qmix, emix = interleaved(*(update(learner_of(algo, shapes, map=name)) for algo in ("qmix", "emix")), repeats=45)
+        qmix, emix = interleaved(
+            *(update(learner_of(algo, shapes, map=name, agent="gru")) for algo in ("qmix", "emix")), repeats=45
+        )
         share = useful_flops(paper, episodes) / ours / (2 * 1024**3 / product)
         speed_ups.append(theirs / ours)
         row(
@@ -144,7 +148,7 @@ def plugins():
     algos = "qmix", "attention_mixer:AttentionQmix", "intrinsic_reward:CuriousQmix"
     heading("Map", "QMIX, steps/s", "Attention mixer / QMIX", "Intrinsic reward / QMIX")
     for name in "so_many_baneling", "5m_vs_6m":
-        trainers = [trainer_of(map=name, algo=algo, epsilon_end=1) for algo in algos]
+        trainers = [trainer_of(map=name, algo=algo, agent="gru", epsilon_end=1) for algo in algos]
         qmix, *others = np.median([[seconds_per_step(trainer, 1) for trainer in trainers] for _ in range(40)], 0)
         row(name, f"{1 / qmix:,.0f}", *(f"{qmix / other:.2f}" for other in others))
 
@@ -154,7 +158,7 @@ def cores():
     heading("Map", "Steps/s, one thread", "Two threads", "Ratio", "Ratio of a matrix product")
     square = torch.randn(1024, 1024)
     for name in "so_many_baneling", "5m_vs_6m":
-        trainers, costs, products = [trainer_of(map=name) for _ in range(2)], [[], []], [[], []]
+        trainers, costs, products = [trainer_of(map=name, agent="gru") for _ in range(2)], [[], []], [[], []]
         for _ in range(12):
             for threads, trainer in enumerate(trainers, 1):
                 use_threads(threads)

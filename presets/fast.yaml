@@ -27,14 +27,12 @@ all:
   epsilon_steps: 50_000
 tasks:
   so_many_baneling: {steps: 350_000}
-  2s_vs_1sc: {agent: set}
-  2s3z: {agent: set}
   # Even or uphill fights: longer runs, and more exploring.
   10m_vs_11m: {steps: 400_000, epsilon_steps: 100_000}
   8m_vs_9m: {steps: 500_000, epsilon_steps: 125_000}
   5m_vs_6m: {agent: set, steps: 1_100_000, epsilon_steps: 400_000, updates_per_episode: 0.1, buffer_episodes: 2000}
   25m: &harder {steps: 800_000, epsilon_steps: 200_000}
-  3s5z: *harder
+  3s5z: {<<: *harder, agent: set}
   1c3s5z: *harder
   2c_vs_64zg: *harder
   27m_vs_30m: &hardest {<<: *harder, steps: 2_000_000}
@@ -85,8 +83,7 @@ tasks:
   particle_world: {<<: *outside, steps: 150_000, buffer_episodes: 6000, epsilon_end: 0.1}
 # The set agent learns about every enemy from each one, so it needs fewer steps than a task's section gives any other.
 with_the_set_agent:
-  2s_vs_1sc: {steps: 200_000}
-  2s3z: {steps: 300_000}
+  3s5z: {steps: 500_000, epsilon_steps: 60_000}
   3s5z_vs_3s6z: {steps: 1_600_000, epsilon_steps: 150_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.25}
   6h_vs_8z: {steps: 1_400_000}
   corridor: {steps: 1_200_000, epsilon_steps: 120_000}

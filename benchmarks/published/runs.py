@@ -24,7 +24,9 @@ def stored(simulator):
 def default_runs():
     """Of the default method, by task. The paper's tables keep the GRU's runs, so a new default lies beside them."""
     cells = stored(2)
-    return {task: cells.get((task, "emix-agent=set"), runs) for (task, folder), runs in cells.items() if folder == "emix"}
+    return {
+        task: cells.get((task, "emix-agent=set"), runs) for (task, folder), runs in cells.items() if folder == "emix"
+    }
 
 
 def mean_seconds(results):

@@ -15,7 +15,7 @@ HUNTS = "predator_prey_easy", "predator_prey", "predator_prey_punish", "predator
 DRAWN = "protoss_5_vs_5", "terran_5_vs_5", "zerg_5_vs_5"
 MAIN_THREE = "emix", "emix-grounded", "qmix"
 TABLE_1 = "emix", "emix-grounded", "smirl-qmix", "qmix", "vdn", "coma", "iql"
-PRICED = "qmix", "death_price.DeathPriceQmix", "emix-grounded"
+PRICED = "qmix", "death_price.DeathPriceQmix", "emix-grounded", "emix-grounded-agent=set"
 NOISE = {"action_noise": ["0.05", "0.1"], "obs_noise": ["0.05", "0.1"]}
 
 
@@ -96,12 +96,19 @@ def robustness():
 
 def death_price():
     rows = [
-        [task, title(results), len(results), spread(scores(results), ".1f"), spread(surprises(results), ".1f")]
+        [
+            task,
+            title(results),
+            results[0].spec.agent,
+            len(results),
+            spread(scores(results), ".1f"),
+            spread(surprises(results), ".1f"),
+        ]
         for task in ("so_many_baneling", "2s3z", "5m_vs_6m", "protoss_5_vs_5")
         for method in PRICED
         if (results := stored(2).get((task, method)))
     ]
-    return ["Map", "Method", "Seeds", "Win rate, %", "Surprise an episode"], rows
+    return ["Map", "Method", "Agent", "Seeds", "Win rate, %", "Surprise an episode"], rows
 
 
 TABLES = {

@@ -19,9 +19,6 @@ def refuse_malformed(method: type[Method]) -> None:
         sections = vars(parent).get("defaults", {})
         if not all(key in ("all", "fast", "paper") and isinstance(sections[key], dict) for key in sections):
             raise UsageError(f"{parent.__name__}.defaults must hold a dict under each of 'all', 'fast' or 'paper'")
-        by_agent = [section.get("agents", {}) for section in sections.values()]
-        if not all(isinstance(each, dict) and all(isinstance(v, dict) for v in each.values()) for each in by_agent):
-            raise UsageError(f"'agents' in {parent.__name__}.defaults must hold a dict under each agent's name")
     if not method.on_policy and not issubclass(method.Settings, ReplaySettings):
         raise UsageError(f"{method.__name__} is off-policy, so its Settings must extend emix_cli.ReplaySettings")
 
@@ -30,7 +27,7 @@ def own_title(method: type[Method]) -> str:
     return str(vars(method).get("title", method.__name__))
 
 
-def own_defaults(method: type[Method], preset: str, agent: str = "") -> dict[str, Any]:
+def own_defaults(method: type[Method], preset: str) -> dict[str, Any]:
     """From its settings' fields and its `defaults`. A subclass's win over its parents'."""
     values: dict[str, Any] = {}
     declared: dict[str, Any] = {}
@@ -43,9 +40,7 @@ def own_defaults(method: type[Method], preset: str, agent: str = "") -> dict[str
                 values |= {key: value for key, value in latest.items() if (key, value) not in declared.items()}
             declared |= latest
             for section in "all", preset:
-                given = dict(vars(parent).get("defaults", {}).get(section, {}))
-                by_agent = given.pop("agents", {})
-                values |= given | by_agent.get(agent, {})
+                values |= vars(parent).get("defaults", {}).get(section, {})
     return values | ({"agent": OWN_AGENT} if brings_its_agent(method) else {})
 
 

@@ -1,7 +1,6 @@
 """IPPO (de Witt et al., 2020): MAPPO with a critic that sees only the agent's own observation."""
 
 from emix_cli import Mappo
-from emix_cli.methods.mappo import FEW_PASSES
 
 
 class Ippo(Mappo):
@@ -13,6 +12,5 @@ class Ippo(Mappo):
         "fast": {
             **{"envs": 64, "batch_episodes": 64, "epochs": 20, "entropy_bonus": 0},
             **{"learning_rate": 1.5e-3, "critic_rate": 2e-3, "final_rate_share": 0.2},
-            "agents": {"set": FEW_PASSES},
         }
     }

@@ -32,8 +32,6 @@ from emix_cli.networks.fused.choice import Way
 UNAVAILABLE = -1e10
 HUBER_DELTA = 10.0
 LEAST_VALUE_VARIANCE = 0.01
-# The set agent learns much more from each pass over a batch, so it does better on fresh episodes than on more passes.
-FEW_PASSES = {"envs": 16, "batch_episodes": 16, "epochs": 4, "td_lambda": 0.8}
 
 
 def log_policy(logits: Tensor, avail: Tensor) -> Tensor:
@@ -66,7 +64,6 @@ class Mappo(Method):
         "fast": {
             **{"envs": 32, "batch_episodes": 32, "epochs": 10, "entropy_bonus": 0.003, "clip_values": False},
             **{"learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
-            "agents": {"set": FEW_PASSES},
         },
     }
 

@@ -64,7 +64,7 @@ class Method(nn.Module):
     title: ClassVar[str]
     # Whether it learns once from each fresh batch, rather than from a replay store.
     on_policy: ClassVar[bool] = True
-    # Values that replace the presets', under "all", "fast" or "paper". Each may have "agents", with values by agent.
+    # Values that replace the presets', under "all", "fast" or "paper".
     defaults: ClassVar[dict[str, dict[str, Any]]] = {}
     shows_surprise: ClassVar[bool] = False
     # False spares storing an outside environment's state. It is not inherited.

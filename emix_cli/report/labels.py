@@ -75,15 +75,14 @@ def _remarks(runs: list[Result], title: str, common: Layer, recipes: dict[str, L
         run.name: {key: run.settings.get(key) if key in run.spec.origin.own else ... for key in own - varied[run.name]}
         for run in runs
     }
-    remarks = {}
+    retuned, remarks = _disputed(decided.values()), {}
     for run in runs:
-        # A method may have other defaults for each agent.
-        same_agent = [other for other in runs if other.spec.agent == run.spec.agent]
-        retuned = _disputed(decided[other.name] for other in same_agent)
         shown = {key: run.settings.get(key) for key in keys if key in varied[run.name] - common.keys()}
         same_start = [other for other in runs if other.settings.get("init") == run.settings.get("init")]
         remarks[run.name] = [*as_assignments(shown), *_version(run, runs, "algo", "code"), *run.spec.origin.breaks]
-        remarks[run.name] += _version(run, same_agent, "agent", "agent's code")
+        remarks[run.name] += _version(
+            run, [other for other in runs if other.spec.agent == run.spec.agent], "agent", "agent's code"
+        )
         remarks[run.name] += _version(run, same_start, "init", "weights")
         if retuned:
             recipe = {

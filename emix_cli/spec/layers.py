@@ -152,10 +152,8 @@ def resolve_spec(
     from emix_cli.methods.declarations import brings_its_agent, own_defaults, own_title
 
     method, preset, used = load_method(algo), read_preset(preset_name), keys_used_by(algo)
-    declared = own_defaults(method, preset_name)
-    common = MethodSettings.field_defaults() | preset.values(declared | named)
-    agent = str((common | declared | named)["agent"]).lower()
-    own = _within_the_backends_envs(own_defaults(method, preset_name, agent), preset, named)
+    own = _within_the_backends_envs(own_defaults(method, preset_name), preset, named)
+    common = MethodSettings.field_defaults() | preset.values(own | named)
     defaults = {key: value for key, value in common.items() if key in used} | own
     if method.on_policy:
         chosen |= _batch_for_more_envs(defaults, from_file | chosen)

@@ -49,7 +49,7 @@ def _check_kernels(most_threads: int | None) -> Finding:
         spec = resolve_spec(None, {"map": "so_many_baneling", "batch_episodes": 1})
         env = spec.task.open(1)
         if use_threads(most_threads) > 1:
-            compile_on_two_cores(env)
+            compile_on_two_cores(env, "gru")
         trainer = Trainer(spec, env, torch.device("cpu"))
         while not trainer.updates:
             trainer.play_and_learn()

@@ -91,7 +91,7 @@ def test_an_mp4_lasts_as_long_as_the_gif(emix, tiny_run):
 def test_refusals(refused, monkeypatch, tiny_run, qmix_run):
     assert "one policy's episodes" in refused("replay", tiny_run.path, qmix_run.path, "--out", "a.SC2Replay")
     assert "no checkpoint at gone.pt" in refused("replay", tiny_run.path, "gone.pt")
-    other = train(spec_of(**TINY, map="2s3z"), Path("other"))
+    other = train(spec_of(**TINY, map="2s3z", agent="gru"), Path("other"))
     assert "the policy is for 5 agents" in refused("replay", tiny_run.path, other.path)
     monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
     assert "pip install imageio-ffmpeg" in refused("replay", tiny_run.path, "--out", "film.mp4")

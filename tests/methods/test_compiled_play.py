@@ -62,7 +62,7 @@ def assert_same_rounds(ours, theirs):
 @pytest.mark.parametrize(
     ("task", "settings"),
     [
-        ("2s3z", {}),
+        ("2s3z", {"agent": "gru"}),
         ("MMM", {"previous_action": False}),
         ("predator_prey", {"hidden_size": 32}),
         ("terran_5_vs_5", {"agent": "set"}),

@@ -77,7 +77,7 @@ def test_kept_scores_are_tested_without_their_checkpoints(emix):
 
 
 def test_a_run_that_does_not_fit_the_other_battle_is_named(emix, study):
-    train(spec_of(**TINY, map="2s3z"), Path("s/wide"))
+    train(spec_of(**TINY, map="2s3z", agent="gru"), Path("s/wide"))
     result = emix("report", "s", "--episodes", 2, "--on", "far.yaml")
     assert result.status == 0 and "not scored: wide. On far.yaml: the policy is for 5 agents" in result.err
 

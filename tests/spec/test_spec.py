@@ -14,9 +14,10 @@ from emix_cli.methods.registry import BUILT_IN
 from emix_cli.spec.layers import parse_assignments, resolve_spec
 from emix_cli.spec.presets import read_preset
 from emix_cli.spec.run_spec import RunSpec, all_keys
+from emix_cli.sweep.grid import plan_runs, read_study
 from emix_cli.training.memory import refuse_what_cannot_fit
 from emix_cli.validation import dump_yaml, parse_yaml
-from tests.support import Q_METHODS, spec_of
+from tests.support import EXAMPLES, Q_METHODS, spec_of
 
 CLEAN = "map: 3m\nlearning_rate: 0.0005\nsteps: 2000000\nepsilon_steps: 1000000\nseed: 10\n"
 
@@ -200,3 +201,20 @@ def test_an_on_policy_batch_grows_to_a_multiple_of_it_in_envs():
 def test_a_method_runs_no_more_real_games_than_the_preset_allows():
     spec = spec_of(algo="ippo", backend="sc2")
     assert (spec.envs, spec.learner.batch_episodes) == (4, 64)
+
+
+def test_the_gru_keeps_its_own_budget_where_the_set_agent_is_the_default():
+    default, gru = spec_of(map="corridor").learner, spec_of(map="corridor", agent="gru").learner
+    assert (default.agent, default.steps, gru.agent, gru.steps) == ("set", 1_200_000, "gru", 2_000_000)
+    assert spec_of(map="corridor", agent="SET").learner == default
+    assert spec_of(map="corridor", preset="paper").learner.agent == "gru"
+
+
+def test_a_method_that_brings_its_agent_gets_no_budget_of_the_set_agents(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    assert spec_of(map="corridor", algo="lstm_agent:LstmQmix").learner.steps == 2_000_000
+
+
+@pytest.mark.parametrize("study", ["table1", "ablation", "beta"])
+def test_the_papers_studies_keep_the_papers_agent(study):
+    assert {run.spec.learner.agent for run in plan_runs(read_study(study))} == {"gru"}
