@@ -1,6 +1,7 @@
 """Whole commands, taking turns with another installed release of emix. Run it on an idle machine.
 
-python -m benchmarks.against_release OTHER_VENV/bin/python [cores] [equal_steps] [one_thread] [paper] [first_run] [evaluate]
+python -m benchmarks.against_release OTHER_VENV/bin/python [cores] [equal_steps] [one_thread] [paper]
+    [first_run] [evaluate]
 """
 
 import argparse

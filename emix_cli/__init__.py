@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from emix_cli.networks.agent import Agent as Agent
     from emix_cli.networks.agent import TeamAgent as TeamAgent
     from emix_cli.networks.choices import Choices as Choices
+    from emix_cli.networks.fused.choice import Way as Way
     from emix_cli.networks.inputs import Inputs as Inputs
     from emix_cli.networks.memory import Memory as Memory
     from emix_cli.networks.mixers import MonotonicMixer as MonotonicMixer
@@ -92,6 +93,7 @@ _NAMES_BY_MODULE = {
     ],
     "methods.targets": ["lambda_returns", "masked_mean", "n_step_returns", "sums_so_far"],
     "methods.turn": ["Turn"],
+    "networks.fused.choice": ["Way"],
     "methods.vdn": ["Vdn"],
     "networks.agent": ["Agent", "TeamAgent"],
     "networks.inputs": ["Inputs"],

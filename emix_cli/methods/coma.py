@@ -17,13 +17,13 @@ from emix_cli import (
     Rate,
     Shapes,
     Turn,
+    Way,
     Weight,
     Width,
     frozen_copy,
     lambda_returns,
 )
 from emix_cli.networks.critics import CounterfactualCritic
-from emix_cli.networks.fused.choice import Way
 
 LEAST_PROBABILITY = 1e-20
 

@@ -18,6 +18,7 @@ from emix_cli import (
     RunningMoments,
     Shapes,
     Turn,
+    Way,
     Weight,
     Width,
     frozen_copy,
@@ -26,7 +27,6 @@ from emix_cli import (
     n_step_returns,
 )
 from emix_cli.networks.critics import SeparateCritics, ValueCritic
-from emix_cli.networks.fused.choice import Way
 
 # Its exponential is zero, yet its product with zero is not NaN.
 UNAVAILABLE = -1e10

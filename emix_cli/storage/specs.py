@@ -2,7 +2,7 @@
 
 from emix_cli.files import expanded
 from emix_cli.networks.agent_names import AGENTS
-from emix_cli.spec.config_files import Configs
+from emix_cli.spec.config_files import Configs, read_configs
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
@@ -15,6 +15,10 @@ def resolve(config: Configs, *overrides: Layer, trust: bool = False) -> RunSpec:
     spec = resolve_spec(config, *overrides, trust=trust, upgrade=with_named_agent)
     is_chosen = "agent" in (*spec.origin.varied, *spec.origin.own) or any("agent" in layer for layer in overrides)
     if not spec.init or is_chosen:
+        return spec
+    files = map(with_named_agent, read_configs(config)[0])
+    if any(file.get("init") and file.get("agent") for file in files) and not any("init" in each for each in overrides):
+        # A stored spec names the agent that went with its checkpoint, which may be gone by now.
         return spec
     from emix_cli.storage.checkpoint import load_checkpoint
 
