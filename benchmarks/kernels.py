@@ -6,13 +6,12 @@ Two equal runs take turns, and one of them does without the kernel.
 """
 
 import sys
-import time
 from contextlib import nullcontext
 from statistics import median
 from unittest import mock
 
 from benchmarks.printing import heading, row
-from benchmarks.speed import trainer_of
+from benchmarks.speed import seconds_per_step, trainer_of
 from emix_cli.networks import operations
 from emix_cli.play import rounds
 from emix_cli.training.hardware import keep_freed_memory, use_threads
@@ -34,9 +33,10 @@ def in_plain_torch(*functions):
 KERNELS = {
     "gru agent": (EMIX, in_plain_torch("_weights_for", "run_packed")),
     "set agent": (EMIX | {"agent": "set"}, in_plain_torch("_weights_for")),
+    "lstm": (EMIX | {"agent": "docs.examples.lstm_agent:LstmAgent"}, in_plain_torch("run_packed", "single_layer_step")),
     "play": (EMIX, mock.patch.object(rounds, "why_not_compiled", lambda *_: "it is being measured")),
     "mixer": (EMIX, in_plain_torch("mix_monotonically")),
-    "two layers": ({"map": "2s3z", "algo": "mappo"}, in_plain_torch("run_layers")),
+    "two layers": ({"map": "2s3z", "algo": "mappo"}, in_plain_torch("run_in_turn")),
     "muon": (
         EMIX | {"map": "5m_vs_6m"},
         mock.patch.object(operations, "fused_orthogonalise", lambda m: [*map(operations._plain_orthogonalise, m)]),
@@ -44,11 +44,9 @@ KERNELS = {
 }
 
 
-def seconds_per_step(trainer, context):
+def one_turn(trainer, context):
     with context:
-        started, first = time.perf_counter(), trainer.step
-        trainer.play_and_learn()
-        return (time.perf_counter() - started) / (trainer.step - first)
+        return seconds_per_step(trainer, 1)
 
 
 if __name__ == "__main__":
@@ -58,7 +56,7 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or KERNELS:
         settings, switched_off = KERNELS[name]
         sides = (trainer_of(**settings), switched_off), (trainer_of(**settings), nullcontext())
-        turns = [[seconds_per_step(*side) for side in sides] for _ in range(ROUNDS + 2)][2:]
+        turns = [[one_turn(*side) for side in sides] for _ in range(ROUNDS + 2)][2:]
         row(
             name,
             settings.get("algo", "emix"),

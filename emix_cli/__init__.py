@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from emix_cli.methods.settings import Weight as Weight
     from emix_cli.methods.settings import Width as Width
     from emix_cli.methods.targets import lambda_returns as lambda_returns
+    from emix_cli.methods.targets import living_mean_for_the_dead as living_mean_for_the_dead
     from emix_cli.methods.targets import masked_mean as masked_mean
     from emix_cli.methods.targets import n_step_returns as n_step_returns
     from emix_cli.methods.targets import sums_so_far as sums_so_far
@@ -91,7 +92,7 @@ _NAMES_BY_MODULE = {
         "Weight",
         "Width",
     ],
-    "methods.targets": ["lambda_returns", "masked_mean", "n_step_returns", "sums_so_far"],
+    "methods.targets": ["lambda_returns", "living_mean_for_the_dead", "masked_mean", "n_step_returns", "sums_so_far"],
     "methods.turn": ["Turn"],
     "networks.fused.choice": ["Way"],
     "methods.vdn": ["Vdn"],

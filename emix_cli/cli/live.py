@@ -111,6 +111,9 @@ class _Watcher:
         return None
 
     def __call__(self, progress: Progress) -> None:
+        if self.latest and self.latest.folder.path != progress.folder.path:
+            # The warm-up is over.
+            self.latest = self.warm = None
         is_first, self.latest, self.heard = self.latest is None, progress, time.monotonic()
         if is_first:
             self.first_updates = progress.updates
@@ -123,11 +126,16 @@ class _Watcher:
         self.tests_shown = len(progress.tests)
 
     def _introduce(self, progress: Progress) -> None:
+        if progress.folder.is_a_warm_up:
+            notify(f"The run's first {progress.spec.learner.steps:,} steps are a warm-up on {progress.spec.map}.")
         if self.plain:
             notify(f"{': '.join(_heading(progress))}; writing to {progress.folder.path}")
         notify(f"Episodes are played {progress.play}.", "dim")
+        if not progress.tests:
+            return
         if progress.step >= progress.spec.learner.steps:
-            notify(f"The run has already reached step {progress.step:,}; a larger --steps extends it.")
+            if not progress.folder.is_a_warm_up:
+                notify(f"The run has already reached step {progress.step:,}; a larger --steps extends it.")
         elif progress.step:
             empty = "" if progress.stored_episodes else "; the replay buffer was not kept, so it restarts empty"
             notify(f"Resuming at step {progress.step:,}{empty}.")

@@ -1,9 +1,8 @@
 """Independent Q-learning (Tan, 1993): each agent learns the team's return by itself."""
 
-import torch
 from torch import Tensor, nn
 
-from emix_cli import Batch, QLearning, masked_mean
+from emix_cli import Batch, QLearning, living_mean_for_the_dead, masked_mean
 
 
 class Iql(QLearning):
@@ -17,8 +16,6 @@ class Iql(QLearning):
         taken, greedy = self.choices(batch)
         if not self.settings.skip_dead_agents:
             return batch.mean((self.returns(batch, batch.reward, greedy.values) - taken.values).square())
-        # The team's return goes on when an agent dies, so the living estimate it.
-        living_mean = greedy.values.sum(1, keepdim=True) / greedy.alive.sum(1, keepdim=True).clamp(min=1)
-        next_values = torch.where(greedy.alive, greedy.values, living_mean)
+        next_values = living_mean_for_the_dead(greedy.values, greedy.alive)
         errors = self.returns(batch, batch.reward, next_values) - taken.values
         return masked_mean(batch.weigh(errors.square()), taken.alive)

@@ -1,6 +1,6 @@
 """MAPPO (Yu et al., 2022): PPO for each agent, with a critic that sees the state."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
@@ -23,6 +23,7 @@ from emix_cli import (
     Width,
     frozen_copy,
     lambda_returns,
+    living_mean_for_the_dead,
     masked_mean,
     n_step_returns,
 )
@@ -80,6 +81,9 @@ class Mappo(Method):
         clip_values: bool = Field(default=True, description="A clipped Huber loss for the critic, not a squared error")
         standardise_advantages: bool = Field(default=True, description="To mean 0 and deviation 1 in each batch")
         death_masks: bool = Field(default=True, description="The dead count in no loss of the actor's")
+        value_after_death: Annotated[Literal["critic", "teammates"], Formerly("critic")] = Field(
+            default="critic", description="A dead agent's value is the critic's, or the mean of its living teammates'"
+        )
         return_steps: Count | None = Field(
             default=None, description="n-step returns from a target critic, in place of GAE"
         )
@@ -121,6 +125,8 @@ class Mappo(Method):
         """[step, agent]. Less the values, lambda-returns are GAE's advantages."""
         settings, critic = self.settings, self.target_critic or self.critic
         next_value = self.restored(critic(batch.next_state, batch.next_obs, self.counted(batch.next_alive)))
+        if settings.value_after_death == "teammates":
+            next_value = living_mean_for_the_dead(next_value, batch.next_alive)
         steps = batch.reward, next_value, batch.terminal, batch.last, settings.discount
         if settings.return_steps:
             return n_step_returns(*steps, settings.return_steps)
@@ -159,8 +165,9 @@ class Mappo(Method):
                 if settings.clip_values
                 else (value - target).square()
             )
-            self.critic_optimiser.minimise(errors.mean(), self.step)
-            self.log(loss=errors)
+            loss = masked_mean(errors, batch.alive) if settings.value_after_death == "teammates" else errors.mean()
+            self.critic_optimiser.minimise(loss, self.step)
+            self.log(loss=loss)
             self.update_actor(batch, advantage, counted)
         self.batches_learned += 1
         if not settings.critic_target_every:

@@ -187,7 +187,8 @@ class Method(nn.Module):
         if self.reward_moments:
             self.reward_moments.fit(batch.reward)
             batch.reward = self.reward_moments.standardise(batch.reward)
-        share = 0 if step < self.settings.agent_hold_steps else self.settings.agent_rate_share
+        is_held = step < self.settings.warm_up_steps + self.settings.agent_hold_steps
+        share = 0 if is_held else self.settings.agent_rate_share
         starts = [(weight.detach(), weight.detach().clone()) for weight in self.agent.parameters()] if share < 1 else []
         self.update(batch)
         # Taking part of the move back works alike for every update and every optimiser.

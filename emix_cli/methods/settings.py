@@ -26,6 +26,12 @@ class MethodSettings(Settings):
     model_config = ConfigDict(validate_default=True)
 
     steps: Count = Field(description="The budget, in environment steps")
+    warm_up_map: Annotated[str | None, Formerly(None)] = Field(
+        default=None, description="A smaller battle on which the run's first steps are trained"
+    )
+    warm_up_steps: Annotated[int, Field(ge=0, le=10**12), Formerly(0)] = Field(
+        default=0, description="How many of the run's steps are trained on warm_up_map"
+    )
     agent: Annotated[str, BeforeValidator(agent_name), Formerly("gru")] = Field(
         default="gru", description="The agent network: gru, mlp, set or MODULE:CLASS"
     )
@@ -42,7 +48,7 @@ class MethodSettings(Settings):
     grad_clip: Annotated[float, Field(gt=0)] = Field(description="The largest norm of a gradient")
     batch_episodes: Annotated[int, Field(ge=1, le=4096)] = Field(description="Episodes in an update")
     agent_hold_steps: Annotated[int, Field(ge=0, le=10**12), Formerly(0)] = Field(
-        default=0, description="For this many steps the agent stays as it is, while the other networks learn"
+        default=0, description="For this many steps after any warm-up, only the networks besides the agent learn"
     )
     agent_rate_share: Annotated[Fraction, Formerly(1)] = Field(
         default=1, description="The agent moves by this share of each update"
@@ -77,9 +83,25 @@ class MethodSettings(Settings):
             if isinstance(note, Formerly)
         }
 
+    @model_validator(mode="after")
+    def _warm_up_is_part_of_the_run(self) -> Self:
+        if bool(self.warm_up_map) != bool(self.warm_up_steps):
+            raise ValueError("give warm_up_map and warm_up_steps together")
+        if self.warm_up_steps >= self.steps:
+            raise ValueError(f"warm_up_steps ({self.warm_up_steps:,}) must be under steps ({self.steps:,})")
+        return self
+
+    @property
+    def own_steps(self) -> int:
+        """The budget on the run's own task."""
+        return self.steps - self.warm_up_steps
+
     def rate_share(self, step: int) -> float:
-        """Learning rates hold for half the run, then fall in a straight line to `final_rate_share`."""
-        return 1 - (1 - self.final_rate_share) * min(max(2 * step / self.steps - 1, 0), 1)
+        """Learning rates hold for half the run, then fall in a straight line to `final_rate_share`.
+
+        They start again after a warm-up.
+        """
+        return 1 - (1 - self.final_rate_share) * min(max(2 * (step - self.warm_up_steps) / self.own_steps - 1, 0), 1)
 
 
 class UncheckedSettings(MethodSettings):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from emix_cli.envs.shapes import Shapes
-from emix_cli.networks.operations import run_layers
+from emix_cli.networks.operations import run_in_turn
 
 
 def _rest(width: int, outputs: int) -> nn.Sequential:
@@ -18,7 +18,7 @@ def _rest(width: int, outputs: int) -> nn.Sequential:
 def _after_first_layer(rest: nn.Sequential, first: Tensor) -> Tensor:
     """`rest(first)` for [step, agent, feature], where `rest` starts with a ReLU."""
     relu, *layers = rest
-    return run_layers(nn.Sequential(*layers), relu(first).flatten(0, 1)).view(*first.shape[:2], -1)
+    return run_in_turn(layers, relu(first).flatten(0, 1)).view(*first.shape[:2], -1)
 
 
 class CounterfactualCritic(nn.Module):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from emix_cli.errors import UsageError
-from emix_cli.networks.operations import gru_step, is_plain_gru, run_packed
+from emix_cli.networks.operations import is_single_layer, run_packed, single_layer_step
 
 EpisodeState = Mapping[str, Tensor]
 
@@ -85,8 +85,9 @@ class MomentMemory(Memory):
         if rnn in self._after:
             raise UsageError("an agent's memory takes each of its recurrent layers once")
         state = self._state_of(rnn)
-        if is_plain_gru(rnn):
-            outputs = state = gru_step(rnn, x, state)
+        if is_single_layer(rnn):
+            state = single_layer_step(rnn, x, state)
+            outputs = state[:, : rnn.hidden_size].contiguous()
         else:
             layers = torch.unflatten(state, 1, (-1, rnn.hidden_size)).transpose(0, 1).contiguous()
             is_lstm = isinstance(rnn, nn.LSTM)

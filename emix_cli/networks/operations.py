@@ -17,6 +17,7 @@ from emix_cli.experience.packing import count_up
 from emix_cli.experience.resident import to_device
 from emix_cli.networks.fused import orthogonal
 from emix_cli.networks.fused.lanes import LANES
+from emix_cli.networks.fused.lstm import fused_lstm, fused_lstm_step
 from emix_cli.networks.fused.mixing import fused_mixing
 from emix_cli.networks.fused.orthogonal import fused_orthogonalise
 from emix_cli.networks.fused.perceptron import fused_perceptron
@@ -34,14 +35,20 @@ def is_stock(module: nn.Module, kind: type[nn.Module]) -> bool:
     return type(module) is kind and not has_hooks and "forward" not in vars(module)
 
 
+def is_single_layer(rnn: nn.Module) -> bool:
+    """Whether it is torch's own GRU or LSTM, with one layer and with biases."""
+    is_known = is_stock(rnn, nn.GRU) or is_stock(rnn, nn.LSTM)
+    return is_known and len(rnn._parameters) == 4 and "bias_hh_l0" in rnn._parameters
+
+
 def _weights_of(*layers: Any) -> list[Tensor] | None:
-    """Each layer's weight and bias, if all are torch's own linear layers or single GRUs, with biases."""
+    """Each layer's weight and bias, if all are torch's own linear layers or single recurrent ones, with biases."""
     weights: list[Tensor] = []
     for layer in layers:
         own = layer._parameters
         if is_stock(layer, nn.Linear) and own["bias"] is not None:
             weights += own["weight"], own["bias"]
-        elif is_stock(layer, nn.GRU) and len(own) == 4 and "bias_hh_l0" in own and not layer.hidden_size % LANES:
+        elif is_single_layer(layer) and not layer.hidden_size % LANES:
             weights += [own[f"{part}_{side}_l0"] for side in ("ih", "hh") for part in ("weight", "bias")]
         else:
             return None
@@ -59,7 +66,7 @@ def recurrent_weights(first: nn.Module, rnn: nn.Module, last: nn.Module) -> list
 def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
     """`rnn` over packed sequences, from zero states: [row, feature] to [row, hidden]."""
     if kernels_take(x) and (weights := _weights_of(rnn)):
-        return fused_recurrence(weights, x, rows_at_time)
+        return (fused_lstm if isinstance(rnn, nn.LSTM) else fused_recurrence)(weights, x, rows_at_time)
     # On a grid of [time, sequence]: packed input rules out cuDNN's fastest kernels. What follows an end is dropped.
     grid = len(rows_at_time), int(rows_at_time[0])
     if len(x) == grid[0] * grid[1]:
@@ -71,27 +78,31 @@ def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64]) -> T
     return torch.index_select(rnn(padded.view(*grid, -1))[0].flatten(0, 1), 0, places)
 
 
-def is_plain_gru(rnn: nn.RNNBase) -> bool:
-    return is_stock(rnn, nn.GRU) and rnn.num_layers == 1 and rnn.bias
-
-
-def gru_step(gru: nn.RNNBase, x: Tensor, hidden: Tensor) -> Tensor:
-    """One moment of a plain GRU: the next state, [row, hidden]."""
-    if kernels_take(x) and not torch.is_grad_enabled() and len(x) == len(hidden) and (weights := _weights_of(gru)):
-        return fused_step(weights, x, hidden)[0]
-    return torch.gru_cell(x, hidden, *gru.all_weights[0])
+def single_layer_step(rnn: nn.RNNBase, x: Tensor, state: Tensor) -> Tensor:
+    """One moment: the next state [row, feature], which starts with the outputs."""
+    is_lstm = isinstance(rnn, nn.LSTM)
+    if kernels_take(x) and not torch.is_grad_enabled() and len(x) == len(state) and (weights := _weights_of(rnn)):
+        return fused_lstm_step(weights, x, state) if is_lstm else fused_step(weights, x, state)[0]
+    if is_lstm:
+        return torch.cat(torch.lstm_cell(x, state.chunk(2, 1), *rnn.all_weights[0]), 1)
+    return torch.gru_cell(x, state, *rnn.all_weights[0])
 
 
 def run_layers(layers: nn.Sequential, x: Tensor) -> Tensor:
     """`layers(x)`, for [row, feature]. Faster for linear, ReLU, linear with few outputs."""
-    if kernels_take(x) and len(x) and is_stock(layers, nn.Sequential) and len(layers) == 3:
+    return run_in_turn(list(layers) if is_stock(layers, nn.Sequential) else [layers], x)
+
+
+def run_in_turn(layers: Sequence[nn.Module], x: Tensor) -> Tensor:
+    if kernels_take(x) and len(x) and len(layers) == 3:
         first, relu, second = layers
         if is_stock(relu, nn.ReLU) and (weights := _weights_of(first, second)) and len(weights) == 4:
             (width, n_inputs), (n_outputs, second_width) = weights[0].shape, weights[2].shape
             if n_outputs <= LANES and width % LANES == 0 and (x.shape[1:], second_width) == ((n_inputs,), width):
                 return fused_perceptron(weights, x)
-    outputs: Tensor = layers(x)
-    return outputs
+    for layer in layers:
+        x = layer(x)
+    return x
 
 
 def _plain_mixing(layers: Sequence[Layer], widths: list[int], state: Tensor, values: Tensor) -> Tensor:

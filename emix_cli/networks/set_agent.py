@@ -9,10 +9,9 @@ from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS, Layout
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.networks.agent import Agent
+from emix_cli.networks.fused.units import WIDTH as UNIT_WIDTH
 from emix_cli.networks.inputs import Inputs
 from emix_cli.networks.memory import Memory
-
-UNIT_WIDTH = 32
 
 
 class SetAgent(Agent):

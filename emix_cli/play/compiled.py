@@ -29,7 +29,7 @@ def why_not_compiled(env: BatchedEnv, agent: Agent) -> str | None:
     if not isinstance(agent, FusedAgent):
         return "only the shared gru and set agents are compiled"
     weights = agent.kernel_weights() if agent.sees_id and not starts_episodes(agent) else None
-    if not (weights and operations.kernels_take(weights[-1].new_empty(0, device="cpu"))):
+    if not (weights and operations.kernels_take(weights[0].new_empty(0, device="cpu"))):
         return "an agent is compiled only as it comes, with agent_id and a hidden_size that is a multiple of 16"
     return None if agent.shapes.has_the_team_of(env.shapes) else "the agent is for another team"
 
@@ -74,6 +74,8 @@ class CompiledPlayer:
             self._work.abandon()
         env, size = self.env, len(seeds)
         env.reset(seeds)
+        # An agent may be dead by the first moment, and then nothing else writes its lifetime.
+        self._log.lifetimes.fill(0)
         self._tallies, self._way = np.zeros(size, TALLY), way._replace(epsilon=float(way.epsilon))
         if random:
             self._tallies["random_state"] = random.integers(2**64, size=size, dtype=np.uint64)

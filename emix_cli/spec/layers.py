@@ -20,9 +20,9 @@ from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.pymarl import translated
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 from emix_cli.spec.trust import refuse_untrusted_code
-from emix_cli.validation import parse_yaml
+from emix_cli.validation import parse_yaml, read_count
 
-FINE_TUNING_RATE_SHARE, LONGEST_HOLD = 0.2, 20_000
+FINE_TUNING_RATE_SHARE, WARMED_UP_RATE_SHARE, LONGEST_HOLD = 0.2, 0.5, 20_000
 # Every release writes these in a spec.yaml. A person would leave most of them out.
 _MARKS_OF_A_WHOLE_SPEC = {"algo", "preset", "device", "envs", "test_every", "time_limit", "keep_replay", "tensorboard"}
 
@@ -121,9 +121,24 @@ def _batch_for_more_envs(defaults: Layer, given: Layer) -> Layer:
 
 
 def _for_trained_weights(settings: MethodSettings) -> Layer:
-    """A run's usual start is meant for random weights. It would wreck a policy that `init` brings."""
-    gentle = {"agent_rate_share": FINE_TUNING_RATE_SHARE, "agent_hold_steps": min(settings.steps // 3, LONGEST_HOLD)}
+    """A run's usual start is meant for random weights. It would wreck a policy that `init` or a warm-up brings."""
+    hold = min(settings.own_steps // 3, LONGEST_HOLD)
+    if settings.warm_up_map:
+        return {"agent_rate_share": WARMED_UP_RATE_SHARE, "agent_hold_steps": hold}
+    gentle = {"agent_rate_share": FINE_TUNING_RATE_SHARE, "agent_hold_steps": hold}
     return gentle | ({"epsilon_start": settings.epsilon_end} if isinstance(settings, EpsilonSettings) else {})
+
+
+def _fitted_warm_up(defaults: Layer, given: Layer) -> Layer:
+    """A task's default warm-up is for one shared network of random weights. It keeps its share of another budget."""
+    values, steps = defaults | given, read_count(given.get("steps"))
+    is_unfit = values.get("init") or values["share_parameters"] is False
+    if not values["warm_up_map"] or (is_unfit and not given.get("warm_up_map")):
+        return {"warm_up_map": None, "warm_up_steps": 0}
+    if not (defaults["warm_up_steps"] and isinstance(steps, int) and steps > 0):
+        return {}
+    share = defaults["warm_up_steps"] * steps // defaults["steps"]
+    return {"warm_up_steps": share} | ({} if share else {"warm_up_map": None})
 
 
 def resolve_spec(
@@ -157,10 +172,9 @@ def resolve_spec(
     defaults = {key: value for key, value in common.items() if key in used} | own
     if method.on_policy:
         chosen |= _batch_for_more_envs(defaults, from_file | chosen)
-    values = merge(merge(defaults, _as_base_for(algo, from_file, trust)), chosen) | {
-        "algo": algo,
-        "preset": preset_name,
-    }
+    given = merge(_as_base_for(algo, from_file, trust), chosen)
+    defaults |= _fitted_warm_up(defaults, given)
+    values = merge(defaults, given) | {"algo": algo, "preset": preset_name}
     if brings_its_agent(method):
         if "agent" in _chosen_keys(from_file) | chosen.keys() and values["agent"] != OWN_AGENT:
             raise UsageError(f"{algo} builds its own agent in make_agent, so it takes no other; leave out --agent")
@@ -169,10 +183,10 @@ def resolve_spec(
         values["agent"] = defaults["agent"]
     origin = Origin.checked({"title": own_title(method), "recipe": preset.recipe, "varied": (), "own": ()}, algo)
     spec = RunSpec.from_flat(values | {"origin": origin}, trusted=True)
-    if spec.init:
+    if spec.init or spec.warm_up:
         picked, usual = _chosen_keys(from_file) | chosen.keys(), _for_trained_weights(spec.learner)
-        # The spec of a run that had an init holds its own such values.
-        start = values if from_file.get("init") and _is_whole(from_file) else usual
+        # The spec of a run that started so holds its own such values.
+        start = values if (from_file.get("init") or from_file.get("warm_up_map")) and _is_whole(from_file) else usual
         gentle = {key: start[key] for key in usual.keys() - picked}
         # Whatever the user does choose for these counts as varied, even the value that other runs have by default.
         defaults = {key: value for key, value in defaults.items() if key not in usual} | gentle

@@ -297,6 +297,9 @@ class _Reading:
         given, implied = self.given | self.settings, dict[str, Any]()
         if "batch_size_run" in self.given:
             implied |= {"updates_per_episode": self._updates_per_episode()}
+        if "agent" in self.given and self.is_theirs("agent") and "use_rnn" not in self.everything:
+            # A task's default may be the set agent, which is none of theirs.
+            self.give("agent", {"agent": "gru"})
         implied |= table.IMPLIED_BY_LEARNER.get(str(self.given.get("learner")), {})
         if (self.given.get("learner"), self.given.get("mixer")) == ("q_learner", "qmix") and "mixer_embedding" in given:
             implied |= {"hypernet_layers": 1}

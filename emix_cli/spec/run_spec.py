@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator
 
+from emix_cli.envs.battle.scenario.scenario import battle_names
 from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.errors import UsageError, known_name, unknown_name
@@ -78,6 +79,8 @@ class RunSpec(TaskSettings):
         spec = cls.checked({key: values[key] for key in values if key in RUN_KEYS} | {"algo": algo, "learner": learner})
         spec._distrusts_its_agent = ":" in learner.agent and not trust.covers(learner.agent)
         find_task(spec)
+        if learner.warm_up_map and spec.init:
+            raise UsageError("a run starts either from --init or with a warm-up; set warm_up_map=null")
         if method and method.on_policy and learner.batch_episodes % spec.envs:
             raise UsageError(f"{algo} learns on-policy, so envs ({spec.envs}) must divide batch_episodes")
         if spec.backend == "sc2" and spec.envs > MAX_GAMES:
@@ -106,6 +109,19 @@ class RunSpec(TaskSettings):
         return self.model_copy(
             update={"origin": self.origin.model_copy(update={"breaks": (*self.origin.breaks, what)})}
         )
+
+    @property
+    def warm_up(self) -> Self | None:
+        """The run that gives this one its first weights: the same, but on a smaller battle."""
+        learner = self.learner
+        if not learner.warm_up_map:
+            return None
+        if learner.warm_up_map not in battle_names():
+            raise unknown_name("battle to warm up on", learner.warm_up_map, battle_names())
+        plain = {"warm_up_map": None, "warm_up_steps": 0, "agent_hold_steps": 0, "agent_rate_share": 1}
+        first = learner.model_copy(update=plain | {"steps": learner.warm_up_steps})
+        task = {"map": learner.warm_up_map, "scenario": None, "env": None}
+        return self.model_copy(update=task | {"learner": first, "keep_replay": False})
 
     @property
     def task(self) -> Task:

@@ -21,7 +21,7 @@ from emix_cli.storage.migrations import upgraded_spec
 from emix_cli.validation import dump_yaml, read_yaml
 
 RUNS = Path("runs")
-LATEST = "ckpt.pt"
+LATEST, WARM_UP = "ckpt.pt", "warm_up"
 
 Row = dict[str, Any]
 
@@ -45,6 +45,15 @@ class RunFolder:
         self.failure = path / "failure.txt"
         self.log = path / "log.txt"
         self.slurm_job = path / "slurm_job.txt"
+
+    @property
+    def warm_up(self) -> "RunFolder":
+        """Of the steps that the run trains on a smaller battle."""
+        return RunFolder(self.path / WARM_UP)
+
+    @property
+    def is_a_warm_up(self) -> bool:
+        return self.path.name == WARM_UP and RunFolder(self.path.parent).holds_a_run
 
     @property
     def has_default_name(self) -> bool:
@@ -72,6 +81,8 @@ class RunFolder:
 
     def discard(self, made: list[Path]) -> None:
         """Undo the start of a run that has no result yet. Only empty folders are removed."""
+        if self.warm_up.path.is_dir():
+            self.warm_up.discard([self.warm_up.path])
         with suppress(OSError):
             for file in self.spec, self.snapshot, self.starts, self.lock:
                 file.unlink(missing_ok=True)
@@ -104,6 +115,7 @@ class RunFolder:
             self.events,
             self.summary,
             self.scores,
+            self.warm_up.path,
         ):
             if os.path.lexists(file):
                 raise UsageError(f"{self.path} already holds {file.name}; choose another --out")

@@ -32,7 +32,8 @@ def _format_1_presets() -> dict[str, Any]:
 def upgraded_spec(spec: Layer) -> Layer:
     """Format 1 has no origin, and says `sim` for a PettingZoo task. Later settings are filled in by `RunSpec`."""
     if "origin" in spec:
-        return with_named_agent(spec)
+        # Said outright, so that a run without a warm-up is never taken for one that has it.
+        return with_named_agent(spec) | {"warm_up_map": spec.get("warm_up_map")}
     algo = known_name("method", str(spec.get("algo")), _FORMAT_1_TITLES)
     sections = _format_1_presets()[known_name("preset", str(spec.get("preset")), PRESET_NAMES)]
     preset, own = Preset(sections["all"], sections["tasks"], sections["backends"]), sections["methods"].get(algo, {})

@@ -10,8 +10,7 @@ from emix_cli.networks.set_agent import SetAgent
 from emix_cli.storage.checkpoint import Checkpoint
 
 
-def refuse_misfit(checkpoint: Checkpoint, task: Task, shapes: Shapes, fits_any_army: bool) -> None:
-    trained, trained_on = checkpoint.shapes, checkpoint.spec.task.name
+def refuse_misfit(trained: Shapes, trained_on: str, task: Task, shapes: Shapes, fits_any_army: bool) -> None:
     if trained.has_the_team_of(shapes):
         return
     if fits_any_army and trained.layout and shapes.layout:
@@ -33,7 +32,7 @@ def keep_the_scale(agent: Agent, checkpoint: Checkpoint, task: Task) -> None:
 
 def agent_for(checkpoint: Checkpoint, task: Task, shapes: Shapes, device: torch.device) -> Agent:
     agent = checkpoint.agent(device)
-    refuse_misfit(checkpoint, task, shapes, agent.fits_any_army)
+    refuse_misfit(checkpoint.shapes, checkpoint.spec.task.name, task, shapes, agent.fits_any_army)
     if checkpoint.shapes.has_the_team_of(shapes):
         return agent
     keep_the_scale(moved := checkpoint.agent(device, shapes), checkpoint, task)

@@ -53,7 +53,7 @@ class Run:
     def read_progress(self) -> None:
         """Only for show. The run's own job mends a damaged file."""
         with suppress(DamagedFile):
-            self.tests = read_tests(self.folder)
+            self.tests = read_tests(self.folder) or read_tests(self.folder.warm_up)
 
     def note_end(self, how: str) -> None:
         self.read_progress()

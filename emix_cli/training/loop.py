@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import EmixError, UsageError
@@ -17,7 +18,7 @@ from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.history import sound_checkpoint
+from emix_cli.storage.history import read_tests, sound_checkpoint
 from emix_cli.storage.other_armies import refuse_misfit
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
@@ -37,7 +38,7 @@ def refuse_unfit_start(checkpoint: Checkpoint, spec: RunSpec, shapes: Shapes) ->
             remedy = f"--agent {theirs}" if key == "agent" else f"--set {key}={str(theirs).lower()}"
             raise UsageError(f"the agent in {spec.init} doesn't fit this run's; add {remedy}")
     agent = build_method(spec.method, shapes, spec.learner).agent
-    refuse_misfit(checkpoint, spec.task, shapes, agent.fits_any_army)
+    refuse_misfit(checkpoint.shapes, checkpoint.spec.task.name, spec.task, shapes, agent.fits_any_army)
     ours, stored = (
         {name: w.shape for name, w in each.items()} for each in (agent.state_dict(), checkpoint.agent_weights)
     )
@@ -49,11 +50,22 @@ def describe_play(why_in_python: str | None) -> str:
     return f"through Python, since {why_in_python}" if why_in_python else "in compiled code"
 
 
-def _begin(recorder: RunRecorder) -> str | None:
+def _warm_up(recorder: RunRecorder, first: RunSpec, stops: StopRequests, observer: Observer | None) -> None:
+    """It is a run of its own in a folder inside this one, so it stops and resumes as any run does."""
+    trainer, folder, shapes = recorder.trainer, recorder.folder.warm_up, smac_map(str(first.map)).shapes
+    refuse_misfit(shapes, first.task.name, trainer.task, trainer.env.shapes, trainer.learner.agent.fits_any_army)
+    folder.path.mkdir(exist_ok=True)
+    _train(folder, first, stops, observer)
+    trainer.go_on_after(load_checkpoint(folder.latest), read_tests(folder)[-1]["seconds"])
+
+
+def _begin(recorder: RunRecorder, stops: StopRequests, observer: Observer | None) -> str | None:
     """Returns the version of the rules under which the first weights were trained."""
     trainer, spec = recorder.trainer, recorder.trainer.spec
     if recorder.take_up():
         return trainer.starts[-1]["backend_version"] if trainer.starts else None
+    if first := spec.warm_up:
+        _warm_up(recorder, first, stops, observer)
     if not spec.init:
         return None
     checkpoint = load_checkpoint(Path(spec.init))
@@ -98,7 +110,7 @@ def _finish(recorder: RunRecorder) -> None:
         recorder.snapshots.mark()
         recorder.snapshots.save(with_replay=spec.keep_replay)
         draw_curve(trainer.tests, f"{spec.method_title} on {spec.task.name}", spec.task.backend, recorder.folder.curve)
-    if not trainer.updates:
+    if not (trainer.updates or spec.warm_up):
         note(
             "the run made no update, so its policy is untrained: it ended before it had a batch of "
             f"{spec.learner.batch_episodes:,} episodes. Raise steps, or lower batch_episodes."
@@ -115,7 +127,7 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
         refuse_what_cannot_fit(spec, env.shapes)
         trainer = Trainer(spec, env, device, started)
         recorder = RunRecorder(folder, trainer)
-        trained_under = _begin(recorder)
+        trained_under = _begin(recorder, stops, observer)
         folder.write_spec(trainer.spec)
 
         play = describe_play(trainer.why_in_python)

@@ -88,6 +88,12 @@ class Trainer:
         keep_the_scale(self.learner.agent, checkpoint, self.task)
         self.learner.reset_targets()
 
+    def go_on_after(self, warm_up: Checkpoint, seconds: float) -> None:
+        """The warm-up's steps and time count as this run's."""
+        self.start_from(warm_up)
+        self.learner.step = self.step = warm_up.step
+        self._started = time.monotonic() - seconds
+
     def go_on_from(self, checkpoint: Checkpoint, tests: list[Row]) -> None:
         """Without a snapshot: the run's own checkpoint, and its tests so far."""
         try:
@@ -225,7 +231,7 @@ class Trainer:
         if not self.tests:
             return True
         steps, last = self.spec.learner.steps, int(self.tests[-1]["step"])
-        interval = self.spec.test_every or max(steps // DEFAULT_TESTS_PER_RUN, 1)
+        interval = self.spec.test_every or max(self.spec.learner.own_steps // DEFAULT_TESTS_PER_RUN, 1)
         return self.step // interval > last // interval or last < steps <= self.step
 
     def test(self) -> Evaluation:

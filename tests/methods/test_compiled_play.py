@@ -213,3 +213,14 @@ def test_a_methods_own_acting_is_never_passed_over(algo, is_compiled, monkeypatc
 
 def test_an_agent_of_another_size_never_reaches_the_kernel():
     assert "another team" in why_not_compiled(setting("8m")[0], setting("3m")[1])
+
+
+def test_an_agent_that_dies_before_the_first_moment_has_no_life_in_its_episode():
+    env = spec_of(map="zerg_10_vs_10").task.open(1)
+    agent, rounds = learner_of("vdn", env.shapes, agent="set").agent, Rounds(env, keeps_episodes=True)
+    # In this draw, a baneling bursts during the loop that comes before the first observation.
+    [usual], [unlucky] = (rounds.play(Policy(agent), [seed]) for seed in (0, 5008))
+    [(plain, _)] = collect(env, General(agent), [5008], True)
+    assert usual.episode.lifetimes.all() and not plain.lifetimes.all()
+    assert unlucky.episode.lifetimes.tolist() == plain.lifetimes.tolist()
+    assert torch.isfinite(learner_of("emix", env.shapes, agent="set").learn(Batch([plain], True, CPU), 0)["loss"])

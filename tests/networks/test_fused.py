@@ -99,12 +99,13 @@ def test_set_agent(task, sees_id):
 
 
 @pytest.mark.parametrize("inputs", [1, 37])
-def test_a_bare_gru_of_any_input_size(inputs):
-    packed, gru = pack_sequence([torch.randn(length, inputs) for length in range(20, 0, -1)]), torch.nn.GRU(inputs, 32)
+@pytest.mark.parametrize(("kind", "twin"), [(torch.nn.GRU, "fused_recurrence"), (torch.nn.LSTM, "fused_lstm")])
+def test_a_bare_layer_of_any_input_size(kind, twin, inputs):
+    packed, rnn = pack_sequence([torch.randn(length, inputs) for length in range(20, 0, -1)]), kind(inputs, 32)
     x, rows_at_time = packed.data.requires_grad_(), packed.batch_sizes.numpy()
-    assert_both_paths_agree("fused_recurrence", Packed(gru), x, rows_at_time)
+    assert_both_paths_agree(twin, Packed(rnn), x, rows_at_time)
     with without_kernels():
-        torch.testing.assert_close(operations.run_packed(gru, x, rows_at_time), gru(packed)[0].data)
+        torch.testing.assert_close(operations.run_packed(rnn, x, rows_at_time), rnn(packed)[0].data)
 
 
 def test_one_step_of_the_agent():
@@ -202,10 +203,13 @@ def test_an_edited_forward_or_a_hook_is_never_passed_over():
 
 
 @pytest.mark.parametrize(("rows", "inputs", "size"), [(1, 16, 16), (37, 5, 32), (3, 5, 10)])
-def test_one_step_of_a_gru(rows, inputs, size):
+def test_one_step_of_a_gru_and_of_an_lstm(rows, inputs, size):
     gru, x, hidden = torch.nn.GRU(inputs, size), 3 * torch.randn(rows, inputs), torch.randn(rows, size + 1)[:, 1:]
     with torch.no_grad():
-        torch.testing.assert_close(operations.gru_step(gru, x, hidden), gru(x[None], hidden[None])[0][0])
+        torch.testing.assert_close(operations.single_layer_step(gru, x, hidden), gru(x[None], hidden[None])[0][0])
+        lstm, state = torch.nn.LSTM(inputs, size), torch.randn(rows, 2 * size)
+        after = lstm(x[None], tuple(half[None].contiguous() for half in state.chunk(2, 1)))[1]
+        torch.testing.assert_close(operations.single_layer_step(lstm, x, state), torch.cat(after, 2)[0])
 
 
 def mixing(steps, agents, units, width, scale=1):
@@ -236,7 +240,7 @@ def test_a_penalty_on_the_mixers_slopes_has_its_gradient():
 
 def test_a_second_derivative_that_a_kernel_would_lose_is_refused():
     x = torch.randn(4, 16, requires_grad=True)
-    through_gru = operations.run_packed(torch.nn.GRU(16, 16), x, np.array([2, 2]))
-    for output in through_gru, operations.run_layers(SurpriseMixer(16, 1, 16).encode_state, x):
+    recurrent = [operations.run_packed(kind(16, 16), x, np.array([2, 2])) for kind in (torch.nn.GRU, torch.nn.LSTM)]
+    for output in *recurrent, operations.run_layers(SurpriseMixer(16, 1, 16).encode_state, x):
         with pytest.raises(UsageError, match="create_graph"):
             torch.autograd.grad(output.sum(), x, create_graph=True)
