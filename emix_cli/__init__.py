@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from emix_cli.api import make_spec as make_spec
     from emix_cli.api import resume as resume
     from emix_cli.api import train as train
+    from emix_cli.envs.battle.opponents.interface import Opponent as Opponent
+    from emix_cli.envs.battle.opponents.interface import Situation as Situation
     from emix_cli.envs.parallel import parallel_env as parallel_env
     from emix_cli.envs.shapes import Shapes as Shapes
     from emix_cli.errors import EmixError as EmixError
@@ -65,6 +67,7 @@ __version__ = "0.3.0"
 
 _NAMES_BY_MODULE = {
     "api": ["check_method", "evaluate", "load_policy", "make_env", "make_spec", "resume", "train"],
+    "envs.battle.opponents.interface": ["Opponent", "Situation"],
     "envs.parallel": ["parallel_env"],
     "envs.shapes": ["Shapes"],
     "errors": ["EmixError"],

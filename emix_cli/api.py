@@ -6,6 +6,7 @@ from typing import Any
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.errors import EmixError, UsageError
+from emix_cli.evaluation.opponents import seat_checkpoint
 from emix_cli.evaluation.play import doubts_about, envs_for, open_player, policy_of, task_for
 from emix_cli.evaluation.scores import Evaluation
 from emix_cli.methods.method import Method
@@ -60,14 +61,15 @@ def evaluate(
     trace: bool = False,
     action_noise: float = 0,
     obs_noise: float = 0,
+    drop_agents: int = 0,
     trust: bool = False,
     agent: str | type | None = None,
     **task: Any,
 ) -> Evaluation:
-    """Play a checkpoint's policy. `task` may change its `map`, `backend`, `env` or `env_args`."""
+    """Play a checkpoint's policy. `task` may change its `map`, `opponent`, `backend`, `env` or `env_args`."""
     if episodes < 1 or seed < 0:
         raise UsageError("episodes must be at least 1, and seed at least 0")
-    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise})
+    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents})
     loaded = _load(checkpoint, algo, trust, agent)
     chosen = task_for(loaded, _plain(task), trust=trust)
     for warning in doubts_about(loaded, chosen):
@@ -90,7 +92,9 @@ def load_policy(
 
 def make_env(spec: RunSpec, size: int = 1) -> BatchedEnv:
     """The spec's task, as `size` environments that step together. Close it after use."""
-    return spec.task.open(size)
+    env = spec.task.open(size)
+    seat_checkpoint(env, spec.task, spec)
+    return env
 
 
 def check_method(algo: Algo, **settings: Any) -> None:

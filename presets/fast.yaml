@@ -26,10 +26,11 @@ all:
   epsilon_end: 0.03
   epsilon_steps: 50_000
 tasks:
+  2s3z: {agent: set}
   so_many_baneling: {steps: 350_000}
   # Even or uphill fights: longer runs, and more exploring.
   10m_vs_11m: {steps: 400_000, epsilon_steps: 100_000}
-  8m_vs_9m: {steps: 500_000, epsilon_steps: 125_000}
+  8m_vs_9m: {agent: set, steps: 500_000, epsilon_steps: 125_000}
   5m_vs_6m: {agent: set, steps: 1_100_000, epsilon_steps: 400_000, updates_per_episode: 0.1, buffer_episodes: 2000}
   25m: &harder {steps: 800_000, epsilon_steps: 200_000}
   3s5z: {<<: *harder, agent: set}
@@ -38,7 +39,7 @@ tasks:
   27m_vs_30m: &hardest {<<: *harder, steps: 2_000_000}
   3s5z_vs_3s6z: {<<: *hardest, agent: set}
   6h_vs_8z: {<<: *hardest, agent: set}
-  MMM2: *hardest
+  MMM2: {<<: *hardest, agent: set}
   corridor: {<<: *hardest, agent: set}
   # Long episodes: more and smaller updates.
   3s_vs_3z: &kiting {steps: 600_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.3, td_lambda: 0.8}
@@ -83,6 +84,9 @@ tasks:
   particle_world: {<<: *outside, steps: 150_000, buffer_episodes: 6000, epsilon_end: 0.1}
 # The set agent learns about every enemy from each one, so it needs fewer steps than a task's section gives any other.
 with_the_set_agent:
+  2s3z: {steps: 250_000}
+  8m_vs_9m: {steps: 400_000, epsilon_steps: 70_000}
+  MMM2: {steps: 600_000, epsilon_steps: 90_000}
   3s5z: {steps: 500_000, epsilon_steps: 60_000}
   3s5z_vs_3s6z: {steps: 1_600_000, epsilon_steps: 150_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.25}
   6h_vs_8z: {steps: 1_400_000}

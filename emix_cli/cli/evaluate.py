@@ -16,6 +16,7 @@ from emix_cli.cli.options import (
     Env,
     Force,
     Json,
+    Opponent,
     OtherMap,
     Seed,
     TaskAssignments,
@@ -24,6 +25,7 @@ from emix_cli.cli.options import (
     episodes_option,
     given,
 )
+from emix_cli.envs.battle.opponents.names import DEFAULT
 from emix_cli.errors import UsageError, printable
 from emix_cli.outputs import Output
 
@@ -38,6 +40,7 @@ def evaluate(
     seed: Seed = 0,
     backend: Backend = None,
     map_name: OtherMap = None,
+    opponent: Opponent = None,
     env: Env = None,
     algos: Algos = None,
     agents: Agents = None,
@@ -48,6 +51,7 @@ def evaluate(
     trace: Annotated[Path | None, Option(metavar="FILE.csv", help="Write a row for each agent and step.")] = None,
     action_noise: Annotated[float, Option(metavar="P", help="The chance that an agent acts at random.")] = 0,
     obs_noise: Annotated[float, Option(metavar="SD", help="Gaussian noise in each feature that it sees.")] = 0,
+    drop_agents: Annotated[int, Option(metavar="N", help="This many agents, drawn for each episode, never act.")] = 0,
     threads: Threads = None,
     as_json: Json = False,
     trust: Trust = False,
@@ -59,7 +63,7 @@ def evaluate(
     from emix_cli.storage.folder import find_checkpoint
 
     path, changes = find_checkpoint(path), parse_assignments(assignments or [])
-    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise})
+    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents})
     if trace and trace.suffix.lower() != ".csv":
         raise UsageError(f"can't write {trace}: a trace's name must end in .csv")
     output = Output(trace, force, path) if trace else None
@@ -71,7 +75,7 @@ def evaluate(
 
     use_threads(threads)
     [checkpoint] = load_checkpoints([path], algos or [], trust, agents or [])
-    task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env), trust=trust)
+    task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env, opponent=opponent), trust=trust)
     note_doubts(checkpoint, task)
     size = envs_for(task, episodes, surprise or bool(trace), envs)
     with open_player(checkpoint, task, size, pick_device(device)) as player:
@@ -81,6 +85,7 @@ def evaluate(
         notify(f"Wrote {trace}: {len(evaluation.trace['step']):,} rows.")
     report = {
         "map": task.name,
+        "opponent": task.opponent or DEFAULT,
         "algo": None if checkpoint.imported else checkpoint.spec.algo,
         "agent": checkpoint.spec.learner.agent,
         "checkpoint": checkpoint.run_name,
@@ -91,9 +96,14 @@ def evaluate(
         **noise.model_dump(),
         "win_rate_ci": evaluation.win_rate_ci,
         **evaluation.summary(),
+        "by_opponent": {
+            name: {"episodes": len(own.episodes), "win_rate": own.win_rate, "mean_return": own.mean_return}
+            for name, own in evaluation.by_opponent.items()
+        },
         "episodes": [
             {"won": won if evaluation.has_wins else None, "return": total_reward, "length": length}
-            for won, total_reward, length in evaluation.episodes
+            | ({"opponent": evaluation.opponents[number]} if evaluation.opponents else {})
+            for number, (won, total_reward, length) in enumerate(evaluation.episodes)
         ],
     }
     if as_json:
@@ -110,6 +120,7 @@ def note_doubts(checkpoint: "Checkpoint", task: "Task") -> None:
 
 
 def _table(report: dict[str, Any], method: str) -> Table:
+    from emix_cli.play.noise import NOISE_TITLES
     from emix_cli.render.style import BACKEND_TITLES, return_format
 
     columns = Column(no_wrap=True), Column(overflow="fold")
@@ -117,12 +128,16 @@ def _table(report: dict[str, Any], method: str) -> Table:
     table.add_row("Checkpoint", printable(f"{report['checkpoint']}, step {report['step']:,}"))
     table.add_row("Back end", printable(f"{BACKEND_TITLES[report['backend']]} {report['backend_version']}"))
     table.add_row("Episodes", f"{len(report['episodes']):,} (seed {report['seed']})")
-    for key, name in ("action_noise", "Action noise"), ("obs_noise", "Observation noise"):
+    if report["opponent"] != DEFAULT:
+        table.add_row("Opponent", printable(report["opponent"]))
+    for key, name in NOISE_TITLES.items():
         if report[key]:
             table.add_row(name, f"{report[key]:g}")
     if report["win_rate"] is not None:
         low, high = report["win_rate_ci"]
         table.add_row("Win rate", f"{report['win_rate']:.1%} (95% interval {low:.1%} to {high:.1%})")
+    for name, own in report["by_opponent"].items():
+        table.add_row(f"  against {name}", f"{own['win_rate']:.1%} of {own['episodes']:,} episodes")
     table.add_row("Mean return", format(report["mean_return"], return_format([report["mean_return"]], 2)))
     table.add_row("Mean length", f"{report['mean_length']:.1f} steps")
     if report["observed_surprise"] is not None:

@@ -15,6 +15,7 @@ from rich.text import Text
 
 from emix_cli import status
 from emix_cli.cli.console import can_animate, notices, notify, stop_moving
+from emix_cli.envs.battle.opponents.names import SELF
 from emix_cli.errors import printable
 from emix_cli.render.style import BACKEND_TITLES, return_format
 from emix_cli.training.progress import Observer, Progress
@@ -41,7 +42,7 @@ def _heading(progress: Progress) -> tuple[str, str]:
     spec = progress.spec
     threads = f"{progress.threads} thread{'s' if progress.threads > 1 else ''}"
     return (
-        printable(f"{spec.method_title} on {spec.task.name}"),
+        printable(f"{spec.method_title} on {spec.task.title}"),
         f"{BACKEND_TITLES[spec.task.backend]}, {progress.device}, {threads}, {spec.learner.agent} agent, "
         f"{spec.preset} preset, seed {spec.seed}",
     )
@@ -130,6 +131,8 @@ class _Watcher:
             notify(f"The run's first {progress.spec.learner.steps:,} steps are a warm-up on {progress.spec.map}.")
         if self.plain:
             notify(f"{': '.join(_heading(progress))}; writing to {progress.folder.path}")
+        if progress.spec.opponent == SELF:
+            notify("It trains against its own earlier policies, and is evaluated against the map's own enemy.", "dim")
         notify(f"Episodes are played {progress.play}.", "dim")
         if not progress.tests:
             return

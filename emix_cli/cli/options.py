@@ -28,6 +28,8 @@ OtherMap = Annotated[
     str | None, Option("--map", metavar="TASK", help="Another map or scenario file. A set agent takes any size.")
 ]
 Env = Annotated[str | None, Option(metavar="MODULE:NAME", help="A PettingZoo factory, or a Gymnasium id.")]
+OPPONENTS = "default, nearest, focus, kite, spread, a pool as A+B, mixed, a checkpoint, self or MODULE:CLASS"
+Opponent = Annotated[str | None, Option(metavar="NAME", help=f"Who commands the enemy: {OPPONENTS}.")]
 Algos = Annotated[
     list[str] | None,
     Option("--algo", metavar="MODULE:CLASS", help="Trust this method's code. Needed only if it has its own agent."),

@@ -14,6 +14,7 @@ from emix_cli.cli.options import (
     CheckpointPath,
     Env,
     Force,
+    Opponent,
     OtherMap,
     Seed,
     TaskAssignments,
@@ -49,6 +50,7 @@ def replay(
     size: Size = None,
     backend: Backend = None,
     map_name: OtherMap = None,
+    opponent: Opponent = None,
     env: Env = None,
     algos: Algos = None,
     agents: Agents = None,
@@ -88,7 +90,9 @@ def replay(
 
     use_threads(threads)
     checkpoints = load_checkpoints(paths, algos or [], trust, agents or [])
-    task = task_for(checkpoints[0], changes, given(map=map_name, backend=backend, env=env), trust=trust)
+    task = task_for(
+        checkpoints[0], changes, given(map=map_name, backend=backend, env=env, opponent=opponent), trust=trust
+    )
     if kind == "paths" and task.backend in OUTSIDE_BACKENDS:
         raise UsageError(f"{task.name} doesn't tell where its agents are, so it has no paths to draw; write a .gif")
     for checkpoint in checkpoints:

@@ -9,7 +9,7 @@ from rich.text import Text
 from typer import Argument, Option
 
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import Force, ScoringEpisodes, Threads, Trust
+from emix_cli.cli.options import OPPONENTS, Force, ScoringEpisodes, Threads, Trust
 from emix_cli.errors import UsageError, printable
 from emix_cli.status import doing
 
@@ -35,6 +35,12 @@ def report(
     obs_noise: Annotated[
         str | None, Option(metavar="SD,SD", help="Also score with this noise in observations.")
     ] = None,
+    drop_agents: Annotated[
+        str | None, Option(metavar="N,N", help="Also score with this many agents that never act.")
+    ] = None,
+    opponents: Annotated[
+        str | None, Option("--opponent", metavar="A,B", help=f"Also score against these: {OPPONENTS}.")
+    ] = None,
     on: Annotated[
         str | None, Option(metavar="A,B", help="Also score on these battles. A set agent takes any size.")
     ] = None,
@@ -49,8 +55,9 @@ def report(
 
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file; --out names a folder")
-    chosen = Filter(_items(algos), _items(maps), _items(agents))
-    disturbances = disturbances_of({"action_noise": _items(action_noise), "obs_noise": _items(obs_noise)}, _items(on))
+    chosen = Filter(_items(algos), _items(maps), _items(agents), _items(opponents))
+    levels = {"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents}
+    disturbances = disturbances_of({key: _items(text) for key, text in levels.items()}, _items(on), _items(opponents))
     if threads:
         from emix_cli.training.hardware import use_threads
 
@@ -58,6 +65,7 @@ def report(
     found, left_out = read_results(root, best, episodes, chosen, trust)
 
     from emix_cli.report.assembly import Report
+    from emix_cli.report.tables import by_opponent
 
     with doing("Comparing"):
         whole = Report(found, left_out, best, reference)
@@ -66,7 +74,8 @@ def report(
     if out:
         with doing("Writing the report"):
             whole.write(out, force)
-    for table in *whole.headlines, *(robustness.scores() for robustness in whole.robustness.values()):
+    members = [table for table in map(by_opponent, whole.grids) if table.rows]
+    for table in *whole.headlines, *members, *(robustness.scores() for robustness in whole.robustness.values()):
         _show(table)
     for name, reason in whole.unscored:
         notify(f"not scored: {name}. {reason}", "yellow")

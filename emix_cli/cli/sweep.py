@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import Backend, Env, ScoringEpisodes, Trust, given
+from emix_cli.cli.options import OPPONENTS, Backend, Env, ScoringEpisodes, Trust, given
 from emix_cli.errors import EmixError, UsageError, command, known_name
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def sweep(
     maps: Annotated[str | None, _several("--map", "Tasks, or scenario files.")] = None,
     algos: Annotated[str | None, _several("--algo", "Methods, built in or as MODULE:CLASS. Default: emix.")] = None,
     agents: Annotated[str | None, _several("--agent", "Agent networks: gru, mlp, set or MODULE:CLASS.")] = None,
+    opponents: Annotated[str | None, _several("--opponent", f"Who commands the enemy: {OPPONENTS}.")] = None,
     betas: Annotated[str | None, _several("--beta", "Only for the methods that use it.")] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="Seeds 0 to N - 1. Default: 1.")] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Environment steps of each run, such as 600k.")] = None,
@@ -56,7 +57,7 @@ def sweep(
     from emix_cli.sweep.runs import Status, run_sweep, survey
     from emix_cli.training.stopping import Stopped, StopRequests
 
-    lists = given(map=maps, algo=algos, agent=agents, preset=preset, backend=backend, env=env)
+    lists = given(map=maps, algo=algos, agent=agents, opponent=opponents, preset=preset, backend=backend, env=env)
     flags: dict[str, list[Any]] = {key: [part.strip() for part in text.split(",")] for key, text in lists.items()}
     flags |= parse_axes(f"{key}={text}" for key, text in given(beta=betas, steps=steps).items())
     flags |= {key: [value] for key, value in given(seeds=seeds, device=device, threads=threads).items()}

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Exit, Option
 
 from emix_cli.cli.console import notify, say
-from emix_cli.cli.options import Agent, Assignments, Backend, Env, Trust, given
+from emix_cli.cli.options import Agent, Assignments, Backend, Env, Opponent, Trust, given
+from emix_cli.envs.battle.opponents.names import is_class
 from emix_cli.errors import UsageError, command
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD
 
@@ -19,6 +20,7 @@ def train(
         str | None, Option(help=f"{', '.join(BUILT_IN)}, or MODULE:CLASS. Default: {DEFAULT_METHOD}.")
     ] = None,
     agent: Agent = None,
+    opponent: Opponent = None,
     beta: Annotated[
         float | None, Option(help="The weight of the surprise term. Default: 0.01, or 1 for emix-grounded.")
     ] = None,
@@ -48,7 +50,7 @@ def train(
     from emix_cli.validation import read_count
 
     flags = given(map=map_name, algo=algo, agent=agent, beta=beta, seed=seed, preset=preset, backend=backend, env=env)
-    flags |= given(steps=read_count(steps), device=device, threads=threads, init=init)
+    flags |= given(steps=read_count(steps), device=device, threads=threads, init=init, opponent=opponent)
     flags |= given(keep_replay=keep_replay or None, tensorboard=tensorboard or None)
     changes = parse_assignments(assignments or [])
     if resume and (out or config):
@@ -62,6 +64,9 @@ def train(
 
     with starting as launch:
         folder, trusted = launch.folder, ["--env", launch.spec.env] if launch.spec.env else []
+        trusted += (
+            ["--opponent", launch.spec.opponent] if launch.spec.opponent and is_class(launch.spec.opponent) else []
+        )
         method = [word for key, name in launch.spec.own_code.items() for word in (f"--{key}", name)]
         try:
             from emix_cli.cli.live import watch_training

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-ACTIONS_BEFORE_ATTACKS = 6
+PLAIN_ACTIONS = "no-op", "stop", "north", "south", "east", "west"
+ACTIONS_BEFORE_ATTACKS, STOP = len(PLAIN_ACTIONS), PLAIN_ACTIONS.index("stop")
 # `flag` says that an enemy may be attacked, or that an ally is in sight.
 SEEN = "flag", "distance", "dx", "dy", "health"
 

@@ -21,6 +21,8 @@ class CompiledEnv:
     timestep: Timestep
     # How many environments are worth handing to another thread for one step.
     together: int
+    # Why other compiled code can't step it after all.
+    needs_python: str | None = None
     _in_use = 0
 
     @cached_property
@@ -33,9 +35,14 @@ class CompiledEnv:
         self._in_use = count
         return self._play(np.zeros(self.timestep.alive.shape, np.int64))
 
+    def _before_step(self, running: NDArray[np.intp]) -> None:
+        """For an environment that `needs_python`."""
+
     def step(self, actions: NDArray[np.int64]) -> Timestep:
         actions = np.ascontiguousarray(actions, np.int64)
-        check_actions(self.timestep.avail, actions, np.flatnonzero(~self.timestep.over[: self._in_use]))
+        running = np.flatnonzero(~self.timestep.over[: self._in_use])
+        check_actions(self.timestep.avail, actions, running)
+        self._before_step(running)
         self.timestep.reward.fill(0)
         return self._play(actions)
 

@@ -3,8 +3,10 @@
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.battle.opponents.names import members_of, opponent_title
 from emix_cli.envs.layout import Layout
 from emix_cli.envs.shapes import Shapes
+from emix_cli.errors import UsageError
 from emix_cli.validation import Settings
 
 if TYPE_CHECKING:
@@ -17,6 +19,8 @@ class Task:
     has_wins: bool
     time_limit_is_terminal: bool
     evaluation_envs: int  # how many episodes an evaluation plays at once
+    opponent: str | None = None  # in command of a battle's enemy; None is the map's own
+    idle_action: int | None = None  # by which a living agent does nothing, where that is known
 
     # Which of the run's keys for tasks it uses. Each sets the attribute of that name.
     options: ClassVar[tuple[str, ...]] = ()
@@ -25,6 +29,21 @@ class Task:
     rules_version: ClassVar[str | None] = None
     # Whether its armies are filled up with units that are never there.
     is_padded: ClassVar[bool] = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} against {opponent_title(self.opponent)}" if self.opponent else self.name
+
+    def member_of(self, seed: int) -> str:
+        """The opponent in this seed's episode. Consecutive seeds take the members of a pool in turn."""
+        members = members_of(self.opponent)
+        return members[seed % len(members)]
+
+    def title_for(self, seed: int) -> str:
+        return f"{self.name} against {opponent_title(self.member_of(seed))}" if self.opponent else self.name
+
+    def face(self, opponent: str) -> None:
+        raise UsageError(f"only a battle in the simulator takes an opponent, and {self.name} is none")
 
     def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
         """`processes` is a hint, for environments that run in workers."""

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_validator
 
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.battle.opponents.names import opponent_name
 from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, is_scenario_file, read_scenario, smac_map
 from emix_cli.envs.battle.several import JOINER, SeveralBattles
 from emix_cli.envs.battle.task import SimulatedBattle
@@ -44,6 +45,9 @@ class TaskSettings(Settings):
     env_args: dict[str, JsonValue] = Field(default={}, description="The task's own settings, as in env_args.KEY=VALUE")
     backend: Annotated[str, Field(validate_default=True)] = Field(
         default="sim", description="sim or sc2 for a battle; otherwise it follows from the task"
+    )
+    opponent: Annotated[str | None, BeforeValidator(opponent_name)] = Field(
+        default=None, description="Who commands a battle's enemy: a script, a pool, a checkpoint, self or MODULE:CLASS"
     )
     team_reward: Literal["mean", "sum"] | None = Field(
         default=None, description="Over the agents; null is mean on PettingZoo and sum on Gymnasium"
@@ -127,6 +131,8 @@ def find_task(settings: TaskSettings) -> Task:
             if key not in task.options:
                 raise UsageError(f"{task.name} doesn't use {key} on the {task.backend} back end")
             setattr(task, key, value)
+    if settings.opponent:
+        task.face(settings.opponent)
     return task
 
 

@@ -42,7 +42,7 @@ def _take(player: Player, seed: int) -> tuple[Take, Episode] | None:
     episode, outcome = played.episode, played.outcome
     ending = "Victory" if outcome.won else "Time limit" if truncated else "Defeat" if task.has_wins else "Done"
     return Take(
-        task.name, player.checkpoint.method_title, task.backend, ending, shots, player.checkpoint.label
+        task.title_for(seed), player.checkpoint.method_title, task.backend, ending, shots, player.checkpoint.label
     ), episode
 
 
@@ -72,7 +72,7 @@ def film_each(
         doing("Filming", episodes=episodes * len(checkpoints)),
         seeded(seed % 2**63),
     ):
-        players = [player_of(checkpoint, task, env, CPU) for checkpoint in checkpoints]
+        players = (player_of(checkpoint, task, env, CPU) for checkpoint in checkpoints)
         return [list(_film(player, episodes, seed, meter)) for player, meter in zip(players, meters, strict=True)]
 
 
@@ -82,4 +82,4 @@ def survey(checkpoint: Checkpoint, task: Task, episodes: int, seed: int) -> Surv
     with open_player(checkpoint, task, envs_for(task, episodes, True), CPU) as player:
         trace = player.evaluate(episodes, seed, trace=True).trace
     assert trace
-    return Survey(task.name, checkpoint.method_title, task.backend, battle.grid, episodes, trace, checkpoint.label)
+    return Survey(task.title, checkpoint.method_title, task.backend, battle.grid, episodes, trace, checkpoint.label)

@@ -8,9 +8,12 @@ import numpy as np
 import torch
 
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.battle.opponents.names import SELF, members_of
 from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.envs.workers import WorkerEnv
+from emix_cli.errors import UsageError
+from emix_cli.evaluation.opponents import seat, seat_checkpoint
 from emix_cli.evaluation.own_surprise import OwnSurpriseReader, has_own_surprise
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
 from emix_cli.evaluation.surprise import SurpriseMeter, fitting_episodes
@@ -26,9 +29,11 @@ from emix_cli.play.rounds import Rounds
 from emix_cli.spec.layers import merge, merge_layers, without_fixed_backend
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer
-from emix_cli.spec.run_spec import refuse_untrusted_env
+from emix_cli.spec.run_spec import refuse_untrusted_env, refuse_untrusted_opponent
+from emix_cli.spec.trust import Trust
 from emix_cli.status import doing
 from emix_cli.storage.checkpoint import Checkpoint
+from emix_cli.storage.made_from import has_changed_opponent
 from emix_cli.storage.other_armies import agent_for
 from emix_cli.threads import helpers
 
@@ -39,6 +44,9 @@ def task_for(checkpoint: Checkpoint, *changes: Layer, trust: bool = False) -> Ta
     changed = merge_layers(*changes)
     if not (trust or changed.get("map") or changed.get("scenario")):
         refuse_untrusted_env(checkpoint.spec, changed.get("env"))
+    if "opponent" not in changed:
+        refuse_untrusted_opponent(checkpoint.spec, Trust(everything=trust))
+        own["opponent"] = checkpoint.spec.scored_task.opponent
     if str(changed.get("backend")).lower() == "sim":
         # These describe an installation of the game, not the battle.
         own["env_args"] = {key: value for key, value in own["env_args"].items() if key != "game_version"}
@@ -50,6 +58,8 @@ def doubts_about(checkpoint: Checkpoint, task: Task) -> list[str]:
     spec, doubts = checkpoint.spec, task.doubts(checkpoint.rules_like(task))
     if spec.env == task.name and has_changed_code(spec.origin, "env", task.name):
         doubts.append(f"the code of {spec.env} has changed since this policy was trained in it.")
+    if task.opponent == spec.opponent and has_changed_opponent(spec.opponent, spec.origin):
+        doubts.append(f"the opponent {spec.opponent} has changed since this policy was trained against it.")
     return doubts
 
 
@@ -70,7 +80,13 @@ class Player:
         return OwnSurpriseReader(self.checkpoint, self.env.shapes) if is_readable else None
 
     def _watched(self, noise: Noise) -> WatchedPolicy:
-        return WatchedPolicy(self.policy.agent, noise, self.policy.sampled)
+        if noise.drop_agents and self.task.idle_action is None:
+            raise UsageError(
+                f"no agent of {self.task.name} can be dropped, since emix knows no action that does nothing"
+            )
+        if noise.drop_agents >= (n_agents := self.env.shapes.n_agents):
+            raise UsageError(f"{self.task.name} has {n_agents} agents, so at most {n_agents - 1} can be dropped")
+        return WatchedPolicy(self.policy.agent, noise, self.policy.sampled, self.task.idle_action)
 
     def evaluate(
         self, episodes: int, seed: int, noise: Noise = NO_NOISE, surprise: bool = False, trace: bool = False
@@ -79,6 +95,9 @@ class Player:
         # An agent of the user's may draw random numbers as it acts.
         with seeded(seed % 2**63):
             evaluation = self._evaluate(episodes, seed, noise, surprise, trace)
+        if members_of(self.task.opponent)[1:]:
+            seeds = episode_seeds(seed, Purpose.EVALUATION, 0, episodes)
+            evaluation = replace(evaluation, opponents=list(map(self.task.member_of, seeds)))
         return replace(evaluation, checkpoint=self.checkpoint.run_name, step=self.checkpoint.step)
 
     def _evaluate(self, episodes: int, seed: int, noise: Noise, surprise: bool, trace: bool) -> Evaluation:
@@ -131,8 +150,12 @@ def as_played_by(checkpoints: Sequence[Checkpoint], task: Task) -> Task:
 
 
 def player_of(checkpoint: Checkpoint, task: Task, env: BatchedEnv, device: torch.device) -> Player:
-    agent = agent_for(checkpoint, task, env.shapes, device)
-    return Player(checkpoint, task, env, Policy(agent, checkpoint.spec.learner.sampled_evaluation))
+    """It also takes its opponent's seat in `env`, so only the latest player of an environment may play."""
+    agent, sampled = agent_for(checkpoint, task, env.shapes, device), checkpoint.spec.learner.sampled_evaluation
+    seat_checkpoint(env, task, checkpoint.spec)
+    if task.opponent == SELF:
+        seat(env, Policy(agent, sampled))
+    return Player(checkpoint, task, env, Policy(agent, sampled))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.battle.opponents.names import MEMBERS
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import EmixError
 from emix_cli.experience.episode import Episode
@@ -38,6 +39,14 @@ class Evaluation:
     trace: dict[str, NDArray[Any]] | None = field(default=None, repr=False, compare=False)
     checkpoint: str | None = field(default=None, compare=False)  # the file that was played, past any link
     step: int | None = field(default=None, compare=False)  # of its training
+    opponents: list[str] | None = None  # the member of a pool that each episode met
+
+    @property
+    def by_opponent(self) -> dict[str, "Evaluation"]:
+        """The episodes of each member of a pool. Empty without one."""
+        met = list(zip(self.opponents or (), self.episodes, strict=False))
+        own = {name: [episode for other, episode in met if other == name] for name in MEMBERS}
+        return {name: Evaluation(episodes, self.has_wins, None) for name, episodes in own.items() if episodes}
 
     @property
     def wins(self) -> int:

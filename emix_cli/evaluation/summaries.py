@@ -24,7 +24,9 @@ def _rounded(value: Any) -> Any:
 
 
 def _score_of(figures: Row, episodes: int) -> Row:
-    return {key: _rounded(figures.get(key)) for key in Score.model_fields} | {"episodes": episodes}
+    return {key: _rounded(figures.get(key)) for key in Score.model_fields if key != "by_opponent"} | {
+        "episodes": episodes
+    }
 
 
 def played_score(
@@ -36,7 +38,8 @@ def played_score(
 
     with open_player(checkpoint, task, envs_for(task, episodes, surprise), torch.device("cpu")) as player:
         evaluation = player.evaluate(episodes, SCORING_SEED + checkpoint.spec.seed, noise, surprise)
-    return Score.checked(_score_of(evaluation.summary(), episodes))
+    by_opponent = {name: _rounded(own.win_rate) for name, own in evaluation.by_opponent.items()}
+    return Score.checked(_score_of(evaluation.summary(), episodes) | {"by_opponent": by_opponent})
 
 
 def summarise(
@@ -54,7 +57,7 @@ def summarise(
             from emix_cli.storage.checkpoint import load_checkpoint
 
             checkpoint = load_checkpoint(folder.best if which == "best" else folder.latest).trusting(algos)
-            played = played_score(checkpoint, spec.task, count, surprise=True)
+            played = played_score(checkpoint, spec.scored_task, count, surprise=True)
             # An environment may mention `battle_won` only when it is true.
             never_won = played.win_rate is None and tests[-1]["win_rate"] is not None
             return played.model_copy(update={"win_rate": 0.0}) if never_won else played

@@ -27,8 +27,8 @@ def own_title(method: type[Method]) -> str:
     return str(vars(method).get("title", method.__name__))
 
 
-def own_defaults(method: type[Method], preset: str) -> dict[str, Any]:
-    """From its settings' fields and its `defaults`. A subclass's win over its parents'."""
+def own_defaults(method: type[Method], preset: str, task_and_agent: tuple[Any, str] | None = None) -> dict[str, Any]:
+    """From its settings' fields, its `defaults` and its `defaults_for`. A subclass's win over its parents'."""
     values: dict[str, Any] = {}
     declared: dict[str, Any] = {}
     for parent in reversed(method.__mro__):
@@ -41,6 +41,8 @@ def own_defaults(method: type[Method], preset: str) -> dict[str, Any]:
             declared |= latest
             for section in "all", preset:
                 values |= vars(parent).get("defaults", {}).get(section, {})
+            if task_and_agent and "defaults_for" in vars(parent):
+                values |= parent.defaults_for(preset, *task_and_agent)
     return values | ({"agent": OWN_AGENT} if brings_its_agent(method) else {})
 
 

@@ -1,6 +1,6 @@
 """MAPPO (Yu et al., 2022): PPO for each agent, with a critic that sees the state."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field
@@ -27,12 +27,19 @@ from emix_cli import (
     masked_mean,
     n_step_returns,
 )
+from emix_cli.envs.battle.scenario.scenario import map_names
 from emix_cli.networks.critics import SeparateCritics, ValueCritic
 
 # Its exponential is zero, yet its product with zero is not NaN.
 UNAVAILABLE = -1e10
 HUBER_DELTA = 10.0
 LEAST_VALUE_VARIANCE = 0.01
+# The set agent needs few passes over small batches. With such short returns, a critic that values a dead agent by its
+# id alone teaches each agent to save itself.
+FEW_PASSES = {
+    **{"envs": 16, "batch_episodes": 16, "epochs": 3, "td_lambda": 0.8, "value_after_death": "teammates"},
+    **{"entropy_bonus": 0.01, "learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
+}
 
 
 def log_policy(logits: Tensor, avail: Tensor) -> Tensor:
@@ -67,6 +74,10 @@ class Mappo(Method):
             **{"learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
         },
     }
+
+    @staticmethod
+    def defaults_for(preset: str, task: str | None, agent: str) -> dict[str, Any]:
+        return FEW_PASSES if preset == "fast" and agent == "set" and task in map_names() else {}
 
     class Settings(Method.Settings):
         epochs: Annotated[int, Field(ge=1, le=1000)] = Field(default=15, description="Passes over each batch")

@@ -88,6 +88,11 @@ class Method(nn.Module):
 
     # What a method may override
 
+    @staticmethod
+    def defaults_for(preset: str, task: str | None, agent: str) -> dict[str, Any]:
+        """Values that replace `defaults` on some built-in tasks, or with some agents."""
+        return {}
+
     def make_agent(self) -> Agent:
         """The network that the setting `agent` names."""
         agent: Agent = make_named_agent(self.settings.agent, self.shapes, self.settings.hidden_size)

@@ -66,7 +66,7 @@ class Rounds:
     def _start_in_python(self, actor: Actor, seeds: Sequence[int], watcher: Watcher | None, ahead: bool) -> Round:
         played = list[Played | None]()
         moments = self._step_through(actor, seeds, watcher, played)
-        may_leave = ahead and helpers() and isinstance(self.env, CompiledEnv)
+        may_leave = ahead and helpers() and isinstance(self.env, CompiledEnv) and not self.env.needs_python
         if not (may_leave and isinstance(actor, Policy) and actor.take_a_copy(partial(next, moments))):
             for ended, going_on in moments:
                 count(episodes=ended, steps=going_on)

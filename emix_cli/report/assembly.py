@@ -83,7 +83,7 @@ class Report:
             if robustness := self.robustness.get(number):
                 details += [robustness.scores(), self._picture(robustness.plot(), grid, files), robustness.tests()]
                 records.setdefault("robustness.csv", []).extend(robustness.records())
-            details += [tables.over_training(grid)]
+            details += [tables.by_opponent(grid), tables.over_training(grid)]
             details += [tables.measured_surprise(grid, "surprise_per_episode", "Surprise an episode", ",.1f")]
             details += [tables.measured_surprise(grid, "surprise_per_step", "Surprise a step", ",.2f")]
             details += [tables.observed_surprise(grid)]

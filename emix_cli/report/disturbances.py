@@ -1,21 +1,21 @@
-"""Noise and other battles, and the tables of scores under them."""
+"""Noise, other opponents and other battles, and the tables of scores under them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from emix_cli.envs.battle.opponents.names import DEFAULT, opponent_name
 from emix_cli.envs.battle.scenario.scenario import battle_names
 from emix_cli.envs.tasks import map_settings
 from emix_cli.errors import EmixError, UsageError
-from emix_cli.play.noise import NO_NOISE, Noise
+from emix_cli.play.noise import NO_NOISE, NOISE_TITLES, Noise
 from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.results import LeftOut, Result
 from emix_cli.spec.presets import Layer, digest
 from emix_cli.storage.summary import Score
 
 MOST_LEVELS = 20
-NOISE_TITLES = {"action_noise": "Action noise", "obs_noise": "Observation noise"}
-OTHER_BATTLE = "Other battle"
+OTHER_BATTLE, OTHER_OPPONENT = "Other battle", "Other opponent"
 
 
 class Disturbance(NamedTuple):
@@ -23,10 +23,13 @@ class Disturbance(NamedTuple):
     level: float | str
     noise: Noise = NO_NOISE
     task: Layer | None = None
+    opponent: str | None = None
 
     @property
     def title(self) -> str:
-        return f"On {self.level}" if self.task else f"{self.family} {self.level:g}"
+        if isinstance(self.level, str):
+            return f"{'On' if self.task else 'Against'} {self.level}"
+        return f"{self.family} {self.level:g}"
 
     @property
     def other_task(self) -> str | None:
@@ -35,14 +38,18 @@ class Disturbance(NamedTuple):
         return str(self.task["map"] or digest(self.task["scenario"].model_dump(mode="json")))
 
 
-def disturbances_of(levels: dict[str, Sequence[str]], battles: Sequence[str]) -> list[Disturbance]:
+def disturbances_of(
+    levels: dict[str, Sequence[str]], battles: Sequence[str], opponents: Sequence[str] = ()
+) -> list[Disturbance]:
     """`levels` are as typed, under the fields of `Noise`. A level of zero is the final score, which is always shown."""
-    if sum(map(len, levels.values())) + len(battles) > MOST_LEVELS:
-        raise UsageError(f"a report takes up to {MOST_LEVELS} levels of noise and other battles")
+    if sum(map(len, levels.values())) + len(battles) + len(opponents) > MOST_LEVELS:
+        raise UsageError(f"a report takes up to {MOST_LEVELS} levels of noise, opponents and other battles")
     found = []
     for key, texts in levels.items():
         values = {getattr(Noise.checked({key: text}), key) for text in texts} - {0}
-        found += [Disturbance(NOISE_TITLES[key], value, Noise(**{key: value})) for value in sorted(values)]
+        found += [Disturbance(NOISE_TITLES[key], value, Noise.checked({key: value})) for value in sorted(values)]
+    for name in dict.fromkeys(opponent_name(opponent) or DEFAULT for opponent in opponents):
+        found.append(Disturbance(OTHER_OPPONENT, name, opponent=name))
     for name in dict.fromkeys(battles):
         task = map_settings(name)
         if task["map"] not in (None, *battle_names()):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
+from emix_cli.envs.battle.opponents.names import SELF
 from emix_cli.report.remarks import Remarked
 from emix_cli.report.results import Result
 from emix_cli.spec.origin import as_assignments, learning_settings, task_options
@@ -50,9 +51,10 @@ def _task_labels(results: list[Result]) -> dict[str, str]:
         for number, variant in enumerate(variants, 1):
             for result in variant:
                 options = ({"scenario": number} if len(variants) > 1 else {}) | task_options(result.settings)
-                labels[result.name] = _labelled(
-                    result.spec.task_name, as_assignments(options) + _version(result, variant, "env", "code")
-                )
+                alike = [other for other in variant if other.spec.opponent == result.spec.opponent]
+                remarks = _version(result, variant, "env", "code") + _version(result, alike, "opponent", "version")
+                remarks += ["scored against the default"] if result.spec.opponent == SELF else []
+                labels[result.name] = _labelled(result.spec.task_name, as_assignments(options) + remarks)
     return labels
 
 

@@ -28,6 +28,7 @@ class StoredSpec(Settings):
     scenario: _NamedScenario | None = None
     env: str | None = None
     env_args: dict[str, Any] = {}
+    opponent: str | None = None
     backend: Literal["sim", "sc2", "pettingzoo", "gymnasium"]
     algo: str
     agent: str = "gru"

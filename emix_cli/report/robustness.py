@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from emix_cli.report import exports, tables
 from emix_cli.report.comparisons import bold_cells, compare
-from emix_cli.report.disturbances import OTHER_BATTLE, Disturbance
+from emix_cli.report.disturbances import OTHER_BATTLE, OTHER_OPPONENT, Disturbance
 from emix_cli.report.figures import Plot, add_legend, pens_of
 from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.remarks import Remarked
@@ -35,7 +35,8 @@ class Robustness:
         note = (
             f"The same checkpoints on {' or '.join(f'{count:,}' for count in counts)} episodes at each level: mean ± "
             "standard deviation over seeds (seeds). Action noise is the chance of a random action, and observation "
-            "noise the deviation of Gaussian noise in each feature. Bold marks a cell that wins all its tests."
+            "noise the deviation of Gaussian noise in each feature. Dropped agents never act. An opponent "
+            "replaces the one that a run was trained against. Bold marks a cell that wins all its tests."
         )
         title = f"{grid.kind.measure} under disturbance: {grid.kind.source}"
         return Table(title, note, ["Task", "Disturbance", *grid.methods], rows, 2)
@@ -75,7 +76,7 @@ class Robustness:
             panels[0].set_ylabel(grid.kind.measure)
             for axes, family in zip(panels, families, strict=True):
                 levels = [(0, grid), *((d.level, twin) for d, twin in self.twins if d.family == family)]
-                is_named = family == OTHER_BATTLE
+                is_named = family in (OTHER_BATTLE, OTHER_OPPONENT)
                 places = np.arange(len(levels)) if is_named else np.array([level for level, _ in levels], float)
                 for number, method in enumerate(grid.methods):
                     cells = [twin.cells.get((task, method)) for _, twin in levels]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from emix_cli.envs.battle.opponents.names import MEMBERS
 from emix_cli.render.style import figure_title
 from emix_cli.report.comparisons import LEVEL, Comparison, bold_cells, improvements
 from emix_cli.report.grids import Cell, ScoreGrid
@@ -69,6 +70,25 @@ def final_scores(grid: ScoreGrid, comparisons: list[Comparison], best: bool, unt
     for name, recipe in grid.recipes.items():
         remarks.append(f"{name} sets {', '.join(as_assignments(recipe)) or 'none of the settings that differ'}.")
     return _by_task_and_method(grid, grid.kind.measure, " ".join([note, *remarks, *untested]), text_of)
+
+
+def by_opponent(grid: ScoreGrid) -> Table:
+    """Empty where no run was scored against a pool."""
+
+    def text_of(cell: Cell | None, member: str) -> str:
+        rates = [result.score.by_opponent.get(member) for result in cell.results] if cell else []
+        return spread([None if rate is None else 100 * rate for rate in rates], ".1f")
+
+    rows = [
+        [task, member, *(text_of(grid.cells.get((task, method)), member) for method in grid.methods)]
+        for task in grid.tasks
+        for member in MEMBERS
+    ]
+    title, note = (
+        f"Win rate (%) against each member of a pool: {grid.kind.source}",
+        "The final score's episodes, split.",
+    )
+    return Table(title, note, ["Task", "Member", *grid.methods], [row for row in rows if set(row[2:]) != {MISSING}], 2)
 
 
 def over_training(grid: ScoreGrid) -> Table:

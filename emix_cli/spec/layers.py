@@ -153,7 +153,7 @@ def resolve_spec(
     for layer in written, *overrides:
         # From here on, no message can show a secret.
         concealed(layer)
-    for key in "algo", "agent":
+    for key in "algo", "agent", "opponent":
         if not (trust or any(layer.get(key) for layer in overrides)):
             refuse_untrusted_code(source, key, written.get(key))
     in_file, *ours = translated(written, overrides)
@@ -167,8 +167,10 @@ def resolve_spec(
     from emix_cli.methods.declarations import brings_its_agent, own_defaults, own_title
 
     method, preset, used = load_method(algo), read_preset(preset_name), keys_used_by(algo)
-    own = _within_the_backends_envs(own_defaults(method, preset_name), preset, named)
+    own = own_defaults(method, preset_name)
     common = MethodSettings.field_defaults() | preset.values(own | named)
+    task_and_agent = named.get("map"), str((common | own | named)["agent"]).lower()
+    own = _within_the_backends_envs(own_defaults(method, preset_name, task_and_agent), preset, named)
     defaults = {key: value for key, value in common.items() if key in used} | own
     if method.on_policy:
         chosen |= _batch_for_more_envs(defaults, from_file | chosen)

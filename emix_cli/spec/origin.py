@@ -24,7 +24,9 @@ class Origin(Settings):
     varied: tuple[str, ...]  # the learning settings that the user chose
     own: tuple[str, ...]  # those that the method's own defaults decided
     inferred: bool = False  # format 1 had no record, so `varied` misses a choice that equalled the default
-    made_from: dict[str, str] = {}  # digests of the user's code by its key, and of the weights under "init"
+    made_from: dict[
+        str, str
+    ] = {}  # digests of the user's code by its key, and of any checkpoint under "init" or "opponent"
     breaks: tuple[str, ...] = ()  # what made it another run than one that was trained straight through
 
 
@@ -36,7 +38,9 @@ def has_changed_code(origin: Origin, key: str, name: str) -> bool:
 def task_options(spec: Layer) -> Layer:
     """What, besides its name and back end, makes the task what it is."""
     options = {f"env_args.{key}": value for key, value in sorted(spec.get("env_args", {}).items())}
-    return options | {key: spec[key] for key in ("team_reward", "episode_limit", "ignore_state") if key in spec}
+    return options | {
+        key: spec[key] for key in ("opponent", "team_reward", "episode_limit", "ignore_state") if key in spec
+    }
 
 
 def learning_settings(spec: Layer) -> Layer:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator
 
+from emix_cli.envs.battle.opponents.names import SELF, is_class
 from emix_cli.envs.battle.scenario.scenario import battle_names
 from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
@@ -128,6 +129,11 @@ class RunSpec(TaskSettings):
         return find_task(self)
 
     @property
+    def scored_task(self) -> Task:
+        """A policy wins half its games against itself however well it plays, so it is scored on the map's own enemy."""
+        return find_task(self.model_copy(update={"opponent": None})) if self.opponent == SELF else self.task
+
+    @property
     def training_task(self) -> Task:
         # Not inherited, since a subclass may well read the state.
         return self.task if vars(self.method).get("reads_state", True) else self.task.without_state()
@@ -162,6 +168,11 @@ def refuse_untrusted_env(spec: RunSpec, repeated: str | None) -> None:
     """As for a method."""
     if spec.env and not repeated:
         raise asking_for_trust("this run's", "env", spec.env, spec.env_args)
+
+
+def refuse_untrusted_opponent(spec: RunSpec, trust: Trust) -> None:
+    if spec.opponent and is_class(spec.opponent) and not trust.covers(spec.opponent):
+        raise asking_for_trust("this run's", "opponent", spec.opponent)
 
 
 def keys_used_by(algo: str) -> list[str]:

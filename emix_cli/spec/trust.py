@@ -3,17 +3,18 @@
 import json
 from typing import Any, NamedTuple
 
+from emix_cli.envs.battle.opponents.names import is_class
 from emix_cli.errors import UsageError, command
 from emix_cli.imports import is_supported_env
 from emix_cli.secrets import concealed
 
 
 def asking_for_trust(source: str, key: str, name: str, env_args: Any = None, flag: str | None = None) -> UsageError:
-    """`key` is "algo", "agent" or "env". The arguments are shown, since they decide what a harmless function does."""
+    """`key` is a setting that names code. The arguments are shown, since they decide what a harmless function does."""
     shown = concealed({"env_args": env_args})["env_args"]
     arguments = f", called with {json.dumps(shown, default=str, skipkeys=True)}" if env_args else ""
     remedy = command(flag or f"--{key}", name).removeprefix("emix ")
-    what = {"algo": "method", "agent": "agent", "env": "environment"}[key]
+    what = {"algo": "method", "agent": "agent", "env": "environment", "opponent": "opponent"}[key]
     return UsageError(f"{source} {what} imports code: {name}{arguments}; if you trust it, add {remedy} or --trust")
 
 
@@ -29,7 +30,7 @@ class Trust(NamedTuple):
 
 def refuse_untrusted_code(source: object, key: str, name: object, env_args: Any = None) -> None:
     """For a name that only a config or a study gives."""
-    if not (isinstance(name, str) and ":" in name):
+    if not (isinstance(name, str) and ":" in name) or (key == "opponent" and not is_class(name)):
         return
     # The arguments of highway-env can name classes to import.
     if key != "env" or not is_supported_env(name) or (env_args and name.startswith("highway_env:")):

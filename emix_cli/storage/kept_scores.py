@@ -22,6 +22,8 @@ class Trial(Settings):
     episodes: int
     action_noise: float = 0
     obs_noise: float = 0
+    drop_agents: int = 0
+    opponent: str | None = None  # in place of the run's own, with a digest of any code or weights
     other_task: str | None = None  # a map's name, or a scenario's digest
 
 

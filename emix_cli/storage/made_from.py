@@ -1,31 +1,52 @@
-"""What a run is made from besides its settings: the user's code, and the weights that it starts with."""
+"""What a run is made from besides its settings: the user's code, and the checkpoints that it starts from or plays."""
 
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from emix_cli.envs.battle.opponents.names import is_checkpoint, is_class
 from emix_cli.errors import UsageError
 from emix_cli.files import expanded
 from emix_cli.sources import code_digest
-from emix_cli.spec.origin import has_changed_code
+from emix_cli.spec.origin import Origin, has_changed_code
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import find_checkpoint
 
 
 def _digest_of(key: str, name: str) -> str:
-    if key != "init":
+    if key != "init" and not (key == "opponent" and is_checkpoint(name)):
         return code_digest(name)
     from emix_cli.storage.checkpoint import load_checkpoint
 
     return load_checkpoint(Path(name)).digest
 
 
+def _located(checkpoint: str) -> str:
+    return str(find_checkpoint(expanded(checkpoint)).resolve())
+
+
+def located_opponent(opponent: str | None) -> str | None:
+    """A checkpoint is named by the whole path of its file."""
+    return _located(opponent) if opponent and is_checkpoint(opponent) else opponent
+
+
+def opponent_version(opponent: str | None) -> str | None:
+    """A digest of its code or its weights. A built-in one has none."""
+    return _digest_of("opponent", opponent) if opponent and (is_class(opponent) or is_checkpoint(opponent)) else None
+
+
+def has_changed_opponent(opponent: str | None, origin: Origin) -> bool:
+    return "opponent" in origin.made_from and origin.made_from["opponent"] != opponent_version(opponent)
+
+
 def with_ingredients(spec: RunSpec, digest_of: Callable[[str, str], str] = _digest_of) -> RunSpec:
     """With a digest of each of them in its origin, as they are now."""
-    init = str(find_checkpoint(expanded(spec.init)).resolve()) if spec.init else None
-    names = spec.own_code | {"env": spec.env, "init": init}
+    files = {"init": spec.init and _located(spec.init), "opponent": located_opponent(spec.opponent)}
+    names = spec.own_code | {"env": spec.env} | files
+    if not (is_class(spec.opponent) or is_checkpoint(spec.opponent)):
+        del names["opponent"]
     made_from = {key: digest_of(key, name) for key, name in names.items() if name}
-    return spec.model_copy(update={"init": init, "origin": spec.origin.model_copy(update={"made_from": made_from})})
+    return spec.model_copy(update={**files, "origin": spec.origin.model_copy(update={"made_from": made_from})})
 
 
 def all_with_ingredients(specs: list[RunSpec]) -> list[RunSpec]:
@@ -35,6 +56,10 @@ def all_with_ingredients(specs: list[RunSpec]) -> list[RunSpec]:
 
 
 def refuse_changed_code(spec: RunSpec) -> None:
+    if has_changed_opponent(spec.opponent, spec.origin):
+        raise UsageError(
+            f"the opponent {spec.opponent} has changed since this run began; put it back, or start a new run"
+        )
     for key, name in (*spec.own_code.items(), ("env", spec.env)):
         if name and has_changed_code(spec.origin, key, name):
             raise UsageError(

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from emix_cli.errors import DamagedFile, UsageError
 from emix_cli.secrets import concealed
@@ -34,6 +34,11 @@ class Score(Settings):
     observed_surprise: Amount | None
     surprise_per_episode: Amount | None = None
     surprise_per_step: Amount | None = None
+    by_opponent: dict[str, Share] = {}  # the win rate against each member of a pool
+
+    @model_serializer(mode="wrap")
+    def _without_an_empty_pool(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if value != {}}
 
 
 class Curve(Settings):

@@ -1,19 +1,31 @@
-"""Scoring a study's checkpoints under noise, or in another battle."""
+"""Scoring a study's checkpoints under noise, against another opponent, or in another battle."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from emix_cli.envs.battle.opponents.names import is_class
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.summaries import default_episodes, played_score
 from emix_cli.report.disturbances import Disturbance
 from emix_cli.report.results import Result
-from emix_cli.spec.origin import has_changed_code
+from emix_cli.spec.origin import Origin, has_changed_code
 from emix_cli.spec.trust import Trust, asking_for_trust
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.kept_scores import Trial, is_kept, kept_or_played
+from emix_cli.storage.made_from import has_changed_opponent, opponent_version
 from emix_cli.storage.summary import Score
+
+
+def opponent_obstacle(opponent: str | None, origin: Origin, trust: Trust) -> str | None:
+    """Why a run can't meet its own opponent here and now."""
+    if opponent and is_class(opponent) and not trust.covers(opponent):
+        return str(asking_for_trust("a run's", "opponent", opponent))
+    try:
+        return f"the opponent {opponent} has changed" if has_changed_opponent(opponent, origin) else None
+    except UsageError as error:
+        return f"the opponent can't be read: {error}"
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,7 @@ class Scorer:
             backend_version=result.summary.backend_version,
             episodes=result.score.episodes,
             other_task=disturbance.other_task,
+            opponent=disturbance.opponent and (opponent_version(disturbance.opponent) or disturbance.opponent),
             **disturbance.noise.model_dump(),
         )
         path = folder.best if self.best else folder.latest
@@ -51,7 +64,10 @@ class Scorer:
                 raise asking_for_trust("its", "env", spec.env, spec.env_args, "--map")
             if has_changed_code(spec.origin, "env", spec.env):
                 raise UsageError(f"the code of {spec.env} has changed since it was trained")
-        task = task_for(checkpoint, disturbance.task or ({"env": spec.env} if spec.env else {}))
+        if not disturbance.opponent and (obstacle := opponent_obstacle(spec.opponent, spec.origin, self.trust)):
+            raise UsageError(obstacle)
+        opponent = {"opponent": disturbance.opponent or checkpoint.spec.scored_task.opponent}
+        task = task_for(checkpoint, disturbance.task or ({"env": spec.env} if spec.env else {}), opponent)
         if (rules := task.rules_version) not in (None, trial.backend_version):
             raise EmixError(f"its final score is from simulator {trial.backend_version}, and this is {rules}")
         self.announce(f"Scoring {result.name}: {disturbance.title}")

@@ -14,6 +14,7 @@ from emix_cli.status import count, doing, note
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import History, read_history, stored_spec
 from emix_cli.storage.summary import Summary, stored_summary
+from emix_cli.study.disturbing import opponent_obstacle
 
 
 def _has_own_agent(folder: RunFolder) -> bool:
@@ -42,6 +43,8 @@ class _Scoring(NamedTuple):
             return str(asking_for_trust("a run's", "env", spec.env, spec.env_args, "--map"))
         if spec.env and has_changed_code(spec.origin, "env", spec.env):
             return f"the code of {spec.env} has changed since some runs were trained in it"
+        if obstacle := opponent_obstacle(spec.opponent, spec.origin, self.trust):
+            return obstacle
         untrusted = [(key, name) for key, name in spec.own_code.items() if not self.trust.covers(name)]
         return str(asking_for_trust("a run's", *untrusted[0])) if untrusted and _has_own_agent(folder) else None
 
@@ -76,7 +79,15 @@ def _refuse_unfinished(folder: RunFolder, spec: RunSpec, history: History) -> No
 class Filter:
     """Keeps the runs of some methods, tasks and agents. An empty list keeps all."""
 
-    def __init__(self, methods: Sequence[str] = (), tasks: Sequence[str] = (), agents: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        methods: Sequence[str] = (),
+        tasks: Sequence[str] = (),
+        agents: Sequence[str] = (),
+        named: Sequence[str] = (),
+    ) -> None:
+        """What is `named` elsewhere in the command is trusted too."""
+        self._named = named
         self.wanted = {"method": methods, "task": tasks, "agent": agents}
         self.seen: dict[str, dict[str, None]] = {what: {} for what in self.wanted}
 
@@ -91,7 +102,7 @@ class Filter:
 
     def trust(self, everything: bool) -> Trust:
         """Naming a method, a task or an agent vouches for its code."""
-        return Trust(tuple(name for names in self.wanted.values() for name in names), everything)
+        return Trust(tuple(name for names in (*self.wanted.values(), self._named) for name in names), everything)
 
     def refuse_unseen(self) -> None:
         for what, wanted in self.wanted.items():

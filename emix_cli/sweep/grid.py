@@ -70,7 +70,7 @@ def refuse_untrusted_study(name_or_file: str, study: Grid, *above: Grid) -> None
     """The layers `above` it are the user's own words, which vouch for what they name and replace what they don't."""
     whole = reduce(_overlaid, above, study)
     arguments = {key.removeprefix("env_args."): values for key, values in whole.items() if key.startswith("env_args")}
-    for key, meaning in ("algo", "algo"), ("agent", "agent"), ("env", "env"), ("env_args.key", "env"):
+    for key, meaning in *((key, key) for key in ("algo", "agent", "opponent", "env")), ("env_args.key", "env"):
         for name in () if any(key in layer for layer in above) else whole.get(key, ()):
             refuse_untrusted_code(name_or_file, meaning, name, arguments)
 

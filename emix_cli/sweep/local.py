@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from emix_cli.envs.shapes import Shapes
+from emix_cli.evaluation.opponents import seat_checkpoint
 from emix_cli.secrets import as_variables
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.sweep.job import thread_limits
@@ -49,6 +50,9 @@ class LocalLauncher:
             most = min(most, at_once)
             if gpus := self._gpus_for(spec.device):
                 most = min(most, len(gpus) * min(runs_that_fit_on(gpu, spec, shapes[task]) for gpu in gpus))
+            if spec.opponent:
+                with closing(spec.task.open(1)) as env:
+                    seat_checkpoint(env, spec.task, spec)
             if spec.init:
                 refuse_unfit_start(load_checkpoint(Path(spec.init)), spec, shapes[task])
         self.slots = [None] * min(self.jobs or max(most, 1), len(runs))

@@ -42,9 +42,9 @@ class Run:
     is_beside_another: bool = False  # its usual folder holds runs of another recipe
 
     def job(self, episodes: int | None, **changes: object) -> Job:
-        """Naming the method and the environment again vouches for them: they came from the user's own grid."""
+        """Naming the run's code again vouches for it: it came from the user's own grid."""
         own = (
-            {key: getattr(self.spec, key) for key in (*OPERATIONAL_KEYS, "algo", "env")}
+            {key: getattr(self.spec, key) for key in (*OPERATIONAL_KEYS, "algo", "env", "opponent")}
             | {"steps": self.spec.learner.steps}
             | self.spec.own_code
         )

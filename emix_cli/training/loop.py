@@ -109,7 +109,9 @@ def _finish(recorder: RunRecorder) -> None:
     with doing("Saving"):
         recorder.snapshots.mark()
         recorder.snapshots.save(with_replay=spec.keep_replay)
-        draw_curve(trainer.tests, f"{spec.method_title} on {spec.task.name}", spec.task.backend, recorder.folder.curve)
+        draw_curve(
+            trainer.tests, f"{spec.method_title} on {spec.scored_task.title}", spec.task.backend, recorder.folder.curve
+        )
     if not (trainer.updates or spec.warm_up):
         note(
             "the run made no update, so its policy is untrained: it ended before it had a batch of "

@@ -1,5 +1,6 @@
 """Which spec a resumed run goes on with."""
 
+from emix_cli.envs.battle.opponents.names import opponent_name
 from emix_cli.envs.tasks import backend_of
 from emix_cli.errors import UsageError, unknown_name
 from emix_cli.methods.registry import method_name
@@ -9,12 +10,12 @@ from emix_cli.spec.layers import merge
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.pymarl_keys import RENAMED
-from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env
+from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env, refuse_untrusted_opponent
 from emix_cli.spec.trust import Trust
 from emix_cli.status import note
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import sound_checkpoint, sound_snapshot
-from emix_cli.storage.made_from import refuse_changed_code
+from emix_cli.storage.made_from import located_opponent, refuse_changed_code
 from emix_cli.validation import read_count
 
 CHANGEABLE_ON_RESUME = "steps", *OPERATIONAL_KEYS
@@ -70,6 +71,7 @@ def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> Ru
     """Naming the run's method or environment again vouches for it, and `trust` vouches for both."""
     changes = changes | ({"algo": method_name(changes["algo"])} if "algo" in changes else {})
     changes |= {"agent": agent_name(changes["agent"])} if "agent" in changes else {}
+    changes |= {"opponent": located_opponent(opponent_name(changes["opponent"]))} if "opponent" in changes else {}
     snapshot, checkpoint = sound_snapshot(folder), sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
     recorded = snapshot.get("spec") or (checkpoint.spec.with_secrets() if checkpoint else None)
     stored = recorded or folder.read_spec()
@@ -77,6 +79,7 @@ def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> Ru
     before = RunSpec.from_flat(stored, trusted)
     _ = before.method
     refuse_untrusted_env(before, before.env if trust or changes.get("env") == before.env else None)
+    refuse_untrusted_opponent(before, Trust((changes.get("opponent", ""),), trust))
     refuse_changed_code(before)
     edits = (
         {key: value for key, value in _edits(folder, before, trusted).items() if key not in changes} if recorded else {}

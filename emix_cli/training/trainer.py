@@ -12,8 +12,10 @@ import numpy as np
 import torch
 
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.battle.opponents.names import SELF
 from emix_cli.envs.tasks import has_wins
 from emix_cli.errors import EmixError, UsageError
+from emix_cli.evaluation.opponents import seat_checkpoint
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
@@ -38,6 +40,7 @@ from emix_cli.storage.other_armies import keep_the_scale
 from emix_cli.storage.own_agent import own_agent_record
 from emix_cli.storage.summary import TEST_KEYS
 from emix_cli.training.memory import store_bytes
+from emix_cli.training.self_play import PastPolicies
 
 # Logged figures are means over this many of the latest updates, or episodes.
 WINDOW = 100
@@ -66,6 +69,11 @@ class Trainer:
         self._watch = LossWatch()
         is_terminal = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}[spec.time_limit]
         self._rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=is_terminal)
+        self.test_env, self._past = env, None
+        seat_checkpoint(env, self.task, spec)
+        if spec.opponent == SELF:
+            self.test_env = spec.scored_task.open(env.size)
+            self._past = PastPolicies(env, self.learner.agent, spec.learner.sampled_evaluation)
 
     @property
     def seconds(self) -> float:
@@ -102,6 +110,8 @@ class Trainer:
             self.start_from(checkpoint)
         self.learner.step = self.step = checkpoint.step
         self.tests = tests
+        if self._past:
+            self._past.keep_the_present()
         for test in tests[-1:]:
             self._started -= test.get("seconds", 0)
             for name in "episodes", "lost_episodes", "updates":
@@ -139,6 +149,8 @@ class Trainer:
         """Begin one exploring episode in each environment, with the weights as they are now."""
         seeds = episode_seeds(self.spec.seed, Purpose.TRAINING, self.episodes + self.lost_episodes, self.env.size)
         with self._randomness(0) as random:
+            if self._past:
+                self._past.draw(random)
             explorer = Explorer(self.learner, random)
             if not self._rounds.why_in_python(explorer):
                 return self._rounds.start(explorer, seeds)
@@ -239,7 +251,7 @@ class Trainer:
         seeds = episode_seeds(self.spec.seed, Purpose.TEST, len(self.tests) * size, size)
         with self._randomness(2), self._acting(), doing("Testing", episodes=size):
             policy = Policy(self.learner.agent, self.spec.learner.sampled_evaluation)
-            return evaluate_policy(self.env, policy, seeds, self.task.has_wins)
+            return evaluate_policy(self.test_env, policy, seeds, self.task.has_wins)
 
     def test_row(self) -> Row:
         counts = {name: getattr(self, name) for name in ("episodes", "lost_episodes", "updates")}
@@ -248,6 +260,10 @@ class Trainer:
 
     def add_test(self, row: Row) -> None:
         """An environment may mention `battle_won` only when it is true. Every other test then won nothing."""
+        if self._past:
+            # The first evaluation sees the weights that a checkpoint or a warm-up has brought.
+            self._past.weights = self._past.weights if self.tests else []
+            self._past.keep_the_present()
         self.tests.append(row)
         if any(test["win_rate"] is not None for test in self.tests):
             for test in self.tests:
@@ -270,6 +286,7 @@ class Trainer:
             "starts": self.starts,
             "networks": self.learner.state_dict(),
             "training": self.learner.training_state(),
+            "past_policies": self._past.weights if self._past else [],
         }
 
     def load_state(self, state: dict[str, Any]) -> None:
@@ -281,4 +298,6 @@ class Trainer:
         self.tests, self.starts = state["tests"], state.get("starts", [])
         self.learner.load_state_dict(state["networks"])
         self.learner.load_training_state(state["training"])
+        if self._past:
+            self._past.weights = state["past_policies"]
         self.learner.step = self.step

@@ -84,8 +84,8 @@ def _healer_fields(healer: Healer) -> dict[str, float]:
     }
 
 
-def _unit_fields(name: str, is_agent: bool, scenario: Scenario, view: View) -> dict[str, float]:
-    kind, type_bits = unit_kinds()[name].for_side(is_agent), scenario.type_bits(is_agent)
+def _unit_fields(name: str, is_agent: bool, scenario: Scenario, view: View, mirrored: bool) -> dict[str, float]:
+    kind, type_bits = unit_kinds()[name].for_side(is_agent or mirrored), scenario.type_bits(is_agent)
     ranges = (scenario.ranges or {}).get(name, Ranges()) if view.use_unit_ranges else Ranges()
     return {
         "alive": True,
@@ -109,14 +109,14 @@ def _fill(rows: Records, fields: dict[str, float]) -> Records:
     return rows
 
 
-def fresh_units(scenario: Scenario, view: View, units: list[tuple[str, bool]]) -> Records:
+def fresh_units(scenario: Scenario, view: View, units: list[tuple[str, bool]], mirrored: bool = False) -> Records:
     """A record, with no place yet, for each kind's name and whether it is an agent."""
-    made = {unit: _fill(np.zeros(1, UNIT), _unit_fields(*unit, scenario, view)) for unit in set(units)}
+    made = {unit: _fill(np.zeros(1, UNIT), _unit_fields(*unit, scenario, view, mirrored)) for unit in set(units)}
     return np.array([made[unit][0] for unit in units], UNIT)
 
 
-def roster(scenario: Scenario, view: View) -> tuple[Records, Records]:
-    """The slots, and the recruits that they choose among."""
+def roster(scenario: Scenario, view: View, mirrored: bool = False) -> tuple[Records, Records]:
+    """The slots, and the recruits that they choose among. A `mirrored` enemy gets the agents' copies of its units."""
     slots = np.zeros(len(scenario.slots), records.SLOT)
     offers: list[tuple[tuple[str, bool], float]] = []
     for index, slot in enumerate(scenario.slots):
@@ -132,7 +132,7 @@ def roster(scenario: Scenario, view: View) -> tuple[Records, Records]:
         }
         _fill(slots[index : index + 1], fields | {"x": x, "y": y, "span_x": far_x - x, "span_y": far_y - y})
         offers += [((name, slot.is_agent), chance) for name, chance in chances.items()]
-    recruits = fresh_units(scenario, view, [unit for unit, _ in offers])
+    recruits = fresh_units(scenario, view, [unit for unit, _ in offers], mirrored)
     recruits["chance"] = [chance for _, chance in offers]
     return slots, recruits
 

@@ -1,13 +1,17 @@
 """A batch of simulated battles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emix_cli.compiled import address_of
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.assembly import fresh_battles, ground_of, roster
+from emix_cli.envs.battle.opponents.commanders import Commander, OwnCommander, Pool
+from emix_cli.envs.battle.opponents.mirror import Mirror
+from emix_cli.envs.battle.opponents.names import is_a_policy, is_class
 from emix_cli.envs.battle.rules.engine import play
 from emix_cli.envs.battle.rules.records import BATTLE, GROUND, LOOPS_PER_STEP, SLOT, UNIT
 from emix_cli.envs.battle.scenario.scenario import Scenario
@@ -29,8 +33,19 @@ def compile_rules() -> None:
 class BattleEnv(CompiledEnv):
     version = SIMULATOR_VERSION
 
-    def __init__(self, scenario: Scenario, size: int, filmed: bool = False, view: View | None = None) -> None:
-        """With `filmed`, `film[env, loop]` holds the units after each loop of the latest step."""
+    def __init__(
+        self,
+        scenario: Scenario,
+        size: int,
+        filmed: bool = False,
+        view: View | None = None,
+        opponent: str | None = None,
+        member_of: Callable[[int], str] | None = None,
+    ) -> None:
+        """`member_of` gives the script that a seed meets in a pool.
+
+        With `filmed`, `film[env, loop]` holds the units after each loop of the latest step.
+        """
         self.scenario = scenario
         self.shapes = scenario.shapes
         self.size = size
@@ -40,13 +55,28 @@ class BattleEnv(CompiledEnv):
         self.units = self.battles["units"][:, :n_units]
         self.film = np.zeros((size, LOOPS_PER_STEP, n_units if filmed else 0), UNIT)
         self.timestep = Timestep.empty(size, self.shapes)
-        self.rules, self.world = play, (self.battles, self.ground, *roster(scenario, view), self.film)
+        army = roster(scenario, view, is_a_policy(opponent))
+        self.rules, self.world = play, (self.battles, self.ground, *army, self.film)
         self.together = -(-UNITS_IN_A_PART // n_units)
+        self.commander: Commander | None = None
+        if is_a_policy(opponent):
+            self.commander = Mirror(self.battles, self.ground, scenario, army[0])
+        elif opponent and is_class(opponent):
+            self.commander = OwnCommander(self.battles, self.ground, opponent)
+        elif opponent:
+            self.commander = Pool(self.battles, self.ground, member_of or (lambda _: opponent))
+        self.needs_python = self.commander and self.commander.needs_python
 
     def reset(self, seeds: Sequence[int]) -> Timestep:
         self.battles["loop"] = self.battles["steps"] = 0
         self.battles["random_state"][: len(seeds)] = seeds
+        if self.commander:
+            self.commander.begin(seeds)
         return self._start(len(seeds))
+
+    def _before_step(self, running: NDArray[np.intp]) -> None:
+        if self.commander and len(running):
+            self.commander.order(running)
 
     def scenes(self, env: int) -> list[BattleScene]:
         last = int(self.battles["loop"][env])

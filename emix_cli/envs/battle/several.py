@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv, Timestep
+from emix_cli.envs.battle.opponents.names import is_a_policy
 from emix_cli.envs.battle.task import SimulatedBattle
-from emix_cli.envs.layout import Block, Layout
+from emix_cli.envs.layout import STOP, Block, Layout
 from emix_cli.envs.scenes import Scene
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import Task
@@ -22,7 +23,7 @@ JOINER = "+"
 class SeveralBattles(Task):
     backend, rules, rules_version = "sim", "battle", SIMULATOR_VERSION
     has_wins = time_limit_is_terminal = is_padded = True
-    evaluation_envs = 128
+    evaluation_envs, idle_action = 128, STOP
 
     def __init__(self, battles: list[SimulatedBattle]) -> None:
         self.battles, self.name = battles, JOINER.join(battle.name for battle in battles)
@@ -43,12 +44,21 @@ class SeveralBattles(Task):
         }
         return replace(layouts[0], **largest)
 
+    def face(self, opponent: str) -> None:
+        if is_a_policy(opponent):
+            raise UsageError("a policy can play the enemy in only one battle at a time")
+        self.opponent = opponent
+
+    def member_of(self, seed: int) -> str:
+        """Each battle meets every member."""
+        return super().member_of(seed // len(self.battles))
+
     def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
         layout, limit = self.layout, max(battle.scenario.limit for battle in self.battles)
         # The state ends in a one-hot of the battle, since each scales its rewards differently.
         state_size = layout.state_size + len(self.battles)
         shapes = Shapes(layout.n_agents, layout.n_actions, layout.obs_size, state_size, limit, layout)
-        return SeveralBattlesEnv([battle.open(size, filmed) for battle in self.battles], shapes)
+        return SeveralBattlesEnv([battle.open_for(self, size, filmed) for battle in self.battles], shapes)
 
 
 def _places(own: dict[str, Block], padded: dict[str, Block]) -> NDArray[np.int64]:

@@ -4,16 +4,19 @@ from collections import Counter
 
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.battle.opponents.names import is_a_policy
 from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, smac_map
 from emix_cli.envs.battle.smac.view import View
+from emix_cli.envs.layout import STOP
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.task import NamedTask
+from emix_cli.envs.task import NamedTask, Task
+from emix_cli.errors import UsageError
 
 
 class SimulatedBattle(NamedTask):
     backend, rules, rules_version = "sim", "battle", SIMULATOR_VERSION
     has_wins = time_limit_is_terminal = True
-    evaluation_envs = 128
+    evaluation_envs, idle_action = 128, STOP
 
     def __init__(self, scenario: Scenario, view: View) -> None:
         self.scenario, self.view = scenario, view
@@ -32,7 +35,7 @@ class SimulatedBattle(NamedTask):
         return self.scenario
 
     def doubts(self, trained_under: str | None = None) -> list[str]:
-        if self.is_built_in:
+        if self.is_built_in or self.opponent:
             return super().doubts(trained_under)
         from emix_cli.envs.battle.rehearsal import idle_enemy_warning
 
@@ -47,7 +50,18 @@ class SimulatedBattle(NamedTask):
         )
         return Counter(sorted(allies)), Counter(enemies)
 
+    def face(self, opponent: str) -> None:
+        if is_a_policy(opponent) and not self.scenario.has_like_armies:
+            raise UsageError(
+                f"a policy can play the enemy only where both armies are alike, and in {self.name} they are not"
+            )
+        self.opponent = opponent
+
     def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
+        return self.open_for(self, size, filmed)
+
+    def open_for(self, task: Task, size: int, filmed: bool) -> BatchedEnv:
+        """Against the opponent of a `task` that it is all or part of."""
         from emix_cli.envs.battle.env import BattleEnv
 
-        return BattleEnv(self.scenario, size, filmed, self.view)
+        return BattleEnv(self.scenario, size, filmed, self.view, task.opponent, task.member_of)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from emix_cli.envs.shapes import Shapes
 from emix_cli.validation import Settings
 
-N_ACTIONS = 6
+ACTIONS = "stay", "north", "south", "east", "west", "catch"
 WINDOW = 5
 
 VARIANTS: dict[str, dict[str, float]] = {
@@ -33,4 +33,4 @@ class Hunt(Settings):
 
     @property
     def shapes(self) -> Shapes:
-        return Shapes(self.predators, N_ACTIONS, 2 * WINDOW**2, 2 * self.grid_size**2, self.limit)
+        return Shapes(self.predators, len(ACTIONS), 2 * WINDOW**2, 2 * self.grid_size**2, self.limit)

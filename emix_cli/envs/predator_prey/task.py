@@ -4,7 +4,7 @@ from typing import Any
 
 from emix_cli.envs import PREDATOR_PREY_VERSION
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.predator_prey.hunt import VARIANTS, Hunt
+from emix_cli.envs.predator_prey.hunt import ACTIONS, VARIANTS, Hunt
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import NamedTask
 
@@ -12,7 +12,7 @@ from emix_cli.envs.task import NamedTask
 class PredatorPrey(NamedTask):
     backend, rules, rules_version = "sim", "predator-prey", PREDATOR_PREY_VERSION
     has_wins = time_limit_is_terminal = False
-    evaluation_envs = 128
+    evaluation_envs, idle_action = 128, ACTIONS.index("stay")
 
     def __init__(self, name: str, env_args: dict[str, Any]) -> None:
         self.name = name

@@ -4,8 +4,10 @@ from functools import partial
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map, smacv2_names
+from emix_cli.envs.layout import STOP
 from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.envs.task import Task
+from emix_cli.errors import UsageError
 
 # pysc2 itself waits up to 360 s for a game to answer.
 DEFAULT_TIMEOUT = 420
@@ -14,7 +16,7 @@ DEFAULT_TIMEOUT = 420
 class RealBattle(Task):
     backend, options = "sc2", ("worker_timeout",)
     has_wins = time_limit_is_terminal = True
-    evaluation_envs = 2
+    evaluation_envs, idle_action = 2, STOP
 
     def __init__(self, name: str, arguments: SmacArguments) -> None:
         self.name, self.arguments = name, arguments
@@ -30,6 +32,12 @@ class RealBattle(Task):
     @property
     def battle(self) -> Scenario | None:
         return self.scenario if self.arguments.keeps_layout else None
+
+    def face(self, opponent: str) -> None:
+        raise UsageError(
+            f"StarCraft II's enemy takes no orders from emix, so --backend sc2 can't play against {opponent}; "
+            "add --opponent default"
+        )
 
     def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
         """Every game has a worker of its own."""

@@ -64,6 +64,8 @@ class Chase(Settings):
 
 
 class ParticleWorld(ZooTask, NamedTask):
+    idle_action = 0
+
     def __init__(self, name: str, env_args: dict[str, Any]) -> None:
         self.chase = Chase.checked(env_args, "env_args")
         super().__init__(name, "emix_cli.envs.zoo.particle_world:parallel_env", self.chase.model_dump())

@@ -11,13 +11,13 @@ STOP, NORTH, SOUTH, EAST, WEST, ATTACK = range(1, 7)
 class Fight:
     """Units are (kind, x, y), and keep the indices in which they are listed."""
 
-    def __init__(self, allies, enemies, terrain="open_field", order=None, seed=0, view=None):
+    def __init__(self, allies, enemies, terrain="open_field", order=None, seed=0, view=None, opponent=None):
         def army(units):
             return [{"unit": kind, "positions": [place]} for kind, *place in units]
 
         values = {"name": "test", "limit": 500, "terrain": terrain, "enemy_order": order or {"kind": "none"}}
         self.env = BattleEnv(
-            Scenario.checked(values | {"allies": army(allies), "enemies": army(enemies)}), 1, True, view
+            Scenario.checked(values | {"allies": army(allies), "enemies": army(enemies)}), 1, True, view, opponent
         )
         self.env.reset([seed])
         units, self.n_agents = self.env.units[0], len(allies)

@@ -86,8 +86,9 @@ def _shove(battle: Battle, ground: Ground, unit: Unit, x: float, y: float, depth
 
 @kernel
 def _stop_if_goal_is_taken(unit: Unit, other: Unit, width: float) -> None:
-    """An agent's move ends when it bumps into a firing friend that stands on its goal. It is then idle."""
-    if unit.is_agent and other.is_agent and other.planted and unit.order == WALK and unit.target == NOBODY:
+    """An ordered move ends when it bumps into a firing friend that stands on its goal. The unit is then idle."""
+    are_friends = unit.takes_orders and unit.is_agent == other.is_agent
+    if are_friends and other.planted and unit.order == WALK and unit.target == NOBODY:
         unit.order = IDLE if length(other.x - unit.goal_x, other.y - unit.goal_y) < width else WALK
 
 

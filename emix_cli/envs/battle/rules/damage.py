@@ -19,15 +19,21 @@ def die(unit: Unit) -> None:
 
 
 @kernel
+def damage_to(unit: Unit, victim: Unit) -> float:
+    """Of one blow, before shields and armour."""
+    damage: float = unit.damage
+    damage += unit.bonus_armored if victim.attributes & records.ARMORED else 0.0
+    damage += unit.bonus_light if victim.attributes & records.LIGHT else 0.0
+    damage += unit.bonus_structure if victim.attributes & records.STRUCTURE else 0.0
+    return damage
+
+
+@kernel
 def hit(battle: Battle, attacker: int, victim: Unit) -> None:
     """Shields take the blow first and have no armour; armour lessens what gets through."""
     if not victim.alive:
         return
-    unit = battle.units[attacker]
-    damage = unit.damage
-    damage += unit.bonus_armored if victim.attributes & records.ARMORED else 0.0
-    damage += unit.bonus_light if victim.attributes & records.LIGHT else 0.0
-    damage += unit.bonus_structure if victim.attributes & records.STRUCTURE else 0.0
+    damage = damage_to(battle.units[attacker], victim)
     absorbed = min(damage, victim.shield)
     victim.shield -= absorbed
     if damage > absorbed:
@@ -35,5 +41,5 @@ def hit(battle: Battle, attacker: int, victim: Unit) -> None:
     victim.last_hurt = battle.loop
     if victim.health <= 0:
         die(victim)
-    if not victim.is_agent:
+    if not victim.takes_orders:
         raise_alarm(battle, victim, attacker)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import entry_point, kernel
+from emix_cli.compiled import call_at, entry_point, kernel
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.rules.collisions import keep_off_walls, separate, sort_by_x
 from emix_cli.envs.battle.rules.enemy_orders import give_opening_order, send_idlers
@@ -12,7 +12,7 @@ from emix_cli.envs.battle.rules.healing import can_heal, hangs_back, heal, seek_
 from emix_cli.envs.battle.rules.lineup import enlist, request_units, seat_agents, settle
 from emix_cli.envs.battle.rules.movement import advance, halt
 from emix_cli.envs.battle.rules.neighbours import note_outlines, note_place
-from emix_cli.envs.battle.rules.orders import command_agent
+from emix_cli.envs.battle.rules.orders import command_unit
 from emix_cli.envs.battle.rules.records import (
     ATTACK_NEAREST,
     HEAL,
@@ -27,8 +27,7 @@ from emix_cli.envs.battle.rules.records import (
 )
 from emix_cli.envs.battle.rules.targeting import SCAN_INTERVAL, aim_turret, scan, set_target
 from emix_cli.envs.battle.rules.weapons import attack, land_strike, recover
-from emix_cli.envs.battle.smac.encoding import enemy_worth, observe, score
-from emix_cli.envs.battle.smac.sightings import forget_sightings, hide_enemies, shuffle_viewers
+from emix_cli.envs.battle.smac.encoding import enemy_worth, score, show
 from emix_cli.envs.chance import random_bits
 
 ARRIVAL_DISTANCE = 1e-6
@@ -62,7 +61,7 @@ def _review_target(battle: Battle, index: int) -> None:
     )
     if lost:
         set_target(unit, NOBODY)
-    if unit.is_agent:
+    if unit.takes_orders:
         if unit.turret:
             aim_turret(battle, unit)
     elif lost or battle.loop % SCAN_INTERVAL == unit.scan_beat:
@@ -76,7 +75,7 @@ def _review_target(battle: Battle, index: int) -> None:
 def _keeps_walking(unit: Unit) -> bool:
     """A walk ends at its goal. An enemy that is crowded out of its goal gives up after a while."""
     way_to_go = (unit.goal_x - unit.x) ** 2 + (unit.goal_y - unit.y) ** 2
-    unit.stalled += way_to_go < NEAR_GOAL**2 and not unit.is_agent
+    unit.stalled += way_to_go < NEAR_GOAL**2 and not unit.takes_orders
     if way_to_go < ARRIVAL_DISTANCE**2 or (unit.stalled - PATIENCE) * unit.speed > NEAR_GOAL:
         unit.order, unit.stalled = IDLE, 0
     return bool(unit.order == WALK and unit.speed > 0)
@@ -117,7 +116,8 @@ def _play_loop(battle: Battle, ground: Ground) -> None:
         if battle.units[index].strike_in > 0:
             land_strike(battle, index)
     separate(battle, ground)
-    if battle.enemy_order == ATTACK_NEAREST and battle.loop % SCAN_INTERVAL == battle.order_beat:
+    is_sent = battle.enemy_order == ATTACK_NEAREST and not battle.command.address
+    if is_sent and battle.loop % SCAN_INTERVAL == battle.order_beat:
         send_idlers(battle)
     _reshuffle(battle, listed)
 
@@ -144,20 +144,8 @@ def _spawn(battle: Battle, ground: Ground, slots: Records, recruits: Records) ->
             listed += 1
     sort_by_x(battle)
     note_outlines(battle)
-    give_opening_order(battle)
-
-
-@kernel
-def _show(battle: Battle, ground: Ground, now: Timestep, env: int) -> None:
-    starting = battle.loop == 1
-    if battle.hides_enemies:
-        forget_sightings(battle, starting)
-    # SMACv2's reset looks once itself, which hands out permits, before a learner asks for observations.
-    for _ in range(2 if starting and battle.hides_enemies else 1):
-        observe(battle, ground, now.obs[env], now.state[env], now.avail[env], now.alive[env])
-        if battle.hides_enemies:
-            shuffle_viewers(battle)
-            hide_enemies(battle, now.obs[env])
+    if not battle.command.address:
+        give_opening_order(battle)
 
 
 @entry_point()
@@ -170,8 +158,10 @@ def play(first: int, end: int, world: tuple[Records, ...], now: Timestep, action
         battle, starting = battles[env], battles[env].loop == 0
         if starting:
             _spawn(battle, grounds[0], slots, recruits)
+        elif battle.command.address:
+            call_at(battle.command.address, (env, battles, grounds))
         for index in range(0 if starting else battle.n_agents):
-            command_agent(battle, index, actions[env, index])
+            command_unit(battle, index, actions[env, index])
         worth_before = enemy_worth(battle)
         # The enemy has walked for one loop before the agents see anything.
         for loop in range(1 if starting else LOOPS_PER_STEP):
@@ -180,4 +170,4 @@ def play(first: int, end: int, world: tuple[Records, ...], now: Timestep, action
                 film[env, loop, index] = battle.units[index]
         if not starting:
             now.reward[env], now.terminated[env], now.truncated[env], now.won[env] = score(battle, worth_before)
-        _show(battle, grounds[0], now, env)
+        show(battle, grounds[0], now, env)

@@ -41,7 +41,7 @@ def seek_patient(battle: Battle, index: int) -> None:
 def hangs_back(battle: Battle, unit: Unit) -> bool:
     """On an attack-move, a unit with no weapon stops where an armed one would notice a target."""
     near = 0
-    for index in range(battle.n_agents if unit.effect == HEAL and not unit.is_agent else 0):
+    for index in range(battle.n_agents if unit.effect == HEAL and not unit.takes_orders else 0):
         near += battle.units[index].alive and gap(unit, battle.units[index]) < LEAST_SCAN_RANGE
     return near > 0
 

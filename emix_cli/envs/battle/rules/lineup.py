@@ -167,3 +167,5 @@ def seat_agents(battle: Battle, recruits: Records) -> None:
 def enlist(battle: Battle, index: int, recruits: Records, request: int) -> None:
     battle.units[index] = recruits[battle.requests[request].recruit]
     battle.units[index].x, battle.units[index].y = battle.requests[request].x, battle.requests[request].y
+    battle.units[index].slot = request
+    battle.units[index].takes_orders = index < battle.n_agents or battle.command.address != 0

@@ -10,7 +10,7 @@ CHASE_INERTIA = 0.7
 
 
 @kernel
-def _next_waypoint(battle: Battle, ground: Ground, unit: Unit, goal_x: float, goal_y: float) -> tuple[float, float]:
+def next_waypoint(battle: Battle, ground: Ground, unit: Unit, goal_x: float, goal_y: float) -> tuple[float, float]:
     height = battle.height
     here = int(unit.x) * height + int(unit.y)
     there = min(max(int(goal_x), 0), battle.width - 1) * height + min(max(int(goal_y), 0), height - 1)
@@ -39,7 +39,7 @@ def halt(unit: Unit) -> None:
 def advance(battle: Battle, ground: Ground, unit: Unit, goal_x: float, goal_y: float) -> None:
     """Move for one loop towards a goal. Turning takes time, but doesn't hold up the move."""
     if ground.has_corners and unit.locomotion != FLIES:
-        goal_x, goal_y = _next_waypoint(battle, ground, unit, goal_x, goal_y)
+        goal_x, goal_y = next_waypoint(battle, ground, unit, goal_x, goal_y)
     apart = length(goal_x - unit.x, goal_y - unit.y)
     scale = 1 / (apart + TINY)
     x, y = (goal_x - unit.x) * scale, (goal_y - unit.y) * scale

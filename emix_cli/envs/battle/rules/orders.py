@@ -1,8 +1,8 @@
-"""SMAC's actions, as orders to the agents."""
+"""SMAC's actions, as orders to the agents, or to an opponent's units."""
 
 from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.beams import cut_sweep
-from emix_cli.envs.battle.rules.geometry import distance
+from emix_cli.envs.battle.rules.geometry import distance, side
 from emix_cli.envs.battle.rules.healing import can_heal
 from emix_cli.envs.battle.rules.records import HEAL, IDLE, INSTANT, NOBODY, WALK, Battle, Unit
 from emix_cli.envs.battle.rules.targeting import can_attack, set_target
@@ -28,7 +28,7 @@ def _interrupt(unit: Unit, order: int, target: int) -> None:
 
 
 @kernel
-def command_agent(battle: Battle, index: int, action: int) -> None:
+def command_unit(battle: Battle, index: int, action: int) -> None:
     """An order that the game would reject, or that repeats the present one, changes nothing."""
     unit = battle.units[index]
     unit.last_action = action
@@ -41,12 +41,9 @@ def command_agent(battle: Battle, index: int, action: int) -> None:
         x, y = heading(action)
         unit.goal_x, unit.goal_y = unit.x + MOVE_AMOUNT * x, unit.y + MOVE_AMOUNT * y
     else:
-        target = action - ACTIONS_BEFORE_ATTACKS
-        if unit.effect == HEAL:
-            accepted = can_heal(battle, index, target)
-        else:
-            target += battle.n_agents
-            accepted = can_attack(unit, battle.units[target])
+        heals = unit.effect == HEAL
+        target = side(battle, unit.is_agent == heals)[0] + action - ACTIONS_BEFORE_ATTACKS
+        accepted = can_heal(battle, index, target) if heals else can_attack(unit, battle.units[target])
         # Without the mask, SMACv2 sends nothing for a target that is out of range.
         if accepted and (battle.masks_range or distance(unit, battle.units[target]) <= unit.aim_range):
             if target != unit.target:

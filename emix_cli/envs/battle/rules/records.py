@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from emix_cli.envs.battle.scenario.armies import MAX_ARMY
 from emix_cli.envs.battle.scenario.terrain import MAX_SIDE
+from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 
 # Every record has one fixed size, so one compilation serves all maps and a kernel is handed a single pointer.
 MAX_UNITS = 2 * MAX_ARMY
@@ -35,8 +36,9 @@ UNIT = np.dtype(
         # Where it is and how it fares
         *_fields(np.float64, "x y radius health shield energy cooldown facing_x facing_y velocity_x velocity_y pace"),
         *_fields(np.bool_, "alive is_agent planted jostled"),
+        *_fields(np.bool_, "takes_orders"),  # as agents do; otherwise it acts on its own
         *_fields(np.float64, "from_x from_y"),  # where it began this loop
-        *_fields(np.int32, "space rank_by_x last_hurt"),
+        *_fields(np.int32, "space rank_by_x last_hurt slot"),
         # What it is doing
         *_fields(np.int32, "order target scan_beat windup hold stalled patient_of last_action"),
         *_fields(np.float64, "goal_x goal_y post_x post_y"),
@@ -86,6 +88,17 @@ SIGHTINGS = np.dtype(
     ],
     align=True,
 )
+# What an opponent may tell the enemy's units, and what it tells them. Actions are numbered as the agents' are.
+COMMAND = np.dtype(
+    [
+        ("address", np.int64),  # of the entry point that passes the orders on; 0 while the enemy acts on its own
+        ("script", np.int64),  # the compiled one that gives them, or NOBODY
+        ("orders", np.int64, MAX_ARMY),
+        ("towards", np.int64, MAX_ARMY),
+        ("avail", np.uint8, (MAX_ARMY, ACTIONS_BEFORE_ATTACKS + MAX_ARMY)),
+    ],
+    align=True,
+)
 
 BATTLE = np.dtype(
     [
@@ -106,6 +119,7 @@ BATTLE = np.dtype(
         ("burns_at", np.int8, (MAX_UNITS, MAX_ARMY, 2)),  # [colossus, opponent, beam]: loops into the sweep
         ("requests", REQUEST, MAX_UNITS),
         ("sightings", SIGHTINGS),
+        ("command", COMMAND),
     ],
     align=True,
 )

@@ -1,7 +1,7 @@
 """How units that act on their own pick their targets."""
 
 from emix_cli.compiled import kernel
-from emix_cli.envs.battle.rules.geometry import distance, gap, length
+from emix_cli.envs.battle.rules.geometry import distance, gap, length, side
 from emix_cli.envs.battle.rules.records import FLIES, HEAL, IDLE, NOBODY, WALK, Battle, Unit
 
 SCAN_INTERVAL = 8
@@ -86,12 +86,13 @@ def raise_alarm(battle: Battle, victim: Unit, attacker: int) -> None:
 
 @kernel
 def aim_turret(battle: Battle, unit: Unit) -> None:
-    """An agent with a turret fires, while it stands idle, at the nearest enemy in range."""
+    """A unit that takes orders and has a turret fires, while it stands idle, at the nearest foe in range."""
     if unit.commanded or unit.order != IDLE:
         return
     if unit.target == NOBODY or gap(unit, battle.units[unit.target]) > unit.range:
         nearest, least = NOBODY, unit.range
-        for index in range(battle.n_agents, battle.n_units):
+        first, end = side(battle, not unit.is_agent)
+        for index in range(first, end):
             if can_attack(unit, battle.units[index]) and gap(unit, battle.units[index]) <= least:
                 nearest, least = index, gap(unit, battle.units[index])
         set_target(unit, nearest)

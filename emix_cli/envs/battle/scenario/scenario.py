@@ -1,5 +1,6 @@
 """A battle as data: the format of the built-in maps and of users' own files."""
 
+from collections import Counter
 from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
@@ -152,6 +153,13 @@ class Scenario(Settings):
     def kinds(self, of_agents: bool) -> set[str]:
         """All that a side may field."""
         return {name for slot in self.army(of_agents) for name in slot.kinds_from.chances}
+
+    @property
+    def has_like_armies(self) -> bool:
+        """Whether both sides field the same units, in every draw."""
+        allies, enemies = self.army(of_agents=True), self.army(of_agents=False)
+        ours = [slot.group.unit or number for number, slot in enumerate(allies)]
+        return Counter(ours) == Counter(slot.kinds_from.unit or slot.copies for slot in enemies)
 
     def type_bits(self, of_agents: bool) -> list[str]:
         """The kinds that a side's one-hot tells apart, bit 0 first. Empty when both armies are uniform."""

@@ -4,10 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.compiled import clear, kernel
+from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.rules import records
 from emix_cli.envs.battle.rules.geometry import distance, side
 from emix_cli.envs.battle.rules.orders import NO_OP, NORTH, STOP, heading
 from emix_cli.envs.battle.rules.records import HEAL, NOBODY, Battle, Block, Ground, Unit
+from emix_cli.envs.battle.smac.sightings import forget_sightings, hide_enemies, shuffle_viewers
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 
 KILL_REWARD = 10
@@ -17,20 +19,19 @@ Features = NDArray[np.float32]
 
 
 @kernel
-def _write_moves(battle: Battle, ground: Ground, unit: Unit, obs: Features, avail: NDArray[np.bool_]) -> None:
+def allow_moves(battle: Battle, ground: Ground, unit: Unit, avail: NDArray[np.bool_]) -> None:
     avail[STOP] = True
     for action in range(NORTH, ACTIONS_BEFORE_ATTACKS):
         dx, dy = heading(action)
         x, y = int(unit.x + dx), int(unit.y + dy)
         avail[action] = 0 <= x < battle.width and 0 <= y < battle.height and ground.walkable[x, y] > 0
-        obs[battle.blocks[records.OBS_MOVES].start + action - NORTH] = avail[action]
 
 
 @kernel
-def _allow_targets(battle: Battle, unit: Unit, reach: float, avail: NDArray[np.bool_]) -> None:
+def allow_targets(battle: Battle, unit: Unit, reach: float, avail: NDArray[np.bool_]) -> None:
     """A healer's targets are its allies, except other healers."""
     heals = unit.effect == HEAL
-    first, end = side(battle, heals)
+    first, end = side(battle, unit.is_agent == heals)
     for place in range(min(end - first, len(avail) - ACTIONS_BEFORE_ATTACKS)):
         other = battle.units[first + place]
         in_reach = other.alive and distance(unit, other) <= reach
@@ -50,9 +51,11 @@ def _write_body(block: Block, unit: Unit, features: Features, row: int) -> None:
 def _write_observation(battle: Battle, ground: Ground, index: int, obs: Features, avail: NDArray[np.bool_]) -> None:
     unit = battle.units[index]
     sight, per_sight = unit.sight, 1 / unit.sight
-    _write_moves(battle, ground, unit, obs, avail)
+    allow_moves(battle, ground, unit, avail)
+    for action in range(NORTH, ACTIONS_BEFORE_ATTACKS):
+        obs[battle.blocks[records.OBS_MOVES].start + action - NORTH] = avail[action]
     if unit.effect == HEAL:
-        _allow_targets(battle, unit, unit.aim_range, avail)
+        allow_targets(battle, unit, unit.aim_range, avail)
     for of_agents in False, True:
         block = battle.blocks[records.OBS_ALLIES if of_agents else records.OBS_ENEMIES]
         first, end = side(battle, of_agents)
@@ -77,7 +80,7 @@ def _write_observation(battle: Battle, ground: Ground, index: int, obs: Features
     if own.x != NOBODY:
         obs[own.start + own.x], obs[own.start + own.y] = unit.x / battle.width, unit.y / battle.height
     if not battle.masks_range:
-        _allow_targets(battle, unit, np.inf, avail)
+        allow_targets(battle, unit, np.inf, avail)
 
 
 @kernel
@@ -95,7 +98,7 @@ def _write_state(battle: Battle, state: Features) -> None:
                 state[row + block.cooldown] = max(unit.cooldown, 0.0) / unit.cooldown_scale
             state[row + block.x] = (unit.x - battle.width / 2) / battle.scale_x
             state[row + block.y] = (unit.y - battle.height / 2) / battle.scale_y
-        if unit.last_action != NOBODY and battle.states_actions:
+        if unit.is_agent and unit.last_action != NOBODY and battle.states_actions:
             state[last_actions.start + index * last_actions.width + unit.last_action] = 1
 
 
@@ -113,6 +116,19 @@ def observe(
             _write_observation(battle, ground, index, obs[index], avail[index])
         else:
             avail[index, NO_OP] = True
+
+
+@kernel
+def show(battle: Battle, ground: Ground, now: Timestep, env: int) -> None:
+    starting = battle.loop == 1
+    if battle.hides_enemies:
+        forget_sightings(battle, starting)
+    # SMACv2's reset looks once itself, which hands out permits, before a learner asks for observations.
+    for _ in range(2 if starting and battle.hides_enemies else 1):
+        observe(battle, ground, now.obs[env], now.state[env], now.avail[env], now.alive[env])
+        if battle.hides_enemies:
+            shuffle_viewers(battle)
+            hide_enemies(battle, now.obs[env])
 
 
 @kernel
