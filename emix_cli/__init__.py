@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from emix_cli.api import load_policy as load_policy
     from emix_cli.api import make_env as make_env
     from emix_cli.api import make_spec as make_spec
+    from emix_cli.api import replay as replay
     from emix_cli.api import resume as resume
     from emix_cli.api import train as train
     from emix_cli.envs.battle.opponents.interface import Opponent as Opponent
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from emix_cli.methods.settings import Weight as Weight
     from emix_cli.methods.settings import Width as Width
     from emix_cli.methods.targets import lambda_returns as lambda_returns
+    from emix_cli.methods.targets import living_mean as living_mean
     from emix_cli.methods.targets import living_mean_for_the_dead as living_mean_for_the_dead
     from emix_cli.methods.targets import masked_mean as masked_mean
     from emix_cli.methods.targets import n_step_returns as n_step_returns
@@ -66,7 +68,7 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 
 _NAMES_BY_MODULE = {
-    "api": ["check_method", "evaluate", "load_policy", "make_env", "make_spec", "resume", "train"],
+    "api": ["check_method", "evaluate", "load_policy", "make_env", "make_spec", "replay", "resume", "train"],
     "envs.battle.opponents.interface": ["Opponent", "Situation"],
     "envs.parallel": ["parallel_env"],
     "envs.shapes": ["Shapes"],
@@ -95,7 +97,14 @@ _NAMES_BY_MODULE = {
         "Weight",
         "Width",
     ],
-    "methods.targets": ["lambda_returns", "living_mean_for_the_dead", "masked_mean", "n_step_returns", "sums_so_far"],
+    "methods.targets": [
+        "lambda_returns",
+        "living_mean",
+        "living_mean_for_the_dead",
+        "masked_mean",
+        "n_step_returns",
+        "sums_so_far",
+    ],
     "methods.turn": ["Turn"],
     "networks.fused.choice": ["Way"],
     "methods.vdn": ["Vdn"],

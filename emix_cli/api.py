@@ -6,13 +6,16 @@ from typing import Any
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.errors import EmixError, UsageError
+from emix_cli.evaluation.filming import Selection, first_losses
 from emix_cli.evaluation.opponents import seat_checkpoint
 from emix_cli.evaluation.play import doubts_about, envs_for, open_player, policy_of, task_for
 from emix_cli.evaluation.scores import Evaluation
+from emix_cli.evaluation.viewing import view, viewer_episodes
 from emix_cli.methods.method import Method
 from emix_cli.methods.registry import method_name
 from emix_cli.play.noise import Noise
 from emix_cli.play.policy import Policy
+from emix_cli.render.viewer.page import Viewer
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoints
 from emix_cli.storage.specs import resolve
@@ -74,8 +77,39 @@ def evaluate(
     chosen = task_for(loaded, _plain(task), trust=trust)
     for warning in doubts_about(loaded, chosen):
         warnings.warn(warning, stacklevel=2)
-    with open_player(loaded, chosen, envs_for(chosen, episodes, surprise or trace), pick_device(device)) as player:
-        return player.evaluate(episodes, seed, noise, surprise, trace)
+    size = envs_for(chosen, episodes, surprise or trace)
+    with open_player(loaded, chosen, size, pick_device(device), traced=trace) as player:
+        return player.evaluate(range(episodes), seed, noise, surprise, trace)
+
+
+def replay(
+    checkpoint: str | Path,
+    other: str | Path | None = None,
+    *,
+    episodes: int | None = None,
+    episode: int | None = None,
+    lost: bool = False,
+    seed: int = 0,
+    action_noise: float = 0,
+    obs_noise: float = 0,
+    drop_agents: int = 0,
+    algo: Algo | None = None,
+    agent: str | type | None = None,
+    trust: bool = False,
+    **task: Any,
+) -> Viewer:
+    """The viewer of one policy's episodes, or of two side by side. A notebook shows it, and `save` writes it."""
+    if (episodes is not None and episodes < 1) or min(seed, episode or 0) < 0:
+        raise UsageError("episodes must be at least 1, and episode and seed at least 0")
+    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents})
+    paths = [Path(path) for path in (checkpoint, other) if path]
+    loaded = load_checkpoints(paths, [algo] if algo else [], trust, [agent] if agent else [])
+    chosen = task_for(loaded[0], _plain(task), trust=trust)
+    count = viewer_episodes(chosen, len(loaded), episodes or (1 if lost or episode is not None else None))
+    for warning in (warning for each in loaded for warning in doubts_about(each, chosen)):
+        warnings.warn(warning, stacklevel=2)
+    shown = Selection(range(episode or 0, (episode or 0) + count), seed, noise)
+    return view(loaded, chosen, first_losses(loaded[0], chosen, shown) if lost else shown)
 
 
 def load_policy(

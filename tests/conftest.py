@@ -1,9 +1,11 @@
 import copy
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
 
 from emix_cli.cli.app import run
+from emix_cli.evaluation import surprise
 from emix_cli.spec.presets import PRESET_NAMES, read_preset
 from emix_cli.training.hardware import use_threads
 from tests.support import TINY, spec_of, train
@@ -15,6 +17,20 @@ def one_thread_in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setenv("COLUMNS", "120")
     use_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def rough_surprise():
+    """Fitting the real model takes seconds, for every score of every report. Most tests need only some model."""
+    real = {name: getattr(surprise, name) for name in ("UPDATES", "FITTING_EPISODES")}
+    with mock.patch.multiple(surprise, UPDATES=10, FITTING_EPISODES=8):
+        yield real
+
+
+@pytest.fixture
+def real_surprise(rough_surprise):
+    with mock.patch.multiple(surprise, **rough_surprise):
+        yield
 
 
 class Result(NamedTuple):

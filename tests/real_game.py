@@ -48,7 +48,7 @@ def smacv2():
 def simulate_policy(name, episodes, seed=0):
     checkpoint = import_agent(folder() / policies()[name]["file"], policies()[name]["map"])
     with open_player(checkpoint, checkpoint.spec.task, episodes, "cpu") as player:
-        return player.evaluate(episodes, seed)
+        return player.evaluate(range(episodes), seed)
 
 
 def early_training(map_name, seed, steps=10_000, epsilon_steps=50_000):

@@ -27,7 +27,10 @@ from emix_cli.errors import EmixError, UsageError
 EXAMPLES: dict[str, tuple[Callable[..., None], list[str]]] = {
     "train": (train, ["--map so_many_baneling --beta 0.01", "--map 2s3z --algo qmix --steps 200k --set td_lambda=0.8"]),
     "evaluate": (evaluate, ["ckpt.pt --episodes 32", "ckpt.pt --surprise --action-noise 0.1 --json"]),
-    "replay": (replay, ["ckpt.pt --out video.gif", "ckpt.pt --figure heat --out heat.pdf"]),
+    "replay": (
+        replay,
+        ["ckpt.pt --out video.gif", "ckpt.pt --lost --out battle.html", "ckpt.pt --figure heat --out heat.pdf"],
+    ),
     "sweep": (sweep, ["--map 3m,8m --algo emix,qmix --seeds 5 --out study"]),
     "report": (report, ["study --out study/report", "study --obs-noise 0.05,0.1"]),
     "settings": (settings, ["--algo mappo --map protoss_5_vs_5"]),

@@ -9,13 +9,16 @@ from typer import Option
 
 from emix_cli.cli.console import notify, results
 from emix_cli.cli.options import (
+    ActionNoise,
     Agents,
     Algos,
     Backend,
     CheckpointPath,
+    DropAgents,
     Env,
     Force,
     Json,
+    ObsNoise,
     Opponent,
     OtherMap,
     Seed,
@@ -26,7 +29,7 @@ from emix_cli.cli.options import (
     given,
 )
 from emix_cli.envs.battle.opponents.names import DEFAULT
-from emix_cli.errors import UsageError, printable
+from emix_cli.errors import UsageError, command, printable
 from emix_cli.outputs import Output
 
 if TYPE_CHECKING:
@@ -48,10 +51,12 @@ def evaluate(
     envs: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Episodes, or real games, at once.")] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     surprise: Annotated[bool, Option("--surprise", help="Also measure surprise, with a fresh model.")] = False,
-    trace: Annotated[Path | None, Option(metavar="FILE.csv", help="Write a row for each agent and step.")] = None,
-    action_noise: Annotated[float, Option(metavar="P", help="The chance that an agent acts at random.")] = 0,
-    obs_noise: Annotated[float, Option(metavar="SD", help="Gaussian noise in each feature that it sees.")] = 0,
-    drop_agents: Annotated[int, Option(metavar="N", help="This many agents, drawn for each episode, never act.")] = 0,
+    trace: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write a row for each agent and step, and the enemies' beside it.")
+    ] = None,
+    action_noise: ActionNoise = 0,
+    obs_noise: ObsNoise = 0,
+    drop_agents: DropAgents = 0,
     threads: Threads = None,
     as_json: Json = False,
     trust: Trust = False,
@@ -77,12 +82,14 @@ def evaluate(
     [checkpoint] = load_checkpoints([path], algos or [], trust, agents or [])
     task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env, opponent=opponent), trust=trust)
     note_doubts(checkpoint, task)
+    enemies = Output(trace.with_suffix(f".enemies{trace.suffix}"), force, path) if trace and task.layout else None
     size = envs_for(task, episodes, surprise or bool(trace), envs)
-    with open_player(checkpoint, task, size, pick_device(device)) as player:
-        evaluation, version = player.evaluate(episodes, seed, noise, surprise, bool(trace)), player.env.version
-    if output and evaluation.trace:
-        output.write(as_csv(evaluation.trace))
-        notify(f"Wrote {trace}: {len(evaluation.trace['step']):,} rows.")
+    with open_player(checkpoint, task, size, pick_device(device), traced=bool(trace)) as player:
+        evaluation, version = player.evaluate(range(episodes), seed, noise, surprise, bool(trace)), player.env.version
+    for file, rows in (output, evaluation.trace), (enemies, evaluation.enemy_trace):
+        if file and rows:
+            file.write(as_csv(rows))
+            notify(f"Wrote {file.path}: {len(rows['step']):,} rows.")
     report = {
         "map": task.name,
         "opponent": task.opponent or DEFAULT,
@@ -110,6 +117,16 @@ def evaluate(
         results.out(json.dumps(report))
     else:
         results.print(_table(report, checkpoint.method_title))
+    losses = [number for number, outcome in enumerate(evaluation.episodes) if evaluation.has_wins and not outcome.won]
+    if losses:
+        flags = given(seed=seed or None, backend=backend, map=map_name, opponent=opponent, env=env)
+        flags |= {key.replace("_", "-"): level for key, level in noise if level}
+        lists = {"algo": algos, "agent": agents, "set": assignments}
+        pairs = [*flags.items(), *((key, value) for key, values in lists.items() for value in values or ())]
+        words = [word for key, value in pairs for word in (f"--{key}", value)] + ["--trust"] * trust
+        out = "battle.html" if task.layout else "video.gif"
+        shown = command("replay", Path(checkpoint.run_name), "--episode", losses[0], *words, "--out", out)
+        notify(f"To see its first loss: {shown}")
 
 
 def note_doubts(checkpoint: "Checkpoint", task: "Task") -> None:

@@ -46,6 +46,9 @@ TaskAssignments = Annotated[
         help="A task's setting, such as env_args.prob_obs_enemy=0.5. 'emix settings' lists them.",
     ),
 ]
+ActionNoise = Annotated[float, Option(metavar="P", help="The chance that an agent acts at random.")]
+ObsNoise = Annotated[float, Option(metavar="SD", help="Gaussian noise in each feature that it sees.")]
+DropAgents = Annotated[int, Option(metavar="N", help="This many agents, drawn for each episode, never act.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same episodes.")]
 ScoringEpisodes = Annotated[
     int | None,

@@ -8,12 +8,16 @@ from typer import Argument, Option
 from emix_cli.cli.console import say
 from emix_cli.cli.evaluate import note_doubts
 from emix_cli.cli.options import (
+    MAX_EPISODES,
+    ActionNoise,
     Agents,
     Algos,
     Backend,
     CheckpointPath,
+    DropAgents,
     Env,
     Force,
+    ObsNoise,
     Opponent,
     OtherMap,
     Seed,
@@ -28,13 +32,17 @@ from emix_cli.outputs import Output
 from emix_cli.status import doing
 
 if TYPE_CHECKING:
+    from emix_cli.envs.task import Task
+    from emix_cli.evaluation.filming import Selection
+    from emix_cli.render.stills.page import Page
     from emix_cli.render.takes import Take
+    from emix_cli.storage.checkpoint import Checkpoint
 
-MAX_EPISODES, HEAT_EPISODES = 10, 256
+MAX_FILMED, HEAT_EPISODES = 10, 256
 STILLS = ".png", ".pdf"
-SUFFIXES = ".gif", ".mp4", *STILLS, ".sc2replay"
-FORMATS = "A .gif or .mp4; a .png or .pdf figure; or with the real game an .SC2Replay."
-EPISODES = f"How many to play: 1 by default and up to {MAX_EPISODES}, or for heat maps {HEAT_EPISODES} and more."
+SUFFIXES = ".html", ".gif", ".mp4", *STILLS, ".sc2replay"
+FORMATS = "The viewer as .html; a .gif or .mp4; a .png or .pdf figure; or with the real game an .SC2Replay."
+EPISODES = f"How many to show. Default: 1, but 32 in the viewer and {HEAT_EPISODES} in heat maps."
 
 
 def replay(
@@ -43,6 +51,11 @@ def replay(
     out: Annotated[Path, Option(metavar="FILE", help=FORMATS)] = Path("video.gif"),
     seed: Seed = 0,
     episodes: Annotated[int | None, episodes_option(EPISODES)] = None,
+    episode: Annotated[
+        int | None,
+        Option(min=0, max=MAX_EPISODES, metavar="N", help="Show the episode that evaluate numbers N, from 0."),
+    ] = None,
+    lost: Annotated[bool, Option("--lost", help="Show the first episode that the policy loses.")] = False,
     surprise: Annotated[bool, Option("--surprise", help="Tint agents by measured surprise, and plot it.")] = False,
     figure: FigureKind = None,
     moments: Moments = None,
@@ -55,11 +68,15 @@ def replay(
     algos: Algos = None,
     agents: Agents = None,
     assignments: TaskAssignments = None,
+    action_noise: ActionNoise = 0,
+    obs_noise: ObsNoise = 0,
+    drop_agents: DropAgents = 0,
     threads: Annotated[int, Option(min=1, max=1024, metavar="N", help="Filming itself uses one.")] = 1,
     trust: Trust = False,
     force: Force = False,
 ) -> None:
-    """Film a checkpoint's policy, or two from the same seed. The suffix of --out picks the format."""
+    """Show a checkpoint's policy at play, or two in the same episodes. The suffix of --out picks the format."""
+    from emix_cli.play.noise import Noise
     from emix_cli.spec.layers import parse_assignments
     from emix_cli.storage.folder import find_checkpoint
 
@@ -73,78 +90,94 @@ def replay(
     kind = figure or ("strip" if steps else "paths" if suffix in STILLS else None)
     if steps and kind != "strip":
         raise UsageError(f"--moments is for --figure strip, not {kind}")
-    episodes = episodes or (HEAT_EPISODES if kind == "heat" else 1)
-    if episodes > MAX_EPISODES and kind != "heat":
-        raise UsageError(f"--episodes is at most {MAX_EPISODES}, except with --figure heat")
-    page = page_of(theme, size)
-    output = Output(out, force, *paths)
+    if (episodes or 1) > MAX_FILMED and kind != "heat" and suffix != ".html":
+        raise UsageError(f"--episodes is at most {MAX_FILMED}, except in the viewer and with --figure heat")
+    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents})
+    page, output = page_of(theme, size), Output(out, force, *paths)
 
     from emix_cli.envs.tasks import OUTSIDE_BACKENDS
-    from emix_cli.evaluation.filming import film_each, survey
-    from emix_cli.evaluation.play import open_player, task_for
-    from emix_cli.render.curve import figure_bytes
-    from emix_cli.render.stills import episodes as stills
-    from emix_cli.render.stills.heat import heat_maps
+    from emix_cli.evaluation.filming import Selection, first_losses
+    from emix_cli.evaluation.play import task_for
+    from emix_cli.evaluation.viewing import viewer_episodes
     from emix_cli.storage.checkpoint import load_checkpoints
-    from emix_cli.training.hardware import pick_device, use_threads
+    from emix_cli.training.hardware import use_threads
 
     use_threads(threads)
     checkpoints = load_checkpoints(paths, algos or [], trust, agents or [])
-    task = task_for(
-        checkpoints[0], changes, given(map=map_name, backend=backend, env=env, opponent=opponent), trust=trust
-    )
+    named = given(map=map_name, backend=backend, env=env, opponent=opponent)
+    task = task_for(checkpoints[0], changes, named, trust=trust)
     if kind == "paths" and task.backend in OUTSIDE_BACKENDS:
         raise UsageError(f"{task.name} doesn't tell where its agents are, so it has no paths to draw; write a .gif")
+    is_single = episode is not None or (lost and kind != "heat")
+    episodes = episodes or (1 if is_single else HEAT_EPISODES if kind == "heat" else None)
+    count = viewer_episodes(task, len(paths), episodes) if suffix == ".html" else episodes or 1
     for checkpoint in checkpoints:
         note_doubts(checkpoint, task)
-    names = _told_apart([checkpoint.method_title for checkpoint in checkpoints], paths)
-    if suffix == ".sc2replay":
-        with open_player(checkpoints[0], task, 1, pick_device("cpu"), filmed=True) as player:
-            content, outcomes = player.game_replay(episodes, seed)
-        output.write(content)
-        endings = ", ".join(f"{'victory' if won else 'no victory'} after {length} steps" for won, _, length in outcomes)
-    elif kind == "heat":
-        surveys = [
-            survey(c, task, episodes, seed)._replace(method=name) for c, name in zip(checkpoints, names, strict=True)
-        ]
-        output.write(figure_bytes(heat_maps(surveys, page), suffix[1:]))
-        endings = f"{episodes:,} episodes of {' and of '.join(names)}"
-    else:
-        filmed = zip(film_each(checkpoints, task, episodes, seed, surprise), names, strict=True)
-        casts = [[take._replace(method=name) for take in cast] for cast, name in filmed]
-        if kind:
-            drawn = stills.strip(casts, page, steps) if kind == "strip" else stills.paths(casts, page)
-            output.write(figure_bytes(drawn, suffix[1:]))
-        else:
-            output.write(_film_bytes(casts, suffix))
-        endings = "; ".join((f"{cast[0].method}: " if other else "") + _endings(cast) for cast in casts)
-    say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB): {endings}.")
+    shown = Selection(range(episode or 0, (episode or 0) + count), seed, noise)
+    shown = first_losses(checkpoints[0], task, shown) if lost else shown
+    content, endings = _content(checkpoints, task, shown, suffix, kind, surprise, page, steps)
+    output.write(content)
+    say(f"Wrote {out} ({len(content) / 1e6:.1f} MB): {endings}.")
     for checkpoint in checkpoints:
         say(f"Played {checkpoint.run_name}, step {checkpoint.step:,}.")
+
+
+def _content(
+    checkpoints: "list[Checkpoint]",
+    task: "Task",
+    shown: "Selection",
+    suffix: str,
+    kind: str | None,
+    surprise: bool,
+    page: "Page",
+    steps: list[int],
+) -> tuple[bytes, str]:
+    """The file, and a few words on what it shows."""
+    from emix_cli.evaluation.filming import CPU, film_each, survey, told_apart
+    from emix_cli.evaluation.play import open_player
+    from emix_cli.evaluation.viewing import view
+
+    names, count = told_apart(checkpoints), len(shown.numbers)
+    which = f"episode {shown.numbers[0]}" if count == 1 else f"{count:,} episodes"
+    if suffix == ".html":
+        viewer = view(checkpoints, task, shown)
+        wins = [f"{name} wins {own.count('Victory')}" for name, own in zip(names, viewer.endings, strict=True)]
+        return viewer.html.encode(), ", ".join([which, *(wins if task.has_wins else [])])
+    if suffix == ".sc2replay":
+        with open_player(checkpoints[0], task, 1, CPU, filmed=True) as player:
+            content, outcomes = player.game_replay(*shown)
+        return content, ", ".join(f"{'victory' if won else 'no victory'} after {n} steps" for won, _, n in outcomes)
+
+    from emix_cli.render.curve import figure_bytes
+    from emix_cli.render.stills import episodes as stills
+    from emix_cli.render.stills.heat import heat_maps
+
+    if kind == "heat":
+        surveys = [survey(checkpoint, name, task, shown) for checkpoint, name in zip(checkpoints, names, strict=True)]
+        return figure_bytes(heat_maps(surveys, page), suffix[1:]), f"{which} of {' and of '.join(names)}"
+    casts = list(map(list, film_each(checkpoints, task, shown, surprise)))
+    endings = "; ".join((f"{cast[0].method}: " if casts[1:] else "") + _endings(cast) for cast in casts)
+    if not kind:
+        return _film_bytes(casts, suffix), endings
+    drawn = stills.strip(casts, page, steps) if kind == "strip" else stills.paths(casts, page)
+    return figure_bytes(drawn, suffix[1:]), endings
 
 
 def _refuse_unfit_format(out: Path, for_stills: dict[str, str]) -> None:
     from emix_cli.render.video import refuse_missing_encoder
 
     if (suffix := out.suffix.lower()) not in SUFFIXES:
-        raise UsageError(f"can't write {out}: the name must end in .gif, .mp4, .png, .pdf or .SC2Replay")
+        raise UsageError(f"can't write {out}: the name must end in .html, .gif, .mp4, .png, .pdf or .SC2Replay")
     if for_stills and suffix not in STILLS:
         raise UsageError(f"--{next(iter(for_stills))} is for a still figure; give --out a .png or a .pdf")
     if suffix == ".mp4":
         refuse_missing_encoder()
 
 
-def _told_apart(titles: list[str], paths: list[Path]) -> list[str]:
-    """Two of one method are named by the first part of their paths that differs."""
-    if len(set(titles)) == len(titles):
-        return titles
-    pairs = zip(*(path.resolve().parts for path in paths), strict=False)
-    names = next((pair for pair in pairs if pair[0] != pair[1]), ("left", "right"))
-    return [f"{title} ({name[-16:]})" for title, name in zip(titles, names, strict=True)]
-
-
 def _endings(cast: list["Take"]) -> str:
-    return ", ".join(f"{take.ending.lower()} after {take.shots[-1].step} steps" for take in cast)
+    return ", ".join(
+        f"{take.ending.lower()} after {take.shots[-1].step} steps in episode {take.number}" for take in cast
+    )
 
 
 def _film_bytes(casts: list[list["Take"]], suffix: str) -> bytes:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-PLAIN_ACTIONS = "no-op", "stop", "north", "south", "east", "west"
+PLAIN_ACTIONS = "no-op", "stop", "move north", "move south", "move east", "move west"
 ACTIONS_BEFORE_ATTACKS, STOP = len(PLAIN_ACTIONS), PLAIN_ACTIONS.index("stop")
 # `flag` says that an enemy may be attacked, or that an ally is in sight.
 SEEN = "flag", "distance", "dx", "dy", "health"

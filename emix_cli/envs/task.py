@@ -20,6 +20,7 @@ class Task:
     time_limit_is_terminal: bool
     evaluation_envs: int  # how many episodes an evaluation plays at once
     opponent: str | None = None  # in command of a battle's enemy; None is the map's own
+    action_names: tuple[str, ...] = ()  # of its first actions, where they are known
     idle_action: int | None = None  # by which a living agent does nothing, where that is known
 
     # Which of the run's keys for tasks it uses. Each sets the attribute of that name.
@@ -62,6 +63,10 @@ class Task:
     @property
     def layout(self) -> Layout | None:
         return self.battle.layout if self.battle else None
+
+    def battle_of(self, seed: int) -> "Scenario | None":
+        """The scenario of this seed's episode, where the state tells about its units as `layout` says."""
+        return self.battle
 
     def without_state(self) -> Self:
         """For those who never read it. Only an outside environment's state can be large enough to matter."""

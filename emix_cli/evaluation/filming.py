@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,13 +11,14 @@ from numpy.typing import NDArray
 
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.task import Task
-from emix_cli.errors import UsageError
+from emix_cli.errors import EmixError, UsageError
+from emix_cli.evaluation.armies import armies_in
 from emix_cli.evaluation.play import Player, as_played_by, envs_for, open_player, player_of
 from emix_cli.evaluation.scores import LossWatch
 from emix_cli.evaluation.surprise import SurpriseMeter
-from emix_cli.experience.episode import Episode
 from emix_cli.experience.global_streams import seeded
-from emix_cli.experience.seeds import Purpose, episode_seeds
+from emix_cli.experience.seeds import evaluation_seeds
+from emix_cli.play.noise import NO_NOISE, Noise
 from emix_cli.play.rounds import Rounds
 from emix_cli.render.surprise import SurpriseTrace
 from emix_cli.render.takes import Shot, Survey, Take
@@ -23,9 +26,47 @@ from emix_cli.status import doing
 from emix_cli.storage.checkpoint import Checkpoint
 
 CPU = torch.device("cpu")
+# How many episodes are searched for losses, in the simulator and elsewhere.
+MOST_SEARCHED, MOST_SEARCHED_ELSEWHERE = 1024, 64
 
 
-def _take(player: Player, seed: int) -> tuple[Take, Episode] | None:
+class Selection(NamedTuple):
+    """Which of an evaluation's episodes are shown."""
+
+    numbers: Sequence[int]
+    seed: int = 0
+    noise: Noise = NO_NOISE
+
+
+def first_losses(checkpoint: Checkpoint, task: Task, wanted: Selection) -> Selection:
+    """Up to as many episodes as are `wanted`, from the first of those on, that the policy doesn't win."""
+    first, losses = wanted.numbers[0], list[int]()
+    end = first + (MOST_SEARCHED if task.backend == "sim" else MOST_SEARCHED_ELSEWHERE)
+    with open_player(checkpoint, task, task.evaluation_envs, CPU) as player:
+        for start in range(first, end, player.env.size):
+            numbers = range(start, start + player.env.size)
+            evaluation = player.evaluate(numbers, wanted.seed, wanted.noise)
+            if not evaluation.has_wins:
+                raise UsageError(f"{task.name} has no wins or losses; choose an episode by its number")
+            losses += [number for number, outcome in zip(numbers, evaluation.episodes, strict=True) if not outcome.won]
+            if len(losses) >= len(wanted.numbers):
+                break
+    if not losses:
+        raise EmixError(f"the policy wins all of episodes {first:,} to {end - 1:,}, so there is no loss to show")
+    return wanted._replace(numbers=losses[: len(wanted.numbers)])
+
+
+def told_apart(checkpoints: Sequence[Checkpoint]) -> list[str]:
+    """Two of one method are named by the first part of their paths that differs."""
+    titles = [checkpoint.method_title for checkpoint in checkpoints]
+    if len(set(titles)) == len(titles):
+        return titles
+    pairs = zip(*((checkpoint.path or Path()).resolve().parts for checkpoint in checkpoints), strict=False)
+    names = next((pair for pair in pairs if pair[0] != pair[1]), ("left", "right"))
+    return [f"{title} ({name[-16:]})" for title, name in zip(titles, names, strict=True)]
+
+
+def _take(player: Player, seed: int, noise: Noise, meter: SurpriseMeter | None) -> Take | None:
     shots: list[Shot] = []
     task, truncated = player.task, False
 
@@ -36,50 +77,50 @@ def _take(player: Player, seed: int) -> tuple[Take, Episode] | None:
         truncated = bool(timestep.truncated[0])
 
     rounds = Rounds(player.env, keeps_episodes=True, time_limit_is_terminal=task.time_limit_is_terminal)
-    [played] = rounds.play(player.policy, [seed], keep)
+    [played] = rounds.play(player.watched(noise), [seed], keep)
     if not (played and played.episode):
         return None
     episode, outcome = played.episode, played.outcome
     ending = "Victory" if outcome.won else "Time limit" if truncated else "Defeat" if task.has_wins else "Done"
-    return Take(
-        task.title_for(seed), player.checkpoint.method_title, task.backend, ending, shots, player.checkpoint.label
-    ), episode
+    take = Take(task.title_for(seed), "", task.backend, ending, shots, player.checkpoint.label)
+    if not meter:
+        return take
+    surprise = SurpriseTrace(meter(episode), player.estimates.surprise(episode))
+    return take._replace(surprise=surprise, study=player.study(episode, armies_in(episode, task, seed)))
 
 
-def _film(player: Player, episodes: int, seed: int, meter: SurpriseMeter | None) -> Iterator[Take]:
-    """The episodes that `evaluate` plays first for this seed."""
-    watch, own = LossWatch(), player.own_surprise() if meter else None
-    for episode_seed in episode_seeds(seed, Purpose.EVALUATION, 0, episodes):
-        while (filmed := _take(player, episode_seed)) is None:
+def _film(player: Player, name: str, shown: Selection, meter: SurpriseMeter | None) -> Iterator[Take]:
+    watch = LossWatch()
+    for number, seed in zip(shown.numbers, evaluation_seeds(shown.seed, shown.numbers), strict=True):
+        while (take := _take(player, seed, shown.noise, meter)) is None:
             watch.note_round(0)
         watch.note_round(1)
-        take, episode = filmed
-        yield take._replace(surprise=SurpriseTrace(meter(episode), own(episode) if own else None)) if meter else take
+        yield take._replace(method=name, number=number)
 
 
-def _meter(checkpoint: Checkpoint, task: Task, seed: int) -> SurpriseMeter:
+def _meter(checkpoint: Checkpoint, task: Task, shown: Selection) -> SurpriseMeter:
     with open_player(checkpoint, task, envs_for(task, 1, True), CPU) as player:
-        return player.surprise_meter(seed)
+        return player.surprise_meter(shown.seed, shown.noise)
 
 
 def film_each(
-    checkpoints: Sequence[Checkpoint], task: Task, episodes: int, seed: int, surprise: bool
-) -> list[list[Take]]:
-    """Each policy's takes, from the same seeds."""
-    meters = [_meter(checkpoint, task, seed) if surprise else None for checkpoint in checkpoints]
+    checkpoints: Sequence[Checkpoint], task: Task, shown: Selection, is_studied: bool
+) -> Iterator[Iterator[Take]]:
+    """Each policy's takes of the same episodes, with their surprise if it `is_studied`. Read them in turn."""
+    meters = [_meter(checkpoint, task, shown) if is_studied else None for checkpoint in checkpoints]
     with (
-        closing(as_played_by(checkpoints, task).open(1, True, 1)) as env,
-        doing("Filming", episodes=episodes * len(checkpoints)),
-        seeded(seed % 2**63),
+        closing(as_played_by(checkpoints, task, is_studied).open(1, True, 1)) as env,
+        doing("Filming", episodes=len(shown.numbers) * len(checkpoints)),
+        seeded(shown.seed % 2**63),
     ):
-        players = (player_of(checkpoint, task, env, CPU) for checkpoint in checkpoints)
-        return [list(_film(player, episodes, seed, meter)) for player, meter in zip(players, meters, strict=True)]
+        for checkpoint, name, meter in zip(checkpoints, told_apart(checkpoints), meters, strict=True):
+            yield _film(player_of(checkpoint, task, env, CPU), name, shown, meter)
 
 
-def survey(checkpoint: Checkpoint, task: Task, episodes: int, seed: int) -> Survey:
+def survey(checkpoint: Checkpoint, name: str, task: Task, shown: Selection) -> Survey:
     if not (battle := task.battle):
         raise UsageError(f"heat maps are of one battle, and {task.name} doesn't tell where its agents are")
-    with open_player(checkpoint, task, envs_for(task, episodes, True), CPU) as player:
-        trace = player.evaluate(episodes, seed, trace=True).trace
+    with open_player(checkpoint, task, envs_for(task, len(shown.numbers), True), CPU, traced=True) as player:
+        trace = player.evaluate(*shown, trace=True).trace
     assert trace
-    return Survey(task.title, checkpoint.method_title, task.backend, battle.grid, episodes, trace, checkpoint.label)
+    return Survey(task.title, name, task.backend, battle.grid, len(shown.numbers), trace, checkpoint.label)

@@ -3,8 +3,7 @@
 import torch
 
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.envs.battle.env import BattleEnv
-from emix_cli.envs.battle.opponents.mirror import Mirror
+from emix_cli.envs.battle.opponents.mirror import DuelEnv
 from emix_cli.envs.battle.opponents.names import is_checkpoint
 from emix_cli.envs.task import Task
 from emix_cli.errors import UsageError
@@ -16,8 +15,8 @@ from emix_cli.storage.other_armies import agent_for
 
 
 def seat(env: BatchedEnv, policy: Policy) -> None:
-    assert isinstance(env, BattleEnv) and isinstance(env.commander, Mirror)
-    env.commander.policy = policy
+    assert isinstance(env, DuelEnv)
+    env.policy = policy
 
 
 def seat_checkpoint(env: BatchedEnv, task: Task, spec: RunSpec) -> None:

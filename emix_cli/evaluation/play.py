@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,19 +14,22 @@ from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import UsageError
+from emix_cli.evaluation.armies import Army, action_names, armies_in
+from emix_cli.evaluation.estimates import Estimates, gives_logits, has_its_method
 from emix_cli.evaluation.opponents import seat, seat_checkpoint
-from emix_cli.evaluation.own_surprise import OwnSurpriseReader, has_own_surprise
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
 from emix_cli.evaluation.surprise import SurpriseMeter, fitting_episodes
-from emix_cli.evaluation.traces import joined, refuse_long_trace, trace_of
+from emix_cli.evaluation.traces import enemy_trace_of, joined, refuse_long_trace, trace_of
 from emix_cli.evaluation.watched_policy import WatchedPolicy
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.global_streams import seeded
-from emix_cli.experience.seeds import Purpose, episode_seeds
+from emix_cli.experience.seeds import Purpose, episode_seeds, evaluation_seeds
 from emix_cli.play.noise import NO_NOISE, Noise
 from emix_cli.play.outcomes import Outcome
 from emix_cli.play.policy import Policy
 from emix_cli.play.rounds import Rounds
+from emix_cli.render.surprise import SurpriseTrace
+from emix_cli.render.takes import Study
 from emix_cli.spec.layers import merge, merge_layers, without_fixed_backend
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer
@@ -74,12 +78,17 @@ class Player:
     env: BatchedEnv
     policy: Policy
 
-    def own_surprise(self) -> OwnSurpriseReader | None:
-        """A method's own notion of it reads the state, so it doesn't move to another army."""
-        is_readable = has_own_surprise(self.checkpoint) and self.checkpoint.shapes.has_the_team_of(self.env.shapes)
-        return OwnSurpriseReader(self.checkpoint, self.env.shapes) if is_readable else None
+    @cached_property
+    def estimates(self) -> Estimates:
+        return Estimates(self.checkpoint, self.env.shapes)
 
-    def _watched(self, noise: Noise) -> WatchedPolicy:
+    def study(self, episode: Episode, armies: tuple[Army, Army] | None) -> Study:
+        """Of an episode that a `watched` policy played."""
+        outputs, names = episode.by_moment(episode.records["outputs"]), action_names(episode, self.task, armies)
+        value = self.estimates.team_value(episode)
+        return Study(episode, self.env.shapes.layout, outputs, gives_logits(self.checkpoint), names, value)
+
+    def watched(self, noise: Noise) -> WatchedPolicy:
         if noise.drop_agents and self.task.idle_action is None:
             raise UsageError(
                 f"no agent of {self.task.name} can be dropped, since emix knows no action that does nothing"
@@ -89,63 +98,72 @@ class Player:
         return WatchedPolicy(self.policy.agent, noise, self.policy.sampled, self.task.idle_action)
 
     def evaluate(
-        self, episodes: int, seed: int, noise: Noise = NO_NOISE, surprise: bool = False, trace: bool = False
+        self, numbers: Sequence[int], seed: int, noise: Noise = NO_NOISE, surprise: bool = False, trace: bool = False
     ) -> Evaluation:
-        """A trace holds surprise, so it measures that too."""
+        """Play the episodes with these `numbers`. A trace holds surprise, so it measures that too."""
+        seeds = evaluation_seeds(seed, numbers)
         # An agent of the user's may draw random numbers as it acts.
         with seeded(seed % 2**63):
-            evaluation = self._evaluate(episodes, seed, noise, surprise, trace)
-        if members_of(self.task.opponent)[1:]:
-            seeds = episode_seeds(seed, Purpose.EVALUATION, 0, episodes)
-            evaluation = replace(evaluation, opponents=list(map(self.task.member_of, seeds)))
-        return replace(evaluation, checkpoint=self.checkpoint.run_name, step=self.checkpoint.step)
+            if surprise or trace:
+                evaluation = self._measure(numbers, seed, noise, trace)
+            else:
+                with doing("Scoring", episodes=len(seeds)):
+                    policy = self.watched(noise) if noise else self.policy
+                    evaluation = evaluate_policy(self.env, policy, seeds, self.task.has_wins)
+        opponents = list(map(self.task.member_of, seeds)) if members_of(self.task.opponent)[1:] else None
+        return replace(evaluation, checkpoint=self.checkpoint.run_name, step=self.checkpoint.step, opponents=opponents)
 
-    def _evaluate(self, episodes: int, seed: int, noise: Noise, surprise: bool, trace: bool) -> Evaluation:
-        seeds, watched = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), self._watched(noise)
-        if not (surprise or trace):
-            with doing("Scoring", episodes=episodes):
-                return evaluate_policy(self.env, watched if noise else self.policy, seeds, self.task.has_wins)
+    def _measure(self, numbers: Sequence[int], seed: int, noise: Noise, trace: bool) -> Evaluation:
         if trace:
-            refuse_long_trace(self.env.shapes, episodes)
-        own = self.own_surprise() if trace else None
-        meter, totals, traces = self.surprise_meter(seed, noise), np.zeros(episodes), {}
+            refuse_long_trace(self.env.shapes, len(numbers))
+        seeds, meter = evaluation_seeds(seed, numbers), self.surprise_meter(seed, noise)
+        totals, of_agents, of_enemies = np.zeros(len(seeds)), {}, {}
 
-        def measure(number: int, episode: Episode) -> None:
+        def measure(place: int, episode: Episode) -> None:
             measured = meter(episode)
-            totals[number] = measured.sum(dtype=np.float64)
+            totals[place] = measured.sum(dtype=np.float64)
             if trace:
-                traces[number] = trace_of(number, episode, measured, own(episode) if own else None, self.task.battle)
+                armies, own = armies_in(episode, self.task, seeds[place]), self.estimates.surprise(episode)
+                study, surprise = self.study(episode, armies), SurpriseTrace(measured, own)
+                of_agents[place] = trace_of(numbers[place], study, surprise, armies[0] if armies else None)
+                if armies:
+                    of_enemies[place] = enemy_trace_of(numbers[place], armies[1])
 
-        with doing("Scoring", episodes=episodes):
-            evaluation = evaluate_policy(self.env, watched, seeds, self.task.has_wins, measure)
-        rows = joined([traces[number] for number in range(episodes)]) if trace else None
-        return replace(evaluation, surprise_per_episode=float(totals.mean()), trace=rows)
+        with doing("Scoring", episodes=len(seeds)):
+            evaluation = evaluate_policy(self.env, self.watched(noise), seeds, self.task.has_wins, measure)
+        agents, enemies = (
+            joined([each[n] for n in sorted(each)]) if each else None for each in (of_agents, of_enemies)
+        )
+        return replace(evaluation, surprise_per_episode=float(totals.mean()), trace=agents, enemy_trace=enemies)
 
     def surprise_meter(self, seed: int, noise: Noise = NO_NOISE) -> SurpriseMeter:
         """Fitted to episodes that no evaluation plays."""
         meter = SurpriseMeter(self.env.shapes, seed)
         seeds = episode_seeds(seed, Purpose.FITTING, 0, fitting_episodes(self.task.backend))
         with doing("Fitting the model of surprise", episodes=len(seeds)):
-            evaluate_policy(self.env, self._watched(noise), seeds, False, meter.add)
+            evaluate_policy(self.env, self.watched(noise), seeds, False, meter.add)
             meter.fit()
         return meter
 
-    def game_replay(self, episodes: int, seed: int) -> tuple[bytes, list[Outcome]]:
+    def game_replay(self, numbers: Sequence[int], seed: int, noise: Noise = NO_NOISE) -> tuple[bytes, list[Outcome]]:
         """StarCraft II's own replay file. A crash takes the earlier episodes with it, so all are played again."""
         assert isinstance(self.env, WorkerEnv)
-        seeds, watch = episode_seeds(seed, Purpose.EVALUATION, 0, episodes), LossWatch()
+        seeds, watch = evaluation_seeds(seed, numbers), LossWatch()
         outcomes: list[Outcome] = []
-        while len(outcomes) < episodes:
-            [played] = Rounds(self.env, keeps_episodes=False).play(self.policy, [seeds[len(outcomes)]])
+        while len(outcomes) < len(seeds):
+            [played] = Rounds(self.env, keeps_episodes=False).play(self.watched(noise), [seeds[len(outcomes)]])
             if played is None:
                 watch.note_round(0)
             outcomes = [] if played is None else [*outcomes, played.outcome]
         return self.env.call("replay", {0: ()})[0], outcomes
 
 
-def as_played_by(checkpoints: Sequence[Checkpoint], task: Task) -> Task:
-    """A policy reads no state. Only a method's own surprise does."""
-    reader = next(filter(has_own_surprise, checkpoints), None)
+def as_played_by(checkpoints: Sequence[Checkpoint], task: Task, is_studied: bool) -> Task:
+    """A policy reads no state. Only a method's own estimates do."""
+    readers = (
+        c for c in checkpoints if is_studied and has_its_method(c) and vars(c.spec.method).get("reads_state", True)
+    )
+    reader = next(readers, None)
     return task.as_trained(reader.shapes) if reader else task.without_state()
 
 
@@ -160,11 +178,13 @@ def player_of(checkpoint: Checkpoint, task: Task, env: BatchedEnv, device: torch
 
 @contextmanager
 def open_player(
-    checkpoint: Checkpoint, task: Task, size: int, device: torch.device, filmed: bool = False
+    checkpoint: Checkpoint, task: Task, size: int, device: torch.device, filmed: bool = False, traced: bool = False
 ) -> Iterator[Player]:
     # This refuses an agent that isn't trusted before any environment starts.
     checkpoint.refuse_untrusted_agent()
-    with closing(as_played_by([checkpoint], task).open(size, filmed, torch.get_num_threads() + helpers())) as env:
+    with closing(
+        as_played_by([checkpoint], task, traced).open(size, filmed, torch.get_num_threads() + helpers())
+    ) as env:
         yield player_of(checkpoint, task, env, device)
 
 

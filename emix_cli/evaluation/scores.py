@@ -37,6 +37,7 @@ class Evaluation:
     observed_surprise: float | None  # None when no agent lived through a step
     surprise_per_episode: float | None = None  # None unless it was measured
     trace: dict[str, NDArray[Any]] | None = field(default=None, repr=False, compare=False)
+    enemy_trace: dict[str, NDArray[Any]] | None = field(default=None, repr=False, compare=False)
     checkpoint: str | None = field(default=None, compare=False)  # the file that was played, past any link
     step: int | None = field(default=None, compare=False)  # of its training
     opponents: list[str] | None = None  # the member of a pool that each episode met

@@ -37,7 +37,7 @@ def played_score(
     from emix_cli.evaluation.play import envs_for, open_player
 
     with open_player(checkpoint, task, envs_for(task, episodes, surprise), torch.device("cpu")) as player:
-        evaluation = player.evaluate(episodes, SCORING_SEED + checkpoint.spec.seed, noise, surprise)
+        evaluation = player.evaluate(range(episodes), SCORING_SEED + checkpoint.spec.seed, noise, surprise)
     by_opponent = {name: _rounded(own.win_rate) for name, own in evaluation.by_opponent.items()}
     return Score.checked(_score_of(evaluation.summary(), episodes) | {"by_opponent": by_opponent})
 

@@ -14,13 +14,13 @@ from emix_cli.networks.predictor import Predictor, with_action
 
 # These define the measure. Changing one changes every published figure.
 WIDTH, UPDATES, BATCH_ROWS, LEARNING_RATE = 128, 800, 256, 5e-3
-MOST_ROWS_AN_EPISODE = 256
+FITTING_EPISODES, MOST_ROWS_AN_EPISODE = 256, 256
 MOST_NUMBERS_AN_EPISODE = 200_000
 
 
 def fitting_episodes(backend: str) -> int:
     """The game and PettingZoo are hundreds of times slower than the built-in tasks."""
-    return 256 if backend == "sim" else 64
+    return FITTING_EPISODES if backend == "sim" else FITTING_EPISODES // 4
 
 
 def _transitions(episode: Episode) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,4 +1,4 @@
-"""A row for each living agent and step."""
+"""A row for each living agent and step, and another table with one for each living enemy and step."""
 
 import csv
 import io
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.envs.battle.scenario.scenario import Scenario
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
-from emix_cli.experience.episode import Episode
-from emix_cli.render.surprise import OwnSurprise
+from emix_cli.evaluation.armies import Army
+from emix_cli.render.surprise import SurpriseTrace
+from emix_cli.render.takes import Study
 
 Trace = dict[str, NDArray[Any]]
 
@@ -24,27 +24,26 @@ def refuse_long_trace(shapes: Shapes, episodes: int) -> None:
         raise UsageError(f"a trace holds up to {MOST_ROWS:,} rows, so at most {most:,} episodes of this task")
 
 
-def _whereabouts(episode: Episode, scenario: Scenario) -> Trace:
-    """Read from the state, which both back ends give. Each is [step, agent]."""
-    block, grid = scenario.layout.state["allies"], scenario.grid
-    allies = episode.state[:-1, block.start : block.end].reshape(episode.steps, block.rows, -1)
-    x, y, health = (allies[..., block.columns.index(name)] for name in ("x", "y", "health"))
-    width, height = scenario.playable_size
-    return {"x": x * width + grid.width / 2, "y": y * height + grid.height / 2, "health": health}
-
-
-def trace_of(
-    number: int, episode: Episode, surprise: NDArray[np.float32], own: OwnSurprise | None, battle: Scenario | None
-) -> Trace:
-    q_value = np.zeros(episode.alive.shape, np.float32)
-    q_value.T[episode.alive.T] = episode.records["q_value"]
+def trace_of(number: int, study: Study, surprise: SurpriseTrace, agents: Army | None) -> Trace:
+    episode, own = study.episode, surprise.own
     step, agent = episode.alive[:-1].nonzero()
-    by_agent: Trace = {"q_value": q_value, "surprise": surprise, "died": (~episode.alive[1:]).astype(np.int8)}
-    by_agent |= _whereabouts(episode, battle) if battle else {}
-    columns = {"episode": np.full(len(step), number), "step": step, "agent": agent}
-    columns |= {"action": episode.actions[step, agent], "reward": episode.reward[step]}
+    action = episode.actions[step, agent]
+    by_agent: Trace = {"surprise": surprise.measured, "died": (~episode.alive[1:]).astype(np.int8)}
+    by_agent |= agents.whereabouts if agents else {}
+    columns = {"episode": np.full(len(step), number), "step": step, "agent": agent, "action": action}
+    columns |= {"reward": episode.reward[step], "q_value": study.outputs[step, agent, action]}
     columns |= {name: values[step, agent] for name, values in by_agent.items()}
-    return columns | ({"surprise_value": own.values[step, agent], "free_energy": own.free_energy[step]} if own else {})
+    columns |= {"surprise_value": own.values[step, agent], "free_energy": own.free_energy[step]} if own else {}
+    columns |= {"action_name": np.array(study.action_names, object)[agent, action]}
+    return columns | ({} if study.team_value is None else {"team_value": study.team_value[step]})
+
+
+def enemy_trace_of(number: int, enemies: Army) -> Trace:
+    step, enemy = enemies.alive[:-1].nonzero()
+    columns = {"episode": np.full(len(step), number), "step": step, "enemy": enemy}
+    columns |= {"kind": np.array(enemies.kinds, object)[enemy]}
+    by_enemy = enemies.whereabouts | {"died": (~enemies.alive[1:]).astype(np.int8)}
+    return columns | {name: values[step, enemy] for name, values in by_enemy.items()}
 
 
 def joined(traces: Sequence[Trace]) -> Trace:

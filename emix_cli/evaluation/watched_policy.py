@@ -16,7 +16,7 @@ DROPPING_STREAM = 5
 
 
 class WatchedPolicy(Policy):
-    """It keeps each action's value in `records`. Noise comes from its episode's seed, not from its neighbours."""
+    """It keeps the agent's outputs in `records`. Noise comes from its episode's seed, not from its neighbours."""
 
     _is_dropped: NDArray[np.bool_] | None
 
@@ -26,7 +26,9 @@ class WatchedPolicy(Policy):
 
     def begin(self, n_envs: int, seeds: Sequence[int] = ()) -> None:
         super().begin(n_envs, seeds)
-        self.records = {"q_value": np.zeros((n_envs, self.agent.shapes.n_agents), np.float32)}
+        self.records = {
+            "outputs": np.zeros((n_envs, self.agent.shapes.n_agents, self.agent.shapes.n_actions), np.float32)
+        }
         self._slips, self._blurs = ([np.random.default_rng([seed, use]) for seed in seeds] for use in (1, 2))
         self._episode_seeds, self._is_dropped = seeds, None
 
@@ -58,5 +60,5 @@ class WatchedPolicy(Policy):
             actions = np.where(whether < self.noise.action_noise, at_random, actions)
         if self._is_dropped is not None and self._idle_action is not None:
             actions = np.where(self._is_dropped[living.env, living.agent], self._idle_action, actions)
-        self.records["q_value"][living.env, living.agent] = outputs.numpy()[np.arange(len(actions)), actions]
+        self.records["outputs"][living.env, living.agent] = outputs.numpy()
         return actions

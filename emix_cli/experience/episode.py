@@ -60,6 +60,12 @@ class Episode(NamedTuple):
         """[moment, agent]"""
         return np.arange(self.steps + 1)[:, None] < self.lifetimes
 
+    def by_moment(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """From rows like those of `obs` to [moment, agent, ...], with zeros for the dead."""
+        spread = np.zeros((len(self.lifetimes), self.steps + 1, *rows.shape[1:]), rows.dtype)
+        spread[self.alive.T] = rows
+        return spread.swapaxes(0, 1)
+
     @property
     def nbytes(self) -> int:
         arrays = self.obs, self.avail, self.lifetimes, self.state, self.actions, self.reward, *self.records.values()

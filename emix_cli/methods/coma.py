@@ -22,6 +22,7 @@ from emix_cli import (
     Width,
     frozen_copy,
     lambda_returns,
+    living_mean,
 )
 from emix_cli.networks.critics import CounterfactualCritic
 
@@ -103,6 +104,14 @@ class Coma(Method):
     def one_hot(self, actions: Tensor) -> Tensor:
         return functional.one_hot(actions, self.shapes.n_actions).float()
 
+    def previous(self, batch: Batch, taken: Tensor) -> Tensor:
+        return torch.where(batch.first.view(-1, 1, 1), 0, taken.roll(1, 0))
+
+    def team_value(self, batch: Batch) -> Tensor:
+        taken = self.one_hot(batch.actions)
+        values = self.critic(batch.state, batch.obs, taken, self.previous(batch, taken))
+        return living_mean((values * taken).sum(2), batch.alive)
+
     def fit_critic(self, batch: Batch, taken: Tensor) -> Tensor:
         """Fit from the episodes' ends backwards. Returns values [step, agent, action] from before each part's fit."""
         settings = self.settings
@@ -112,8 +121,7 @@ class Coma(Method):
             targets = lambda_returns(
                 batch.reward, next_value, batch.terminal, batch.last, settings.discount, settings.td_lambda
             )
-        previous = torch.where(batch.first.view(-1, 1, 1), 0, taken.roll(1, 0))
-        values = torch.empty_like(taken)
+        previous, values = self.previous(batch, taken), torch.empty_like(taken)
         for part in batch.latest_first(settings.critic_steps):
             estimates = self.critic(batch.state[part], batch.obs[part], taken[part], previous[part])
             loss = ((estimates * taken[part]).sum(2) - targets[part]).square().mean()

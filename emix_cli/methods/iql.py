@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from emix_cli import Batch, QLearning, living_mean_for_the_dead, masked_mean
+from emix_cli import Batch, QLearning, living_mean, living_mean_for_the_dead, masked_mean
 
 
 class Iql(QLearning):
@@ -11,6 +11,9 @@ class Iql(QLearning):
 
     def make_mixer(self) -> nn.Module:
         return nn.Identity()
+
+    def team_value(self, batch: Batch) -> Tensor:
+        return living_mean(self.choices(batch)[0].values, batch.alive)
 
     def loss(self, batch: Batch) -> Tensor:
         taken, greedy = self.choices(batch)

@@ -23,6 +23,7 @@ from emix_cli import (
     Width,
     frozen_copy,
     lambda_returns,
+    living_mean,
     living_mean_for_the_dead,
     masked_mean,
     n_step_returns,
@@ -130,6 +131,9 @@ class Mappo(Method):
     def restored(self, values: Tensor) -> Tensor:
         """From the critic's scale to the reward's."""
         return self.value_moments.restore(values) if self.value_moments else values
+
+    def team_value(self, batch: Batch) -> Tensor:
+        return living_mean(self.restored(self.critic(batch.state, batch.obs, self.counted(batch.alive))), batch.alive)
 
     @torch.no_grad()
     def returns(self, batch: Batch) -> Tensor:

@@ -130,6 +130,10 @@ class Method(nn.Module):
         """With `shows_surprise`: each agent's surprise [moment, agent] through a batch of one episode."""
         raise NotImplementedError
 
+    def team_value(self, batch: Batch) -> Tensor | None:
+        """For traces and the viewer: the return that it expects from each step [step] on, if it estimates one."""
+        return None
+
     # What a method may call
 
     def log(self, **figures: Tensor | float) -> None:

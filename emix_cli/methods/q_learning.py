@@ -64,6 +64,9 @@ class QLearning(Method):
         steps = len(taken.values)
         return _per_step(self.mixer(taken), steps, "a mixer's result"), next_value.view(steps)
 
+    def team_value(self, batch: Batch) -> Tensor | None:
+        return _per_step(self.mixer(self.choices(batch)[0]), len(batch), "a mixer's result")
+
     def td_loss(self, batch: Batch, reward: Tensor) -> Tensor:
         """The mean squared error of the team's value, for `reward` [step]."""
         value, next_value = self.team_values(*self.choices(batch))

@@ -50,10 +50,14 @@ def sums_so_far(values: Tensor, first: Tensor) -> Tensor:
     return decaying_sums(values.flip(0), (~first).flip(0).to(values.dtype)).flip(0)
 
 
+def living_mean(values: Tensor, alive: Tensor) -> Tensor:
+    """[step, agent] to [step]."""
+    return torch.where(alive, values, 0).sum(1) / alive.sum(1).clamp(min=1)
+
+
 def living_mean_for_the_dead(values: Tensor, alive: Tensor) -> Tensor:
     """Both are [step, agent]. The team's return goes on when an agent dies, so the living estimate it."""
-    living_mean = torch.where(alive, values, 0).sum(1, keepdim=True) / alive.sum(1, keepdim=True).clamp(min=1)
-    return torch.where(alive, values, living_mean)
+    return torch.where(alive, values, living_mean(values, alive).unsqueeze(1))
 
 
 def masked_mean(values: Tensor, counted: Tensor) -> Tensor:

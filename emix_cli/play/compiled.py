@@ -24,10 +24,10 @@ _ANY_MATRIX = np.empty((2, 3), np.float32)[:, :2]
 
 
 def why_not_compiled(env: BatchedEnv, agent: Agent) -> str | None:
+    if reason := getattr(env, "needs_python", None):
+        return str(reason)
     if not isinstance(env, CompiledEnv):
         return "only a single built-in task is compiled"
-    if env.needs_python:
-        return env.needs_python
     if not isinstance(agent, FusedAgent):
         return "only the shared gru and set agents are compiled"
     weights = agent.kernel_weights() if agent.sees_id and not starts_episodes(agent) else None

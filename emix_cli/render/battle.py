@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
+from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from emix_cli.envs.battle.rules import records
 from emix_cli.envs.battle.scenario import terrain
@@ -28,7 +30,10 @@ from emix_cli.render.style import (
     font,
 )
 
-LEGEND_ROW = 24
+LEGEND_ROW, FIELD_HEIGHT = 24, 400
+# The view's least width and its margin, in cells; and the loops over which it moves.
+LEAST_WIDTH, MARGIN, CAMERA_LOOPS = 11, 1.3, 33
+BODY_SHARE = 0.78
 TRAIL_LOOPS, TRAIL_SHADES = 96, 6
 SHOT_LOOPS, BLAST_LOOPS = 3, 8
 
@@ -41,60 +46,72 @@ GROUND_COLOURS = {
 HEALTH, SHIELD, HEALING = (60, 200, 140), (215, 228, 255), (150, 255, 200)
 
 
+def follow(xs: NDArray[np.float64], ys: NDArray[np.float64], living: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """For each scene, the centre's x and y and the width of a view that holds the living, and moves gently."""
+    shown = living | ~living.any(1, keepdims=True)
+    places = np.where(shown, [xs, ys], np.nan)
+    # Each bound is first widened over as many scenes as it is then averaged over, so nobody leaves the view.
+    low, high = (
+        uniform_filter1d(widen(bound(places, 2), CAMERA_LOOPS, mode="nearest"), CAMERA_LOOPS, mode="nearest")
+        for widen, bound in ((minimum_filter1d, np.nanmin), (maximum_filter1d, np.nanmax))
+    )
+    wide, tall = high - low + 2 * MARGIN
+    return np.stack([*(low + high) / 2, np.maximum(np.maximum(wide, tall * SIDE / FIELD_HEIGHT), LEAST_WIDTH)], 1)
+
+
 class BattlePainter:
     def __init__(self, scenes: Sequence[BattleScene]) -> None:
         self.scenes = scenes
         self.loops = np.array([scene.loop for scene in scenes])
         self.kinds = list(unit_kinds())
-        self.first = scenes[0].units
-        grid = scenes[0].scenario.grid
-        cells = [(x, y) for y, row in enumerate(grid.rows) for x, cell in enumerate(row) if cell != terrain.WALL]
-        xs, ys = (np.array([scene.units[axis] for scene in scenes]) for axis in "xy")
+        self.first, self.rows = scenes[0].units, scenes[0].scenario.grid.rows
+        self.xs, self.ys = (np.array([scene.units[axis] for scene in scenes]) for axis in "xy")
         living = np.array([scene.units["alive"] for scene in scenes])
-        places = np.concatenate([cells, np.add(cells, 1), np.stack([xs[living], ys[living]], 1)])
-        low, high = places.min(0) - 0.8, places.max(0) + 0.8
-        self.scale = float(OVERSAMPLING * SIDE / (high - low).max())
-        self.left = float((low[0] + high[0] - OVERSAMPLING * SIDE / self.scale) / 2)
-        self.top = float(high[1])
-        self.legend_top = round((high[1] - low[1]) * self.scale / OVERSAMPLING)
-        self.paths = np.stack(self._pixel(xs, ys), 2)
-        self.last_alive = living.sum(0) - 1
-
-        size = OVERSAMPLING * SIDE, OVERSAMPLING * self.legend_top
-        self.ground = Image.new("RGB", size, BACKDROP)
-        draw = ImageDraw.Draw(self.ground)
-        for x, y in cells:
-            colour = GROUND_COLOURS[grid.rows[y][x]]
-            draw.rectangle([self._pixel(x, y + 1), self._pixel(x + 1, y)], colour, blend(colour, INK, 0.04))
+        self.views, self.last_alive = follow(self.xs, self.ys, living), living.sum(0) - 1
         self.legends: dict[bytes, Image.Image] = {}
+        self._look_at(0)
+
+    def _look_at(self, index: int) -> None:
+        x, y, width = self.views[index].tolist()
+        self.scale, self.left, self.top = (
+            OVERSAMPLING * SIDE / width,
+            x - width / 2,
+            y + width * FIELD_HEIGHT / SIDE / 2,
+        )
 
     def _pixel(self, x: Any, y: Any) -> tuple[Any, Any]:
         return (x - self.left) * self.scale, (self.top - y) * self.scale
 
+    def _ground(self) -> Image.Image:
+        image = Image.new("RGB", (OVERSAMPLING * SIDE, OVERSAMPLING * FIELD_HEIGHT), BACKDROP)
+        draw = ImageDraw.Draw(image)
+        for y, row in enumerate(self.rows):
+            for x, cell in enumerate(row):
+                if colour := GROUND_COLOURS.get(cell):
+                    draw.rectangle([self._pixel(x, y + 1), self._pixel(x + 1, y)], colour, blend(colour, INK, 0.04))
+        return image
+
     def paint(self, index: int, tints: Sequence[Colour] = ()) -> Image.Image:
-        scene = self.scenes[index]
+        scene, n_agents = self.scenes[index], int(self.first["is_agent"].sum())
+        self._look_at(index)
         units = [dict(zip(records.UNIT.names or (), values, strict=True)) for values in scene.units.tolist()]
-        for unit, place in zip(units, self.paths[index].tolist(), strict=True):
-            unit["pixel"] = tuple(place)
-        for unit, tint in zip(units, tints, strict=False):
+        for place, unit in enumerate(units):
+            unit["pixel"], unit["number"] = self._pixel(unit["x"], unit["y"]), place - n_agents * (place >= n_agents)
+        for unit, tint in zip(units[:n_agents], tints, strict=False):
             unit["tint"] = tint
-        image = self.ground.copy()
+        image = self._ground()
         draw = ImageDraw.Draw(image)
         for number, unit in enumerate(units):
             if not unit["alive"]:
                 self._remains(draw, unit, number, scene.loop)
         self._trails(draw, index)
-        living = sorted((unit for unit in units if unit["alive"]), key=lambda unit: unit["locomotion"])
-        for unit in living:
-            facing = unit["facing_x"], unit["facing_y"]
-            radius = unit["radius"] * self.scale
-            x, y = unit["pixel"]
-            draw_glyph(draw, self.kinds[unit["kind"]], unit["is_agent"], x, y, radius, facing, unit.get("tint"))
         for unit in units:
             if unit["fired_on"] != records.NOBODY:
                 self._shot(draw, unit, units[unit["fired_on"]], scene.loop - unit["fired_at"])
-        for unit in living:
-            self._bars(draw, unit)
+        for unit in sorted((unit for unit in units if unit["alive"]), key=lambda unit: unit["locomotion"]):
+            self._rings(draw, unit)
+            body = *unit["pixel"], BODY_SHARE * unit["radius"] * self.scale, (unit["facing_x"], unit["facing_y"])
+            draw_glyph(draw, self.kinds[unit["kind"]], unit["is_agent"], *body, unit.get("tint"), unit["number"])
         field, legend = image.reduce(OVERSAMPLING), self._legend(scene.units)
         frame = Image.new("RGB", (SIDE, field.height + legend.height))
         frame.paste(field)
@@ -107,7 +124,8 @@ class BattlePainter:
         for shade in range(TRAIL_SHADES):
             colour = blend(FLOOR, TRAIL, 0.8 * (shade + 1) / TRAIL_SHADES)
             for agent in np.flatnonzero(self.first["is_agent"]):
-                path = self.paths[edges[shade] : min(edges[shade + 1], self.last_alive[agent]) + 1, agent]
+                recent = slice(edges[shade], min(edges[shade + 1], self.last_alive[agent]) + 1)
+                path = np.stack(self._pixel(self.xs[recent, agent], self.ys[recent, agent]), 1)
                 if len(path) > 1:
                     draw.line(path.ravel().tolist(), colour, 4)
 
@@ -143,17 +161,18 @@ class BattlePainter:
             draw.line([start, end], colour, 2)
             draw.circle(end, 4, INK)
 
-    def _bars(self, draw: ImageDraw.ImageDraw, unit: dict[str, Any]) -> None:
-        radius = unit["radius"] * self.scale
-        left, bottom = unit["pixel"][0] - radius, unit["pixel"][1] - radius - 4
-        bars: list[tuple[float, Colour]] = [(unit["health"] / unit["max_health"], HEALTH)]
-        if unit["max_shield"]:
-            bars.append((unit["shield"] / unit["max_shield"], SHIELD))
-        for share, colour in bars:
-            draw.rectangle([left, bottom - 4, left + 2 * radius, bottom], BACKDROP)
-            if share > 0:
-                draw.rectangle([left, bottom - 4, left + 2 * radius * share, bottom], colour)
-            bottom -= 6
+    def _rings(self, draw: ImageDraw.ImageDraw, unit: dict[str, Any]) -> None:
+        """Health and then shield, round the unit's own edge, where they cover no neighbour."""
+        (x, y), radius = unit["pixel"], unit["radius"] * self.scale
+        box, full, start = (
+            [x - radius, y - radius, x + radius, y + radius],
+            unit["max_health"] + unit["max_shield"],
+            -90,
+        )
+        draw.circle((x, y), radius, BACKDROP)
+        for amount, colour in (unit["health"], HEALTH), (unit["shield"], SHIELD):
+            if amount > 0:
+                draw.arc(box, start, start := start + 360 * amount / full, colour, max(round(0.16 * radius), 3))
 
     def _legend(self, units: Any) -> Image.Image:
         """Each side's kinds, with how many are left."""

@@ -76,9 +76,9 @@ def _joined(rows: Sequence[Sequence[Image.Image]], gap: int = 0) -> Image.Image:
 class _Panel:
     """A take under its caption, and above any plot of its surprise."""
 
-    def __init__(self, take: Take, episode: str, scales: Scales) -> None:
+    def __init__(self, take: Take, scales: Scales) -> None:
         self.scales = scales
-        self.take, self.episode, self.last = take, episode, len(take.shots) - 1
+        self.take, self.last = take, len(take.shots) - 1
         scenes = [shot.scene for shot in take.shots]
         self.painter: Painter = PAINTERS[type(scenes[0])](scenes)
 
@@ -87,7 +87,7 @@ class _Panel:
         take, index = self.take, min(index, self.last)
         shot, trace = take.shots[index], take.surprise
         subtitle = f"{take.method} · {BACKEND_TITLES[take.backend]}"
-        status = f"{self.episode}step {shot.step}   return {shot.total_reward:z.1f}"
+        status = f"episode {take.number}   step {shot.step}   return {shot.total_reward:z.1f}"
         caption = _caption(SIDE, take.task, subtitle, status, take.ending if index == self.last else "", take.source)
         # A shot of step 1 shows step 0 being played.
         picture = self.painter.paint(index, trace.tints(shot.step - 1, self.scales) if trace else ())
@@ -98,8 +98,8 @@ class _Panel:
 
 def _panels(casts: Casts) -> Iterator[list[_Panel]]:
     scales = scales_of(casts)
-    for number, takes in enumerate(zip(*casts, strict=True)):
-        yield [_Panel(take, f"episode {number}   " if len(casts[0]) > 1 else "", scales) for take in takes]
+    for takes in zip(*casts, strict=True):
+        yield [_Panel(take, scales) for take in takes]
 
 
 def frames_of(*casts: Sequence[Take]) -> Iterator[Frame]:

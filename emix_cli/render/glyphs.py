@@ -1,10 +1,12 @@
-"""One shape for each kind of unit. Agents are solid with a white rim; enemies have a dark core."""
+"""One shape for each kind of unit. Agents are solid, and enemies are hollow."""
 
 import math
 
 from PIL.ImageDraw import ImageDraw
 
-from emix_cli.render.style import AGENT, BACKDROP, ENEMY, INK, Colour
+from emix_cli.render.style import AGENT, BACKDROP, ENEMY, INK, Colour, blend, font
+
+LEAST_FONT = 15
 
 Outline = list[tuple[float, float]]
 
@@ -44,11 +46,13 @@ def draw_glyph(
     radius: float,
     facing: tuple[float, float] = (0, 1),
     tint: Colour | None = None,
+    number: int | None = None,
 ) -> None:
     """At pixel (x, y). `facing` is in map directions, where y points up."""
     cos, sin = facing[0] * radius, facing[1] * radius
     corners = [(x + along * cos - aside * sin, y - along * sin - aside * cos) for along, aside in OUTLINES[kind]]
-    draw.polygon(corners, fill=tint or (AGENT if is_agent else ENEMY))
-    draw.line([*corners, corners[0]], fill=INK if is_agent else BACKDROP, width=2 + is_agent, joint="curve")
-    if not is_agent:
-        draw.circle((x, y), radius * 0.25, fill=BACKDROP)
+    draw.polygon(corners, fill=tint or (AGENT if is_agent else blend(BACKDROP, ENEMY, 0.2)))
+    draw.line([*corners, corners[0]], fill=INK if is_agent else ENEMY, width=2 if is_agent else 4, joint="curve")
+    if number is not None:
+        size = max(round(radius * (1.2 if number < 10 else 0.95)), LEAST_FONT)
+        draw.text((x, y), str(number), BACKDROP if is_agent else INK, font(size, bold=True), "mm")

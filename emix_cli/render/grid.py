@@ -37,7 +37,15 @@ class GridPainter:
             hunts = bool(body < self.n_predators)
             glyph = PREDATOR_GLYPH if hunts else PREY_GLYPH
             radius, tint = self.cell * (0.36 if hunts else 0.28), tints[body] if body < len(tints) else None
-            draw_glyph(draw, glyph, hunts, *self._pixel(scene.cells[body]), radius, tint=tint)
+            draw_glyph(
+                draw,
+                glyph,
+                hunts,
+                *self._pixel(scene.cells[body]),
+                radius,
+                tint=tint,
+                number=body - self.n_predators * (not hunts),
+            )
         sides = scene.present[: self.n_predators], scene.present[self.n_predators :]
         for column, (glyph, label) in enumerate([(PREDATOR_GLYPH, "predators"), (PREY_GLYPH, "prey")]):
             x, y = MARGIN + 20 + column * SIDE, image.height - LEGEND_HEIGHT * 0.7

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.battle.scenario.terrain import Terrain
+from emix_cli.envs.layout import Layout
 from emix_cli.envs.scenes import Scene
+from emix_cli.experience.episode import Episode
 from emix_cli.render.surprise import Scales, SurpriseTrace, common_scales
 
 
@@ -14,6 +17,17 @@ class Shot(NamedTuple):
     scene: Scene
     step: int
     total_reward: float
+
+
+class Study(NamedTuple):
+    """What the agents saw, weighed and chose in an episode."""
+
+    episode: Episode
+    layout: Layout | None
+    outputs: NDArray[np.float32]  # [moment, agent, action]
+    are_logits: bool
+    action_names: list[list[str]]  # [agent][action]
+    team_value: NDArray[np.float32] | None  # [step]
 
 
 class Take(NamedTuple):
@@ -26,6 +40,8 @@ class Take(NamedTuple):
     shots: list[Shot]
     source: str = ""  # the checkpoint and its step
     surprise: SurpriseTrace | None = None
+    number: int = 0  # as `evaluate` numbers it
+    study: Study | None = None
 
 
 class Survey(NamedTuple):

@@ -45,35 +45,52 @@ def mirrored(task, size):
     return env, Charger(env.shapes.layout)
 
 
-@pytest.mark.parametrize("task", ["8m", "2s3z"])
-def test_a_policy_wins_about_half_of_its_decided_games_against_itself(task):
-    env, policy = mirrored(task, 300)
-    now = env.reset(range(300))
+def played_out(env, policy, seeds):
+    now, totals = env.reset(seeds), np.zeros(env.size)
     while not now.over.all():
-        now = env.step(policy.act(now, None))
-    decided = now.terminated & env.units["alive"].any(1)
-    assert decided.sum() > 200 and 0.3 < now.won[decided].mean() < 0.7
+        totals += (now := env.step(policy.act(now, None))).reward
+    return now, totals
+
+
+def test_a_policy_wins_about_half_of_its_decided_games_against_itself():
+    env, policy = mirrored("MMM", 200)
+    now, totals = played_out(env, policy, range(200))
+    decided = now.won | env._theirs.won
+    assert decided.sum() > 100 and 0.4 < now.won[decided].mean() < 0.6 and not (now.won & env._theirs.won).any()
+    assert totals[now.won][::2].mean() == pytest.approx(totals[now.won][1::2].mean(), rel=0.1)
 
 
 @pytest.mark.parametrize("task", ["2s3z", "MMM", "zerg_5_vs_5"])
 def test_the_enemy_sees_what_the_agents_would_see_in_its_place(task):
     env, _ = mirrored(task, 1)
-    env.reset([3])
-    n, units, mirror = env.shapes.n_agents, env.units[0], env.commander
-    mirror.observe(np.array([0]))
-    env.battles["steps"] = 1
+    env.reset([2])
+    n, battle, mirror = env.shapes.n_agents, env.battle, env.mirror
     # Each enemy is put where the mirror image of the agent in its seat stands, within sight of the other army.
+    units, seats = battle.units[0], mirror.sources[0, :n]
     units["x"][:n], units["y"][:n] = 12 + np.arange(n) % 3, 13 + 0.7 * np.arange(n)
-    seats = mirror._sources[0, :n]
     units["x"][seats], units["y"][seats] = 32 - units["x"][:n], units["y"][:n]
-    theirs = mirror.observe(np.array([0])).obs[0].copy()
-    _show_each(np.array([0]), env.battles, env.ground, env.timestep)
-    ours, block = env.timestep.obs[0], env.shapes.layout.observation["enemies"]
-    assert sorted(mirror._sources[0]) == list(range(2 * n)) and ours[:, block.start : block.end].any()
+    mirror.observe(np.array([0]), None)
+    _show_each(np.array([0]), battle.battles, battle.ground, battle.timestep, np.zeros(1))
+    ours, theirs, block = battle.timestep.obs[0], mirror.now.obs[0], env.shapes.layout.observation["enemies"]
+    assert sorted(mirror.sources[0]) == list(range(2 * n)) and ours[:, block.start : block.end].any()
     np.testing.assert_allclose(theirs[:, block.end :], ours[:, block.end :], atol=1e-6)
     for own, other in zip(ours, theirs, strict=True):
         rows = (sorted(obs[block.start : block.end].reshape(n, -1).round(5).tolist()) for obs in (own, other))
         assert next(rows) == next(rows)
+
+
+def test_on_either_side_a_film_shows_the_agents_doing_as_they_are_told():
+    env = spec_of(map="2s3z", opponent="self").task.open(2, filmed=True)
+    seat(env, Charger(env.shapes.layout))
+    env.reset([0, 1])
+    state = env.step(np.full((2, 5), 4)).state
+    (first, *_, last), (swapped_first, *_, swapped_last) = (
+        [scene.units[:5] for scene in env.scenes(n)] for n in (0, 1)
+    )
+    assert (last["x"] > first["x"]).all() and (swapped_last["x"] > swapped_first["x"]).all()
+    assert swapped_last["is_agent"].all() and swapped_last["x"].max() < 16
+    np.testing.assert_allclose(state[1, 2:35:7] * 28 + 16, swapped_last["x"], atol=1e-4)
+    assert state[1, -55:].tolist() == state[0, -55:].tolist()
 
 
 def test_self_play_keeps_its_past_resumes_exactly_and_is_scored_on_the_maps_enemy(emix):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import emix_cli
-from emix_cli.evaluation.filming import film_each
+from emix_cli.evaluation.filming import Selection, film_each
 from emix_cli.evaluation.play import open_player
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.play.living import Living
@@ -31,11 +31,12 @@ def test_a_seed_gives_the_same_sampled_episodes_in_every_command_and_batch():
     checkpoint, episodes = load_checkpoint(folder.latest), emix_cli.evaluate("run", 5, 7, "cpu").episodes
     returns = pytest.approx([episode.total_reward for episode in episodes])
     with open_player(checkpoint, spec.task, 2, CPU) as player:
-        assert player.evaluate(5, 7).episodes == episodes
+        assert player.evaluate(range(5), 7).episodes == episodes
         player.policy.sampled = False
-        assert player.evaluate(5, 7).episodes != episodes
+        assert player.evaluate(range(5), 7).episodes != episodes
     assert emix_cli.evaluate("run", 5, 7, "cpu", obs_noise=1e-9).episodes == episodes
-    assert [take.shots[-1].total_reward for take in film_each([checkpoint], spec.task, 5, 7, False)[0]] == returns
+    [takes] = map(list, film_each([checkpoint], spec.task, Selection(range(5), 7), False))
+    assert [take.shots[-1].total_reward for take in takes] == returns
 
     policy, seeds, totals = emix_cli.load_policy("run"), episode_seeds(7, Purpose.EVALUATION, 0, 5), np.zeros(5)
     with closing(emix_cli.make_env(spec, 5)) as env:

@@ -17,6 +17,8 @@ from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.training.hardware import use_threads
 from tests.support import CPU, TINY, collect, spec_of, train
 
+pytestmark = pytest.mark.usefixtures("real_surprise")
+
 WALKERS = Shapes(n_agents=3, n_actions=3, obs_size=4, state_size=1, episode_limit=200)
 
 

@@ -10,7 +10,6 @@ from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.assembly import fresh_battles, ground_of, roster
 from emix_cli.envs.battle.opponents.commanders import Commander, OwnCommander, Pool
-from emix_cli.envs.battle.opponents.mirror import Mirror
 from emix_cli.envs.battle.opponents.names import is_a_policy, is_class
 from emix_cli.envs.battle.rules.engine import play
 from emix_cli.envs.battle.rules.records import BATTLE, GROUND, LOOPS_PER_STEP, SLOT, UNIT
@@ -55,15 +54,13 @@ class BattleEnv(CompiledEnv):
         self.units = self.battles["units"][:, :n_units]
         self.film = np.zeros((size, LOOPS_PER_STEP, n_units if filmed else 0), UNIT)
         self.timestep = Timestep.empty(size, self.shapes)
-        army = roster(scenario, view, is_a_policy(opponent))
-        self.rules, self.world = play, (self.battles, self.ground, *army, self.film)
+        self.slots, recruits = roster(scenario, view, is_a_policy(opponent))
+        self.rules, self.world = play, (self.battles, self.ground, self.slots, recruits, self.film)
         self.together = -(-UNITS_IN_A_PART // n_units)
         self.commander: Commander | None = None
-        if is_a_policy(opponent):
-            self.commander = Mirror(self.battles, self.ground, scenario, army[0])
-        elif opponent and is_class(opponent):
+        if opponent and is_class(opponent):
             self.commander = OwnCommander(self.battles, self.ground, opponent)
-        elif opponent:
+        elif opponent and not is_a_policy(opponent):
             self.commander = Pool(self.battles, self.ground, member_of or (lambda _: opponent))
         self.needs_python = self.commander and self.commander.needs_python
 

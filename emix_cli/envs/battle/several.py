@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv, Timestep
 from emix_cli.envs.battle.opponents.names import is_a_policy
+from emix_cli.envs.battle.scenario.scenario import Scenario
 from emix_cli.envs.battle.task import SimulatedBattle
-from emix_cli.envs.layout import STOP, Block, Layout
+from emix_cli.envs.layout import PLAIN_ACTIONS, STOP, Block, Layout
 from emix_cli.envs.scenes import Scene
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import Task
@@ -23,7 +24,7 @@ JOINER = "+"
 class SeveralBattles(Task):
     backend, rules, rules_version = "sim", "battle", SIMULATOR_VERSION
     has_wins = time_limit_is_terminal = is_padded = True
-    evaluation_envs, idle_action = 128, STOP
+    evaluation_envs, action_names, idle_action = 128, PLAIN_ACTIONS, STOP
 
     def __init__(self, battles: list[SimulatedBattle]) -> None:
         self.battles, self.name = battles, JOINER.join(battle.name for battle in battles)
@@ -43,6 +44,9 @@ class SeveralBattles(Task):
             size: max(getattr(each, size) for each in layouts) for size in ("n_agents", "n_enemies", "n_actions")
         }
         return replace(layouts[0], **largest)
+
+    def battle_of(self, seed: int) -> Scenario:
+        return self.battles[seed % len(self.battles)].scenario
 
     def face(self, opponent: str) -> None:
         if is_a_policy(opponent):

@@ -7,7 +7,7 @@ from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import is_a_policy
 from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, smac_map
 from emix_cli.envs.battle.smac.view import View
-from emix_cli.envs.layout import STOP
+from emix_cli.envs.layout import PLAIN_ACTIONS, STOP
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import NamedTask, Task
 from emix_cli.errors import UsageError
@@ -16,7 +16,7 @@ from emix_cli.errors import UsageError
 class SimulatedBattle(NamedTask):
     backend, rules, rules_version = "sim", "battle", SIMULATOR_VERSION
     has_wins = time_limit_is_terminal = True
-    evaluation_envs, idle_action = 128, STOP
+    evaluation_envs, action_names, idle_action = 128, PLAIN_ACTIONS, STOP
 
     def __init__(self, scenario: Scenario, view: View) -> None:
         self.scenario, self.view = scenario, view
@@ -63,5 +63,7 @@ class SimulatedBattle(NamedTask):
     def open_for(self, task: Task, size: int, filmed: bool) -> BatchedEnv:
         """Against the opponent of a `task` that it is all or part of."""
         from emix_cli.envs.battle.env import BattleEnv
+        from emix_cli.envs.battle.opponents.mirror import DuelEnv
 
-        return BattleEnv(self.scenario, size, filmed, self.view, task.opponent, task.member_of)
+        env = BattleEnv(self.scenario, size, filmed, self.view, task.opponent, task.member_of)
+        return DuelEnv(env) if is_a_policy(task.opponent) else env

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from emix_cli.envs.shapes import Shapes
 from emix_cli.validation import Settings
 
-ACTIONS = "stay", "north", "south", "east", "west", "catch"
+ACTIONS = "stay", "move north", "move south", "move east", "move west", "catch"
 WINDOW = 5
 
 VARIANTS: dict[str, dict[str, float]] = {

@@ -12,7 +12,7 @@ from emix_cli.envs.task import NamedTask
 class PredatorPrey(NamedTask):
     backend, rules, rules_version = "sim", "predator-prey", PREDATOR_PREY_VERSION
     has_wins = time_limit_is_terminal = False
-    evaluation_envs, idle_action = 128, ACTIONS.index("stay")
+    evaluation_envs, action_names, idle_action = 128, ACTIONS, ACTIONS.index("stay")
 
     def __init__(self, name: str, env_args: dict[str, Any]) -> None:
         self.name = name

@@ -4,7 +4,7 @@ from functools import partial
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map, smacv2_names
-from emix_cli.envs.layout import STOP
+from emix_cli.envs.layout import PLAIN_ACTIONS, STOP
 from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.envs.task import Task
 from emix_cli.errors import UsageError
@@ -16,7 +16,7 @@ DEFAULT_TIMEOUT = 420
 class RealBattle(Task):
     backend, options = "sc2", ("worker_timeout",)
     has_wins = time_limit_is_terminal = True
-    evaluation_envs, idle_action = 2, STOP
+    evaluation_envs, action_names, idle_action = 2, PLAIN_ACTIONS, STOP
 
     def __init__(self, name: str, arguments: SmacArguments) -> None:
         self.name, self.arguments = name, arguments
@@ -32,6 +32,9 @@ class RealBattle(Task):
     @property
     def battle(self) -> Scenario | None:
         return self.scenario if self.arguments.keeps_layout else None
+
+    def battle_of(self, seed: int) -> Scenario | None:
+        return None if self.arguments.obs_instead_of_state else self.battle
 
     def face(self, opponent: str) -> None:
         raise UsageError(

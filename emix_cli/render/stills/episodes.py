@@ -14,11 +14,12 @@ from matplotlib.ticker import MaxNLocator
 
 from emix_cli.envs.scenes import PictureScene
 from emix_cli.errors import UsageError
-from emix_cli.render.stills.field import Points, Window, bodies_in, draw_bodies, draw_ground, key_to, rows_of
+from emix_cli.render.bodies import Points, bodies_in, rows_of
+from emix_cli.render.stills.field import Window, draw_bodies, draw_ground, key_to
 from emix_cli.render.stills.page import Page, Theme, as_hex
 from emix_cli.render.style import AGENT, ENEMY
 from emix_cli.render.surprise import SURPRISED, Scales, SurpriseTrace, energy_range
-from emix_cli.render.takes import Casts, Take, scales_of
+from emix_cli.render.takes import Casts, Shot, Take, scales_of
 
 # Okabe and Ito's colours and then Tol's, less the enemy's orange.
 PATH_COLOURS = "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#8d5fd3", "#999933", "#CC3311", "#44AA99", "#AA4499"
@@ -68,7 +69,7 @@ def _draw_paths(axes: Axes, take: Take, window: Window, theme: Theme) -> None:
         else:
             axes.plot(*places[: life + 1, body].T, color=as_hex(ENEMY), linewidth=0.5, alpha=0.3, zorder=1)
     draw_bodies(axes, last, theme, colours)
-    axes.set_title(f"{take.method}\n{take.ending.lower()} after {take.shots[-1].step} steps")
+    axes.set_title(f"{take.method}, episode {take.number}\n{take.ending.lower()} after {take.shots[-1].step} steps")
 
 
 def _draw_curves(axes: Axes, trace: SurpriseTrace, scales: Scales, steps: int) -> None:
@@ -104,39 +105,41 @@ def paths(casts: Casts, page: Page) -> Figure:
     return figure
 
 
-def _draw_moment(axes: Axes, take: Take, moment: int, window: Window | None, scales: Scales, theme: Theme) -> None:
+def _shot_at(take: Take, moment: int) -> Shot:
+    return next(shot for shot in reversed(take.shots) if shot.step <= moment)
+
+
+def _draw_moment(axes: Axes, take: Take, moment: int, scales: Scales, theme: Theme) -> None:
     """Agents are tinted by the step that they are about to play, so that those who die in it are seen."""
-    shot = next(shot for shot in reversed(take.shots) if shot.step <= moment)
+    shot = _shot_at(take, moment)
     axes.set_title(f"step {shot.step}" + (f": {take.ending.lower()}" if shot is take.shots[-1] else ""))
     if isinstance(shot.scene, PictureScene):
         axes.imshow(shot.scene.pixels)
         axes.set(xticks=[], yticks=[])
         return
-    assert window
     bodies, tints = bodies_in(shot.scene), take.surprise.tints(shot.step, scales) if take.surprise else []
+    window = Window.round(bodies.places[bodies.alive] if bodies.alive.any() else bodies.places).squared()
     draw_ground(axes, rows_of(shot.scene), window, theme)
     draw_bodies(axes, bodies, theme, [as_hex(tint) for tint in tints])
 
 
 def strip(casts: Casts, page: Page, moments: Sequence[int] = ()) -> Figure:
-    """A row for each episode of each policy. One that has ended keeps its last picture."""
+    """A row for each episode of each policy. Each picture frames the units that are still alive."""
     takes = [take for together in zip(*casts, strict=True) for take in together]
     first, scales, longest = takes[0], scales_of(casts), max(take.shots[-1].step for take in takes)
     if max(moments, default=0) > longest:
         raise UsageError(f"--moments asks for step {max(moments)}, but the longest episode has {longest}")
     moments = moments or np.unique(np.linspace(0, longest, DEFAULT_MOMENTS).round().astype(int)).tolist()
-    window = None if isinstance(first.shots[0].scene, PictureScene) else _window(casts)
-    rows = len(takes) * (window.aspect if window else 1)
-    with page.figure(first.task, takes, len(moments), rows, 0.55 + 0.15 * len(takes)) as figure:
+    has_bodies = not isinstance(first.shots[0].scene, PictureScene)
+    with page.figure(first.task, takes, len(moments), len(takes), 0.55 + 0.15 * len(takes)) as figure:
         grid = figure.subplots(len(takes), len(moments), squeeze=False)
-        for number, (row, take) in enumerate(zip(grid, takes, strict=True)):
-            episode = f"\nepisode {number // len(casts)}" if len(casts[0]) > 1 else ""
-            row[0].set_ylabel(textwrap.fill(take.method, 16) + episode)
+        for row, take in zip(grid, takes, strict=True):
+            row[0].set_ylabel(f"{textwrap.fill(take.method, 16)}\nepisode {take.number}")
             for axes, moment in zip(row, moments, strict=True):
-                _draw_moment(axes, take, moment, window, scales, page.theme)
-        if window:
+                _draw_moment(axes, take, moment, scales, page.theme)
+        if has_bodies:
             _legend(figure, key_to([bodies_in(take.shots[0].scene) for take in takes], page.theme))
-        if window and first.surprise:
+        if has_bodies and first.surprise:
             tints = LinearSegmentedColormap.from_list("surprise", [as_hex(AGENT), as_hex(SURPRISED)])
             scale = ScalarMappable(Normalize(0, scales.agent), tints)
             figure.colorbar(scale, ax=grid, extend="max", pad=0.01, label="Surprise in the coming step")

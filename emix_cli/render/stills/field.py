@@ -1,4 +1,4 @@
-"""The ground and the bodies on it, for battles and grids alike."""
+"""Drawing the ground and the bodies on it in a figure."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,57 +7,23 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from numpy.typing import NDArray
+from matplotlib.patches import PathPatch
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
 
 from emix_cli.envs.battle.scenario import terrain
-from emix_cli.envs.battle.scenario.catalogue import unit_kinds
-from emix_cli.envs.scenes import BattleScene, GridScene, Scene
+from emix_cli.render.bodies import Bodies, Points
 from emix_cli.render.glyphs import OUTLINES
-from emix_cli.render.grid import PREDATOR_GLYPH, PREY_GLYPH
 from emix_cli.render.stills.page import Theme, as_hex
 from emix_cli.render.style import AGENT, ENEMY
 
-MARGIN = 1.5
-LIFE_SIZE_WIDTH = 18
+MARGIN, LEAST_SIDE = 1.5, 7
+LIFE_SIZE_WIDTH = 12
+# A number's height, as a share of its body's radius.
+NUMBER_SIZE = 1.05
 HEALTH = "#1fa971"
-
-Points = NDArray[np.floating]
-
-
-class Bodies(NamedTuple):
-    """Agents first."""
-
-    places: Points  # [body, (x, y)]
-    facings: Points
-    radii: Points
-    health: Points | None  # as a share of the full
-    alive: NDArray[np.bool_]
-    is_agent: NDArray[np.bool_]
-    glyphs: list[str]
-    names: list[str]
-
-
-def bodies_in(scene: Scene) -> Bodies:
-    if isinstance(scene, BattleScene):
-        units = scene.units
-        kinds = [list(unit_kinds())[kind] for kind in units["kind"]]
-        places, facings = np.stack([units["x"], units["y"]], 1), np.stack([units["facing_x"], units["facing_y"]], 1)
-        health = (units["health"] + units["shield"]) / (units["max_health"] + units["max_shield"])
-        return Bodies(places, facings, units["radius"], health, units["alive"], units["is_agent"], kinds, kinds)
-    assert isinstance(scene, GridScene)
-    hunts = np.arange(len(scene.cells)) < scene.n_predators
-    glyphs, names = (np.where(hunts, *pair).tolist() for pair in ((PREDATOR_GLYPH, PREY_GLYPH), ("predator", "prey")))
-    north = np.tile([0.0, 1.0], (len(hunts), 1))
-    return Bodies(scene.cells + 0.5, north, np.where(hunts, 0.36, 0.28), None, scene.present, hunts, glyphs, names)
-
-
-def rows_of(scene: Scene) -> Sequence[str]:
-    """The terrain, from the south."""
-    if isinstance(scene, BattleScene):
-        return scene.scenario.grid.rows
-    assert isinstance(scene, GridScene)
-    return [terrain.GROUND * scene.grid_size] * scene.grid_size
 
 
 class Window(NamedTuple):
@@ -73,6 +39,10 @@ class Window(NamedTuple):
         grown = np.maximum((high - low).max() / 2 - (high - low), 0) / 2
         return cls(low - grown, high + grown)
 
+    def squared(self) -> "Window":
+        centre, side = (self.low + self.high) / 2, max((self.high - self.low).max(), LEAST_SIDE)
+        return Window(centre - side / 2, centre + side / 2)
+
     @property
     def aspect(self) -> float:
         width, height = self.high - self.low
@@ -86,6 +56,16 @@ def draw_ground(axes: Axes, rows: Sequence[str], window: Window, theme: Theme) -
     axes.imshow(cells, origin="lower", extent=(0, len(rows[0]), 0, len(rows)), interpolation="none")
     axes.set(xlim=(window.low[0], window.high[0]), ylim=(window.low[1], window.high[1]), xticks=[], yticks=[])
     axes.spines[:].set(color=theme.high_ground, linewidth=0.6)
+
+
+def _number(axes: Axes, number: int, place: Points, radius: float) -> None:
+    """As a path in the field's own units, so that it fits its body at any size of figure."""
+    digits = TextPath(
+        (0, 0), str(number), NUMBER_SIZE * radius * (1.25 if number < 10 else 1), FontProperties(weight="bold")
+    )
+    box = digits.get_extents()
+    centred = digits.transformed(Affine2D().translate(*(place - (box.min + box.max) / 2)))
+    axes.add_artist(PathPatch(centred, facecolor="black", edgecolor="white", linewidth=0.1, zorder=6))
 
 
 def draw_bodies(axes: Axes, bodies: Bodies, theme: Theme, agent_colours: Sequence[Any] = ()) -> None:
@@ -103,11 +83,13 @@ def draw_bodies(axes: Axes, bodies: Bodies, theme: Theme, agent_colours: Sequenc
     rims = [theme.ink if bodies.is_agent[body] else theme.backdrop for body in living]
     fills = [colours[body] for body in living]
     axes.add_collection(PolyCollection(outlines, facecolors=fills, edgecolors=rims, linewidths=0.4, zorder=4))
+    for body in living:
+        _number(axes, int(bodies.numbers[body]), bodies.places[body], float(bodies.radii[body]))
     if bodies.health is not None:
         hurt = living[bodies.health[living] < 1]
         starts = bodies.places[hurt] + bodies.radii[hurt, None] * (-1, 1.4)
         ends = starts + (2 * bodies.radii * bodies.health)[hurt, None] * (1, 0)
-        axes.add_collection(LineCollection(list(np.stack([starts, ends], 1)), colors=HEALTH, linewidths=1, zorder=5))
+        axes.add_collection(LineCollection(list(np.stack([starts, ends], 1)), colors=HEALTH, linewidths=1, zorder=3.5))
 
 
 def key_to(many: Sequence[Bodies], theme: Theme, agent_colour: str = as_hex(AGENT)) -> list[Line2D]:

@@ -1,4 +1,4 @@
-"""A policy in command of the enemy. It sees the battle reflected, as if its units were the agents."""
+"""Two policies in one battle. The one on the enemy's side sees it reflected, as if its units were the agents."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 
 from emix_cli.compiled import entry_point
 from emix_cli.envs.base import Timestep
+from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.opponents.commanders import Commander
 from emix_cli.envs.battle.rules.orders import EAST, NORTH, SOUTH, WEST
 from emix_cli.envs.battle.rules.records import GROUND, HEAL, NOBODY, Records
 from emix_cli.envs.battle.scenario.scenario import Scenario
-from emix_cli.envs.battle.smac.encoding import show
+from emix_cli.envs.battle.smac.encoding import enemy_worth, score, show
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
+from emix_cli.envs.masks import check_actions
+from emix_cli.envs.scenes import BattleScene
 from emix_cli.errors import UsageError
 
 # Armies that start less far apart than this along an axis are not reflected along it.
@@ -21,16 +24,23 @@ LEAST_SEPARATION = 2
 # A sampled policy that plays itself must not draw what the agents draw.
 SEED_OFFSET = 2**32
 
+Places = NDArray[np.intp]
+Actions = NDArray[np.int64]
+
 
 class EnemyPolicy(Protocol):
     def begin(self, n_envs: int, seeds: Sequence[int]) -> None: ...
 
-    def act(self, timestep: Timestep, envs: NDArray[np.intp]) -> NDArray[np.int64]: ...
+    def act(self, timestep: Timestep, envs: Places) -> Actions: ...
 
 
 @entry_point()
-def _show_each(envs: NDArray[np.intp], battles: Records, grounds: Records, now: Timestep) -> None:
+def _show_each(envs: Places, battles: Records, grounds: Records, now: Timestep, worth: NDArray[np.float64]) -> None:
+    """`worth` holds the other army's from the step before."""
     for env in envs:
+        if battles[env].loop > 1:
+            now.reward[env], now.terminated[env], now.truncated[env], now.won[env] = score(battles[env], worth[env])
+        worth[env] = enemy_worth(battles[env])
         show(battles[env], grounds[0], now, env)
 
 
@@ -44,72 +54,124 @@ def _reflected_axes(scenario: Scenario) -> list[int]:
 
 
 class Mirror(Commander):
-    needs_python = "its opponent is a policy"
-    policy: EnemyPolicy | None = None
+    """The battles as the enemy's side sees them. Unit n of an image shows unit `sources[n]` of its battle."""
 
-    def __init__(self, battles: Records, ground: Records, scenario: Scenario, slots: Records) -> None:
-        super().__init__(battles, ground)
-        self._image, self._ground = battles.copy(), np.zeros(1, GROUND)
-        self._now = Timestep.empty(len(battles), scenario.shapes)
+    def __init__(self, env: BattleEnv) -> None:
+        super().__init__(env.battles, env.ground)
+        scenario, self._units = env.scenario, env.units
+        self._image, self._ground, self._worth = env.battles.copy(), np.zeros(1, GROUND), np.zeros(env.size)
+        self.now, self.sources = Timestep.empty(env.size, env.shapes), np.zeros(env.units.shape, np.intp)
         (width, height), axes = (scenario.grid.width, scenario.grid.height), _reflected_axes(scenario)
         self._spans = {"xy"[axis]: (width, height)[axis] for axis in axes}
-        self._ground["walkable"][0, :width, :height] = np.flip(ground["walkable"][0, :width, :height], axes)
-        if axes and not scenario.starts and np.array_equal(self._ground["walkable"], ground["walkable"]):
-            self._reflect_the_start(scenario, slots)
+        self._ground["walkable"][0, :width, :height] = np.flip(env.ground["walkable"][0, :width, :height], axes)
+        if axes and not scenario.starts and np.array_equal(self._ground["walkable"], env.ground["walkable"]):
+            self._reflect_the_start(scenario, env.slots)
         self._moves = np.arange(ACTIONS_BEFORE_ATTACKS)
         for axis in axes:
             pair = [[EAST, WEST], [NORTH, SOUTH]][axis]
             self._moves[pair] = pair[::-1]
-        self._sources = np.zeros((len(battles), self.n_units), np.intp)  # the unit that each one in the image shows
 
     def _reflect_the_start(self, scenario: Scenario, slots: Records) -> None:
-        """SMAC's maps shift one formation to make the other, which would favour a side."""
+        """SMAC's maps shift one formation to make the other, and a policy knows only the agents'."""
         kinds = [slot.kinds_from.unit or "" for slot in scenario.slots]
         ours, theirs = (np.argsort(army, kind="stable") for army in (kinds[: self.n_agents], kinds[self.n_agents :]))
-        image = self._reflected(slots[ours])
-        for axis in self._spans:
-            image[f"span_{axis}"] *= -1
+        image = self._reflected(slots[ours], "span")
         for name in "x", "y", "span_x", "span_y", "is_exact":
             slots[name][self.n_agents + theirs] = image[name]
 
-    def begin(self, seeds: Sequence[int]) -> None:
-        if self.policy is None:
-            raise UsageError("a run can play itself only in training or in an evaluation")
-        self.policy.begin(len(self.battles), [seed + SEED_OFFSET for seed in seeds])
-        self._image["sightings"]["random_state"][: len(seeds)] = [seed + SEED_OFFSET for seed in seeds]
-
-    def _reflected(self, units: Records) -> Records:
+    def _reflected(self, records: Records, *directions: str) -> Records:
         for axis, span in self._spans.items():
-            units[axis] = span - units[axis]
-        return units
+            records[axis] = span - records[axis]
+            for direction in directions:
+                records[f"{direction}_{axis}"] *= -1
+        return records
 
-    def _seat(self, env: int) -> None:
+    def seat(self, seeds: Sequence[int]) -> None:
         """The enemy is seated as agents are. The agents are listed in the order that their counterparts drew."""
-        n, units = self.n_agents, self._reflected(self.battles["units"][env, : self.n_units].copy())
-        agents, enemies = units[:n], units[n:]
-        self._sources[env, :n] = n + np.lexsort((enemies["y"], enemies["x"], enemies["name_rank"]))
-        ours, theirs = (np.lexsort((army["slot"], army["name_rank"])) for army in (agents, enemies))
-        self._sources[env, n + theirs] = ours
+        n = self.n_agents
+        for env in range(len(seeds)):
+            agents, enemies = np.split(self._reflected(self._units[env].copy()), 2)
+            self.sources[env, :n] = n + np.lexsort((enemies["y"], enemies["x"], enemies["name_rank"]))
+            ours, theirs = (np.lexsort((army["slot"], army["name_rank"])) for army in (agents, enemies))
+            self.sources[env, n + theirs] = ours
+        self._image["steps"], self._image["sightings"]["random_state"][: len(seeds)] = 0, seeds
+        self.now.begin(len(seeds))
 
-    def observe(self, running: NDArray[np.intp]) -> Timestep:
-        for env in running[self.battles["steps"][running] == 0].tolist():
-            self._seat(env)
-        units = self.battles["units"][:, : self.n_units]
-        image = self._reflected(units[running[:, None], self._sources[running]])
+    def image_of(self, units: Records, sources: Places) -> Records:
+        """Both are [..., unit]."""
+        image = self._reflected(np.take_along_axis(units, sources, -1), "facing", "strike_across")
         # Each seat holds the same kind on both sides, and the two sides may number their kinds differently.
-        image["is_agent"], image["type_bit"] = units["is_agent"][running], units["type_bit"][running]
-        image["last_action"] = NOBODY
-        self._image["units"][running, : self.n_units], self._image["loop"] = image, self.battles["loop"]
-        _show_each(running, self._image, self._ground, self._now)
-        return self._now
+        image["is_agent"], image["type_bit"] = units["is_agent"], units["type_bit"]
+        for name in "target", "fired_on":
+            shown = np.take_along_axis(sources.argsort(), np.maximum(image[name], 0), -1)
+            image[name] = np.where(image[name] == NOBODY, NOBODY, shown)
+        return image
 
-    def order(self, running: NDArray[np.intp]) -> None:
-        assert self.policy
-        actions = self.policy.act(self.observe(running), running)[running]
-        n, sources = self.n_agents, self._sources[running]
+    def observe(self, running: Places, actions: Actions | None) -> None:
+        """After the enemy's side has played these `actions`."""
+        image = self.image_of(self._units[running], self.sources[running])
+        image["last_action"][:, : self.n_agents] = NOBODY if actions is None else actions[running]
+        self._image["units"][running, : self.n_units], self._image["loop"] = image, self.battles["loop"]
+        self.now.reward.fill(0)
+        _show_each(running, self._image, self._ground, self.now, self._worth)
+
+    def pass_on(self, running: Places, actions: Actions) -> None:
+        """From actions in the image to the enemy's orders."""
+        n, sources, actions = self.n_agents, self.sources[running], actions[running]
         heals = self._image["units"]["effect"][running, :n] == HEAL
         aimed_at = np.maximum(actions - ACTIONS_BEFORE_ATTACKS, 0) + n * ~heals
         targets = ACTIONS_BEFORE_ATTACKS + np.take_along_axis(sources, aimed_at, 1) % n
         moves = self._moves[np.minimum(actions, ACTIONS_BEFORE_ATTACKS - 1)]
         orders = np.where(actions < ACTIONS_BEFORE_ATTACKS, moves, targets)
         self.commands["orders"][running[:, None], sources[:, :n] - n] = orders
+
+
+class DuelEnv:
+    """Battles against a `policy`. The rules favour one side a little, so in odd seeds the two change sides."""
+
+    policy: EnemyPolicy | None = None
+    needs_python = "its opponent is a policy"
+
+    def __init__(self, env: BattleEnv) -> None:
+        self.battle, self.mirror = env, Mirror(env)
+        self.shapes, self.size, self.version = env.shapes, env.size, env.version
+        self.timestep, self._theirs = Timestep.empty(env.size, env.shapes), Timestep.empty(env.size, env.shapes)
+        self._is_swapped = np.zeros(env.size, np.bool_)
+
+    def _show(self, running: Places, enemy_actions: Actions | None) -> Timestep:
+        self.mirror.observe(running, enemy_actions)
+        swapped = self._is_swapped
+        for ours, theirs, real, image in zip(
+            self.timestep, self._theirs, self.battle.timestep, self.mirror.now, strict=True
+        ):
+            ours[~swapped], ours[swapped] = real[~swapped], image[swapped]
+            theirs[~swapped], theirs[swapped] = image[~swapped], real[swapped]
+        return self.timestep
+
+    def reset(self, seeds: Sequence[int]) -> Timestep:
+        if self.policy is None:
+            raise UsageError("a run can play itself only in training or in an evaluation")
+        self.policy.begin(self.size, [seed + SEED_OFFSET for seed in seeds])
+        self.battle.reset(seeds)
+        self.mirror.seat(seeds)
+        self._is_swapped[: len(seeds)] = [seed % 2 for seed in seeds]
+        return self._show(np.arange(len(seeds)), None)
+
+    def step(self, actions: Actions) -> Timestep:
+        assert self.policy
+        actions, running = np.ascontiguousarray(actions, np.int64), np.flatnonzero(~self.timestep.over)
+        check_actions(self.timestep.avail, actions, running)
+        theirs, swapped = self.policy.act(self._theirs, running), self._is_swapped[:, None]
+        enemy_actions = np.where(swapped, actions, theirs)
+        self.mirror.pass_on(running, enemy_actions)
+        self.battle.step(np.where(swapped, theirs, actions))
+        return self._show(running, enemy_actions)
+
+    def scenes(self, env: int) -> list[BattleScene]:
+        scenes, sources = self.battle.scenes(env), self.mirror.sources[env]
+        if not self._is_swapped[env]:
+            return scenes
+        return [scene._replace(units=self.mirror.image_of(scene.units, sources)) for scene in scenes]
+
+    def close(self) -> None:
+        """It holds nothing but memory."""
