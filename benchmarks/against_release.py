@@ -1,7 +1,7 @@
 """Whole commands, taking turns with another installed release of emix. Run it on an idle machine.
 
-python -m benchmarks.against_release OTHER_VENV/bin/python [cores] [equal_steps] [one_thread] [paper]
-    [first_run] [evaluate]
+python -m benchmarks.against_release OTHER_VENV/bin/python [cores] [on_policy] [equal_steps] [one_thread]
+    [paper] [first_run] [evaluate]
 """
 
 import argparse
@@ -30,8 +30,6 @@ SET_AGENT = "--config", "set.yaml"
 SHORT_RUNS = [
     ("The set agent", "protoss_5_vs_5", 200_000, ()),
     ("The set agent", "corridor", 100_000, SET_AGENT),
-    ("MAPPO", "2s3z", 100_000, ("--algo", "mappo")),
-    ("COMA", "2s3z", 100_000, ("--algo", "coma")),
     ("The LSTM example", "2s3z", 150_000, ("--algo", "lstm_agent:LstmQmix")),
 ]
 
@@ -99,6 +97,13 @@ def cores(releases, maps):
     default_runs(releases, maps, [0], "--threads", 2)
 
 
+def on_policy(releases, _):
+    """Each release's own default."""
+    for algo in "mappo", "ippo", "coma":
+        print(f"\n{algo}")
+        default_runs(releases, ["2s3z"], [0], "--threads", 2, "--algo", algo)
+
+
 def equal_steps(releases, _):
     """Shortened runs of one recipe. Both spend a few seconds on starting, so whole runs gain more."""
     heading("What", "Map", "Steps", "Other, s", "This, s", "Ratio")
@@ -147,7 +152,7 @@ def evaluate(releases, _):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (cores, equal_steps, one_thread, paper, first_run, evaluate)}
+    parts = {part.__name__: part for part in (cores, on_policy, equal_steps, one_thread, paper, first_run, evaluate)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=os.path.abspath, help="the Python of the other release's virtual environment")
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -47,9 +47,9 @@ tasks:
   3s_vs_5z: {<<: *kiting, steps: 1_500_000}
   # SMACv2 draws its teams anew each episode, so what is learnt about one unit must serve for all.
   protoss_5_vs_5: &drawn {agent: set, steps: 1_500_000, epsilon_steps: 150_000, buffer_episodes: 2000}
+  protoss_10_vs_10: *drawn
   # Large episodes: a smaller store keeps the whole process under 2 GB.
-  protoss_10_vs_10: &large {<<: *drawn, buffer_gb: 0.8}
-  protoss_10_vs_11: *large
+  protoss_10_vs_11: &large {<<: *drawn, buffer_gb: 0.8}
   protoss_20_vs_20: *large
   protoss_20_vs_23: *large
   terran_5_vs_5: *drawn
@@ -91,18 +91,18 @@ with_the_set_agent:
   3s5z_vs_3s6z: {steps: 1_600_000, epsilon_steps: 150_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.25}
   6h_vs_8z: {steps: 1_400_000}
   corridor: {steps: 1_200_000, epsilon_steps: 120_000}
-  # A policy for five units already plays twenty well, and learns ten times as fast.
-  protoss_10_vs_10: &protoss {warm_up_map: protoss_5_vs_5, warm_up_steps: 1_500_000, steps: 1_800_000}
-  protoss_10_vs_11: *protoss
-  protoss_20_vs_20: &protoss_20 {<<: *protoss, steps: 1_650_000}
+  # A policy for five units already plays twenty fairly well, and its steps cost a fraction as much.
+  # protoss_10_vs_10 won less with a warm-up than without.
+  protoss_10_vs_11: &protoss {warm_up_map: protoss_5_vs_5, warm_up_steps: 1_500_000, steps: 1_800_000}
+  protoss_20_vs_20: &protoss_20 {<<: *protoss, steps: 1_600_000}
   protoss_20_vs_23: *protoss_20
   terran_10_vs_10: &terran {<<: *protoss, warm_up_map: terran_5_vs_5}
   terran_10_vs_11: *terran
-  terran_20_vs_20: &terran_20 {<<: *terran, steps: 1_650_000}
+  terran_20_vs_20: &terran_20 {<<: *terran, steps: 1_600_000}
   terran_20_vs_23: *terran_20
   zerg_10_vs_10: &zerg {warm_up_map: zerg_5_vs_5, warm_up_steps: 3_000_000, steps: 3_300_000}
   zerg_10_vs_11: *zerg
-  zerg_20_vs_20: &zerg_20 {<<: *zerg, steps: 3_150_000}
+  zerg_20_vs_20: &zerg_20 {<<: *zerg, steps: 3_100_000}
   zerg_20_vs_23: *zerg_20
 backends:
   sc2: {envs: 4, test_episodes: 32}

@@ -8,6 +8,7 @@ from emix_cli.cli.app import run
 from emix_cli.evaluation import surprise
 from emix_cli.spec.presets import PRESET_NAMES, read_preset
 from emix_cli.training.hardware import use_threads
+from tests.rough_job import ROUGH
 from tests.support import TINY, spec_of, train
 
 
@@ -22,12 +23,12 @@ def one_thread_in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def rough_surprise():
     """Fitting the real model takes seconds, for every score of every report. Most tests need only some model."""
-    real = {name: getattr(surprise, name) for name in ("UPDATES", "FITTING_EPISODES")}
-    with mock.patch.multiple(surprise, UPDATES=10, FITTING_EPISODES=8):
+    real = {name: getattr(surprise, name) for name in ROUGH}
+    with mock.patch.multiple(surprise, **ROUGH), mock.patch("emix_cli.sweep.local.JOB_MODULE", "tests.rough_job"):
         yield real
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def real_surprise(rough_surprise):
     with mock.patch.multiple(surprise, **rough_surprise):
         yield

@@ -22,10 +22,12 @@ def stored(simulator):
 
 
 def default_runs():
-    """Of the default method, by task. The paper's tables keep the GRU's runs, so a new default lies beside them."""
+    """Of the default method, by task. Where a comparison keeps other settings, they lie beside it, in `default`."""
     cells = stored(2)
     return {
-        task: cells.get((task, "emix-agent=set"), runs) for (task, folder), runs in cells.items() if folder == "emix"
+        task: cells.get((task, "default")) or cells[task, folder]
+        for task, folder in cells
+        if folder in ("emix", "default")
     }
 
 

@@ -28,13 +28,13 @@ from emix_cli import (
     masked_mean,
     n_step_returns,
 )
-from emix_cli.envs.battle.scenario.scenario import map_names
 from emix_cli.networks.critics import SeparateCritics, ValueCritic
 
 # Its exponential is zero, yet its product with zero is not NaN.
 UNAVAILABLE = -1e10
 HUBER_DELTA = 10.0
 LEAST_VALUE_VARIANCE = 0.01
+SMACV2_RACES = "protoss", "terran", "zerg"
 # The set agent needs few passes over small batches. With such short returns, a critic that values a dead agent by its
 # id alone teaches each agent to save itself.
 FEW_PASSES = {
@@ -78,7 +78,8 @@ class Mappo(Method):
 
     @staticmethod
     def defaults_for(preset: str, task: str | None, agent: str) -> dict[str, Any]:
-        return FEW_PASSES if preset == "fast" and agent == "set" and task in map_names() else {}
+        is_smacs = task is not None and not str(task).startswith(SMACV2_RACES)
+        return FEW_PASSES if preset == "fast" and agent == "set" and is_smacs else {}
 
     class Settings(Method.Settings):
         epochs: Annotated[int, Field(ge=1, le=1000)] = Field(default=15, description="Passes over each batch")

@@ -110,8 +110,9 @@ class BattlePainter:
                 self._shot(draw, unit, units[unit["fired_on"]], scene.loop - unit["fired_at"])
         for unit in sorted((unit for unit in units if unit["alive"]), key=lambda unit: unit["locomotion"]):
             self._rings(draw, unit)
-            body = *unit["pixel"], BODY_SHARE * unit["radius"] * self.scale, (unit["facing_x"], unit["facing_y"])
-            draw_glyph(draw, self.kinds[unit["kind"]], unit["is_agent"], *body, unit.get("tint"), unit["number"])
+            (x, y), radius = unit["pixel"], BODY_SHARE * unit["radius"] * self.scale
+            kind, facing = self.kinds[unit["kind"]], (unit["facing_x"], unit["facing_y"])
+            draw_glyph(draw, kind, unit["is_agent"], x, y, radius, facing, unit.get("tint"), unit["number"])
         field, legend = image.reduce(OVERSAMPLING), self._legend(scene.units)
         frame = Image.new("RGB", (SIDE, field.height + legend.height))
         frame.paste(field)

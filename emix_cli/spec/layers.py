@@ -22,7 +22,7 @@ from emix_cli.spec.run_spec import RunSpec, keys_used_by
 from emix_cli.spec.trust import refuse_untrusted_code
 from emix_cli.validation import parse_yaml, read_count
 
-FINE_TUNING_RATE_SHARE, WARMED_UP_RATE_SHARE, LONGEST_HOLD = 0.2, 0.5, 20_000
+FINE_TUNING_RATE_SHARE, LONGEST_HOLD, FULL_STAY = 0.2, 20_000, 300_000
 # Every release writes these in a spec.yaml. A person would leave most of them out.
 _MARKS_OF_A_WHOLE_SPEC = {"algo", "preset", "device", "envs", "test_every", "time_limit", "keep_replay", "tensorboard"}
 
@@ -122,10 +122,13 @@ def _batch_for_more_envs(defaults: Layer, given: Layer) -> Layer:
 
 def _for_trained_weights(settings: MethodSettings) -> Layer:
     """A run's usual start is meant for random weights. It would wreck a policy that `init` or a warm-up brings."""
-    hold = min(settings.own_steps // 3, LONGEST_HOLD)
+    gentle = {"agent_rate_share": FINE_TUNING_RATE_SHARE, "agent_hold_steps": settings.own_steps // 3}
     if settings.warm_up_map:
-        return {"agent_rate_share": WARMED_UP_RATE_SHARE, "agent_hold_steps": hold}
-    gentle = {"agent_rate_share": FINE_TUNING_RATE_SHARE, "agent_hold_steps": hold}
+        # In a short stay, the new mixer or critic learns too little to guide the agent, which so moves less.
+        return gentle | {
+            "agent_rate_share": round(FINE_TUNING_RATE_SHARE * min(settings.own_steps / FULL_STAY, 1) ** 2, 3)
+        }
+    gentle["agent_hold_steps"] = min(gentle["agent_hold_steps"], LONGEST_HOLD)
     return gentle | ({"epsilon_start": settings.epsilon_end} if isinstance(settings, EpsilonSettings) else {})
 
 

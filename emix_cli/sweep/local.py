@@ -19,7 +19,7 @@ from emix_cli.training.hardware import MOST_DEFAULT_THREADS, pick_device, usable
 from emix_cli.training.loop import refuse_unfit_start
 from emix_cli.training.memory import refuse_what_cannot_fit, runs_that_fit, runs_that_fit_on
 
-PAUSE = 0.25
+PAUSE, JOB_MODULE = 0.25, "emix_cli.sweep.job"
 
 
 def _release(job: "subprocess.Popen[bytes]") -> None:
@@ -74,7 +74,7 @@ class LocalLauncher:
         )
         with run.folder.log.open("ab") as log:
             # -P keeps the working folder off the import path, as it is for the `emix` command.
-            command = [sys.executable, "-P", "-m", "emix_cli.sweep.job", job]
+            command = [sys.executable, "-P", "-m", JOB_MODULE, job]
             variables = os.environ | thread_limits(threads) | as_variables(run.spec.with_secrets())
             return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=variables)
 

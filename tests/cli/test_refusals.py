@@ -43,7 +43,7 @@ from tests.support import QUICK
         ("evaluate RUN --episodes 0", "--episodes"),
         ("evaluate RUN --map 8m", "3 agents, 30 observation features and 9 actions (3m), but 8m has 8 agents"),
         ("replay nowhere.pt", "no checkpoint at nowhere.pt"),
-        ("replay RUN --out video.avi", "must end in .gif, .mp4, .png, .pdf or .SC2Replay"),
+        ("replay RUN --out video.avi", "must end in .html, .gif, .mp4, .png, .pdf or .SC2Replay"),
         ("replay RUN --out nowhere/video.gif", "no folder nowhere"),
         ("train --map 3m --out RUN", "already holds"),
         ("train --map 8m --init RUN", "but 8m has 8 agents"),

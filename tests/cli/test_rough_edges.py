@@ -7,14 +7,12 @@ from rich.console import Console
 from emix_cli import status
 from emix_cli.cli.activity import LineWriter
 from emix_cli.cli.sweep_table import runs_table
-from emix_cli.render.film import _panels
-from emix_cli.render.takes import Shot, Take
 from emix_cli.report.assembly import Report
 from emix_cli.study.reading import read_results
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.runs import survey
 from tests.report.made_up import HIGH, store
-from tests.support import TINY, spec_of
+from tests.support import TINY
 
 
 def test_the_sweeps_table_keeps_the_varied_setting_and_the_newest_evaluation_at_80_columns():
@@ -46,10 +44,3 @@ def test_a_long_wait_with_nothing_to_count_is_announced_once(capfd):
         for second in range(100):
             writer.look(second)
     assert capfd.readouterr().err == "Compiling…\n"
-
-
-def test_films_number_episodes_from_zero():
-    env = spec_of().task.open(1, filmed=True)
-    env.reset([0])
-    take = Take("3m", "EMIX", "sim", "Done", [Shot(env.scenes(0)[0], 0, 0)])
-    assert [panel.episode.strip() for [panel] in _panels([[take, take]])] == ["episode 0", "episode 1"]

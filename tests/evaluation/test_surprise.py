@@ -118,15 +118,27 @@ def test_the_file_holds_what_the_api_returns(emix, tiny_run, traced):
     header, *rows = csv.reader(Path("t.csv").read_text().splitlines())
     assert header == list(traced.trace)
     assert header[:7] == ["episode", "step", "agent", "action", "reward", "q_value", "surprise"]
-    np.testing.assert_allclose(np.array(rows, float), np.transpose(list(traced.trace.values())), rtol=1e-6)
+    for written, column in zip(np.transpose(rows), traced.trace.values(), strict=True):
+        assert written.astype(column.dtype).tolist() == pytest.approx(column.tolist(), rel=1e-6)
 
 
 def test_columns_follow_the_task_and_the_method():
     run = train(spec_of(**TINY, map="predator_prey_easy", algo="mappo"), Path("run"))
-    assert list(emix_cli.evaluate(run.path, 1, trace=True).trace)[6:] == ["surprise", "died"]
+    assert list(emix_cli.evaluate(run.path, 1, trace=True).trace)[6:] == [
+        "surprise",
+        "died",
+        "action_name",
+        "team_value",
+    ]
 
 
 def test_refusals(refused, tiny_run):
     assert "must end in .csv" in refused("evaluate", tiny_run.path, "--trace", tiny_run.best)
     assert "there is no folder" in refused("evaluate", tiny_run.path, "--trace", "gone/t.csv")
     assert "at most 111,111 episodes" in refused("evaluate", tiny_run.path, "--trace", "t.csv", "--episodes", 200_000)
+
+
+def test_the_teams_value_is_the_mixers(tmp_path):
+    trace = emix_cli.evaluate(train(spec_of(**TINY, algo="vdn"), tmp_path / "run").path, 1, trace=True).trace
+    sums = np.bincount(trace["step"], trace["q_value"])
+    np.testing.assert_allclose(trace["team_value"], sums[trace["step"]], atol=1e-5)

@@ -7,11 +7,13 @@ import pytest
 import torch
 from torch import nn
 
+import emix_cli
 from emix_cli import Optimiser
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.experience.batch import Batch
 from emix_cli.methods.coma import action_probabilities, counterfactual_advantage
+from emix_cli.methods.declarations import own_defaults
 from emix_cli.methods.mappo import clipped_huber
 from emix_cli.networks.density import StateDensity
 from tests.methods.hand_case import SHAPES, Table, TableAgent, hand_batch, hand_learner
@@ -169,3 +171,27 @@ def test_comas_id_weights_alone_take_larger_steps_as_exploring_ends(step, times)
     (plain_rest, plain_ids), (rest, ids) = moves
     assert torch.equal(rest, plain_rest) and plain_ids.any()
     torch.testing.assert_close(ids, times * plain_ids)
+
+
+def test_ppo_can_let_the_living_value_the_dead():
+    [episode] = [each for each in random_episodes(20) if (each.lifetimes < each.steps).any()][:1]
+    batch, learner = Batch([episode], True, CPU), learner_of("mappo", value_after_death="teammates", td_lambda=0)
+    returns, alive = learner.returns(batch), batch.next_alive
+    means = (returns * alive).sum(1, keepdim=True) / alive.sum(1, keepdim=True)
+    torch.testing.assert_close(returns[~alive], means.expand_as(returns)[~alive])
+
+
+def test_a_methods_defaults_may_depend_on_the_task_and_the_agent():
+    class Patient(emix_cli.Ippo):
+        defaults = {"fast": {"epochs": 7}}
+
+    def epochs(**settings):
+        return spec_of(**{"algo": "ippo", "map": "2s3z"} | settings).learner.epochs
+
+    assert [epochs(), epochs(agent="gru"), epochs(map="zerg_5_vs_5"), epochs(preset="paper", agent="set")] == [
+        3,
+        20,
+        20,
+        15,
+    ]
+    assert own_defaults(Patient, "fast", ("2s3z", "set"))["epochs"] == 7

@@ -35,7 +35,10 @@ def examples():
 def test_each_example_is_short_and_on_the_page():
     page = (EXAMPLES.parent / "own-method.md").read_text()
     for file in EXAMPLES.glob("*.py"):
-        assert len(file.read_text().splitlines()) <= 60 and f"examples/{file.name}" in page
+        assert (
+            len(file.read_text().splitlines()) <= 60
+            and f"examples/{file.name}" in page + (EXAMPLES.parent / "opponents.md").read_text()
+        )
     assert (EXAMPLES / "intrinsic_reward.py").read_text().partition("\n\n")[2] in page
 
 

@@ -182,3 +182,8 @@ def test_a_key_that_would_change_something_is_refused(assignment):
 def test_what_emix_does_in_its_own_way_is_said(assignment):
     said = read(None, assignment, map="3m")[1]
     assert f"{assignment.partition('=')[0]} → " in said and "change nothing" not in said
+
+
+def test_their_name_for_an_agent_is_never_the_set_agent():
+    with pytest.warns(UserWarning, match="agent=gru"):
+        assert emix_cli.make_spec(map="corridor", agent="rnn").learner.agent == "gru"

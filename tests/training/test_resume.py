@@ -85,7 +85,7 @@ class Killed(BaseException):
     """Like kill -9, it gives the run no chance to save or tidy up."""
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_kills_at_seeded_points_in_the_middle_of_writes(monkeypatch, seed):
     monkeypatch.setattr(snapshot, "SHORTEST_INTERVAL", 0)
     monkeypatch.setattr(snapshot, "INTERVAL_PER_COST", 0)

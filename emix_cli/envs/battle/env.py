@@ -62,7 +62,7 @@ class BattleEnv(CompiledEnv):
             self.commander = OwnCommander(self.battles, self.ground, opponent)
         elif opponent and not is_a_policy(opponent):
             self.commander = Pool(self.battles, self.ground, member_of or (lambda _: opponent))
-        self.needs_python = self.commander and self.commander.needs_python
+        self.needs_python = self.commander.needs_python if self.commander else None
 
     def reset(self, seeds: Sequence[int]) -> Timestep:
         self.battles["loop"] = self.battles["steps"] = 0

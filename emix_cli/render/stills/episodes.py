@@ -19,7 +19,7 @@ from emix_cli.render.stills.field import Window, draw_bodies, draw_ground, key_t
 from emix_cli.render.stills.page import Page, Theme, as_hex
 from emix_cli.render.style import AGENT, ENEMY
 from emix_cli.render.surprise import SURPRISED, Scales, SurpriseTrace, energy_range
-from emix_cli.render.takes import Casts, Shot, Take, scales_of
+from emix_cli.render.takes import Casts, Take, scales_of
 
 # Okabe and Ito's colours and then Tol's, less the enemy's orange.
 PATH_COLOURS = "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#8d5fd3", "#999933", "#CC3311", "#44AA99", "#AA4499"
@@ -105,13 +105,9 @@ def paths(casts: Casts, page: Page) -> Figure:
     return figure
 
 
-def _shot_at(take: Take, moment: int) -> Shot:
-    return next(shot for shot in reversed(take.shots) if shot.step <= moment)
-
-
 def _draw_moment(axes: Axes, take: Take, moment: int, scales: Scales, theme: Theme) -> None:
     """Agents are tinted by the step that they are about to play, so that those who die in it are seen."""
-    shot = _shot_at(take, moment)
+    shot = next(shot for shot in reversed(take.shots) if shot.step <= moment)
     axes.set_title(f"step {shot.step}" + (f": {take.ending.lower()}" if shot is take.shots[-1] else ""))
     if isinstance(shot.scene, PictureScene):
         axes.imshow(shot.scene.pixels)

@@ -64,7 +64,7 @@ def _number(axes: Axes, number: int, place: Points, radius: float) -> None:
         (0, 0), str(number), NUMBER_SIZE * radius * (1.25 if number < 10 else 1), FontProperties(weight="bold")
     )
     box = digits.get_extents()
-    centred = digits.transformed(Affine2D().translate(*(place - (box.min + box.max) / 2)))
+    centred = digits.transformed(Affine2D().translate(*(place - box.get_points().mean(0))))
     axes.add_artist(PathPatch(centred, facecolor="black", edgecolor="white", linewidth=0.1, zorder=6))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,6 +89,6 @@ class OwnCommander(Commander):
             for unit in np.flatnonzero(units["alive"][self.n_agents :]).tolist():
                 with self._naming_its_faults():
                     action = self._opponents[env].act(battle, unit)
-                if not (isinstance(action, Integral) and 0 <= action < n_actions and avail[unit, action]):
+                if not (isinstance(action, int | np.integer) and 0 <= action < n_actions and avail[unit, action]):
                     raise UsageError(f"{self._name}.act gave unit {unit} the action {action!r}, which is not available")
                 orders[unit] = battle.orders[unit] = action

@@ -63,7 +63,7 @@ class Mirror(Commander):
         self.now, self.sources = Timestep.empty(env.size, env.shapes), np.zeros(env.units.shape, np.intp)
         (width, height), axes = (scenario.grid.width, scenario.grid.height), _reflected_axes(scenario)
         self._spans = {"xy"[axis]: (width, height)[axis] for axis in axes}
-        self._ground["walkable"][0, :width, :height] = np.flip(env.ground["walkable"][0, :width, :height], axes)
+        self._ground["walkable"][0, :width, :height] = np.flip(env.ground["walkable"][0, :width, :height], tuple(axes))
         if axes and not scenario.starts and np.array_equal(self._ground["walkable"], env.ground["walkable"]):
             self._reflect_the_start(scenario, env.slots)
         self._moves = np.arange(ACTIONS_BEFORE_ATTACKS)
@@ -141,9 +141,9 @@ class DuelEnv:
     def _show(self, running: Places, enemy_actions: Actions | None) -> Timestep:
         self.mirror.observe(running, enemy_actions)
         swapped = self._is_swapped
-        for ours, theirs, real, image in zip(
-            self.timestep, self._theirs, self.battle.timestep, self.mirror.now, strict=True
-        ):
+        sides = self.timestep, self._theirs, self.battle.timestep, self.mirror.now
+        for name in Timestep._fields:
+            ours, theirs, real, image = (getattr(side, name) for side in sides)
             ours[~swapped], ours[swapped] = real[~swapped], image[swapped]
             theirs[~swapped], theirs[swapped] = image[~swapped], real[swapped]
         return self.timestep

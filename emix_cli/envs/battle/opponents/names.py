@@ -33,7 +33,8 @@ def opponent_name(opponent: object) -> str | None:
         return name
     if ":" in name or name.endswith(".py"):
         raise UsageError(f"write an opponent as MODULE:CLASS, as in mine:MyOpponent for ./mine.py, not {name!r}")
-    if name and name.lower() not in (*MEMBERS, MIXED, SELF) and Path(name).is_dir():
+    # Unlike Path's, this test takes a name that is too long for a folder.
+    if name and name.lower() not in (*MEMBERS, MIXED, SELF) and os.path.isdir(name):  # noqa: PTH112
         return f".{os.sep}{name}"
     parts = {known_name("opponent", part.strip(), (*MEMBERS, MIXED, SELF)) for part in name.split(JOINER)}
     if SELF in parts:
