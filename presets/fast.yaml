@@ -93,14 +93,14 @@ with_the_set_agent:
   corridor: {steps: 1_200_000, epsilon_steps: 120_000}
   # A policy for five units already plays twenty fairly well, and its steps cost a fraction as much.
   # protoss_10_vs_10 won less with a warm-up than without.
-  protoss_10_vs_11: &protoss {warm_up_map: protoss_5_vs_5, warm_up_steps: 1_500_000, steps: 1_800_000}
+  protoss_10_vs_11: &protoss {warm_up_map: protoss_5_vs_5, warm_up_map_steps: 1_500_000, steps: 1_800_000}
   protoss_20_vs_20: &protoss_20 {<<: *protoss, steps: 1_600_000}
   protoss_20_vs_23: *protoss_20
   terran_10_vs_10: &terran {<<: *protoss, warm_up_map: terran_5_vs_5}
   terran_10_vs_11: *terran
   terran_20_vs_20: &terran_20 {<<: *terran, steps: 1_600_000}
   terran_20_vs_23: *terran_20
-  zerg_10_vs_10: &zerg {warm_up_map: zerg_5_vs_5, warm_up_steps: 3_000_000, steps: 3_300_000}
+  zerg_10_vs_10: &zerg {warm_up_map: zerg_5_vs_5, warm_up_map_steps: 3_000_000, steps: 3_300_000}
   zerg_10_vs_11: *zerg
   zerg_20_vs_20: &zerg_20 {<<: *zerg, steps: 3_100_000}
   zerg_20_vs_23: *zerg_20

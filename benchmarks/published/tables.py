@@ -52,13 +52,17 @@ def cost_and_score(results):
     return short_count(results[0].spec.steps), minutes, len(results), spread(scores(results), ".1f")
 
 
+def warm_up_of(results):
+    return short_count(steps) if (steps := results[0].settings.get("warm_up_map_steps")) else MISSING
+
+
 def defaults():
     rows = [
-        [task, results[0].spec.agent, *cost_and_score(results), real_game.QMIX.get(task, MISSING)]
+        [task, results[0].spec.agent, warm_up_of(results), *cost_and_score(results), real_game.QMIX.get(task, MISSING)]
         for task in NAMED_TASKS
         if (results := default_runs().get(task))
     ]
-    return ["Task", "Agent", "Steps", "Minutes", "Seeds", "EMIX in the simulator", "QMIX in the game"], rows
+    return ["Task", "Agent", "Warm-up", "Steps", "Minutes", "Seeds", "EMIX in the simulator", "QMIX in the game"], rows
 
 
 def presets():
@@ -121,6 +125,7 @@ TABLES = {
     "surprise": lambda: by_method(2, PAPER_MAPS, MAIN_THREE, surprises),
     "death price": death_price,
     "smacv2": lambda: by_method(2, DRAWN, (*MAIN_THREE, "mappo")),
+    "newer baselines": lambda: by_method(2, ("2s3z",), ("emix", "qplex", "mappo", "ippo")),
     "no energy": lambda: by_method(2, ("3s_vs_4z", "5m_vs_6m"), ("emix", "emix-beta=0", "qmix")),
     "ablation": lambda: by_method(2, PAPER_MAPS[4:], ("emix", "twinqmix", "qmix")),
     "table 2, simulator 1": lambda: by_method(1, HUNTS, ("emix", "twinqmix", *TABLE_1[2:])),

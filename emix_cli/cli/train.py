@@ -64,9 +64,7 @@ def train(
 
     with starting as launch:
         folder, trusted = launch.folder, ["--env", launch.spec.env] if launch.spec.env else []
-        trusted += (
-            ["--opponent", launch.spec.opponent] if launch.spec.opponent and is_class(launch.spec.opponent) else []
-        )
+        trusted += ["--opponent", str(launch.spec.opponent)] if is_class(launch.spec.opponent) else []
         method = [word for key, name in launch.spec.own_code.items() for word in (f"--{key}", name)]
         try:
             from emix_cli.cli.live import watch_training

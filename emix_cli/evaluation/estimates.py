@@ -51,7 +51,7 @@ class Estimates:
 
     def team_value(self, episode: Episode) -> NDArray[np.float32] | None:
         """[step]"""
-        value = self._method.team_value(self._batch(episode)) if self._method else None
+        value = self._method.expected_return(self._batch(episode)) if self._method else None
         return None if value is None else value.numpy()
 
     def surprise(self, episode: Episode) -> OwnSurprise | None:

@@ -46,11 +46,16 @@ def own_defaults(method: type[Method], preset: str, task_and_agent: tuple[Any, s
     return values | ({"agent": OWN_AGENT} if brings_its_agent(method) else {})
 
 
-def brings_its_agent(method: type[Method]) -> bool:
-    """Whether a `make_agent` of its own never asks its parent's, so that the setting `agent` can have no effect."""
-    makers = [
+def agent_makers(method: type[Method]) -> list[Any]:
+    """Each `make_agent` that it or a parent has in place of the stock one."""
+    return [
         vars(parent)["make_agent"] for parent in method.__mro__ if parent is not Method and "make_agent" in vars(parent)
     ]
+
+
+def brings_its_agent(method: type[Method]) -> bool:
+    """Whether a `make_agent` of its own never asks its parent's, so that the setting `agent` can have no effect."""
     return any(
-        hasattr(maker, "__code__") and not {"make_agent", "agent"} & {*maker.__code__.co_names} for maker in makers
+        hasattr(maker, "__code__") and not {"make_agent", "agent"} & {*maker.__code__.co_names}
+        for maker in agent_makers(method)
     )

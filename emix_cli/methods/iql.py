@@ -12,7 +12,7 @@ class Iql(QLearning):
     def make_mixer(self) -> nn.Module:
         return nn.Identity()
 
-    def team_value(self, batch: Batch) -> Tensor:
+    def expected_return(self, batch: Batch) -> Tensor:
         return living_mean(self.choices(batch)[0].values, batch.alive)
 
     def loss(self, batch: Batch) -> Tensor:

@@ -133,7 +133,7 @@ class Mappo(Method):
         """From the critic's scale to the reward's."""
         return self.value_moments.restore(values) if self.value_moments else values
 
-    def team_value(self, batch: Batch) -> Tensor:
+    def expected_return(self, batch: Batch) -> Tensor:
         return living_mean(self.restored(self.critic(batch.state, batch.obs, self.counted(batch.alive))), batch.alive)
 
     @torch.no_grad()

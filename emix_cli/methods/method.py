@@ -130,7 +130,7 @@ class Method(nn.Module):
         """With `shows_surprise`: each agent's surprise [moment, agent] through a batch of one episode."""
         raise NotImplementedError
 
-    def team_value(self, batch: Batch) -> Tensor | None:
+    def expected_return(self, batch: Batch) -> Tensor | None:
         """For traces and the viewer: the return that it expects from each step [step] on, if it estimates one."""
         return None
 
@@ -196,7 +196,7 @@ class Method(nn.Module):
         if self.reward_moments:
             self.reward_moments.fit(batch.reward)
             batch.reward = self.reward_moments.standardise(batch.reward)
-        is_held = step < self.settings.warm_up_steps + self.settings.agent_hold_steps
+        is_held = step < self.settings.warm_up_map_steps + self.settings.agent_hold_steps
         share = 0 if is_held else self.settings.agent_rate_share
         starts = [(weight.detach(), weight.detach().clone()) for weight in self.agent.parameters()] if share < 1 else []
         self.update(batch)

@@ -64,7 +64,7 @@ class QLearning(Method):
         steps = len(taken.values)
         return _per_step(self.mixer(taken), steps, "a mixer's result"), next_value.view(steps)
 
-    def team_value(self, batch: Batch) -> Tensor | None:
+    def expected_return(self, batch: Batch) -> Tensor | None:
         return _per_step(self.mixer(self.choices(batch)[0]), len(batch), "a mixer's result")
 
     def td_loss(self, batch: Batch, reward: Tensor) -> Tensor:

@@ -29,7 +29,7 @@ class MethodSettings(Settings):
     warm_up_map: Annotated[str | None, Formerly(None)] = Field(
         default=None, description="A smaller battle on which the run's first steps are trained"
     )
-    warm_up_steps: Annotated[int, Field(ge=0, le=10**12), Formerly(0)] = Field(
+    warm_up_map_steps: Annotated[int, Field(ge=0, le=10**12), Formerly(0)] = Field(
         default=0, description="How many of the run's steps are trained on warm_up_map"
     )
     agent: Annotated[str, BeforeValidator(agent_name), Formerly("gru")] = Field(
@@ -85,23 +85,25 @@ class MethodSettings(Settings):
 
     @model_validator(mode="after")
     def _warm_up_is_part_of_the_run(self) -> Self:
-        if bool(self.warm_up_map) != bool(self.warm_up_steps):
-            raise ValueError("give warm_up_map and warm_up_steps together")
-        if self.warm_up_steps >= self.steps:
-            raise ValueError(f"warm_up_steps ({self.warm_up_steps:,}) must be under steps ({self.steps:,})")
+        if bool(self.warm_up_map) != bool(self.warm_up_map_steps):
+            raise ValueError("give warm_up_map and warm_up_map_steps together")
+        if self.warm_up_map_steps >= self.steps:
+            raise ValueError(f"warm_up_map_steps ({self.warm_up_map_steps:,}) must be under steps ({self.steps:,})")
         return self
 
     @property
     def own_steps(self) -> int:
         """The budget on the run's own task."""
-        return self.steps - self.warm_up_steps
+        return self.steps - self.warm_up_map_steps
 
     def rate_share(self, step: int) -> float:
         """Learning rates hold for half the run, then fall in a straight line to `final_rate_share`.
 
         They start again after a warm-up.
         """
-        return 1 - (1 - self.final_rate_share) * min(max(2 * (step - self.warm_up_steps) / self.own_steps - 1, 0), 1)
+        return 1 - (1 - self.final_rate_share) * min(
+            max(2 * (step - self.warm_up_map_steps) / self.own_steps - 1, 0), 1
+        )
 
 
 class UncheckedSettings(MethodSettings):

@@ -132,16 +132,16 @@ def _for_trained_weights(settings: MethodSettings) -> Layer:
     return gentle | ({"epsilon_start": settings.epsilon_end} if isinstance(settings, EpsilonSettings) else {})
 
 
-def _fitted_warm_up(defaults: Layer, given: Layer) -> Layer:
-    """A task's default warm-up is for one shared network of random weights. It keeps its share of another budget."""
-    values, steps = defaults | given, read_count(given.get("steps"))
-    is_unfit = values.get("init") or values["share_parameters"] is False
+def _fitted_warm_up(usual: Layer, given: Layer, has_the_stock_agent: bool) -> Layer:
+    """A task's `usual` warm-up is for one shared set agent of random weights. It keeps its share of another budget."""
+    values = usual | given
+    is_unfit = values.get("init") or values["share_parameters"] is False or not has_the_stock_agent
     if not values["warm_up_map"] or (is_unfit and not given.get("warm_up_map")):
-        return {"warm_up_map": None, "warm_up_steps": 0}
-    if not (defaults["warm_up_steps"] and isinstance(steps, int) and steps > 0):
+        return {"warm_up_map": None, "warm_up_map_steps": 0}
+    if not (usual["warm_up_map_steps"] and isinstance(steps := read_count(values["steps"]), int) and steps > 0):
         return {}
-    share = defaults["warm_up_steps"] * steps // defaults["steps"]
-    return {"warm_up_steps": share} | ({} if share else {"warm_up_map": None})
+    share = usual["warm_up_map_steps"] * steps // usual["steps"]
+    return {"warm_up_map_steps": share} | ({} if share else {"warm_up_map": None})
 
 
 def resolve_spec(
@@ -167,7 +167,7 @@ def resolve_spec(
     if blank := [key for key in ("algo", "preset") if named[key] is None]:
         raise UsageError(f"{blank[0]} has no value")
     algo, preset_name = method_name(named["algo"]), known_name("preset", str(named["preset"]), PRESET_NAMES)
-    from emix_cli.methods.declarations import brings_its_agent, own_defaults, own_title
+    from emix_cli.methods.declarations import agent_makers, brings_its_agent, own_defaults, own_title
 
     method, preset, used = load_method(algo), read_preset(preset_name), keys_used_by(algo)
     own = own_defaults(method, preset_name)
@@ -178,7 +178,7 @@ def resolve_spec(
     if method.on_policy:
         chosen |= _batch_for_more_envs(defaults, from_file | chosen)
     given = merge(_as_base_for(algo, from_file, trust), chosen)
-    defaults |= _fitted_warm_up(defaults, given)
+    defaults |= _fitted_warm_up(common, own | given, not agent_makers(method))
     values = merge(defaults, given) | {"algo": algo, "preset": preset_name}
     if brings_its_agent(method):
         if "agent" in _chosen_keys(from_file) | chosen.keys() and values["agent"] != OWN_AGENT:

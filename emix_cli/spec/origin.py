@@ -24,9 +24,7 @@ class Origin(Settings):
     varied: tuple[str, ...]  # the learning settings that the user chose
     own: tuple[str, ...]  # those that the method's own defaults decided
     inferred: bool = False  # format 1 had no record, so `varied` misses a choice that equalled the default
-    made_from: dict[
-        str, str
-    ] = {}  # digests of the user's code by its key, and of any checkpoint under "init" or "opponent"
+    made_from: dict[str, str] = {}  # digests of the user's code and checkpoints, under the keys that name them
     breaks: tuple[str, ...] = ()  # what made it another run than one that was trained straight through
 
 

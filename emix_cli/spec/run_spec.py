@@ -119,8 +119,8 @@ class RunSpec(TaskSettings):
             return None
         if learner.warm_up_map not in battle_names():
             raise unknown_name("battle to warm up on", learner.warm_up_map, battle_names())
-        plain = {"warm_up_map": None, "warm_up_steps": 0, "agent_hold_steps": 0, "agent_rate_share": 1}
-        first = learner.model_copy(update=plain | {"steps": learner.warm_up_steps})
+        plain = {"warm_up_map": None, "warm_up_map_steps": 0, "agent_hold_steps": 0, "agent_rate_share": 1}
+        first = learner.model_copy(update=plain | {"steps": learner.warm_up_map_steps})
         task = {"map": learner.warm_up_map, "scenario": None, "env": None}
         return self.model_copy(update=task | {"learner": first, "keep_replay": False})
 

@@ -119,7 +119,7 @@ def test_the_file_holds_what_the_api_returns(emix, tiny_run, traced):
     assert header == list(traced.trace)
     assert header[:7] == ["episode", "step", "agent", "action", "reward", "q_value", "surprise"]
     for written, column in zip(np.transpose(rows), traced.trace.values(), strict=True):
-        assert written.astype(column.dtype).tolist() == pytest.approx(column.tolist(), rel=1e-6)
+        assert written.astype(column.dtype).tolist() == column.tolist()
 
 
 def test_columns_follow_the_task_and_the_method():

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+import emix_cli
 from emix_cli.errors import UsageError
 from emix_cli.spec import pymarl_keys
 from emix_cli.spec.layers import parse_assignments, resolve_spec

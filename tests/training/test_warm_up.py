@@ -11,14 +11,16 @@ from emix_cli.storage.migrations import upgraded_spec
 from emix_cli.study.reading import read_results
 from tests.support import QUICK, TINY, spec_of, stop_halfway, train
 
-WARMED = TINY | {"map": "5m_vs_6m", "warm_up_map": "3m", "warm_up_steps": 250, "steps": 600, "agent_hold_steps": 0}
+WARMED = TINY | {"map": "5m_vs_6m", "warm_up_map": "3m", "warm_up_map_steps": 250, "steps": 600, "agent_hold_steps": 0}
 # What 5m_vs_6m has by default, and 3m has not.
 SAME = {"agent": "set", "epsilon_steps": 400_000, "updates_per_episode": 0.1}
 
 
 def test_the_warm_up_is_the_smaller_battles_own_run_and_its_steps_count(tmp_path):
     held = train(spec_of(**WARMED | {"agent_hold_steps": 10**6}), tmp_path / "study" / "held")
-    alone = train(spec_of(**WARMED | {"map": "3m", "warm_up_map": None, "warm_up_steps": 0, "steps": 250} | SAME), "3m")
+    alone = train(
+        spec_of(**WARMED | {"map": "3m", "warm_up_map": None, "warm_up_map_steps": 0, "steps": 250} | SAME), "3m"
+    )
     first, last = load_checkpoint(held.warm_up.path), load_checkpoint(held.path)
     assert first.digest == load_checkpoint(alone.path).digest
     assert all(weight.equal(first.agent_weights[name]) for name, weight in last.agent_weights.items())
@@ -29,9 +31,9 @@ def test_the_warm_up_is_the_smaller_battles_own_run_and_its_steps_count(tmp_path
     assert (result.spec.map, left_out) == ("5m_vs_6m", [])
 
 
-@pytest.mark.parametrize("warm_up_steps", [50, 500], ids=["after it", "during it"])
-def test_a_run_resumes_exactly(warm_up_steps):
-    spec = spec_of(**WARMED | {"warm_up_steps": warm_up_steps, "steps": 900})
+@pytest.mark.parametrize("warm_up_map_steps", [50, 500], ids=["after it", "during it"])
+def test_a_run_resumes_exactly(warm_up_map_steps):
+    spec = spec_of(**WARMED | {"warm_up_map_steps": warm_up_map_steps, "steps": 900})
     whole = train(spec, "whole")
     assert load_checkpoint(emix_cli.resume(stop_halfway(spec, "cut"))).digest == load_checkpoint(whole.path).digest
 
@@ -44,10 +46,24 @@ def test_the_command_says_so(emix):
 
 def test_a_default_warm_up_keeps_its_share_and_gives_way_to_other_starts():
     usual, short = (spec_of(map="terran_20_vs_20", **more).learner for more in ({}, {"steps": "100k"}))
-    assert short.warm_up_steps / short.steps == pytest.approx(usual.warm_up_steps / usual.steps, abs=1e-4)
+    assert short.warm_up_map_steps / short.steps == pytest.approx(usual.warm_up_map_steps / usual.steps, abs=1e-4)
     for other in {"init": "a.pt"}, {"agent": "gru"}, {"share_parameters": False}, {"warm_up_map": None}:
         assert spec_of(map="terran_20_vs_20", **other).warm_up is None
     assert spec_of(map="terran_20_vs_20", preset="paper").warm_up is None
+
+
+class Brief(emix_cli.Qmix):
+    defaults = {"all": {"steps": 1600}}
+
+
+class Wrapping(emix_cli.Qmix):
+    def make_agent(self):
+        return super().make_agent()
+
+
+def test_a_default_warm_up_suits_a_users_method():
+    assert spec_of(map="terran_20_vs_20", algo=Brief).learner.warm_up_map_steps == 1500
+    assert spec_of(map="terran_20_vs_20", algo=Wrapping).warm_up is None
 
 
 def test_a_stored_run_without_one_is_another_recipe():
@@ -59,8 +75,8 @@ def test_a_stored_run_without_one_is_another_recipe():
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"warm_up_steps": 600}, "must be under steps"),
-        ({"warm_up_steps": 0}, "together"),
+        ({"warm_up_map_steps": 600}, "must be under steps"),
+        ({"warm_up_map_steps": 0}, "together"),
         ({"warm_up_map": "3n"}, "unknown battle to warm up on"),
         ({"warm_up_map": "2s3z"}, "not other features"),
         ({"agent": "gru"}, "--agent set"),
