@@ -6,6 +6,7 @@ import pytest
 
 from emix_cli.cli.app import run
 from emix_cli.evaluation import surprise
+from emix_cli.render.curve import draw_curve
 from emix_cli.spec.presets import PRESET_NAMES, read_preset
 from emix_cli.training.hardware import use_threads
 from tests.rough_job import ROUGH
@@ -32,6 +33,18 @@ def rough_surprise():
 def real_surprise(rough_surprise):
     with mock.patch.multiple(surprise, **rough_surprise):
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_curves():
+    """Drawing its curve takes longer than the rest of a tiny run."""
+    with mock.patch("emix_cli.training.loop.draw_curve", lambda *_: None):
+        yield
+
+
+@pytest.fixture
+def real_curves(monkeypatch):
+    monkeypatch.setattr("emix_cli.training.loop.draw_curve", draw_curve)
 
 
 class Result(NamedTuple):

@@ -104,12 +104,12 @@ class Coma(Method):
     def one_hot(self, actions: Tensor) -> Tensor:
         return functional.one_hot(actions, self.shapes.n_actions).float()
 
-    def _previous(self, batch: Batch, taken: Tensor) -> Tensor:
+    def previous_actions(self, batch: Batch, taken: Tensor) -> Tensor:
         return torch.where(batch.first.view(-1, 1, 1), 0, taken.roll(1, 0))
 
     def expected_return(self, batch: Batch) -> Tensor:
         taken = self.one_hot(batch.actions)
-        values = self.critic(batch.state, batch.obs, taken, self._previous(batch, taken))
+        values = self.critic(batch.state, batch.obs, taken, self.previous_actions(batch, taken))
         return living_mean((values * taken).sum(2), batch.alive)
 
     def fit_critic(self, batch: Batch, taken: Tensor) -> Tensor:
@@ -121,7 +121,7 @@ class Coma(Method):
             targets = lambda_returns(
                 batch.reward, next_value, batch.terminal, batch.last, settings.discount, settings.td_lambda
             )
-        previous, values = self._previous(batch, taken), torch.empty_like(taken)
+        previous, values = self.previous_actions(batch, taken), torch.empty_like(taken)
         for part in batch.latest_first(settings.critic_steps):
             estimates = self.critic(batch.state[part], batch.obs[part], taken[part], previous[part])
             loss = ((estimates * taken[part]).sum(2) - targets[part]).square().mean()

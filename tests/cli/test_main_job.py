@@ -22,6 +22,7 @@ def metrics(folder):
     return [json.loads(line) for line in (Path(folder) / "metrics.jsonl").read_text().splitlines()]
 
 
+@pytest.mark.usefixtures("real_curves")
 def test_the_three_commands_one_after_another(emix):
     trained = emix("train", "--map", "so_many_baneling", "--beta", "0.01", *QUICK)
     assert trained.status == 0 and "emix evaluate ckpt.pt --episodes 32" in trained.out

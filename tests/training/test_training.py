@@ -169,3 +169,9 @@ def test_the_agent_is_held_and_then_slowed_while_the_mixer_is_not(step, share):
         moves.append({name: weight - before[name] for name, weight in learner.state_dict().items()})
     expected = {name: move * (share if name.startswith("agent.") else 1) for name, move in moves[0].items()}
     torch.testing.assert_close(moves[1], expected, atol=1e-7, rtol=1e-3)
+
+
+@pytest.mark.usefixtures("real_curves")
+@pytest.mark.parametrize("settings", [{"map": "predator_prey_easy"}, {"opponent": "focus+kite"}])
+def test_a_finished_run_has_its_curve(settings):
+    assert train(spec_of(**TINY, **settings), "run").curve.read_bytes().startswith(b"\x89PNG")
