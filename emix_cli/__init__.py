@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from emix_cli.api import train as train
     from emix_cli.envs.battle.opponents.interface import Opponent as Opponent
     from emix_cli.envs.battle.opponents.interface import Situation as Situation
-    from emix_cli.envs.parallel import parallel_env as parallel_env
     from emix_cli.envs.shapes import Shapes as Shapes
     from emix_cli.errors import EmixError as EmixError
     from emix_cli.evaluation.scores import Evaluation as Evaluation
@@ -62,6 +61,7 @@ if TYPE_CHECKING:
     from emix_cli.networks.plain_agents import GruAgent as GruAgent
     from emix_cli.networks.plain_agents import MlpAgent as MlpAgent
     from emix_cli.networks.set_agent import SetAgent as SetAgent
+    from emix_cli.parallel import parallel_env as parallel_env
     from emix_cli.play.policy import Policy as Policy
     from emix_cli.spec.run_spec import RunSpec as RunSpec
 
@@ -70,7 +70,7 @@ __version__ = "0.3.0"
 _NAMES_BY_MODULE = {
     "api": ["check_method", "evaluate", "load_policy", "make_env", "make_spec", "replay", "resume", "train"],
     "envs.battle.opponents.interface": ["Opponent", "Situation"],
-    "envs.parallel": ["parallel_env"],
+    "parallel": ["parallel_env"],
     "envs.shapes": ["Shapes"],
     "errors": ["EmixError"],
     "evaluation.scores": ["Evaluation"],

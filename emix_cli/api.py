@@ -1,6 +1,7 @@
 """The functions that `emix_cli` offers to notebooks and scripts. Every other module is private."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,11 @@ from emix_cli.storage.checkpoint import Checkpoint, load_checkpoints
 from emix_cli.storage.specs import resolve
 from emix_cli.training.check import check, short_spec
 from emix_cli.training.hardware import pick_device
-from emix_cli.training.launch import new_run, resumed_run
+from emix_cli.training.launch import Launch, new_run, resumed_run
+from emix_cli.training.progress import NewRows
 
 Algo = str | type[Method]
+Callback = Callable[[dict[str, Any]], object]
 
 
 def _load(checkpoint: str | Path, algo: Algo | None, trust: bool, agent: object) -> Checkpoint:
@@ -39,18 +42,24 @@ def make_spec(config: str | Path | None = None, *, trust: bool = False, **settin
     return resolve(Path(config) if config else None, _plain(settings), trust=trust)
 
 
-def train(spec: RunSpec, out: str | Path | None = None) -> Path:
-    """Train, silently, in `out` or in a new folder under runs/. Returns the run folder."""
-    with new_run(spec, Path(out) if out else None) as launch:
-        launch.train()
+def _finished(launch: Launch, callback: Callback | None) -> Path:
+    launch.train(NewRows(launch.folder, callback) if callback else None)
     return launch.folder.path
 
 
-def resume(folder: str | Path, *, trust: bool = False, **changes: Any) -> Path:
+def train(spec: RunSpec, out: str | Path | None = None, *, callback: Callback | None = None) -> Path:
+    """Train, silently, in `out` or in a new folder under runs/. Returns the run folder.
+
+    `callback` is given each row of metrics.jsonl as it is logged.
+    """
+    with new_run(spec, Path(out) if out else None) as launch:
+        return _finished(launch, callback)
+
+
+def resume(folder: str | Path, *, trust: bool = False, callback: Callback | None = None, **changes: Any) -> Path:
     """Continue a stopped run, or extend one with a larger `steps`."""
     with resumed_run(Path(folder), changes, trust=trust) as launch:
-        launch.train()
-    return launch.folder.path
+        return _finished(launch, callback)
 
 
 def evaluate(

@@ -6,7 +6,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -179,6 +179,11 @@ def is_worth_caching(entry: Any) -> bool:
     wanted = entry._cache._index_key((), entry.targetctx.codegen())
     kept = entry._cache._cache_file._load_index()
     return not any((key[0][1:], key[1]) == (wanted[0][1:], wanted[1]) for key in kept)
+
+
+def bound(entry: Any, *arguments: Any) -> Callable[[], Any]:
+    """The call of an entry point with these arguments, which no longer works out their types each time."""
+    return partial(entry.compile(tuple(map(numba.typeof, arguments))), *arguments)
 
 
 def address_of(entry: Any, *arguments: Any) -> int:

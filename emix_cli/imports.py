@@ -1,6 +1,6 @@
 """Importing what a user names as MODULE:NAME."""
 
-import importlib
+import importlib.util
 import pkgutil
 import re
 import sys
@@ -55,3 +55,13 @@ def import_named(name: str) -> Any:
         raise UsageError(f"can't import {name}: {error}") from None
     except Exception as error:
         raise UsageError(f"can't import {name}: {describe_exception(error)}") from None
+
+
+def is_installed(package: str) -> bool:
+    """A mere folder of that name, such as the ./wandb that its client makes, has no origin."""
+    return bool(getattr(importlib.util.find_spec(package), "origin", None))
+
+
+def require_extra(user: str, extra: str, package: str) -> None:
+    if not is_installed(package):
+        raise UsageError(f"{user} needs the {extra} extra: pip install {package}")

@@ -5,11 +5,13 @@ so it can be made again. One that was edited since is the user's.
 """
 
 import hashlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from emix_cli.errors import UsageError
-from emix_cli.files import write_atomically
+from emix_cli.files import writing_atomically
 
 LIST_NAME = ".emix-made"
 
@@ -39,10 +41,13 @@ def note_as_made(path: Path) -> None:
 
 
 class Output:
-    """A file that a command is to write. Making one refuses a bad path before the work that would fill it."""
+    """A file that a command is to write. Making one refuses a bad path before the work that would fill it.
 
-    def __init__(self, path: Path, force: bool, *inputs: Path, holds_weights: bool = False) -> None:
-        self.path, self._force, self._holds_weights = path, force, holds_weights
+    One that `is_precious`, as weights or a dataset are, is never replaced without `force`, even if emix made it.
+    """
+
+    def __init__(self, path: Path, force: bool, *inputs: Path, is_precious: bool = False) -> None:
+        self.path, self._force, self._is_precious = path, force, is_precious
         if path.is_dir():
             raise UsageError(f"{path} is a folder; name a file to write")
         if not path.parent.is_dir():
@@ -54,13 +59,19 @@ class Output:
     def _refuse_to_replace(self) -> None:
         if self._force or not (self.path.exists() or self.path.is_symlink()):
             return
-        if self._holds_weights or not is_made_by_emix(self.path):
-            why = "" if self._holds_weights else ", and emix didn't make it or it was edited since"
+        if self._is_precious or not is_made_by_emix(self.path):
+            why = "" if self._is_precious else ", and emix didn't make it or it was edited since"
             raise UsageError(f"{self.path} already exists{why}; choose another name, or replace it with --force")
 
-    def write(self, content: bytes | memoryview) -> None:
-        # The work may have taken hours, in which a file of that name may have appeared.
-        self._refuse_to_replace()
-        write_atomically(self.path, content)
-        if not self._holds_weights:
+    @contextmanager
+    def writing(self) -> Iterator[IO[bytes]]:
+        with writing_atomically(self.path) as file:
+            yield file
+            # The work may have taken hours, in which a file of that name may have appeared.
+            self._refuse_to_replace()
+        if not self._is_precious:
             note_as_made(self.path)
+
+    def write(self, content: bytes | memoryview) -> None:
+        with self.writing() as file:
+            file.write(content)

@@ -1,6 +1,7 @@
 """Standard output and error that outlive their reader, such as a closed pipe or terminal, and carry no secret."""
 
 import errno
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -36,4 +37,8 @@ class _Outliving:
 
 
 def outlive_readers() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            # A pipe on Windows would get a code page that lacks most of what tables are drawn with.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     sys.stdout, sys.stderr = (stream and _Outliving(stream) for stream in (sys.stdout, sys.stderr))

@@ -11,6 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 from emix_cli import __version__
 from emix_cli.cli.activity import showing_activity
 from emix_cli.cli.check import check
+from emix_cli.cli.collect import collect
 from emix_cli.cli.console import notify, say
 from emix_cli.cli.doctor import doctor
 from emix_cli.cli.evaluate import evaluate
@@ -19,6 +20,7 @@ from emix_cli.cli.import_agent import import_agent
 from emix_cli.cli.maps import maps
 from emix_cli.cli.replay import replay
 from emix_cli.cli.report import report
+from emix_cli.cli.run_script import run_script
 from emix_cli.cli.settings import settings
 from emix_cli.cli.sweep import sweep
 from emix_cli.cli.train import train
@@ -33,6 +35,8 @@ EXAMPLES: dict[str, tuple[Callable[..., None], list[str]]] = {
     ),
     "sweep": (sweep, ["--map 3m,8m --algo emix,qmix --seeds 5 --out study"]),
     "report": (report, ["study --out study/report", "study --obs-noise 0.05,0.1"]),
+    "run": (run_script, ["src/main.py --config=qmix --env-config=sc2 with env_args.map_name=3m"]),
+    "collect": (collect, ["ckpt.pt --episodes 2000 --out data.h5"]),
     "settings": (settings, ["--algo mappo --map protoss_5_vs_5"]),
     "check": (check, ["my_file:MyMethod"]),
     "import": (import_agent, ["agent.th --map 5m_vs_6m --out ckpt.pt"]),
@@ -81,7 +85,13 @@ app = typer.Typer(
     epilog=_epilog([f"{name} {EXAMPLES[name][1][0]}" for name in ("train", "evaluate", "replay")]),
 )
 for _name, (_function, _examples) in EXAMPLES.items():
-    app.command(_name, cls=_Command, epilog=_epilog([f"{_name} {example}" for example in _examples]))(_shown(_function))
+    app.command(
+        _name,
+        cls=_Command,
+        epilog=_epilog([f"{_name} {example}" for example in _examples]),
+        # Every word after a script's name is the script's.
+        context_settings={"allow_interspersed_args": _function is not run_script},
+    )(_shown(_function))
 
 
 @app.callback(invoke_without_command=True)

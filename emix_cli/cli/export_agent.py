@@ -19,7 +19,7 @@ def export_agent(
     from emix_cli.storage.folder import find_checkpoint
 
     path = find_checkpoint(path)
-    output = Output(out, force, path, holds_weights=True)
+    output = Output(out, force, path, is_precious=True)
 
     from emix_cli.storage import pymarl
     from emix_cli.storage.checkpoint import load_checkpoint

@@ -27,11 +27,11 @@ def import_agent(
     if not (task := given(map=map_name, env=env)):
         raise UsageError("name the task that it was trained on, with --map or --env")
     merge_layers(task)
-    Output(out, force, file, holds_weights=True)
+    Output(out, force, file, is_precious=True)
 
     from emix_cli.storage import pymarl
 
-    output = Output(out, force, file := pymarl.find_agent(file), holds_weights=True)
+    output = Output(out, force, file := pymarl.find_agent(file), is_precious=True)
     output.write(pymarl.import_agent(file, task, parse_assignments(assignments or [])).as_bytes())
     say(f"Wrote {out}. Next:")
     say("  " + command("evaluate", out, *(["--env", env] if env else [])))

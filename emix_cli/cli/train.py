@@ -38,6 +38,7 @@ def train(
     resume: Annotated[Path | None, Option(metavar="DIR", help="Continue a run, or extend it with --steps.")] = None,
     keep_replay: Annotated[bool, Option("--keep-replay", help="Keep the replay store when the run ends.")] = False,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Also write TensorBoard event files.")] = False,
+    wandb: Annotated[bool, Option("--wandb", help="Also log to Weights & Biases.")] = False,
     trust: Trust = False,
     force: Annotated[bool, Option("--force", help="Replace a ./ckpt.pt link that emix didn't make.")] = False,
 ) -> None:
@@ -51,7 +52,7 @@ def train(
 
     flags = given(map=map_name, algo=algo, agent=agent, beta=beta, seed=seed, preset=preset, backend=backend, env=env)
     flags |= given(steps=read_count(steps), device=device, threads=threads, init=init, opponent=opponent)
-    flags |= given(keep_replay=keep_replay or None, tensorboard=tensorboard or None)
+    flags |= given(keep_replay=keep_replay or None, tensorboard=tensorboard or None, wandb=wandb or None)
     changes = parse_assignments(assignments or [])
     if resume and (out or config):
         raise UsageError("--resume takes the folder and the spec from the run; leave out --out and --config")

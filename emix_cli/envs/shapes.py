@@ -56,7 +56,10 @@ class Shapes:
     @property
     def battle(self) -> Layout:
         if self.layout is None:
-            raise UsageError("an agent that reads allies and enemies needs a battle, with SMAC's default observations")
+            raise UsageError(
+                "an agent that reads allies and enemies needs a battle, with SMAC's default observations; "
+                "--agent gru reads any"
+            )
         return self.layout
 
     @property

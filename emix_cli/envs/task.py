@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class Task:
     name: str
+    settings: Settings  # that it was found by
     backend: str
     has_wins: bool
     time_limit_is_terminal: bool

@@ -133,6 +133,7 @@ def find_task(settings: TaskSettings) -> Task:
             setattr(task, key, value)
     if settings.opponent:
         task.face(settings.opponent)
+    task.settings = settings
     return task
 
 

@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.task import Task
 from emix_cli.errors import EmixError, UsageError
-from emix_cli.evaluation.armies import armies_in
 from emix_cli.evaluation.play import Player, as_played_by, envs_for, open_player, player_of
 from emix_cli.evaluation.scores import LossWatch
 from emix_cli.evaluation.surprise import SurpriseMeter
+from emix_cli.experience.armies import armies_in
 from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.seeds import evaluation_seeds
 from emix_cli.play.noise import NO_NOISE, Noise
 from emix_cli.play.rounds import Rounds
 from emix_cli.render.surprise import SurpriseTrace
-from emix_cli.render.takes import Shot, Survey, Take
+from emix_cli.render.takes import Shot, Survey, Take, ending_of
 from emix_cli.status import doing
 from emix_cli.storage.checkpoint import Checkpoint
 
@@ -81,7 +81,7 @@ def _take(player: Player, seed: int, noise: Noise, meter: SurpriseMeter | None) 
     if not (played and played.episode):
         return None
     episode, outcome = played.episode, played.outcome
-    ending = "Victory" if outcome.won else "Time limit" if truncated else "Defeat" if task.has_wins else "Done"
+    ending = ending_of(outcome.won, truncated, task.has_wins)
     take = Take(task.title_for(seed), "", task.backend, ending, shots, player.checkpoint.label)
     if not meter:
         return take

@@ -14,13 +14,13 @@ from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import UsageError
-from emix_cli.evaluation.armies import Army, action_names, armies_in
 from emix_cli.evaluation.estimates import Estimates, gives_logits, has_its_method
 from emix_cli.evaluation.opponents import seat, seat_checkpoint
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
 from emix_cli.evaluation.surprise import SurpriseMeter, fitting_episodes
 from emix_cli.evaluation.traces import enemy_trace_of, joined, refuse_long_trace, trace_of
 from emix_cli.evaluation.watched_policy import WatchedPolicy
+from emix_cli.experience.armies import Army, action_names, armies_in
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.seeds import Purpose, episode_seeds, evaluation_seeds
@@ -40,6 +40,8 @@ from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.made_from import has_changed_opponent
 from emix_cli.storage.other_armies import agent_for
 from emix_cli.threads import helpers
+
+COLLECTED_AT_ONCE = 32
 
 
 def task_for(checkpoint: Checkpoint, *changes: Layer, trust: bool = False) -> Task:
@@ -186,6 +188,15 @@ def open_player(
         as_played_by([checkpoint], task, traced).open(size, filmed, torch.get_num_threads() + helpers())
     ) as env:
         yield player_of(checkpoint, task, env, device)
+
+
+@contextmanager
+def open_collector(checkpoint: Checkpoint, task: Task, episodes: int) -> Iterator[Player]:
+    """A dataset holds the task's state, whether or not the policy's method reads it."""
+    checkpoint.refuse_untrusted_agent()
+    size = min(episodes, task.evaluation_envs, COLLECTED_AT_ONCE)
+    with closing(task.open(size, processes=torch.get_num_threads() + helpers())) as env:
+        yield player_of(checkpoint, task, env, torch.device("cpu"))
 
 
 def envs_for(task: Task, episodes: int, measures_surprise: bool, most: int | None = None) -> int:

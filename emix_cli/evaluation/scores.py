@@ -92,12 +92,20 @@ class LossWatch:
 
 
 def evaluate_policy(
-    env: BatchedEnv, actor: Actor, seeds: Sequence[int], has_wins: bool, keep: EpisodeSink | None = None
+    env: BatchedEnv,
+    actor: Actor,
+    seeds: Sequence[int],
+    has_wins: bool,
+    keep: EpisodeSink | None = None,
+    time_limit_is_terminal: bool = True,
 ) -> Evaluation:
     """Exactly one episode per seed. One that is lost to a crash is played again."""
     outcomes: dict[int, Outcome] = {}
     surprise = samples = 0.0
-    watch, rounds = LossWatch(), Rounds(env, keeps_episodes=keep is not None, measures_change=True)
+    rounds = Rounds(
+        env, keeps_episodes=keep is not None, time_limit_is_terminal=time_limit_is_terminal, measures_change=True
+    )
+    watch = LossWatch()
     waiting = list(range(len(seeds)))
     while waiting:
         numbers, waiting = waiting[: env.size], waiting[env.size :]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
-from emix_cli.evaluation.armies import Army
+from emix_cli.experience.armies import Army
 from emix_cli.render.surprise import SurpriseTrace
 from emix_cli.render.takes import Study
 
@@ -25,6 +25,7 @@ def refuse_long_trace(shapes: Shapes, episodes: int) -> None:
 
 
 def trace_of(number: int, study: Study, surprise: SurpriseTrace, agents: Army | None) -> Trace:
+    assert study.outputs is not None
     episode, own = study.episode, surprise.own
     step, agent = episode.alive[:-1].nonzero()
     action = episode.actions[step, agent]

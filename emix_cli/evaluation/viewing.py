@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from emix_cli.envs.task import NamedTask, Task
+from emix_cli.envs.predator_prey.task import PredatorPrey
+from emix_cli.envs.task import Task
 from emix_cli.errors import UsageError
 from emix_cli.evaluation.filming import Selection, film_each
 from emix_cli.play.noise import NOISE_TITLES
@@ -17,14 +18,14 @@ MOST_UNIT_STEPS = 2_000_000
 
 def most_episodes(task: Task, n_policies: int) -> int:
     """That one page can hold."""
-    if task.backend not in ("sim", "sc2") or not (task.layout or isinstance(task, NamedTask)):
+    if task.backend not in ("sim", "sc2"):
         raise UsageError(f"the viewer shows battles and predator-prey grids, but not {task.name}; write a .gif")
     if battles := [battle for seed in range(MOST_EPISODES) if (battle := task.battle_of(seed))]:
         size = max(len(battle.slots) * battle.limit for battle in battles)
-    elif isinstance(task, NamedTask):
+    elif isinstance(task, PredatorPrey):
         size = sum(sum(side.values()) for side in task.sides()) * task.shapes().episode_limit
     else:
-        raise UsageError("the viewer needs a battle's usual state; leave out obs_instead_of_state")
+        raise UsageError("the viewer needs SMAC's default observations and state; write a .gif")
     return min(MOST_UNIT_STEPS // (size * n_policies), MOST_EPISODES)
 
 

@@ -24,7 +24,7 @@ class Study(NamedTuple):
 
     episode: Episode
     layout: Layout | None
-    outputs: NDArray[np.float32]  # [moment, agent, action]
+    outputs: NDArray[np.float32] | None  # [moment, agent, action]; None where another program chose the actions
     are_logits: bool
     action_names: list[list[str]]  # [agent][action]
     team_value: NDArray[np.float32] | None  # [step]
@@ -57,6 +57,10 @@ class Survey(NamedTuple):
 
 
 Casts = Sequence[Sequence[Take]]
+
+
+def ending_of(won: bool, truncated: bool, has_wins: bool) -> str:
+    return "Victory" if won else "Time limit" if truncated else "Defeat" if has_wins else "Done"
 
 
 def scales_of(casts: Casts) -> Scales:

@@ -161,7 +161,7 @@ def resolve_spec(
             refuse_untrusted_code(source, key, written.get(key))
     in_file, *ours = translated(written, overrides)
     from_file, chosen = _with_task(in_file, folder), merge_layers(*ours)
-    named = {"algo": DEFAULT_METHOD, "preset": "fast"} | from_file | chosen
+    named = {"algo": DEFAULT_METHOD, "preset": "fast"} | merge(from_file, chosen)
     if not (trust or "env" in chosen):
         refuse_untrusted_code(source, "env", named.get("env"), merge(from_file, chosen).get("env_args"))
     if blank := [key for key in ("algo", "preset") if named[key] is None]:

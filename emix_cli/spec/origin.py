@@ -13,8 +13,9 @@ from emix_cli.sources import code_digest
 from emix_cli.spec.presets import Layer
 from emix_cli.validation import Settings
 
+WANDB_KEYS = "wandb", "wandb_project", "wandb_team", "wandb_mode"
 # These say how a run is carried out, not what it learns.
-OPERATIONAL_KEYS = "device", "threads", "cuda_graphs", "tensorboard", "keep_replay", "worker_timeout"
+OPERATIONAL_KEYS = "device", "threads", "cuda_graphs", "tensorboard", "keep_replay", "worker_timeout", *WANDB_KEYS
 _NOT_OF_LEARNING = {*OPERATIONAL_KEYS, *TaskSettings.model_fields, "algo", "preset", "seed", "origin"}
 
 

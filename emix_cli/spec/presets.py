@@ -3,10 +3,13 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from emix_cli.envs.starcraft.arguments import SmacArguments
+from emix_cli.errors import UsageError
 from emix_cli.imports import is_registered_name
 from emix_cli.validation import read_yaml
 
@@ -24,6 +27,13 @@ def digest(values: Any) -> str:
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:6]
 
 
+def _keeps_layout(env_args: Any) -> bool:
+    """The set agent reads only SMAC's default observations. Faulty arguments are refused later."""
+    with suppress(UsageError):
+        return not env_args or SmacArguments.checked(env_args).keeps_layout
+    return True
+
+
 class Preset(NamedTuple):
     all: Layer
     tasks: dict[str, Layer]
@@ -37,6 +47,8 @@ class Preset(NamedTuple):
         sections = [self.tasks.get(name, {}) for name in str(task).split("+")]
         # Several battles get the settings of the one with the largest budget, and an agent that fits any army.
         section = max(sections, key=lambda section: int((self.all | section)["steps"]))
+        if section.get("agent") == "set" and not _keeps_layout(settings.get("env_args")):
+            section = section | {"agent": "gru"}
         if sections[1:]:
             section = section | {"agent": "set"}
         elif str(settings.get("agent") or section.get("agent")).lower() == "set":

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import reduce
 from typing import Any
 
+from emix_cli.envs.battle.scenario.smacv2_config import BATTLE_KEYS, EPYMARLS_NAMES, RACE_OF_MAP, battle_settings
 from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.errors import UsageError, nearest_name, printable
 from emix_cli.imports import is_registered_name
@@ -16,7 +17,6 @@ from emix_cli.spec import pymarl_keys as table
 from emix_cli.spec.origin import as_assignments
 from emix_cli.spec.presets import Layer, read_preset
 from emix_cli.spec.run_spec import all_keys, keys_used_by
-from emix_cli.spec.smacv2_config import BATTLE_KEYS, EPYMARLS_NAMES, RACE_OF_MAP, battle_settings
 from emix_cli.status import note
 from emix_cli.validation import read_count
 

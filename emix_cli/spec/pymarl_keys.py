@@ -31,6 +31,7 @@ RENAMED = {
     "gae_lambda": "td_lambda",
     "use_value_norm": "normalise_values",
     "use_tensorboard": "tensorboard",
+    "use_wandb": "wandb",
 }
 
 # For each value that we can honour, the settings that it stands for.
@@ -47,7 +48,7 @@ ONLY = {
     **dict.fromkeys(["double_q", "common_reward", "add_value_last_step", "abs"], True),
     **dict.fromkeys(["is_minus_one", "weighted_head", "is_adv_attention", "is_stop_gradient"], True),
     **dict.fromkeys(["q_lambda", "use_per", "use_layer_norm", "use_orthogonal", "evaluate"], False),
-    **dict.fromkeys(["use_wandb", "save_replay", "render"], False),
+    **dict.fromkeys(["save_replay", "render"], False),
     **{"optim_alpha": 0.99, "optim_eps": 1e-5, "weight_decay": 0, "evaluation_epsilon": 0},
     **{"adv_hypernet_layers": 2, "checkpoint_path": "", "run": "default"},
     **{"critic_q_fn": "coma", "critic_baseline_fn": "coma", "critic_train_mode": "seq", "critic_train_reps": 1},
@@ -59,14 +60,12 @@ ONLY = {
 REMEDIES = {
     "checkpoint_path": "use 'emix import', then --init",
     "evaluate": "use 'emix evaluate'",
-    "use_wandb": "emix logs to metrics.jsonl, and with --tensorboard to TensorBoard",
     **dict.fromkeys(["save_replay", "render"], "use 'emix replay' on the checkpoint"),
 }
 
 # They belong to a feature that is kept off, or nothing reads them there either.
 NO_EFFECT = {
     *("label", "repeat_id", "hypergroup", "unique_token", "load_step"),
-    *("wandb_team", "wandb_project", "wandb_mode", "wandb_save_model"),
     *("per_alpha", "per_beta", "return_priority", "gain", "save_probs"),
     *(f"env_args.{key}" for key in ("replay_dir", "replay_prefix", "num_fov_actions", "change_fov_with_move")),
 }
@@ -75,6 +74,7 @@ NO_EFFECT = {
 OUR_WAY = {
     **dict.fromkeys(["log_interval", "runner_log_interval", "learner_log_interval"], "emix logs at each evaluation"),
     **dict.fromkeys(["save_model", "save_model_interval"], "emix always keeps the last and the best checkpoint only"),
+    "wandb_save_model": "checkpoints stay in the run's folder",
     "local_results_path": "the run goes to --out, or else under runs/",
     "buffer_cpu_only": "the replay store is on the GPU whenever it fits",
 }

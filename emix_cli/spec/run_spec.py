@@ -14,7 +14,7 @@ from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.methods.registry import BUILT_IN, load_method, method_name
 from emix_cli.methods.settings import Count, MethodSettings, UncheckedSettings
 from emix_cli.secrets import concealed
-from emix_cli.spec.origin import Origin
+from emix_cli.spec.origin import WANDB_KEYS, Origin
 from emix_cli.spec.trust import Trust, asking_for_trust
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 MAX_SEED = 2**63 - 1
 MAX_THREADS = 1024
 MAX_GAMES = 64
+
+WandbName = Annotated[str, Field(min_length=1, max_length=128, coerce_numbers_to_str=True)]
 
 
 def checked_device(device: str) -> str:
@@ -52,6 +54,12 @@ class RunSpec(TaskSettings):
     init: str | None = Field(default=None, description="A checkpoint to take the first weights from")
     keep_replay: bool = Field(default=False, description="Keep the replay store when the run ends")
     tensorboard: bool = Field(default=False, description="Also write TensorBoard event files")
+    wandb: bool = Field(default=False, description="Also log to Weights & Biases")
+    wandb_project: WandbName | None = Field(default=None, description="The project there; null leaves it to wandb")
+    wandb_team: WandbName | None = Field(default=None, description="The team there; null leaves it to wandb")
+    wandb_mode: Literal["online", "offline"] | None = Field(
+        default=None, description="offline logs to the run's folder; null leaves it to wandb"
+    )
     cuda_graphs: bool = Field(default=True, description="On CUDA, replay each update as a graph")
     learner: SerializeAsAny[MethodSettings]
     origin: Origin
@@ -98,8 +106,10 @@ class RunSpec(TaskSettings):
     def with_secrets(self) -> dict[str, Any]:
         """Plain values that `from_flat` turns back into this spec."""
         values = self.model_dump(mode="json", exclude={"learner", "origin"})
-        # An unset task key says nothing, and would only crowd spec.yaml.
-        values = {key: value for key, value in values.items() if value or key not in TaskSettings.model_fields}
+        # These say nothing while they are unset, and would only crowd spec.yaml.
+        values = {
+            key: value for key, value in values.items() if value or key not in (*TaskSettings.model_fields, *WANDB_KEYS)
+        }
         if self.scenario:
             values["scenario"] = self.scenario.model_dump(mode="json", exclude_none=True)
         origin = self.origin.model_dump(mode="json", exclude_defaults=True)
@@ -122,7 +132,7 @@ class RunSpec(TaskSettings):
         plain = {"warm_up_map": None, "warm_up_map_steps": 0, "agent_hold_steps": 0, "agent_rate_share": 1}
         first = learner.model_copy(update=plain | {"steps": learner.warm_up_map_steps})
         task = {"map": learner.warm_up_map, "scenario": None, "env": None}
-        return self.model_copy(update=task | {"learner": first, "keep_replay": False})
+        return self.model_copy(update=task | {"learner": first, "keep_replay": False, "wandb": False})
 
     @property
     def task(self) -> Task:

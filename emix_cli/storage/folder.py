@@ -38,6 +38,7 @@ class RunFolder:
         self.snapshot = path / "resume.pt"
         self.replay = path / "replay"
         self.events = path / "tensorboard"
+        self.wandb_run = path / "wandb.json"
         self.lock = path / ".lock"
         self.scores = path / "scores.json"
         # Of a run in a sweep
@@ -113,6 +114,7 @@ class RunFolder:
             self.snapshot,
             self.replay,
             self.events,
+            self.wandb_run,
             self.summary,
             self.scores,
             self.warm_up.path,

@@ -68,9 +68,16 @@ class Job:
         return True
 
 
-def _stop_when_input_closes() -> None:
+def _input_set_aside() -> int:
+    """On Windows, a library that loads waits for any read of the standard input to end, which ours never does."""
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return pipe
+
+
+def _stop_when_input_closes(pipe: int) -> None:
     """The sweep closes it to stop us, and so does its death. Unlike a signal, this lets a job save on Windows too."""
-    os.read(0, 1)
+    os.read(pipe, 1)
     _thread.interrupt_main(signal.SIGTERM)
 
 
@@ -78,7 +85,7 @@ if __name__ == "__main__":
     outlive_readers()
     try:
         with StopRequests().listening():
-            threading.Thread(target=_stop_when_input_closes, daemon=True).start()
+            threading.Thread(target=_stop_when_input_closes, args=[_input_set_aside()], daemon=True).start()
             sys.exit(not Job(**json.loads(sys.argv[1])).run())
     except Stopped as stop:
         sys.exit(128 + stop.signal_number)

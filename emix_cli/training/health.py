@@ -1,6 +1,5 @@
 """What is installed here and what is missing."""
 
-import importlib.util
 import platform
 import time
 from importlib.metadata import version
@@ -8,6 +7,7 @@ from importlib.metadata import version
 from emix_cli import __version__
 from emix_cli.envs.battle.scenario.scenario import map_names
 from emix_cli.envs.starcraft.installation import SMACV2_MAP, Finding, check_game, check_maps, check_smac
+from emix_cli.imports import is_installed
 
 # Each extra's import name, and what it is for.
 EXTRAS = {
@@ -15,6 +15,9 @@ EXTRAS = {
     "lbforaging": ("lbforaging", "Level-Based Foraging"),
     "rware": ("rware", "the Multi-Robot Warehouse"),
     "tensorboard": ("tensorboardX", "--tensorboard"),
+    "wandb": ("wandb", "--wandb"),
+    "datasets": ("h5py", "emix collect"),
+    "tune": ("optuna", "emix tune"),
     "slurm": ("submitit", "--launcher slurm"),
     "mp4": ("imageio_ffmpeg", ".mp4 replays"),
 }
@@ -74,7 +77,7 @@ def optionals() -> list[Finding]:
     findings = [check_smac(), check_game(), check_maps(map_names())]
     findings += check_smac("smacv2"), check_maps([SMACV2_MAP], "smacv2")
     for extra, (module, purpose) in EXTRAS.items():
-        if importlib.util.find_spec(module):
+        if is_installed(module):
             findings.append(Finding(f"{extra} extra", f"{module} {version(module)}, for {purpose}"))
         else:
             findings.append(Finding(f"{extra} extra", f"not installed; it is for {purpose}", f"pip install {module}"))

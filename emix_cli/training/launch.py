@@ -1,12 +1,12 @@
 """Starting and resuming runs. The spec is written before any work, so a run that has a folder can always resume."""
 
-import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from emix_cli.errors import EmixError, UsageError
+from emix_cli.imports import require_extra
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import RunFolder
@@ -30,8 +30,10 @@ class Launch(NamedTuple):
 
 
 def refuse_missing_extra(spec: RunSpec) -> None:
-    if spec.tensorboard and not importlib.util.find_spec("tensorboardX"):
-        raise UsageError("--tensorboard needs the tensorboard extra: pip install tensorboardX")
+    if spec.tensorboard:
+        require_extra("--tensorboard", "tensorboard", "tensorboardX")
+    if spec.wandb:
+        require_extra("--wandb", "wandb", "wandb")
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """The training loop."""
 
 import time
-from collections.abc import Callable
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import torch
@@ -17,11 +17,12 @@ from emix_cli.render.curve import draw_curve
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
-from emix_cli.storage.folder import RunFolder
+from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import read_tests, sound_checkpoint
 from emix_cli.storage.other_armies import refuse_misfit
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
+from emix_cli.storage.wandb import WandbLog
 from emix_cli.training.first_run import compile_on_two_cores
 from emix_cli.training.hardware import keep_freed_memory, pick_device, use_threads
 from emix_cli.training.memory import refuse_what_cannot_fit
@@ -76,9 +77,20 @@ def _begin(recorder: RunRecorder, stops: StopRequests, observer: Observer | None
     return checkpoint.rules_like(trainer.task)
 
 
+@contextmanager
+def _trackers(folder: RunFolder, spec: RunSpec, earlier: list[Row]) -> Iterator[list[EventLog | WandbLog]]:
+    with ExitStack() as opened:
+        trackers = list[EventLog | WandbLog]()
+        if spec.tensorboard:
+            trackers.append(opened.enter_context(closing(EventLog(folder.events, earlier))))
+        if spec.wandb:
+            trackers.append(opened.enter_context(closing(WandbLog(folder, spec, earlier))))
+        yield trackers
+
+
 def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]) -> None:
     trainer, first_step, is_noted = recorder.trainer, recorder.trainer.step, False
-    with closing(EventLog(recorder.folder.events if trainer.spec.tensorboard else None, trainer.tests)) as events:
+    with _trackers(recorder.folder, trainer.spec, trainer.tests) as trackers:
         while trainer.test_is_due or trainer.step < trainer.spec.learner.steps:
             # A method of the user's may change as it acts, so a stop in there goes back to an earlier round.
             with recorder.snapshots.changing() if trainer.spec.own_code else nullcontext():
@@ -100,7 +112,8 @@ def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]
                 else:
                     with recorder.snapshots.changing():
                         recorder.keep_test(row)
-                    events.add(row)
+                    for tracker in trackers:
+                        tracker.add(row)
             report()
 
 

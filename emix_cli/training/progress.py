@@ -24,3 +24,17 @@ class Progress:
 
 # Called at the start, and after every round and test.
 Observer = Callable[[Progress], None]
+
+
+class NewRows:
+    """An observer that passes on each row as the run in `folder` logs it. A warm-up is another run."""
+
+    def __init__(self, folder: RunFolder, callback: Callable[[Row], object]) -> None:
+        self._folder, self._callback = folder, callback
+        self._known: int | None = None
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.folder.path == self._folder.path:
+            fresh, self._known = [] if self._known is None else progress.tests[self._known :], len(progress.tests)
+            for row in fresh:
+                self._callback(dict(row))

@@ -11,8 +11,8 @@ import pytest
 
 import emix_cli
 from emix_cli.envs.battle.scenario.catalogue import DATA, unit_kinds
-from emix_cli.evaluation.armies import action_names, armies_in
 from emix_cli.evaluation.filming import Selection, first_losses
+from emix_cli.experience.armies import action_names, armies_in
 from emix_cli.play.noise import Noise
 from emix_cli.render.battle import FIELD_HEIGHT, SIDE, follow
 from emix_cli.storage.checkpoint import load_checkpoint

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
+from emix_cli import parallel_env
 from emix_cli.envs.battle.scenario.scenario import map_names
-from emix_cli.envs.parallel import parallel_env
 
 
 @pytest.mark.filterwarnings("error")

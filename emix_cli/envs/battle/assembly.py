@@ -14,10 +14,8 @@ from emix_cli.envs.battle.rules.records import GROUND, LOOPS_PER_SECOND, NOBODY,
 from emix_cli.envs.battle.scenario.armies import Ranges
 from emix_cli.envs.battle.scenario.catalogue import Healer, UnitKind, Weapon, unit_kinds
 from emix_cli.envs.battle.scenario.scenario import Scenario
-from emix_cli.envs.battle.smac.encoding import KILL_REWARD, WIN_REWARD
 from emix_cli.envs.battle.smac.view import View
 
-FULL_RETURN = 20
 LONG_AGO = -10_000
 
 _ATTRIBUTES = {
@@ -146,6 +144,28 @@ def mean_enemy_life(scenario: Scenario) -> float:
     )
 
 
+def max_reward(scenario: Scenario, view: View) -> float:
+    """The return of a win before scaling, if no enemy recovers."""
+    return view.reward_win + view.reward_death_value * scenario.layout.n_enemies + mean_enemy_life(scenario)
+
+
+def _reward_constants(scenario: Scenario, view: View) -> dict[str, float]:
+    sparse = view.reward_sparse
+    return {
+        # SMAC scales a sparse reward too.
+        "reward_scale": view.reward_scale_rate / max_reward(scenario, view) if view.reward_scale else 1,
+        "kill_reward": view.reward_death_value,
+        "win_reward": 1 if sparse else view.reward_win,
+        "defeat_reward": -1 if sparse else view.reward_defeat,
+        "enemy_weight": not sparse,
+        "ally_weight": 0 if sparse or view.reward_only_positive else view.reward_negative_scale,
+        "only_positive": view.reward_only_positive,
+        "pays_regeneration": not scenario.follows_smacv2,
+        # When both armies fall in one step, SMAC counts a defeat only on the maps with medivacs.
+        "ties_lose": "medivac" in scenario.type_bits(of_agents=True),
+    }
+
+
 def _battle_constants(scenario: Scenario, view: View) -> dict[str, float]:
     order, starts, layout = scenario.enemy_order, scenario.starts, scenario.layout
     (goal_x, goal_y), (far_x, far_y) = order.goal_ends or ((0, 0), (0, 0))
@@ -164,8 +184,7 @@ def _battle_constants(scenario: Scenario, view: View) -> dict[str, float]:
         "goal_y": goal_y,
         "goal_span_x": far_x - goal_x,
         "goal_span_y": far_y - goal_y,
-        "reward_scale": FULL_RETURN / (WIN_REWARD + KILL_REWARD * layout.n_enemies + mean_enemy_life(scenario)),
-        "pays_regeneration": scenario.reward_regeneration is not False,
+        **_reward_constants(scenario, view),
         "masks_range": view.action_mask,
         "hides_enemies": view.hides_enemies,
         "wipes_rows": view.wipe_enemy_rows,

@@ -29,6 +29,10 @@ class SeveralBattles(Task):
     def __init__(self, battles: list[SimulatedBattle]) -> None:
         self.battles, self.name = battles, JOINER.join(battle.name for battle in battles)
         first = battles[0]
+        if not first.view.keeps_sizes:
+            raise UsageError(
+                "several battles can be trained on together only with SMAC's default observations and state"
+            )
         for other in battles[1:]:
             if reason := first.scenario.layout.why_unlike(other.scenario.layout, first.name, other.name):
                 raise UsageError(f"one agent can't read all of these battles: {reason}")

@@ -6,6 +6,7 @@ from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import is_a_policy
 from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, smac_map
+from emix_cli.envs.battle.smac.variants import VariantEnv, shapes_under
 from emix_cli.envs.battle.smac.view import View
 from emix_cli.envs.layout import PLAIN_ACTIONS, STOP
 from emix_cli.envs.shapes import Shapes
@@ -31,8 +32,11 @@ class SimulatedBattle(NamedTask):
         return View.model_validate(self.view.model_dump(include=set(View.model_fields)))
 
     @property
-    def battle(self) -> Scenario:
-        return self.scenario
+    def battle(self) -> Scenario | None:
+        return self.scenario if self.view.keeps_layout else None
+
+    def battle_of(self, seed: int) -> Scenario | None:
+        return None if self.view.obs_instead_of_state else self.battle
 
     def doubts(self, trained_under: str | None = None) -> list[str]:
         if self.is_built_in or self.opponent:
@@ -42,7 +46,7 @@ class SimulatedBattle(NamedTask):
         return [*super().doubts(trained_under), *filter(None, [idle_enemy_warning(self.scenario)])]
 
     def shapes(self) -> Shapes:
-        return self.scenario.shapes
+        return shapes_under(self.scenario, self.view)
 
     def sides(self) -> tuple[dict[str, int], dict[str, int]]:
         allies, enemies = (
@@ -55,6 +59,8 @@ class SimulatedBattle(NamedTask):
             raise UsageError(
                 f"a policy can play the enemy only where both armies are alike, and in {self.name} they are not"
             )
+        if is_a_policy(opponent) and not self.view.keeps_sizes:
+            raise UsageError("a policy can play the enemy only with SMAC's default observations and state")
         self.opponent = opponent
 
     def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
@@ -66,4 +72,6 @@ class SimulatedBattle(NamedTask):
         from emix_cli.envs.battle.opponents.mirror import DuelEnv
 
         env = BattleEnv(self.scenario, size, filmed, self.view, task.opponent, task.member_of)
-        return DuelEnv(env) if is_a_policy(task.opponent) else env
+        if is_a_policy(task.opponent):
+            return DuelEnv(env)
+        return env if self.view.keeps_sizes else VariantEnv(env, self.view)

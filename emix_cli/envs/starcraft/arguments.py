@@ -19,22 +19,7 @@ class SmacArguments(View):
     )
     step_mul: Annotated[int, Field(ge=1, le=128)] = Field(default=8, description="Game loops in a step")
     move_amount: Annotated[float, Field(gt=0, le=32)] = Field(default=2, description="Cells that a move aims at")
-    obs_all_health: bool = Field(default=True, description="Agents see others' health")
-    obs_own_health: bool = Field(default=True, description="Agents see their own health")
-    obs_last_action: bool = Field(default=False, description="Agents see their allies' last actions")
-    obs_pathing_grid: bool = Field(default=False, description="Agents see which nearby cells are walkable")
     obs_terrain_height: bool = Field(default=False, description="Agents see the height of nearby cells")
-    obs_instead_of_state: bool = Field(default=False, description="The state is the joined observations")
-    obs_timestep_number: bool = Field(default=False, description="Agents see the time")
-    state_timestep_number: bool = Field(default=False, description="The state holds the time")
-    reward_sparse: bool = Field(default=False, description="Pay only 1 for a win and -1 for a loss")
-    reward_only_positive: bool = Field(default=True, description="Don't charge for damage taken")
-    reward_death_value: float = Field(default=10, description="For each kill")
-    reward_win: float = Field(default=200, description="For a win")
-    reward_defeat: float = Field(default=0, description="For a defeat")
-    reward_negative_scale: float = Field(default=0.5, description="The weight of damage taken")
-    reward_scale: bool = Field(default=True, description="Scale rewards so that a win returns reward_scale_rate")
-    reward_scale_rate: Annotated[float, Field(gt=0)] = Field(default=20, description="The return of a win")
 
     @field_validator("difficulty", mode="before")
     @classmethod
@@ -52,13 +37,13 @@ class SmacArguments(View):
     def for_the_game_only(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True, exclude=set(View.model_fields))
 
-    def refuse_what_only_the_game_honours(self) -> None:
+    def refuse_what_only_the_game_honours(self, remedy: str = "use --backend sc2") -> None:
         defaults = {key: field.default for key, field in type(self).model_fields.items()}
         if faults := [
             f"env_args.{key}={value}" + (f", only {defaults[key]}" if defaults[key] is not None else "")
             for key, value in self.for_the_game_only.items()
         ]:
-            raise UsageError(f"the simulator can't honour {'; nor '.join(faults)}; use --backend sc2")
+            raise UsageError(f"the simulator can't honour {'; nor '.join(faults)}; {remedy}")
 
     def refuse_what_smac_lacks(self) -> None:
         for key in self.model_dump(exclude_defaults=True, include=SMACV2_ONLY):
@@ -66,7 +51,4 @@ class SmacArguments(View):
 
     @property
     def keeps_layout(self) -> bool:
-        """Whether an observation has its usual features."""
-        return not any(
-            key.startswith("obs_") for key in self.model_dump(exclude_defaults=True, exclude={"obs_instead_of_state"})
-        )
+        return super().keeps_layout and not self.obs_terrain_height

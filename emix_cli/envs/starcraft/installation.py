@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from emix_cli.errors import EmixError
 
-INSTALL_SMAC = "in the emix checkout, run: pip install '.[sc2]'"
+# smac needs pygame, which has no wheel for a later Python.
+INSTALL_SMAC = "with Python 3.11 to 3.13, run this in the emix checkout: pip install '.[sc2]'"
 # Every SMACv2 scenario is played on it.
 SMACV2_MAP = "32x32_flat"
 KNOWN_BUILDS = {"4.6.2": 69232, "4.10.0": 75689}

@@ -43,21 +43,18 @@ def _in_sight(study: Study, moments: list[Bodies]) -> NDArray[np.bool_]:
 
 def _turns(take: Take, study: Study, moments: list[Bodies]) -> list[list[Record]]:
     """Of each agent, for each step that it lives to play."""
-    assert take.surprise
     episode, in_sight = study.episode, _in_sight(study, moments)
     avail, turns = episode.by_moment(episode.avail), [list[Record]() for _ in range(in_sight.shape[1])]
     for step, agent in np.argwhere(episode.alive[:-1]).tolist():
         options = np.flatnonzero(avail[step, agent])
-        outputs = study.outputs[step, agent, options]
-        turns[agent].append(
-            {
-                "action": int(episode.actions[step, agent]),
-                "options": options.tolist(),
-                "outputs": _figures(softmax(outputs) if study.are_logits else outputs),
-                "sees": np.flatnonzero(in_sight[step, agent]).tolist(),
-                "surprise": _figures(take.surprise.measured[step, agent])[0],
-            }
-        )
+        turn: Record = {"action": int(episode.actions[step, agent]), "options": options.tolist()}
+        turn["sees"] = np.flatnonzero(in_sight[step, agent]).tolist()
+        if study.outputs is not None:
+            outputs = study.outputs[step, agent, options]
+            turn["outputs"] = _figures(softmax(outputs) if study.are_logits else outputs)
+        if take.surprise:
+            [turn["surprise"]] = _figures(take.surprise.measured[step, agent])
+        turns[agent].append(turn)
     return turns
 
 
@@ -115,6 +112,7 @@ def take_record(take: Take) -> Record:
         **{"ending": take.ending, "length": study.episode.steps, "return": _figures(take.shots[-1].total_reward)[0]},
         "terrain": list(rows_of(scenes[0])),
         "outputsAreProbabilities": study.are_logits,
+        "hasSurprise": take.surprise is not None,
         "reward": _figures(study.episode.reward),
         "value": None if study.team_value is None else _figures(study.team_value),
         "units": _units(take, study, scenes),

@@ -11,7 +11,7 @@ from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.rules.records import GROUND
 from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.scenario import map_names, smac_map
-from emix_cli.envs.battle.smac.encoding import enemy_worth, observe, score
+from emix_cli.envs.battle.smac.encoding import observe, reward_left, score
 from emix_cli.envs.battle.smac.sightings import forget_sightings, hide_enemies
 from emix_cli.envs.battle.smac.view import View
 
@@ -22,13 +22,13 @@ SMAC, SMACV2 = ({path.stem: path for path in (DATA / f"{name}_golden").glob("*.n
 @numba.njit
 def encode(battles, grounds, obs, state, avail, alive):
     observe(battles[0], grounds[0], obs[0], state[0], avail[0], alive[0])
-    return enemy_worth(battles[0])
+    return reward_left(battles[0])
 
 
 @numba.njit
-def close_step(battles, worth_before):
+def close_step(battles, left_before):
     forget_sightings(battles[0], False)
-    return score(battles[0], worth_before)
+    return score(battles[0], left_before)
 
 
 @numba.njit

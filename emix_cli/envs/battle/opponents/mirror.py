@@ -13,7 +13,7 @@ from emix_cli.envs.battle.opponents.commanders import Commander
 from emix_cli.envs.battle.rules.orders import EAST, NORTH, SOUTH, WEST
 from emix_cli.envs.battle.rules.records import GROUND, HEAL, NOBODY, Records
 from emix_cli.envs.battle.scenario.scenario import Scenario
-from emix_cli.envs.battle.smac.encoding import enemy_worth, score, show
+from emix_cli.envs.battle.smac.encoding import reward_left, score, show
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.masks import check_actions
 from emix_cli.envs.scenes import BattleScene
@@ -36,11 +36,11 @@ class EnemyPolicy(Protocol):
 
 @entry_point()
 def _show_each(envs: Places, battles: Records, grounds: Records, now: Timestep, worth: NDArray[np.float64]) -> None:
-    """`worth` holds the other army's from the step before."""
+    """`worth` holds the reward that was left at the step before."""
     for env in envs:
         if battles[env].loop > 1:
             now.reward[env], now.terminated[env], now.truncated[env], now.won[env] = score(battles[env], worth[env])
-        worth[env] = enemy_worth(battles[env])
+        worth[env] = reward_left(battles[env])
         show(battles[env], grounds[0], now, env)
 
 

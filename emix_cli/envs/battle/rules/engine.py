@@ -27,7 +27,7 @@ from emix_cli.envs.battle.rules.records import (
 )
 from emix_cli.envs.battle.rules.targeting import SCAN_INTERVAL, aim_turret, scan, set_target
 from emix_cli.envs.battle.rules.weapons import attack, land_strike, recover
-from emix_cli.envs.battle.smac.encoding import enemy_worth, score, show
+from emix_cli.envs.battle.smac.encoding import reward_left, score, show
 from emix_cli.envs.chance import random_bits
 
 ARRIVAL_DISTANCE = 1e-6
@@ -162,12 +162,12 @@ def play(first: int, end: int, world: tuple[Records, ...], now: Timestep, action
             call_at(battle.command.address, (env, battles, grounds))
         for index in range(0 if starting else battle.n_agents):
             command_unit(battle, index, actions[env, index])
-        worth_before = enemy_worth(battle)
+        left_before = reward_left(battle)
         # The enemy has walked for one loop before the agents see anything.
         for loop in range(1 if starting else LOOPS_PER_STEP):
             _play_loop(battle, grounds[0])
             for index in range(film.shape[2]):
                 film[env, loop, index] = battle.units[index]
         if not starting:
-            now.reward[env], now.terminated[env], now.truncated[env], now.won[env] = score(battle, worth_before)
+            now.reward[env], now.terminated[env], now.truncated[env], now.won[env] = score(battle, left_before)
         show(battle, grounds[0], now, env)

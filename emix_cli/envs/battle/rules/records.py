@@ -108,7 +108,9 @@ BATTLE = np.dtype(
         *_fields(np.int32, "n_units n_agents limit width height enemy_order"),
         *_fields(np.bool_, "has_starts pays_regeneration masks_range hides_enemies wipes_rows states_actions"),
         *_fields(np.float64, "reflect_chance permit_chance"),
-        *_fields(np.float64, "scale_x scale_y reward_scale goal_x goal_y goal_span_x goal_span_y"),
+        *_fields(np.float64, "scale_x scale_y goal_x goal_y goal_span_x goal_span_y"),
+        *_fields(np.float64, "reward_scale kill_reward win_reward defeat_reward enemy_weight ally_weight"),
+        *_fields(np.bool_, "only_positive ties_lose"),
         ("blocks", BLOCK, STATE_LAST_ACTIONS + 1),
         ("turns", np.int32, MAX_UNITS),  # the living, in the order in which they act
         ("by_x", np.int32, MAX_UNITS),  # the living, from west to east

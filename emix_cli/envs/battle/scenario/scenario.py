@@ -155,6 +155,11 @@ class Scenario(Settings):
         return {name for slot in self.army(of_agents) for name in slot.kinds_from.chances}
 
     @property
+    def follows_smacv2(self) -> bool:
+        """Where the two packages differ."""
+        return self.reward_regeneration is False
+
+    @property
     def has_like_armies(self) -> bool:
         """Whether both sides field the same units, in every draw."""
         allies, enemies = self.army(of_agents=True), self.army(of_agents=False)

@@ -12,9 +12,6 @@ from emix_cli.envs.battle.rules.records import HEAL, NOBODY, Battle, Block, Grou
 from emix_cli.envs.battle.smac.sightings import forget_sightings, hide_enemies, shuffle_viewers
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 
-KILL_REWARD = 10
-WIN_REWARD = 200
-
 Features = NDArray[np.float32]
 
 
@@ -132,14 +129,20 @@ def show(battle: Battle, ground: Ground, now: Timestep, env: int) -> None:
 
 
 @kernel
-def enemy_worth(battle: Battle) -> float:
-    """The reward that the enemy army still holds, before scaling."""
+def _worth(battle: Battle, of_agents: bool) -> float:
+    first, end = side(battle, of_agents)
     worth = 0.0
-    for index in range(battle.n_agents, battle.n_units):
+    for index in range(first, end):
         unit = battle.units[index]
         if unit.alive:
-            worth += unit.health + unit.shield + KILL_REWARD
+            worth += unit.health + unit.shield + battle.kill_reward
     return worth
+
+
+@kernel
+def reward_left(battle: Battle) -> float:
+    """What the enemy army would still pay, less what the loss of the agents would cost, before scaling."""
+    return float(battle.enemy_weight * _worth(battle, False) - battle.ally_weight * _worth(battle, True))
 
 
 @kernel
@@ -152,13 +155,15 @@ def _can_fight(battle: Battle, of_agents: bool) -> bool:
 
 
 @kernel
-def score(battle: Battle, worth_before: float) -> tuple[float, bool, bool, bool]:
+def score(battle: Battle, left_before: float) -> tuple[float, bool, bool, bool]:
     """Close a step, and give its reward and whether the battle is terminated, truncated and won."""
     battle.steps += 1
     allies_fight, enemies_fight = _can_fight(battle, True), _can_fight(battle, False)
-    won = allies_fight and not enemies_fight
+    won, defeated = allies_fight and not enemies_fight, not allies_fight and (enemies_fight or battle.ties_lose)
     terminated = not (allies_fight and enemies_fight)
-    # A step in which the enemy recovers more than it loses pays in SMAC, and counts as nothing in SMACv2.
-    lost = worth_before - enemy_worth(battle)
-    reward = ((abs(lost) if battle.pays_regeneration else max(lost, 0.0)) + WIN_REWARD * won) * battle.reward_scale
+    reward = left_before - reward_left(battle)
+    if battle.only_positive:
+        # A step in which the enemy recovers more than it loses pays in SMAC, and counts as nothing in SMACv2.
+        reward = abs(reward) if battle.pays_regeneration else max(reward, 0.0)
+    reward = (reward + battle.win_reward * won + battle.defeat_reward * defeated) * battle.reward_scale
     return reward, terminated, battle.steps >= battle.limit and not terminated, won

@@ -25,7 +25,8 @@ function factsOf(take, unit, step) {
   if (turn) {
     facts.Sees = listed(take, turn.sees);
     if (isBattle(take)) facts.Reaches = listed(take, inReach(take, unit, turn));
-    facts.Surprise = figure(turn.surprise);
+    if (take.hasSurprise) facts.Surprise = figure(turn.surprise);
+    if (!turn.outputs) facts.Action = unit.actionNames[turn.action];
   }
   const rows = Object.entries(facts).flatMap(([name, text]) => [
     element("dt", {}, name),
@@ -65,7 +66,7 @@ export function cardOf(take, picked, step, namesPolicy) {
   const parts = [...(namesPolicy ? [element("h2", {}, take.method)] : []), element("h3", {}, title)];
   if (isAlive(unit, step)) {
     const turn = unit.turns?.[step];
-    parts.push(factsOf(take, unit, step), ...(turn ? [actionsOf(take, unit, turn)] : []));
+    parts.push(factsOf(take, unit, step), ...(turn?.outputs ? [actionsOf(take, unit, turn)] : []));
   } else {
     const fate = isBattle(take) ? "It died" : "It left the grid";
     parts.push(element("p", { class: "faint" }, `${fate} in step ${Math.max(unit.life - 1, 0)}.`));
@@ -77,5 +78,5 @@ export const invitation = () =>
   element(
     "p",
     { class: "card faint" },
-    "Pick an agent here or on the field to see what it sees, what it can reach and how it values each action.",
+    "Pick an agent here or on the field to see what it sees, what it can reach and what it chooses.",
   );

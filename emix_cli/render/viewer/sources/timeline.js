@@ -16,7 +16,11 @@ const ROWS = [
     format: percent,
   },
   { key: "value", title: () => "Team's value", series: (take) => (take.value ? { value: take.value } : {}) },
-  { key: "surprise", title: () => "Surprise", series: (take) => ({ "surprise filled": surpriseOf(take) }) },
+  {
+    key: "surprise",
+    title: () => "Surprise",
+    series: (take) => (take.hasSurprise ? { "surprise filled": surpriseOf(take) } : {}),
+  },
 ];
 
 export class Timeline {

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map, smacv2_names
 from emix_cli.errors import UsageError
-from emix_cli.spec.presets import Layer
 from emix_cli.validation import Settings
 
 RACES = "protoss", "terran", "zerg"
@@ -76,7 +75,7 @@ def _starts(places: _Places) -> dict[str, float]:
     return {"reflect": reflect, "surrounded": 1 - reflect}
 
 
-def battle_settings(map_name: str, arguments: dict[str, Any]) -> Layer:
+def battle_settings(map_name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """The built-in `map` that these `env_args` describe, or else a `scenario` of their own."""
     battle, race = _Battle.checked(arguments, "env_args"), RACE_OF_MAP[map_name]
     config, base = battle.capability_config, smac_map(f"{race}_5_vs_5")

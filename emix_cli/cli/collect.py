@@ -1,0 +1,79 @@
+"""`emix collect`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from emix_cli.cli.console import say
+from emix_cli.cli.evaluate import note_doubts
+from emix_cli.cli.options import (
+    ActionNoise,
+    Agents,
+    Algos,
+    Backend,
+    CheckpointPath,
+    DropAgents,
+    Env,
+    Force,
+    ObsNoise,
+    Opponent,
+    OtherMap,
+    Seed,
+    TaskAssignments,
+    Threads,
+    Trust,
+    episodes_option,
+    given,
+)
+from emix_cli.errors import UsageError
+from emix_cli.imports import require_extra
+from emix_cli.outputs import Output
+
+
+def collect(
+    path: CheckpointPath,
+    out: Annotated[Path, Option(metavar="FILE.h5", help="The dataset to write.", show_default=False)],
+    episodes: Annotated[int, episodes_option("How many episodes the dataset holds.")] = 2000,
+    seed: Seed = 0,
+    backend: Backend = None,
+    map_name: OtherMap = None,
+    opponent: Opponent = None,
+    env: Env = None,
+    algos: Algos = None,
+    agents: Agents = None,
+    assignments: TaskAssignments = None,
+    action_noise: ActionNoise = 0,
+    obs_noise: ObsNoise = 0,
+    drop_agents: DropAgents = 0,
+    threads: Threads = None,
+    trust: Trust = False,
+    force: Force = False,
+) -> None:
+    """Play a checkpoint's policy, and write its episodes as a dataset for offline learning."""
+    from emix_cli.play.noise import Noise
+    from emix_cli.spec.layers import parse_assignments
+    from emix_cli.storage.folder import find_checkpoint
+
+    path, changes = find_checkpoint(path), parse_assignments(assignments or [])
+    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents})
+    if out.suffix.lower() not in (".h5", ".hdf5"):
+        raise UsageError(f"can't write {out}: a dataset's name must end in .h5 or .hdf5")
+    require_extra("emix collect", "datasets", "h5py")
+    output = Output(out, force, path, is_precious=True)
+
+    from emix_cli.evaluation import collecting
+    from emix_cli.evaluation.play import open_collector, task_for
+    from emix_cli.render.style import BACKEND_TITLES
+    from emix_cli.storage.checkpoint import load_checkpoints
+    from emix_cli.training.hardware import use_threads
+
+    use_threads(threads)
+    [checkpoint] = load_checkpoints([path], algos or [], trust, agents or [])
+    task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env, opponent=opponent), trust=trust)
+    note_doubts(checkpoint, task)
+    with open_collector(checkpoint, task, episodes) as player, output.writing() as file:
+        steps, mean_return, win_rate = collecting.collect(player, file, episodes, seed, noise)
+    wins = "" if win_rate is None else f", and {win_rate:.1%} are won"
+    say(f"Wrote {out}: {episodes:,} episodes and {steps:,} steps of {task.title} ({BACKEND_TITLES[task.backend]}).")
+    say(f"They were played by {checkpoint.label}. Their mean return is {mean_return:.4g}{wins}.")

@@ -1,0 +1,61 @@
+"""What `save_replay` writes: the viewer's page of an environment's latest episodes."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from emix_cli.envs.battle.env import BattleEnv
+from emix_cli.envs.battle.task import SimulatedBattle
+from emix_cli.experience.armies import action_names, armies_in
+from emix_cli.experience.episode import Episode
+from emix_cli.files import write_atomically
+from emix_cli.render.takes import Shot, Study, Take, ending_of
+from emix_cli.render.viewer.page import page_of
+from emix_cli.render.viewer.records import take_record
+from emix_cli.smac.match import Record
+
+
+def _take(task: SimulatedBattle, env: BattleEnv, record: Record) -> Take:
+    now, moments, shots = env.reset([record.seed]), [], list[Shot]()
+    for step, actions in enumerate([*record.actions, None]):
+        total = shots[-1].total_reward + now.reward[0] if shots else 0.0
+        shots.append(Shot(env.scenes(0)[-1], step, total))
+        chosen = actions or [0] * env.shapes.n_agents
+        moments.append([each.copy() for each in (now.obs[0], now.avail[0], now.alive[0], now.state[0])])
+        moments[-1] += [np.array(chosen), now.reward[0]]
+        if actions:
+            env.step(np.array([actions]))
+    obs, avail, alive, state, played, reward = map(np.array, zip(*moments, strict=True))
+    episode = Episode.from_moments(obs, avail, alive, state, played, reward[1:], terminal=True)
+    names = action_names(episode, task, armies_in(episode, task, record.seed))
+    ending = ending_of(now.won[0], now.truncated[0], has_wins=True) if now.over[0] else "Unfinished"
+    study = Study(episode, env.shapes.layout, None, False, names, None)
+    return Take(task.title_for(record.seed), "Your policy", task.backend, ending, shots, "", None, record.number, study)
+
+
+def _claim(folder: Path, prefix: str) -> Path:
+    """A name of its own, even where several workers save within a second."""
+    folder.mkdir(parents=True, exist_ok=True)
+    stem = re.sub(r"[^\w.=+-]+", "_", prefix)[:120] + f"_{datetime.now():%Y-%m-%d-%H-%M-%S}"
+    for copy in itertools.count(1):
+        path = folder / (f"{stem}.html" if copy == 1 else f"{stem}-{copy}.html")
+        with suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            break
+    return path
+
+
+def save_page(task: SimulatedBattle, records: Sequence[Record], folder: Path, prefix: str) -> Path:
+    # The viewer reads the usual features, and the optional ones change no battle.
+    usual = SimulatedBattle(task.scenario, task.view.with_usual_features())
+    usual.opponent = task.opponent
+    env = usual.open(1, filmed=True)
+    assert isinstance(env, BattleEnv)
+    viewer = page_of(task.title, task.backend, [], [[take_record(_take(usual, env, record)) for record in records]])
+    write_atomically(path := _claim(folder, prefix), viewer.html.encode())
+    return path
