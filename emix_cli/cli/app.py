@@ -24,6 +24,7 @@ from emix_cli.cli.run_script import run_script
 from emix_cli.cli.settings import settings
 from emix_cli.cli.sweep import sweep
 from emix_cli.cli.train import train
+from emix_cli.cli.tune import tune
 from emix_cli.errors import EmixError, UsageError
 
 EXAMPLES: dict[str, tuple[Callable[..., None], list[str]]] = {
@@ -34,6 +35,10 @@ EXAMPLES: dict[str, tuple[Callable[..., None], list[str]]] = {
         ["ckpt.pt --out video.gif", "ckpt.pt --lost --out battle.html", "ckpt.pt --figure heat --out heat.pdf"],
     ),
     "sweep": (sweep, ["--map 3m,8m --algo emix,qmix --seeds 5 --out study"]),
+    "tune": (
+        tune,
+        ["--map 2s3z --algo qmix,my_file:MyMethod --out tuning", "--map 3m --search beta=0.001..0.1 --out tuning"],
+    ),
     "report": (report, ["study --out study/report", "study --obs-noise 0.05,0.1"]),
     "run": (run_script, ["src/main.py --config=qmix --env-config=sc2 with env_args.map_name=3m"]),
     "collect": (collect, ["ckpt.pt --episodes 2000 --out data.h5"]),

@@ -1,7 +1,7 @@
 """`emix report`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rich import box
 from rich.table import Column, Table
@@ -9,12 +9,19 @@ from rich.text import Text
 from typer import Argument, Option
 
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import OPPONENTS, Force, ScoringEpisodes, Threads, Trust
+from emix_cli.cli.options import OPPONENTS, Force, ScoringEpisodes, Threads, Trust, given
 from emix_cli.errors import UsageError, printable
 from emix_cli.status import doing
 
 if TYPE_CHECKING:
     from emix_cli.report import tables
+
+
+MOST_COMMANDS = 3
+
+
+def _for_print(flag: str, metavar: str | None, help_text: str) -> Any:
+    return Option(flag, metavar=metavar, help=help_text, rich_help_panel="For a paper")
 
 
 def report(
@@ -44,17 +51,36 @@ def report(
     on: Annotated[
         str | None, Option(metavar="A,B", help="Also score on these battles. A set agent takes any size.")
     ] = None,
+    names: Annotated[
+        list[str] | None, _for_print("--name", "OLD=NEW", "Show a method or a task under another name. May repeat.")
+    ] = None,
+    order: Annotated[
+        str | None, _for_print("--order", "A,B", "Put these methods or tasks first, in this order.")
+    ] = None,
+    width: Annotated[
+        str | None, _for_print("--width", "column|page|INCHES", "Draw the figures this wide, in 8-point type.")
+    ] = None,
+    centre: Annotated[
+        str | None, _for_print("--centre", "mean|median", "What a figure's lines show. Default: mean.")
+    ] = None,
+    band: Annotated[
+        str | None,
+        _for_print("--band", "sd|ci|quartiles|range", "What its bands show. Default: sd, or quartiles for a median."),
+    ] = None,
+    no_title: Annotated[bool, _for_print("--no-title", None, "Leave the titles out of the figures.")] = False,
     threads: Threads = None,
     trust: Trust = False,
     force: Force = False,
 ) -> None:
     """Compare the methods in a folder of runs."""
     from emix_cli.report.disturbances import disturbances_of
+    from emix_cli.report.look import Look
     from emix_cli.study.disturbing import Scorer
     from emix_cli.study.reading import Filter, read_results
 
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file; --out names a folder")
+    look = Look.checked(given(width=width, centre=centre, band=band) | {"has_title": not no_title})
     chosen = Filter(_items(algos), _items(maps), _items(agents), _items(opponents))
     levels = {"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents}
     disturbances = disturbances_of({key: _items(text) for key, text in levels.items()}, _items(on), _items(opponents))
@@ -68,15 +94,23 @@ def report(
     from emix_cli.report.tables import by_opponent
 
     with doing("Comparing"):
-        whole = Report(found, left_out, best, reference)
+        whole = Report(found, left_out, best, reference, names or [], order or "")
     if disturbances:
         whole.disturb(disturbances, Scorer(best, chosen.trust(trust), notify))
     if out:
         with doing("Writing the report"):
-            whole.write(out, force)
+            whole.write(out, look, force)
     members = [table for table in map(by_opponent, whole.grids) if table.rows]
     for table in *whole.headlines, *members, *(robustness.scores() for robustness in whole.robustness.values()):
         _show(table)
+    within_reach = sorted((each for each in whole.follow_ups(root) if each.seeds), key=lambda each: each.seeds or 0)
+    for follow_up in within_reach[:MOST_COMMANDS]:
+        say(follow_up.advice)
+        say(f"  {follow_up.line}")
+    for c in [each.comparison for each in whole.follow_ups(root) if not each.seeds][:MOST_COMMANDS]:
+        say(f"{c.method} and {c.other} are too close on {c.task} for any sweep to tell them apart.")
+    if len(within_reach) > MOST_COMMANDS:
+        say(f"{len(within_reach) - MOST_COMMANDS} more are undecided. --algo and --map narrow the report to those.")
     for name, reason in whole.unscored:
         notify(f"not scored: {name}. {reason}", "yellow")
     for name, reason in whole.left_out:

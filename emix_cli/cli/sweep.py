@@ -23,14 +23,22 @@ def _for_slurm(help_text: str, **limits: Any) -> Any:
 
 def sweep(
     study: Annotated[
-        str | None, Argument(help="table1, table2, ablation, beta, or a study file.", show_default=False)
+        str | None,
+        Argument(
+            help="A study file, or a built-in study: table1, table2, ablation, beta, claim or opponents.",
+            show_default=False,
+        ),
     ] = None,
     maps: Annotated[str | None, _several("--map", "Tasks, or scenario files.")] = None,
     algos: Annotated[str | None, _several("--algo", "Methods, built in or as MODULE:CLASS. Default: emix.")] = None,
     agents: Annotated[str | None, _several("--agent", "Agent networks: gru, mlp, set or MODULE:CLASS.")] = None,
     opponents: Annotated[str | None, _several("--opponent", f"Who commands the enemy: {OPPONENTS}.")] = None,
     betas: Annotated[str | None, _several("--beta", "Only for the methods that use it.")] = None,
-    seeds: Annotated[int | None, Option(metavar="N", help="Seeds 0 to N - 1. Default: 1.")] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="How many seeds each method gets. Default: 1.")] = None,
+    first_seed: Annotated[int | None, Option(metavar="N", help="Count the seeds from this one. Default: 0.")] = None,
+    like: Annotated[
+        list[Path] | None, Option(metavar="RUN", help="Repeat this run's task, method and settings. May repeat.")
+    ] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Environment steps of each run, such as 600k.")] = None,
     preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
     assignments: Annotated[
@@ -53,17 +61,22 @@ def sweep(
 ) -> None:
     """Train a grid of runs. Run it again to resume. Later settings win: the study, then --set, then named flags."""
     from emix_cli.cli.sweep_table import runs_table, tally, watch_sweep
-    from emix_cli.sweep.grid import parse_axes, plan_runs, read_study, refuse_untrusted_study
+    from emix_cli.sweep.grid import plan_runs
     from emix_cli.sweep.runs import Status, run_sweep, survey
+    from emix_cli.sweep.studies import parse_axes, read_study, refuse_untrusted_study, study_like
     from emix_cli.training.stopping import Stopped, StopRequests
 
     lists = given(map=maps, algo=algos, agent=agents, opponent=opponents, preset=preset, backend=backend, env=env)
     flags: dict[str, list[Any]] = {key: [part.strip() for part in text.split(",")] for key, text in lists.items()}
     flags |= parse_axes(f"{key}={text}" for key, text in given(beta=betas, steps=steps).items())
-    flags |= {key: [value] for key, value in given(seeds=seeds, device=device, threads=threads).items()}
-    layers = read_study(study) if study else {}, parse_axes(assignments or []), flags
-    if study and not trust:
-        refuse_untrusted_study(study, *layers)
+    flags |= {
+        key: [value] for key, value in given(seeds=seeds, first_seed=first_seed, device=device, threads=threads).items()
+    }
+    if study and like:
+        raise UsageError("give either a study or --like, not both")
+    layers = read_study(study) if study else study_like(like) if like else {}, parse_axes(assignments or []), flags
+    if not trust:
+        refuse_untrusted_study(study or "a run of --like", *layers)
     planned = plan_runs(*layers)
     resources = given(partition=partition, minutes=time, memory_gb=memory, gpus=gpus)
     on_slurm = known_name("launcher", launcher, ["local", "slurm"]) == "slurm"

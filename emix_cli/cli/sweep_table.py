@@ -55,7 +55,12 @@ def _names(runs: list[Run]) -> tuple[str, list[str]]:
         flat = run.spec.flat()
         kind = (["sc2"] if run.spec.backend == "sc2" else []) + (["paper"] if run.spec.preset == "paper" else [])
         settings = as_assignments(task_options(flat) | varied_settings(flat))
-        words.append([*map(printable, [run.spec.task.name, run.spec.algo, *kind, *settings]), f"seed{run.spec.seed}"])
+        words.append(
+            [
+                *map(printable, [run.spec.task.name, run.spec.origin.configuration or run.spec.algo, *kind, *settings]),
+                f"seed{run.spec.seed}",
+            ]
+        )
     shared = [word for word in words[0][:-1] if all(word in each for each in words)]
     return " ".join(shared), [" ".join(word for word in each if word not in shared) for each in words]
 
@@ -71,7 +76,7 @@ def runs_table(runs: list[Run], most_rows: int | None = None, width: int = 80) -
     shown = {run.name for run in sorted(runs, key=lambda run: list(STYLES).index(run.status))[:most_rows]}
     labels = Column("Run", width=name_width, overflow="fold"), Column("Status", no_wrap=True)
     numbers = Column("Trained", justify="right", no_wrap=True), Column("Score", justify="right", no_wrap=True)
-    table = Table(*labels, *numbers, Column("Tests", style="cyan", no_wrap=True))
+    table = Table(*labels, *numbers, Column("Trend", style="cyan", no_wrap=True))
     table.box, table.caption = box.SIMPLE_HEAD, tally(runs)
     table.title = Text(shared, "bold") if shared else None
     for run, name in (pair for pair in zip(runs, names, strict=True) if pair[0].name in shown):

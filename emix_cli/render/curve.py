@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-PANELS = {"win_rate": "Test win rate", "mean_return": "Test return", "surprise_ratio": "Surprise ratio E"}
+PANELS = {"win_rate": "Win rate", "mean_return": "Return", "surprise_ratio": "Surprise ratio E"}
 
 
 def style_curve_axes(axes: "Axes") -> None:
@@ -45,7 +45,7 @@ def draw_curve(tests: list[dict[str, Any]], title: str, backend: str, path: Path
     figure.suptitle(f"{title} ({BACKEND_TITLES[backend]})", parse_math=False)
     for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
         axes.plot(*zip(*((row["step"], row[key]) for row in tests if key in row), strict=True), ".-", color="#0072B2")
-        axes.set_title(PANELS[key])
+        axes.set_ylabel(PANELS[key])
         style_curve_axes(axes)
         if key == "win_rate":
             axes.set_ylim(-0.03, 1.03)

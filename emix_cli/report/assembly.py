@@ -2,6 +2,8 @@
 
 import gc
 import re
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from emix_cli.errors import UsageError
@@ -11,8 +13,11 @@ from emix_cli.report import exports, tables
 from emix_cli.report.comparisons import compare, interquartile_means, refuse_unknown_reference, why_untested
 from emix_cli.report.disturbances import Disturbance, Scorer, disturbed_grids
 from emix_cli.report.documents import Part, Picture, as_html, as_latex, as_markdown
-from emix_cli.report.figures import Plot, plots_of
+from emix_cli.report.figures import Plot, learning_curves, plots_of_scores, plots_of_surprise
+from emix_cli.report.follow_ups import FollowUp, follow_ups, seeds_table
 from emix_cli.report.grids import ScoreGrid, make_grids
+from emix_cli.report.look import Look
+from emix_cli.report.naming import presented
 from emix_cli.report.results import LeftOut, Result
 from emix_cli.report.robustness import Robustness
 from emix_cli.report.tables import Table
@@ -23,12 +28,18 @@ MOST_WINS_NAMED = 6
 
 class Report:
     def __init__(
-        self, results: list[Result], left_out: list[LeftOut], best: bool, reference: str | None = None
+        self,
+        results: list[Result],
+        left_out: list[LeftOut],
+        best: bool,
+        reference: str | None = None,
+        names: Sequence[str] = (),
+        order: str = "",
     ) -> None:
         self.left_out, self.reference = list(left_out), reference
         self.unscored: list[LeftOut] = []
         self.robustness: dict[int, Robustness] = {}  # by the grid's number
-        self.grids = make_grids(results, self.left_out)
+        self.grids = presented(make_grids(results, self.left_out), names, order)
         if reference:
             refuse_unknown_reference(self.grids, reference)
         self.comparisons = [compare(grid, reference) for grid in self.grids]
@@ -69,30 +80,38 @@ class Report:
         plot.figure.clear()
         gc.collect()
         count(figures=1)
-        return Picture(path, plot.caption, files[f"{path}.png"])
+        return Picture(path, f"{plot.caption} Source: {grid.kind.source}.", files[f"{path}.png"])
 
-    def _files(self) -> dict[str, bytes]:
+    def follow_ups(self, root: Path) -> list[FollowUp]:
+        return [each for pair in zip(self.grids, self.comparisons, strict=True) for each in follow_ups(*pair, root)]
+
+    def _files(self, look: Look) -> dict[str, bytes]:
         files: dict[str, bytes] = {}
         parts: list[Part] = []
         details: list[Part] = []
-        records: dict[str, list[exports.Record]] = {"results.csv": [], "runs.csv": [], "comparisons.csv": []}
+        of_surprise: list[Part] = []
+        names = "results.csv", "runs.csv", "comparisons.csv", "curves.csv", "curve_bands.csv"
+        records: dict[str, list[exports.Record]] = {name: [] for name in names}
         for number, (grid, comparisons) in enumerate(zip(self.grids, self.comparisons, strict=True)):
-            means = interquartile_means(grid)
-            curves, *pictures = (self._picture(plot, grid, files) for plot in plots_of(grid, means))
-            parts += [self.headlines[number], curves]
-            if robustness := self.robustness.get(number):
-                details += [robustness.scores(), self._picture(robustness.plot(), grid, files), robustness.tests()]
-                records.setdefault("robustness.csv", []).extend(robustness.records())
-            details += [tables.by_opponent(grid), tables.over_training(grid)]
-            details += [tables.measured_surprise(grid, "surprise_per_episode", "Surprise an episode", ",.1f")]
-            details += [tables.measured_surprise(grid, "surprise_per_step", "Surprise a step", ",.2f")]
-            details += [tables.observed_surprise(grid)]
+            means, picture = interquartile_means(grid), partial(self._picture, grid=grid, files=files)
+            parts += [self.headlines[number], picture(learning_curves(grid, look))]
+            details += [tables.tests(grid, comparisons), seeds_table(grid, follow_ups(grid, comparisons, Path()))]
             details += [tables.across_tasks(grid, means), tables.improvement(grid, comparisons)]
-            details += [tables.tests(grid, comparisons), tables.logged_figures(grid), *pictures]
+            details += [tables.over_training(grid), *map(picture, plots_of_scores(grid, means, look))]
+            details += [tables.by_opponent(grid)]
+            if robustness := self.robustness.get(number):
+                details += [robustness.scores(), picture(robustness.plot(look)), robustness.tests()]
+                records.setdefault("robustness.csv", []).extend(robustness.records())
+            of_surprise += [tables.measured_surprise(grid, "surprise_per_episode", "Surprise an episode", ",.1f")]
+            of_surprise += [tables.measured_surprise(grid, "surprise_per_step", "Surprise a step", ",.2f")]
+            of_surprise += [tables.observed_surprise(grid), tables.logged_figures(grid)]
+            of_surprise += map(picture, plots_of_surprise(grid, look))
             records["results.csv"] += exports.cell_records(grid)
             records["runs.csv"] += exports.run_records(grid)
             records["comparisons.csv"] += exports.comparison_records(grid, comparisons)
-        parts += [*details, tables.omissions(self.left_out), tables.unscored(self.unscored)]
+            records["curves.csv"] += exports.curve_records(grid)
+            records["curve_bands.csv"] += exports.band_records(grid, look)
+        parts += [*details, *of_surprise, tables.omissions(self.left_out), tables.unscored(self.unscored)]
         parts = [part for part in parts if not isinstance(part, Table) or part.rows]
         texts = {
             "report.md": as_markdown(parts),
@@ -103,11 +122,13 @@ class Report:
         texts["marl_eval.json"] = exports.as_marl_eval(self.grids)
         return files | {name: text.encode() for name, text in texts.items()}
 
-    def write(self, out: Path, force: bool = False) -> None:
+    def write(self, out: Path, look: Look, force: bool = False) -> None:
         try:
             (out / "figures").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"can't make the report's folder {out}: {error.strerror}") from None
+        with look.styled():
+            files = self._files(look)
         # Every name is checked before the first file is written, so a refusal leaves no half of a report.
-        for output, content in [(Output(out / name, force), content) for name, content in self._files().items()]:
+        for output, content in [(Output(out / name, force), content) for name, content in files.items()]:
             output.write(content)

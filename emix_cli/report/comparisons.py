@@ -7,7 +7,7 @@ import numpy as np
 
 from emix_cli.errors import known_name
 from emix_cli.report import statistics
-from emix_cli.report.grids import ScoreGrid
+from emix_cli.report.grids import RESUMED, Cell, ScoreGrid
 from emix_cli.report.statistics import Estimate, Values
 
 LEVEL = 0.05
@@ -21,6 +21,9 @@ class Comparison(NamedTuple):
     chance: float  # that its run beats one of the other
     p_value: float
     adjusted_p_value: float
+    interval: tuple[float, float] | None  # 95%, of the difference
+    differences: str  # in their settings, where both are named configurations
+    seeds_needed: int | None  # for each side, where it is undecided and the seeds so far allow an estimate
 
     @property
     def winner(self) -> str | None:
@@ -37,7 +40,8 @@ def _names(grid: ScoreGrid) -> dict[str, list[str]]:
         names |= dict.fromkeys(
             (cell.spec.origin.title.lower(), cell.spec.algo.lower()), grid.methods_of(cell.spec.algo)
         )
-    return names | {algo.lower(): grid.methods_of(algo) for algo in grid.algos}
+    names |= {algo.lower(): grid.methods_of(algo) for algo in grid.algos}
+    return names | {method.lower(): [method] for (_, method), cell in grid.cells.items() if _are_named(cell)}
 
 
 def refuse_unknown_reference(grids: list[ScoreGrid], reference: str) -> None:
@@ -65,10 +69,16 @@ def _differences(grid: ScoreGrid, task: str, pair: tuple[str, str]) -> list[str]
     return grid.cells[task, pair[0]].unequal_settings(grid.cells[task, pair[1]])
 
 
+def _are_named(*cells: Cell) -> bool:
+    return all(cell.spec.origin.configuration for cell in cells)
+
+
 def _unequal(grid: ScoreGrid, task: str, pair: tuple[str, str]) -> list[str]:
-    """Variants of one method are meant to differ, but a test can speak for only one setting."""
+    """Named configurations are compared as wholes. For variants of a method, a test can speak for only one setting."""
     ours, theirs = (grid.cells[task, method] for method in pair)
     differences = _differences(grid, task, pair)
+    if _are_named(ours, theirs):
+        return [difference for difference in differences if difference == RESUMED]
     return [] if ours.spec.algo == theirs.spec.algo and len(differences) == 1 else differences
 
 
@@ -80,15 +90,17 @@ def why_untested(grid: ScoreGrid, reference: str | None, comparisons: list[Compa
     if len(grid.methods) == 1:
         return [f"Nothing is tested, since {grid.methods[0]} is the only method."]
     tested, reasons = {method for c in comparisons for method in (c.method, c.other)}, []
+    advice = list[str]()
     for method in (method for method in grid.methods if method not in tested):
         pairs = [(task, pair) for task in grid.tasks for pair in _candidates(grid, task, references) if method in pair]
         if pairs:
             task, pair = min(pairs, key=lambda found: len(_unequal(grid, *found)))
             other, keys = pair[method == pair[0]], ", ".join(_unequal(grid, task, pair))
             reasons.append(f"{method} is not tested, since it differs from {other} in {keys}.")
+            advice = ["To test methods with settings of their own, name each under 'configurations' in a study."]
         elif method != references[0]:
             reasons.append(f"{method} is not tested, since it shares no task with {references[0]}.")
-    return reasons
+    return reasons + advice
 
 
 def compare(grid: ScoreGrid, reference: str | None = None) -> list[Comparison]:
@@ -99,7 +111,11 @@ def compare(grid: ScoreGrid, reference: str | None = None) -> list[Comparison]:
         p_values = [statistics.mann_whitney(*both) for both in scores]
         for pair, (ours, theirs), *ps in zip(pairs, scores, p_values, statistics.adjusted(p_values), strict=True):
             chance = float(statistics.chance_to_beat(ours, theirs))
-            comparisons.append(Comparison(task, *pair, float(ours.mean() - theirs.mean()), chance, *ps))
+            (difference, interval), cells = statistics.difference(ours, theirs), [grid.cells[task, m] for m in pair]
+            differences = cells[0].how_it_differs(cells[1]) if _are_named(*cells) else ""
+            comparison = Comparison(task, *pair, difference, chance, ps[0], ps[1], interval, differences, None)
+            needed = None if comparison.winner else statistics.seeds_needed(ours, theirs, LEVEL)
+            comparisons.append(comparison._replace(seeds_needed=needed))
     return comparisons
 
 

@@ -7,9 +7,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from emix_cli.errors import printable
 from emix_cli.report.comparisons import Comparison
 from emix_cli.report.grids import ScoreGrid
+from emix_cli.report.look import Look
 from emix_cli.report.results import Result
 from emix_cli.report.statistics import mean_and_deviation
 
@@ -67,8 +70,30 @@ def run_records(grid: ScoreGrid) -> Iterator[Record]:
 def comparison_records(grid: ScoreGrid, comparisons: list[Comparison]) -> Iterator[Record]:
     for comparison in comparisons:
         fields = {"reference" if key == "method" else key: value for key, value in comparison._asdict().items()}
+        low, high = fields.pop("interval") or (None, None)
+        later = {"difference_low": low, "difference_high": high} | {
+            k: fields.pop(k) for k in ("differences", "seeds_needed")
+        }
         recipe = grid.cells[comparison.task, comparison.method].spec.origin.recipe
-        yield fields | {"winner": comparison.winner} | kind_of(grid) | {"recipe": recipe}
+        yield fields | {"winner": comparison.winner} | kind_of(grid) | {"recipe": recipe} | later
+
+
+def curve_records(grid: ScoreGrid) -> Iterator[Record]:
+    """Every evaluation of every run."""
+    for (task, method), cell in sorted(grid.cells.items()):
+        for result in cell.results:
+            run, curve = {"task": task, "method": method, **kind_of(grid), "run": result.name}, result.summary.curve
+            for step, win_rate, mean_return in zip(curve.step, curve.win_rate, curve.mean_return, strict=True):
+                yield run | {"seed": result.spec.seed, "step": step, "win_rate": win_rate, "mean_return": mean_return}
+
+
+def band_records(grid: ScoreGrid, look: Look) -> Iterator[Record]:
+    """The lines and the bands of the learning curves, as they are drawn."""
+    for (task, method), cell in sorted(grid.cells.items()):
+        steps, values = cell.curves(grid.kind.metric)
+        for step, centre, low, high in np.transpose([steps, *look.summarise(values)]).tolist():
+            place = {"task": task, "method": method, **kind_of(grid), "seeds": len(values), "step": int(step)}
+            yield place | {"centre": look.centre, "band": look.band, "value": centre, "low": low, "high": high}
 
 
 def _marl_eval_run(result: Result, n_tests: int) -> Record:

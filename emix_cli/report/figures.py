@@ -6,15 +6,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from emix_cli.methods.registry import BUILT_IN
 from emix_cli.render.curve import style_curve_axes
 from emix_cli.render.style import figure_title
 from emix_cli.report.grids import Cell, ScoreGrid
-from emix_cli.report.statistics import Estimate, mean_and_deviation
+from emix_cli.report.look import Look
+from emix_cli.report.series import Series, swept_settings
+from emix_cli.report.statistics import Estimate, Values, mean_and_deviation
 
 # Okabe and Ito's colours, which colour-blind readers tell apart, then Tol's: one for each built-in method.
 COLOURS = (
@@ -23,8 +27,7 @@ COLOURS = (
 )
 OTHER_COLOURS = "#7B3294", "#1B7837", "#8C510A", "#000000"
 VARIANT_DASHES = "--", ":", "-."
-PANELS_ACROSS = 3
-LEAST_POINTS_SHOWN = 10
+LEAST_POINTS_SHOWN, MOST_TICKS, LEAST_RATIO_FOR_LOGARITHMS = 10, 6, 10
 
 
 class Plot(NamedTuple):
@@ -44,53 +47,82 @@ def pens_of(grid: ScoreGrid) -> dict[str, tuple[str, str]]:
     return pens
 
 
-def _draw_band(axes: Axes, cell: Cell, key: str, scale: int, colour: str, dashes: str) -> None:
-    """Runs test at slightly different steps, so each is read at the first one's."""
-    curves = [curve for result in cell.results if len((curve := result.curve(key))[0])]
-    if curves:
-        steps = curves[0][0]
-        values = scale * np.array([np.interp(steps, *curve) for curve in curves])
-        mean, deviation = values.mean(0), values.std(0, ddof=1) if len(values) > 1 else 0
-        axes.plot(steps, mean, dashes, color=colour, linewidth=1.8)
-        axes.fill_between(steps, mean - deviation, mean + deviation, color=colour, alpha=0.15, linewidth=0)
+def style_panel(axes: Axes, task: str, x_label: str, y_label: str) -> None:
+    axes.set_title(task, parse_math=False, fontsize="medium", wrap=True)
+    axes.set_xlabel(x_label, parse_math=False)
+    axes.set_ylabel(y_label, parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.3)
 
 
-def _panelled(title: str, panels: int, methods: int) -> tuple[Figure, int]:
-    """An empty figure with room for a legend, and how many panels go across it."""
-    across = min(panels, PANELS_ACROSS)
-    size = max(3.8 * across, 7), 2.7 * math.ceil(panels / across) + 0.7 + 0.25 * math.ceil(methods / 3)
-    figure = Figure(figsize=size, dpi=110, layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    return figure, across
+def draw_points(axes: Axes, places: ArrayLike, scores: list[Values], look: Look, form: str, colour: str) -> None:
+    centre, low, high = np.transpose([look.summarise(each) for each in scores])
+    axes.plot(places, centre, form, color=colour)
+    axes.vlines(places, low, high, colour, linewidth=1)
 
 
-def _curves(grid: ScoreGrid, methods: list[str], tasks: list[str], key: str, label: str) -> Figure:
-    figure, across = _panelled(f"{label}: {grid.kind.source}", len(tasks), len(methods))
+def _curves(grid: ScoreGrid, methods: list[str], tasks: list[str], key: str, label: str, look: Look) -> Figure:
+    figure, across = look.panelled(f"{label}: {grid.kind.source}", len(tasks), len(methods))
     pens, down = pens_of(grid), math.ceil(len(tasks) / across)
     for number, task in enumerate(tasks, 1):
         axes = figure.add_subplot(down, across, number)
-        for method in methods:
-            if cell := grid.cells.get((task, method)):
-                _draw_band(axes, cell, key, 100 if key == "win_rate" else 1, *pens[method])
-        axes.set_title(task, parse_math=False, fontsize="medium")
+        for method in (method for method in methods if (task, method) in grid.cells):
+            (steps, values), (colour, dashes) = grid.cells[task, method].curves(key), pens[method]
+            centre, low, high = look.summarise(values * (100 if key == "win_rate" else 1))
+            axes.plot(steps, centre, dashes, color=colour)
+            axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
         style_curve_axes(axes)
+        style_panel(axes, task, "Environment steps", label)
         if key == "win_rate":
             axes.set_ylim(-3, 103)
     add_legend(figure, methods, pens, max(across + 1, 3))
     return figure
 
 
+def _along_setting(grid: ScoreGrid, key: str, series: list[Series], look: Look) -> Figure:
+    tasks = [task for task in grid.tasks if any(each.task == task for each in series)]
+    titles = list(dict.fromkeys(each.title for each in series))
+    figure, across = look.panelled(f"{grid.kind.measure} by {key}: {grid.kind.source}", len(tasks), len(titles))
+    pens = {each.title: (pens_of(grid)[each.method][0], "-") for each in reversed(series)}
+    for number, task in enumerate(tasks, 1):
+        axes, own = (
+            figure.add_subplot(math.ceil(len(tasks) / across), across, number),
+            [s for s in series if s.task == task],
+        )
+        for each in own:
+            scores = [grid.kind.scale * cell.scores for cell in each.cells.values()]
+            draw_points(axes, list(each.cells), scores, look, "o-", pens[each.title][0])
+        values = sorted({value for each in own for value in each.cells})
+        least = min(abs(value) for value in values if value)
+        if values[-1] >= LEAST_RATIO_FOR_LOGARITHMS * least and values[0] >= 0:
+            axes.set_xscale("log") if values[0] else axes.set_xscale("symlog", linthresh=least)
+        if len(values) <= MOST_TICKS:
+            axes.set_xticks(values, [f"{value:g}" for value in values])
+            axes.set_xticks([], minor=True)
+        style_panel(axes, task, key, grid.kind.measure)
+        _widen_win_rates(axes, grid)
+    add_legend(figure, titles, pens, max(across + 1, 3))
+    return figure
+
+
+def _widen_win_rates(axes: Axes, grid: ScoreGrid) -> None:
+    """A few episodes' difference must not fill the panel."""
+    if grid.kind.metric == "win_rate":
+        low, high = axes.get_ylim()
+        axes.set_ylim(min(low, high - LEAST_POINTS_SHOWN), high + 1)
+
+
 def add_legend(figure: Figure, methods: list[str], pens: dict[str, tuple[str, str]], columns: int) -> None:
     handles = [Line2D([], [], color=pens[method][0], linestyle=pens[method][1], label=method) for method in methods]  # type: ignore[arg-type]
     longest = max(map(len, methods))
-    columns = max(min(columns, int(figure.get_figwidth() / (0.6 + 0.08 * longest))), 1)
+    columns = max(min(columns, int(figure.get_figwidth() / ((6 + 0.8 * longest) * rcParams["font.size"] / 100))), 1)
     for text in figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False).get_texts():
         text.set_parse_math(False)
 
 
-def _trade(grid: ScoreGrid, tasks: list[str]) -> Figure:
+def _trade(grid: ScoreGrid, tasks: list[str], look: Look) -> Figure:
     """Each method's score against its surprise. A line joins the variants of one method, in the order of their beta."""
-    figure, across = _panelled(f"Surprise and score: {grid.kind.source}", len(tasks), len(grid.methods))
+    figure, across = look.panelled(f"Surprise and score: {grid.kind.source}", len(tasks), len(grid.methods))
     pens = pens_of(grid)
     for number, task in enumerate(tasks, 1):
         axes = figure.add_subplot(math.ceil(len(tasks) / across), across, number)
@@ -108,15 +140,9 @@ def _trade(grid: ScoreGrid, tasks: list[str]) -> Figure:
                 for rank, (beta, *place) in enumerate(sorted(means)):
                     shift = 4, -12 if rank % 2 else 4
                     axes.annotate(f"β {beta:g}", place, shift, textcoords="offset points", fontsize="small")  # type: ignore[arg-type]
-        axes.set_title(task, parse_math=False, fontsize="medium")
-        axes.set(xlabel="Surprise an episode", ylabel=grid.kind.measure)
+        style_panel(axes, task, "Surprise an episode", grid.kind.measure)
         axes.ticklabel_format(useOffset=False)
-        if grid.kind.metric == "win_rate":
-            # A few episodes' difference must not fill the panel.
-            low, high = axes.get_ylim()
-            axes.set_ylim(min(low, high - LEAST_POINTS_SHOWN), high + 1)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.3)
+        _widen_win_rates(axes, grid)
     add_legend(figure, grid.methods, {method: (pen[0], "-") for method, pen in pens.items()}, max(across + 1, 3))
     return figure
 
@@ -125,9 +151,9 @@ def _has_surprise(cell: Cell) -> bool:
     return all(result.score.surprise_per_episode is not None for result in cell.results)
 
 
-def _intervals(grid: ScoreGrid, means: dict[str, Estimate]) -> Figure:
-    figure, pens = Figure(figsize=(7, 1.2 + 0.35 * len(means)), dpi=110, layout="constrained"), pens_of(grid)
-    figure.suptitle(f"Interquartile mean: {grid.kind.source}", parse_math=False)
+def _intervals(grid: ScoreGrid, means: dict[str, Estimate], look: Look) -> Figure:
+    height = 0.6 + 0.25 * len(means) if look.width else 0.9 + 0.35 * len(means)
+    figure, pens = look.figure(f"Interquartile mean: {grid.kind.source}", 7, height), pens_of(grid)
     axes = figure.add_subplot()
     for place, (method, (value, interval)) in enumerate(means.items()):
         axes.hlines(place, *interval or (value, value), pens[method][0], linewidth=9, alpha=0.5)
@@ -139,28 +165,37 @@ def _intervals(grid: ScoreGrid, means: dict[str, Estimate]) -> Figure:
     return figure
 
 
-def plots_of(grid: ScoreGrid, means: dict[str, Estimate]) -> Iterator[Plot]:
-    bands = "Lines are means over seeds, and bands one standard deviation."
-    metric, measure = grid.kind.metric, grid.kind.measure
+def _tasks_of(grid: ScoreGrid, methods: list[str]) -> list[str]:
+    return [task for task in grid.tasks if any((task, method) in grid.cells for method in methods)]
 
-    def tasks_of(methods: list[str]) -> list[str]:
-        return [task for task in grid.tasks if any((task, method) in grid.cells for method in methods)]
 
-    yield Plot("curves", f"Tests during training. {bands}", _curves(grid, grid.methods, grid.tasks, metric, measure))
+def learning_curves(grid: ScoreGrid, look: Look) -> Plot:
+    figure = _curves(grid, grid.methods, grid.tasks, grid.kind.metric, grid.kind.measure, look)
+    return Plot("curves", f"Evaluations during training. {look.key()}", figure)
+
+
+def plots_of_scores(grid: ScoreGrid, means: dict[str, Estimate], look: Look) -> Iterator[Plot]:
+    if means:
+        yield Plot("iqm", "Interquartile means, with 95% intervals.", _intervals(grid, means, look))
+    for key, series in swept_settings(grid).items():
+        caption = f"Final scores against {key}. {look.key('Points', 'bars')}"
+        yield Plot(f"by_{key}", caption, _along_setting(grid, key, series, look))
     for algo in grid.algos:
         if len(methods := grid.methods_of(algo)) > 1:
             title = next(iter(grid.column(methods[0]).values())).spec.origin.title
-            yield Plot(
-                algo,
-                f"{title} by its settings. {bands}",
-                _curves(grid, methods, tasks_of(methods[1:]), metric, measure),
-            )
-    for key, methods in grid.methods_logging().items():
-        figure = _curves(grid, methods, tasks_of(methods), key, figure_title(key))
-        name = "surprise" if key == "surprise_ratio" else f"logged_{key}"
-        yield Plot(name, f"{figure_title(key)}, as logged in training. {bands}", figure)
-    if measured := sorted({task for (task, _), cell in grid.cells.items() if _has_surprise(cell)}):
+            shown = [method for method in grid.methods if method in methods]
+            figure = _curves(grid, shown, _tasks_of(grid, methods[1:]), grid.kind.metric, grid.kind.measure, look)
+            yield Plot(algo, f"{title} by its settings. {look.key()}", figure)
+
+
+def plots_of_surprise(grid: ScoreGrid, look: Look) -> Iterator[Plot]:
+    """And of whatever else the methods logged."""
+    if measured := [
+        task for task in grid.tasks if any(_has_surprise(c) for (t, _), c in grid.cells.items() if t == task)
+    ]:
         caption = "Final scores against measured surprise. Points are means over seeds, and bars one deviation."
-        yield Plot("trade", caption, _trade(grid, measured))
-    if means:
-        yield Plot("iqm", "Interquartile means, with 95% intervals.", _intervals(grid, means))
+        yield Plot("trade", caption, _trade(grid, measured, look))
+    for key, methods in grid.methods_logging().items():
+        figure = _curves(grid, methods, _tasks_of(grid, methods), key, figure_title(key), look)
+        name = "surprise" if key == "surprise_ratio" else f"logged_{key}"
+        yield Plot(name, f"{figure_title(key)}, as logged in training. {look.key()}", figure)

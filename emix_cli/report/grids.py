@@ -11,12 +11,17 @@ from emix_cli.render.style import BACKEND_TITLES, return_format
 from emix_cli.report.labels import label
 from emix_cli.report.results import LeftOut, Result, StoredSpec
 from emix_cli.report.statistics import Values
-from emix_cli.spec.origin import learning_settings
+from emix_cli.spec.origin import as_assignments, learning_settings
 from emix_cli.spec.presets import Layer
 
 # They say little about a method, and stay in its metrics and its summary.
 OF_EVERY_METHOD = "epsilon", "loss", "grad_norm"
 DEFAULT_REFERENCES = "emix", "qmix"
+RESUMED = "how it was resumed"
+
+
+def _shown(value: object) -> str:
+    return as_assignments({"": value})[0][1:]
 
 
 @dataclass
@@ -33,6 +38,23 @@ class Cell:
     def scores(self) -> Values:
         return np.array([getattr(result.score, result.metric) for result in self.results])
 
+    def curves(self, key: str) -> tuple[Values, Values]:
+        """The steps, and the values [run, step]. Every run is read at the steps of the first one's evaluations."""
+        curves = [curve for result in self.results if len((curve := result.curve(key))[0])]
+        steps = curves[0][0] if curves else np.zeros(0)
+        return steps, np.array([np.interp(steps, *curve) for curve in curves] or [steps])
+
+    def how_it_differs(self, other: "Cell") -> str:
+        """In words: the settings in which it is unequal, and those that were chosen for only one of the two."""
+        ours, theirs = (cell.results[0].settings for cell in (self, other))
+        unequal = [key for key in self.unequal_settings(other) if key in ours]
+        parts = [f"{key} {_shown(ours[key])} against {_shown(theirs[key])}" for key in unequal]
+        for cell, own, others in (self, ours, theirs), (other, theirs, ours):
+            parts += [
+                f"{key} {_shown(own[key])}" for key in cell.spec.origin.varied if key in own.keys() - others.keys()
+            ]
+        return ", ".join(parts)
+
     def unequal_settings(self, other: "Cell") -> list[str]:
         """Those that both use, with other values, and not by a method's own defaults."""
         ours, theirs = (learning_settings(cell.results[0].settings) for cell in (self, other))
@@ -43,7 +65,7 @@ class Cell:
         return (
             unequal
             + (["its starting weights"] if starts_apart else [])
-            + (["how it was resumed"] if origins[0].breaks != origins[1].breaks else [])
+            + ([RESUMED] if origins[0].breaks != origins[1].breaks else [])
         )
 
 
@@ -83,10 +105,14 @@ class ScoreGrid:
     cells: dict[tuple[str, str], Cell]  # by task and method, as they are shown
     common: Layer  # variations that every run shares
     recipes: dict[str, Layer]  # where a method has several, what sets each apart
+    ranks: dict[str, int] = field(default_factory=dict)  # of tasks and methods, in the order that the user asked for
 
     @property
     def tasks(self) -> list[str]:
-        return sorted({task for task, _ in self.cells})
+        return self._ranked(sorted({task for task, _ in self.cells}))
+
+    def _ranked(self, labels: list[str]) -> list[str]:
+        return sorted(labels, key=lambda label: self.ranks.get(label, 0))
 
     @property
     def algos(self) -> list[str]:
@@ -100,7 +126,7 @@ class ScoreGrid:
 
     @property
     def methods(self) -> list[str]:
-        return [method for algo in self.algos for method in self.methods_of(algo)]
+        return self._ranked([method for algo in self.algos for method in self.methods_of(algo)])
 
     def form(self, task: str) -> str:
         """Of the scores in a row."""
@@ -111,7 +137,11 @@ class ScoreGrid:
         return {task: self.cells[task, method] for task in self.tasks if (task, method) in self.cells}
 
     def methods_of(self, algo: str) -> list[str]:
-        return sorted({method for (_, method), cell in self.cells.items() if cell.spec.algo == algo})
+        """The plain method comes first, whatever it is called."""
+        own = {method: cell.spec.origin for (_, method), cell in self.cells.items() if cell.spec.algo == algo}
+        return sorted(
+            own, key=lambda method: (bool(own[method].configuration or getattr(method, "remark", "")), method)
+        )
 
     def methods_logging(self) -> dict[str, list[str]]:
         """For each logged figure, the methods that have it."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from emix_cli.envs.battle.opponents.names import SELF
 from emix_cli.report.remarks import Remarked
-from emix_cli.report.results import Result
+from emix_cli.report.results import Result, StoredSpec
 from emix_cli.spec.origin import as_assignments, learning_settings, task_options
 from emix_cli.spec.presets import Layer, digest
 
@@ -95,6 +95,20 @@ def _remarks(runs: list[Result], title: str, common: Layer, recipes: dict[str, L
     return remarks
 
 
+def _titles(specs: list[StoredSpec]) -> list[str]:
+    """One for each method or configuration. No two are equal, or their runs would be pooled."""
+    titles = [spec.origin.configuration or spec.origin.title for spec in specs]
+    distinct = []
+    for spec, title in zip(specs, titles, strict=True):
+        namesakes = [other for other, its in zip(specs, titles, strict=True) if its == title and other is not spec]
+        if spec.origin.configuration:
+            distinct.append(f"{title} [{spec.algo}]" if namesakes else title)
+        else:
+            is_taken = any(not other.origin.configuration for other in namesakes) and ":" in spec.algo
+            distinct.append(spec.algo if is_taken else title)
+    return distinct
+
+
 def label(results: list[Result]) -> Labels:
     tasks, disputed = _task_labels(results), _disputed(learning_settings(result.settings) for result in results)
     common = {k: v for r in results for k, v in r.settings.items() if k in r.spec.origin.varied and k not in disputed}
@@ -105,11 +119,12 @@ def label(results: list[Result]) -> Labels:
     def cell_of(run: Result) -> Hashable:
         return tasks[run.name], *remarks[run.name]
 
-    for runs in _grouped(results, lambda result: result.spec.algo):
-        title, algo = runs[-1].spec.origin.title, runs[0].spec.algo
-        if any(other.spec.origin.title == title and other.spec.algo != algo for other in results) and ":" in algo:
-            title = algo
-        remarks |= _remarks(runs, title, common, recipes)
+    groups = _grouped(results, lambda result: (result.spec.algo, result.spec.origin.configuration))
+    for runs, title in zip(groups, _titles([runs[-1].spec for runs in groups]), strict=True):
+        # A configuration's name stands for whatever its runs have in common.
+        alike = runs[0].settings.keys() - _disputed(run.settings for run in runs)
+        unsaid = dict.fromkeys(alike) if runs[0].spec.origin.configuration else {}
+        remarks |= _remarks(runs, title, common | unsaid, recipes)
         # What is left can still differ: a task's own defaults may have been retuned, or a spec edited.
         for cell in _grouped(runs, cell_of):
             unlike = _disputed(learning_settings(run.settings) for run in cell)

@@ -1,16 +1,18 @@
 """One table's methods under disturbance: the scores, their tests and their figure."""
 
+import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from emix_cli.report import exports, tables
 from emix_cli.report.comparisons import bold_cells, compare
 from emix_cli.report.disturbances import OTHER_BATTLE, OTHER_OPPONENT, Disturbance
-from emix_cli.report.figures import Plot, add_legend, pens_of
+from emix_cli.report.figures import Plot, add_legend, draw_points, pens_of, style_panel
 from emix_cli.report.grids import ScoreGrid
+from emix_cli.report.look import Look
 from emix_cli.report.remarks import Remarked
 from emix_cli.report.tables import MISSING, Bold, Table
 
@@ -65,36 +67,31 @@ class Robustness:
                     score = result.score.model_dump(include={"episodes", "win_rate", "mean_return", "mean_length"})
                     yield run | {"seed": result.spec.seed, "disturbance": family, "level": level} | score
 
-    def plot(self) -> Plot:
+    def plot(self, look: Look) -> Plot:
         grid, pens = self.grid, pens_of(self.grid)
         families = list(dict.fromkeys(disturbance.family for disturbance, _ in self.twins))
         tasks = [task for task in grid.tasks if any(task in twin.tasks for _, twin in self.twins)]
-        figure = Figure((max(3.8 * len(families), 7), 2.5 * len(tasks) + 1), 110, layout="constrained")
-        figure.suptitle(f"Under disturbance: {grid.kind.source}", parse_math=False)
-        rows = figure.subplots(len(tasks), len(families), sharey="row", squeeze=False)
-        for panels, task in zip(rows, tasks, strict=True):
-            panels[0].set_ylabel(grid.kind.measure)
-            for axes, family in zip(panels, families, strict=True):
-                levels = [(0, grid), *((d.level, twin) for d, twin in self.twins if d.family == family)]
-                is_named = family in (OTHER_BATTLE, OTHER_OPPONENT)
-                places = np.arange(len(levels)) if is_named else np.array([level for level, _ in levels], float)
-                for number, method in enumerate(grid.methods):
-                    cells = [twin.cells.get((task, method)) for _, twin in levels]
-                    scores = [grid.kind.scale * cell.scores if cell else np.array([np.nan]) for cell in cells]
-                    # Side by side, or the bars would hide each other.
-                    shifted = places + (number - (len(grid.methods) - 1) / 2) * places[-1] * (
-                        0.05 if is_named else 0.01
-                    )
-                    deviations = [each.std(ddof=1) if len(each) > 1 else 0 for each in scores]
-                    colour, dashes = pens[method]
-                    means, form = [each.mean() for each in scores], "o" if is_named else "o" + dashes
-                    axes.errorbar(shifted, means, deviations, fmt=form, color=colour, markersize=4, elinewidth=1)
-                if is_named:
-                    axes.set_xticks(places, ["its own", *(level for level, _ in levels[1:])], parse_math=False)
-                    axes.margins(x=0.3)
-                axes.set_title(task, parse_math=False, fontsize="medium")
-                axes.set(xlabel=family, ylim=(-3, 103) if grid.kind.metric == "win_rate" else None)
-                axes.spines[["top", "right"]].set_visible(False)
-                axes.grid(alpha=0.3)
+        panels = list(itertools.product(tasks, families))
+        figure, across = look.panelled(f"Under disturbance: {grid.kind.source}", len(panels), len(grid.methods))
+        # Where they fit, a task's panels get a row of their own.
+        across = len(families) if 1 < len(families) <= across else across
+        for panel, (task, family) in enumerate(panels, 1):
+            axes = figure.add_subplot(math.ceil(len(panels) / across), across, panel)
+            levels = [(0, grid), *((d.level, twin) for d, twin in self.twins if d.family == family)]
+            is_named = family in (OTHER_BATTLE, OTHER_OPPONENT)
+            places = np.arange(len(levels)) if is_named else np.array([level for level, _ in levels], float)
+            for number, method in enumerate(grid.methods):
+                cells = [twin.cells.get((task, method)) for _, twin in levels]
+                scores = [grid.kind.scale * cell.scores if cell else np.array([np.nan]) for cell in cells]
+                # Side by side, or the bars would hide each other.
+                shift = (number - (len(grid.methods) - 1) / 2) * places[-1] * (0.05 if is_named else 0.01)
+                colour, dashes = pens[method]
+                draw_points(axes, places + shift, scores, look, "o" if is_named else "o" + dashes, colour)
+            if is_named:
+                axes.set_xticks(places, ["its own", *(str(level) for level, _ in levels[1:])], parse_math=False)
+                axes.margins(x=0.3)
+            style_panel(axes, task, family, grid.kind.measure)
+            if grid.kind.metric == "win_rate":
+                axes.set_ylim(-3, 103)
         add_legend(figure, grid.methods, pens, 3)
-        return Plot("robustness", "Under disturbance. Points are means over seeds, and bars one deviation.", figure)
+        return Plot("robustness", f"Under disturbance. {look.key('Points', 'bars')}", figure)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special, stats
 
 Values = NDArray[np.float64]
 
 RESAMPLES = 5000
+POWER, MOST_SEEDS = 0.8, 1000
 
 
 class Estimate(NamedTuple):
@@ -68,3 +69,34 @@ def mann_whitney(ours: Values, theirs: Values) -> float:
 def adjusted(p_values: Sequence[float]) -> list[float]:
     """For testing several baselines at once, by Benjamini and Hochberg's method."""
     return [float(p) for p in stats.false_discovery_control(p_values)] if p_values else []
+
+
+def difference(ours: Values, theirs: Values) -> Estimate:
+    """Of the means, with Welch's interval."""
+    value = float(ours.mean() - theirs.mean())
+    if min(len(ours), len(theirs)) < 2:
+        return Estimate(value, None)
+    parts, freedoms = np.array([(each.var(ddof=1) / len(each), len(each) - 1) for each in (ours, theirs)]).T
+    if not parts.any():
+        return Estimate(value, (value, value))
+    margin = float(stats.t.ppf(0.975, parts.sum() ** 2 / (parts**2 / freedoms).sum()) * np.sqrt(parts.sum()))
+    return Estimate(value, (value - margin, value + margin))
+
+
+def seeds_needed(ours: Values, theirs: Values, level: float) -> int | None:
+    """For each side, so that `mann_whitney` has the usual POWER if scores are normal with these means and deviations.
+
+    None where a side has one run, or where MOST_SEEDS would not do.
+    """
+    gap = abs(ours.mean() - theirs.mean())
+    if min(len(ours), len(theirs)) < 2 or not gap:
+        return None
+    variances = np.maximum([ours.var(ddof=1), theirs.var(ddof=1)], (gap / 1000) ** 2)
+    distance, shares, n = gap / np.sqrt(variances.sum()), variances / variances.sum(), np.arange(2, MOST_SEEDS + 1)
+    # The chance that one run beats another, and the chances that two such pairs with a run in common both do.
+    one = special.ndtr(distance)
+    both = one - 2 * special.owens_t(distance, np.sqrt((1 - shares) / (1 + shares)))
+    deviation = np.sqrt(np.maximum(one * (1 - one) + (n - 1) * (both.sum() - 2 * one**2), 1e-12)) / n
+    threshold = 0.5 + special.ndtri(1 - level / 2) * np.sqrt((2 * n + 1) / 12) / n + 0.5 / n**2
+    suffices = (special.ndtr((one - threshold) / deviation) >= POWER) & (2 / special.comb(2 * n, n) < level)
+    return int(n[suffices][0]) if suffices.any() else None

@@ -69,6 +69,8 @@ def final_scores(grid: ScoreGrid, comparisons: list[Comparison], best: bool, unt
     remarks = [f"Every run that uses them has {', '.join(as_assignments(grid.common))}."] if grid.common else []
     for name, recipe in grid.recipes.items():
         remarks.append(f"{name} sets {', '.join(as_assignments(recipe)) or 'none of the settings that differ'}.")
+    named = dict.fromkeys((c.method, c.other, c.differences) for c in comparisons if c.differences)
+    remarks += [f"{method} is tested against {other} as a whole: {how}." for method, other, how in named]
     return _by_task_and_method(grid, grid.kind.measure, " ".join([note, *remarks, *untested]), text_of)
 
 
@@ -95,7 +97,7 @@ def over_training(grid: ScoreGrid) -> Table:
     def text_of(task: str, method: str, cell: Cell) -> str:
         return spread([grid.kind.scale * result.over_training for result in cell.results], grid.form(task))
 
-    note = "The area under each run's curve of tests, over its length. Higher means that it learned sooner."
+    note = "The area under each run's learning curve, over its length. Higher means that it learned sooner."
     return _by_task_and_method(grid, f"{grid.kind.measure}, averaged over training", note, text_of)
 
 
@@ -161,12 +163,14 @@ def tests(grid: ScoreGrid, comparisons: list[Comparison]) -> Table:
     rows = []
     for c in comparisons:
         difference = (Bold if c.winner else str)(format(grid.kind.scale * c.difference, "+" + grid.form(c.task)))
-        rows.append([c.task, c.method, c.other, difference, f"{c.p_value:.3f}", f"{c.adjusted_p_value:.3f}"])
+        ends = [format(grid.kind.scale * end, "+" + grid.form(c.task)) for end in c.interval or ()]
+        p_values = (f"{p:.3f}" if p >= 0.001 else "< 0.001" for p in (c.p_value, c.adjusted_p_value))
+        rows.append([c.task, c.method, c.other, difference, " to ".join(ends) or MISSING, *p_values])
     note = (
-        "Two-sided, on final scores and equal settings, adjusted within each task by Benjamini and Hochberg's method. "
-        "Three seeds a side can't show a difference."
+        "The tests are two-sided, on final scores, and adjusted within each task by Benjamini and Hochberg's method. "
+        "The interval is Welch's, and is not adjusted. Three seeds a side can't show a difference."
     )
-    header = ["Task", "Method", "Against", "Difference", "p", "Adjusted p"]
+    header = ["Task", "Method", "Against", "Difference", "95% interval", "p", "Adjusted p"]
     return Table(f"Mann-Whitney tests: {grid.kind.source}", note, header, rows, 3)
 
 

@@ -41,7 +41,9 @@ class StarCraft2Env(Armies):
     def __init_subclass__(cls) -> None:
         """A subclass would expect smac to call these, and the simulator would silently play on without them."""
         if taken := [name for name in CALLED_BY_SMAC if name in vars(cls)]:
-            raise UsageError(f"the simulator can't honour {cls.__name__}'s own {taken[0]}, since its rules are compiled")
+            raise UsageError(
+                f"the simulator can't honour {cls.__name__}'s own {taken[0]}, since its rules are compiled"
+            )
 
     def __init__(
         self,

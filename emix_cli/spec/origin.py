@@ -19,6 +19,11 @@ OPERATIONAL_KEYS = "device", "threads", "cuda_graphs", "tensorboard", "keep_repl
 _NOT_OF_LEARNING = {*OPERATIONAL_KEYS, *TaskSettings.model_fields, "algo", "preset", "seed", "origin"}
 
 
+ConfigurationName = Annotated[
+    str, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]+$", max_length=80, coerce_numbers_to_str=True)
+]
+
+
 class Origin(Settings):
     title: Annotated[str, Field(min_length=1, max_length=80)]  # of the method
     recipe: str  # names the values that the preset then gave to every task
@@ -27,6 +32,7 @@ class Origin(Settings):
     inferred: bool = False  # format 1 had no record, so `varied` misses a choice that equalled the default
     made_from: dict[str, str] = {}  # digests of the user's code and checkpoints, under the keys that name them
     breaks: tuple[str, ...] = ()  # what made it another run than one that was trained straight through
+    configuration: ConfigurationName | None = None  # the name that a study gave to its method and settings
 
 
 def has_changed_code(origin: Origin, key: str, name: str) -> bool:
@@ -61,6 +67,7 @@ def is_same_recipe(planned: Layer, stored: Layer) -> bool:
     return (
         all(planned.get(key) == stored.get(key) for key in {"algo", "preset", *task_keys, *shared, *ours.varied})
         and (ours.recipe, ours.made_from, ours.breaks) == (theirs.recipe, theirs.made_from, theirs.breaks)
+        and ours.configuration == theirs.configuration
         and set(ours.own) - set(theirs.varied) == set(theirs.own) - set(ours.varied)
         and (set(ours.varied) == set(theirs.varied) or theirs.inferred)
     )

@@ -187,8 +187,8 @@ def refuse_untrusted_opponent(spec: RunSpec, trust: Trust) -> None:
 
 def keys_used_by(algo: str) -> list[str]:
     own = load_method(algo).Settings.model_fields
-    # The last is the sweep's.
-    if taken := own.keys() & {*RunSpec.model_fields, "seeds"}:
+    # The last three are the sweep's.
+    if taken := own.keys() & {*RunSpec.model_fields, "seeds", "first_seed", "configurations"}:
         raise UsageError(f"{algo} has a setting named {min(taken)}, which is one of emix's own; rename it")
     return [*RUN_KEYS, *own]
 

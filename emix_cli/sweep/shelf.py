@@ -19,7 +19,7 @@ def sound_summary(folder: RunFolder) -> Summary | None:
         return None
 
 
-def _stored_spec(folder: RunFolder) -> Layer | None:
+def spec_in(folder: RunFolder) -> Layer | None:
     summary = sound_summary(folder)
     has_spec = folder.spec.exists() or "spec" in sound_snapshot(folder) if not summary else False
     spec = summary.spec if summary else stored_spec(folder) if has_spec else None
@@ -35,7 +35,7 @@ class Shelf:
 
     def _spec_at(self, place: Path) -> Layer | None:
         if place not in self._specs:
-            self._specs[place] = _stored_spec(RunFolder(self.out / place))
+            self._specs[place] = spec_in(RunFolder(self.out / place))
         return self._specs[place]
 
     def _readable_specs(self, folder: Path, pattern: str) -> dict[Path, Layer]:

@@ -43,3 +43,16 @@ def test_a_masked_action_counts_as_stop_and_is_reported():
     *_, infos = env.step({"marine_0": 8, "marine_1": 1, "marine_2": 4})
     assert [info["illegal_action"] for info in infos.values()] == [True, False, False]
     np.testing.assert_array_equal(env.state()[2:4], before)
+
+
+def test_env_args_and_render_modes():
+    env = parallel_env("3m", {"obs_timestep_number": True}, "rgb_array", opponent="focus")
+    env.reset(seed=0)
+    before, (observations, *_) = env.render(), env.step(dict.fromkeys(env.agents, 4))
+    assert observations["marine_0"]["observation"][-1] == pytest.approx(1 / 60)
+    assert before.dtype == np.uint8 and before.shape[2] == 3 and not np.array_equal(before, env.render())
+    for name in "predator_prey", "particle_world":
+        env = parallel_env(name, env_args={"predators": 2}, render_mode="rgb_array")
+        assert len(env.reset(seed=0)[0]) == 2 and env.render().std() > 0
+    with pytest.raises(ValueError, match="did you mean 'rgb_array'"):
+        parallel_env("3m", render_mode="rgb-array")

@@ -13,7 +13,8 @@ from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.methods.explorer import Explorer
 from emix_cli.networks.fused_agent import FusedGruAgent
 from emix_cli.storage.checkpoint import load_checkpoint
-from emix_cli.sweep.grid import plan_runs, read_study
+from emix_cli.sweep.grid import plan_runs
+from emix_cli.sweep.studies import read_study
 from emix_cli.training.trainer import Trainer
 from tests.networks import agents
 from tests.support import CPU, EXAMPLES, QUICK, SHAPES, TINY, collect, learner_of, random_episodes, spec_of

@@ -10,7 +10,7 @@ from tests.support import spec_of
 HIGH, LOW = [0.9, 0.8, 0.85, 0.95, 1.0], [0.1, 0.2, 0.3, 0.4, 0.5]
 
 
-def store(rates, version="1", mean_return=1, tests=None, **settings):
+def store(rates, version="1", mean_return=1, tests=None, configuration=None, **settings):
     """Made-up runs whose tests rise to a win rate of 1, whatever their fresh episodes give."""
     for seed, rate in enumerate(rates):
         score = {"episodes": 10, "win_rate": rate, "mean_length": 9, "observed_surprise": 0.25}
@@ -21,6 +21,7 @@ def store(rates, version="1", mean_return=1, tests=None, **settings):
         path = Path("s", str(len(list(Path("s").glob("*")))), "summary.json")
         path.parent.mkdir(parents=True)
         spec = spec_of(seed=seed, **settings).flat()
+        spec["origin"] |= {"configuration": configuration} if configuration else {}
         fields = {"spec": spec, "backend_version": version, "last": score, "best": score | {"win_rate": 0.75}}
         Summary(format_version=2, seconds=1, curve=curve, **fields).save(path)
 

@@ -10,7 +10,8 @@ from emix_cli.spec import pymarl_keys
 from emix_cli.spec.layers import parse_assignments, resolve_spec
 from emix_cli.spec.run_spec import all_keys
 from emix_cli.status import notes_to
-from emix_cli.sweep.grid import parse_axes, plan_runs
+from emix_cli.sweep.grid import plan_runs
+from emix_cli.sweep.studies import parse_axes
 from tests.support import DATA, RandomActor, spec_of
 
 

@@ -14,7 +14,8 @@ from emix_cli.methods.registry import BUILT_IN
 from emix_cli.spec.layers import parse_assignments, resolve_spec
 from emix_cli.spec.presets import read_preset
 from emix_cli.spec.run_spec import RunSpec, all_keys
-from emix_cli.sweep.grid import plan_runs, read_study
+from emix_cli.sweep.grid import plan_runs
+from emix_cli.sweep.studies import read_study
 from emix_cli.training.memory import refuse_what_cannot_fit
 from emix_cli.validation import dump_yaml, parse_yaml
 from tests.support import EXAMPLES, Q_METHODS, spec_of

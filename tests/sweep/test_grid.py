@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from emix_cli.sweep.grid import plan_runs, read_study
+from emix_cli.sweep.grid import plan_runs
+from emix_cli.sweep.studies import read_study
 from tests.support import spec_of
 
 
@@ -36,6 +37,13 @@ def test_the_papers_studies(study, count):
     fast, published = places(read_study(study)), places(read_study(study), {"preset": ["paper"], "backend": ["sc2"]})
     assert len(fast) == len(published) == count and not set(fast) & set(published)
     assert {"-sc2/" in place for place in published} == {study != "table2"}
+
+
+def test_the_design_that_settles_the_papers_claim():
+    runs = plan_runs(read_study("claim"), {"seeds": [1]})
+    assert {run.place.as_posix().partition("/")[2] for run in runs} == {
+        f"{method}/seed1000" for method in ("emix-agent=gru", "emix-agent=gru-beta=0", "qmix-agent=gru")
+    }
 
 
 def test_a_study_file_as_windows_saves_it_and_flags_over_it():
@@ -83,3 +91,32 @@ def test_scenarios_stay_inside_the_folder_and_apart():
 def test_one_bad_run_stops_the_sweep_before_any_starts(refused, line, cause):
     assert cause in refused("sweep", *shlex.split(line))
     assert not Path("s").exists()
+
+
+STUDY = """
+map: 3m
+seeds: 2
+beta: 0.5
+configurations:
+  Ours: {learning_rate: 2e-3}
+  Theirs: {algo: qmix, td_lambda: [0.2, 0.4]}
+"""
+
+
+def test_a_study_names_whole_configurations(refused):
+    Path("s.yaml").write_text(STUDY)
+    assert places(read_study("s.yaml"), {"first_seed": [7]})[:4] == [
+        "3m/Ours-emix-learning_rate=0.002-beta=0.5/seed7",
+        "3m/Theirs-qmix-td_lambda=0.2/seed7",
+        "3m/Theirs-qmix-td_lambda=0.4/seed7",
+        "3m/Ours-emix-learning_rate=0.002-beta=0.5/seed8",
+    ]
+    assert "leave out --algo" in refused("sweep", "s.yaml", "--algo", "vdn", "--dry-run")
+    for entry, cause in [
+        ("{algo: vdn, beta: 1}", "Third: beta is not a setting of vdn"),
+        ("{algo: 'mine:Mine'}", "imports code: mine:Mine; if you trust it, add --trust"),
+        ("{discont: 1}", "did you mean 'discount'"),
+        ("qmix", "Third: input should be a valid dictionary"),
+    ]:
+        Path("s.yaml").write_text(f"{STUDY}  Third: {entry}")
+        assert cause in refused("sweep", "s.yaml", "--dry-run")

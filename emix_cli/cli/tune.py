@@ -1,0 +1,123 @@
+"""`emix tune`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+from typer import Exit, Option
+
+from emix_cli.cli.console import notify, results, say
+from emix_cli.cli.options import Agent, Backend, Env, Force, Opponent, ScoringEpisodes, given
+from emix_cli.errors import command, known_name, printable
+from emix_cli.imports import is_import_name, is_registered_name, require_extra
+from emix_cli.methods.registry import DEFAULT_METHOD
+from emix_cli.outputs import Output
+
+if TYPE_CHECKING:
+    from emix_cli.sweep.tuning import Search
+
+
+def tune(
+    out: Annotated[
+        Path, Option(metavar="DIR", help="The folder for the trials and the study file.", show_default=False)
+    ],
+    maps: Annotated[
+        str | None, Option("--map", metavar="A,B", help="The tasks. A trial's score is their mean.")
+    ] = None,
+    algos: Annotated[
+        str, Option("--algo", metavar="A,B", help="The methods, built in or as MODULE:CLASS.")
+    ] = DEFAULT_METHOD,
+    search: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=LOW..HIGH", help="A setting to search, in a range or among choices A,B. May repeat."),
+    ] = None,
+    trials: Annotated[int, Option(min=2, max=1000, metavar="N", help="How many settings each method tries.")] = 16,
+    seeds: Annotated[int, Option(min=1, max=100, metavar="N", help="How many seeds each trial is trained with.")] = 2,
+    goal: Annotated[
+        str, Option(metavar="final|over-training", help="Maximise the final score, or its mean over training.")
+    ] = "final",
+    agent: Agent = None,
+    opponent: Opponent = None,
+    steps: Annotated[str | None, Option(metavar="N", help="The environment steps of each run, such as 600k.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="fast|paper", help="The defaults to start from. Default: fast.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Fix a setting for every trial. May repeat.")
+    ] = None,
+    backend: Backend = None,
+    env: Env = None,
+    device: Annotated[str | None, Option(help="auto (default), cpu, cuda, cuda:N or mps.")] = None,
+    jobs: Annotated[int | None, Option(min=1, help="How many runs train at once. Default: one a core.")] = None,
+    episodes: ScoringEpisodes = None,
+    force: Force = False,
+) -> None:
+    """Search each method's settings with the same budget, and write a study of the winners. Run it again to resume."""
+    require_extra("emix tune", "tune", "optuna")
+
+    from emix_cli.cli.sweep_table import watch_sweep
+    from emix_cli.report.exports import as_csv
+    from emix_cli.sweep import tuning
+    from emix_cli.sweep.grid import PlannedRun
+    from emix_cli.sweep.local import LocalLauncher
+    from emix_cli.sweep.runs import Run, run_sweep, survey
+    from emix_cli.sweep.spaces import parse_space
+    from emix_cli.sweep.studies import parse_axes
+    from emix_cli.training.stopping import Stopped, StopRequests
+    from emix_cli.validation import dump_yaml
+
+    goal, shared = known_name("goal", goal, tuning.GOALS), parse_axes(assignments or [])
+    shared |= {key: [part.strip() for part in text.split(",")] for key, text in given(map=maps, algo=algos).items()}
+    flags = given(agent=agent, opponent=opponent, preset=preset, backend=backend, env=env, device=device)
+    shared |= {key: [value] for key, value in flags.items()} | parse_axes([f"steps={steps}"] if steps else [])
+    searches = tuning.searches_for(shared, parse_space(search or []), trials, seeds)
+    out.mkdir(parents=True, exist_ok=True)
+    study, table = Output(out / "study.yaml", force), Output(out / "trials.csv", force)
+    for each in searches:
+        notify(f"{each.title} searches {', '.join(f'{key}={values}' for key, values in each.space.items())}.")
+
+    def runner(planned: list[PlannedRun]) -> list[Run]:
+        notify(f"Training up to trial {len(searches[0].trials)} of {trials}.")
+        if runs := survey(planned, out / "trials", episodes):
+            with watch_sweep(runs) as observer:
+                run_sweep(runs, out / "trials", LocalLauncher(jobs, episodes), observer)
+        return runs
+
+    try:
+        with StopRequests().listening():
+            tuning.tune(searches, trials, goal, runner)
+    except Stopped as stop:
+        notify("Stopped and saved. The same command takes the search up again.")
+        raise Exit(128 + stop.signal_number) from None
+    keys = list(dict.fromkeys(key for each in searches for key in each.space))
+    rows = [
+        {"method": each.algo, "trial": trial.number, "score": trial.score, "mean_return": trial.mean_return}
+        | {"failure": trial.cause}
+        | {f"set.{key}": trial.settings.get(key) for key in keys}
+        for each in searches
+        for trial in each.trials
+    ]
+    table.write(as_csv(rows).encode())
+    study.write(dump_yaml(tuning.study_of(searches, shared)))
+    results.print(_winners(searches))
+    for row in (row for row in rows if row["failure"]):
+        notify(f"Trial {row['trial']} of {row['method']} failed: {row['failure']}", "yellow")
+    words = [*shared.values(), *(each.best.settings.values() for each in searches)]
+    names_code = any(is_import_name(str(word)) or is_registered_name(str(word)) for values in words for word in values)
+    say("The best of many trials is partly luck, so don't publish these scores. Compare the winners on fresh seeds:")
+    say("  " + command("sweep", study.path, "--out", out / "final", *["--trust"] * names_code))
+
+
+def _winners(searches: "list[Search]") -> Table:
+    from emix_cli.spec.origin import as_assignments
+
+    scores = Column("Defaults", justify="right"), Column("Best", justify="right")
+    table = Table("Method", *scores, Column("Its settings", overflow="fold"), box=box.SIMPLE_HEAD)
+    for each in searches:
+        form, best = ".1%" if each.is_of_wins else ".4g", each.best
+        texts = ("failed" if trial.score is None else format(trial.score, form) for trial in (each.trials[0], best))
+        settings = " ".join(as_assignments(best.settings)) or "the defaults"
+        table.add_row(Text(printable(each.title)), *texts, Text(printable(settings)))
+    return table

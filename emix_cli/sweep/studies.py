@@ -1,0 +1,123 @@
+"""A sweep's grid as the user gives it: in a study file, in flags, or as stored runs to repeat."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from emix_cli.envs.battle.scenario.scenario import is_scenario_file
+from emix_cli.envs.tasks import TaskSettings
+from emix_cli.errors import UsageError, known_name
+from emix_cli.files import expanded
+from emix_cli.spec.layers import split_assignments
+from emix_cli.spec.origin import ConfigurationName, Origin, varied_settings
+from emix_cli.spec.presets import PRESETS, Layer
+from emix_cli.spec.trust import refuse_untrusted_code
+from emix_cli.storage.folder import RunFolder
+from emix_cli.storage.migrations import with_named_agent
+from emix_cli.sweep.shelf import spec_in
+from emix_cli.validation import Settings, parse_yaml, read_yaml
+
+STUDIES = PRESETS / "studies"
+TASK_KEYS = "map", "scenario", "env"
+# The one key of a grid whose values are not settings, but each a `Configuration`.
+CONFIGURATIONS = "configurations"
+
+Grid = dict[str, list[Any]]  # each key's values; a dotted key reaches into a mapping
+
+
+class Configuration(NamedTuple):
+    """Settings that belong together, so that the grid doesn't mix them with another's."""
+
+    name: str | None
+    grid: Grid
+
+
+class _Configurations(Settings):
+    configurations: dict[ConfigurationName, dict[str, Any]]
+
+
+def study_names() -> list[str]:
+    return sorted(file.stem for file in STUDIES.glob("*.yaml"))
+
+
+def _grid_of(written: Layer, folder: Path) -> Grid:
+    values = {key: value for key, value in with_named_agent(written).items() if key != "origin"}
+    if isinstance(values.get("env_args"), dict):
+        values |= {f"env_args.{key}": value for key, value in values.pop("env_args").items()}
+    grid = {str(key): value if isinstance(value, list) else [value] for key, value in values.items()}
+    if "map" in grid:
+        grid["map"] = [
+            str(folder / expanded(str(name))) if is_scenario_file(str(name)) else name for name in grid["map"]
+        ]
+    return grid
+
+
+def read_study(name_or_file: str) -> Grid:
+    """Settings as in any spec, except that a list is an axis of the grid, and `seeds: N` means 0 to N - 1."""
+    path = expanded(name_or_file)
+    if not path.suffix and not path.is_file():
+        path = STUDIES / f"{known_name('study', name_or_file, study_names())}.yaml"
+    written = read_yaml(path)
+    if CONFIGURATIONS not in written:
+        return _grid_of(written, path.parent)
+    named = _Configurations.checked({CONFIGURATIONS: written.pop(CONFIGURATIONS)}, path).configurations
+    configurations = [Configuration(name, _grid_of(own, path.parent)) for name, own in named.items()]
+    return _grid_of(written, path.parent) | {CONFIGURATIONS: configurations}
+
+
+def study_like(paths: Sequence[Path]) -> Grid:
+    """The task, the method and the chosen settings of each of these runs."""
+    configurations = []
+    for path in paths:
+        if not (spec := spec_in(RunFolder(path))):
+            raise UsageError(f"--like names the folder of a run, and there is none in {path}")
+        chosen = {key: spec[key] for key in (*TaskSettings.model_fields, "algo", "preset") if key in spec}
+        grid = {key: [value] for key, value in (chosen | varied_settings(spec)).items()}
+        configurations.append(Configuration(Origin.checked(spec["origin"]).configuration, grid))
+    return {CONFIGURATIONS: configurations}
+
+
+def overlaid(lower: Grid, upper: Grid) -> Grid:
+    """Tasks that are named above replace those below."""
+    names_tasks = any(key in upper for key in TASK_KEYS)
+    return {key: values for key, values in lower.items() if not (names_tasks and key in TASK_KEYS)} | upper
+
+
+def parts_of(study: Grid) -> tuple[Grid, list[Configuration]]:
+    """What its configurations share, and those. A study that names none has one, with no name."""
+    if study.get(CONFIGURATIONS) == []:
+        raise UsageError("configurations has no entries")
+    shared = {key: values for key, values in study.items() if key != CONFIGURATIONS}
+    return shared, study.get(CONFIGURATIONS, [Configuration(None, {})])
+
+
+def refuse_untrusted_study(source: str, study: Grid, *above: Grid) -> None:
+    """The layers `above` it are the user's own words, which vouch for what they name and replace what they don't."""
+    shared, configurations = parts_of(study)
+    for whole in (reduce(overlaid, (each.grid, *above), shared) for each in configurations):
+        arguments = {key.removeprefix("env_args."): v for key, v in whole.items() if key.startswith("env_args")}
+        for key, meaning in *((key, key) for key in ("algo", "agent", "opponent", "env")), ("env_args.key", "env"):
+            for name in () if any(key in layer for layer in above) else whole.get(key, ()):
+                try:
+                    refuse_untrusted_code(source, meaning, name, arguments)
+                except UsageError as error:
+                    # Naming the code in a flag would put it in every configuration.
+                    text = str(error).rpartition(" add ")[0] + " add --trust" if CONFIGURATIONS in study else str(error)
+                    raise UsageError(text) from None
+
+
+def parse_axis(key: str, text: str) -> list[Any]:
+    groups_digits = key == "steps" and re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", text)
+    if groups_digits or re.search(r"[0-9],0[0-9]", text):
+        raise UsageError(f"{key}: {text} could be one number or several; write numbers as 0.01 or 2e6")
+    values = parse_yaml(f"[{text}]", key)
+    if not isinstance(values, list):
+        raise UsageError(f"{key}: {text} is not a list of values")
+    return values
+
+
+def parse_axes(assignments: Iterable[str]) -> Grid:
+    """`KEY=A,B` pairs, with YAML values."""
+    return {key: parse_axis(key, text) for key, text in split_assignments(assignments)}

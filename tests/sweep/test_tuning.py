@@ -1,0 +1,83 @@
+import csv
+import math
+import shlex
+from pathlib import Path
+
+import pytest
+
+from emix_cli.errors import EmixError
+from emix_cli.storage.folder import RunFolder
+from emix_cli.storage.summary import Summary
+from emix_cli.sweep import tuning
+from emix_cli.sweep.grid import FIRST_TUNING_SEED, plan_runs
+from emix_cli.sweep.runs import Run, Status
+from emix_cli.sweep.spaces import parse_space
+from emix_cli.sweep.studies import read_study
+from tests.support import QUICK
+
+
+def searched(trials, fails=lambda rate: rate > 0.03):
+    """Made-up runs that win most at a learning rate of 0.005. Gives the searches, and the spec of each run."""
+    specs = []
+
+    def run_of(spec):
+        specs.append(spec)
+        if fails(rate := spec.learner.learning_rate):
+            return Run(spec, RunFolder(Path()), "", Status.FAILED, cause="it diverged")
+        score = {"episodes": 1, "mean_return": 0, "mean_length": 1, "observed_surprise": 0}
+        score["win_rate"] = math.exp(-abs(math.log(rate / 0.005)))
+        curve = {"step": [0], "win_rate": [0], "mean_return": [0]}
+        summary = Summary(format_version=3, spec={}, backend_version="2", seconds=1, last=score, best=None, curve=curve)
+        return Run(spec, RunFolder(Path()), "", Status.DONE, summary)
+
+    space = parse_space(["learning_rate=1e-4..0.1", "beta=0..1"])
+    searches = tuning.searches_for({"map": ["3m"], "algo": ["emix", "qmix"]}, space, trials, 2)
+    tuning.tune(searches, trials, "final", lambda planned: [run_of(run.spec) for run in planned])
+    return searches, specs
+
+
+def test_each_method_gets_the_same_budget_and_finds_the_best_region():
+    (emix, qmix), specs = searched(18)
+    assert len(emix.trials) == len(qmix.trials) == 18 and emix.trials[0].settings == {}
+    assert all(0.0033 < search.best.settings["learning_rate"] < 0.0075 for search in (emix, qmix))
+    assert 0 < emix.best.settings["beta"] < 1 and "beta" not in qmix.best.settings
+    assert {spec.seed for spec in specs} == {FIRST_TUNING_SEED, FIRST_TUNING_SEED + 1}
+    assert any(trial.cause == "it diverged" for trial in emix.trials)
+    # A shorter search asks for the first of the same runs, which is how one resumes.
+    _, first = searched(10)
+    assert first == specs[: len(first)]
+    with pytest.raises(EmixError, match="every trial of emix failed: it diverged"):
+        searched(2, fails=lambda _: True)
+
+
+def test_tune_resumes_and_writes_a_study_of_the_winners(emix):
+    line = "tune", "--map", "3m", "--algo", "qmix", "--trials", 2, "--seeds", 1, "--episodes", 4, "--out", "t", *QUICK
+    first = emix(*line)
+    assert first.status == 0 and "emix sweep t/study.yaml --out t/final" in first.out, first
+    rows = list(csv.DictReader(Path("t/trials.csv").read_text().splitlines()))
+    best = max(rows, key=lambda row: (float(row["score"]), float(row["mean_return"])))
+    runs = plan_runs(read_study("t/study.yaml"))
+    assert [(run.spec.seed, run.spec.origin.configuration) for run in runs] == [(n, "QMIX, tuned") for n in range(5)]
+    assert runs[0].spec.learner.learning_rate == float(best["set.learning_rate"] or 0.0015) and runs[0].spec.envs == 4
+    again = emix(*line)
+    assert again.out == first.out and "running" not in again.err
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--search steps=1k..9k", "same task and budget"),
+        ("--search learning_rate=0.1..0.01", "takes a range"),
+        ("--search learning_rate=0.1", "takes a range"),
+        ("--search lerning_rate=0.01..0.1", "did you mean 'learning_rate'"),
+        ("--search discount=0.5..2", "discount: input should be less"),
+        ("--search beta=0..1 --algo emix,qmix", "qmix has no setting to search"),
+        ("--search beta=0..1 --set beta=1", "both fixed and searched"),
+        ("--set beta=1,2", "give them to --search"),
+        ("--set seed=3", "seeds of its own"),
+        ("--trials 1000", "2,000 runs, over the limit"),
+    ],
+)
+def test_a_bad_search_trains_nothing(refused, words, cause):
+    assert cause in refused("tune", "--map", "3m", "--out", "t", *shlex.split(words))
+    assert not Path("t").exists()
