@@ -12,11 +12,13 @@ from emix_cli.errors import EmixError
 def check(
     algo: Annotated[str, Argument(metavar="MODULE:CLASS", help="Your method, or a built-in one.", show_default=False)],
     agent: Agent = None,
-    map_name: Annotated[str | None, Option("--map", help="Default: 3m.")] = None,
+    map_name: Annotated[str | None, Option("--map", help="The task. Default: 3m.")] = None,
     env: Env = None,
-    preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="fast|paper", help="Which defaults to start from. Default: fast.")
+    ] = None,
     assignments: Assignments = None,
-    threads: Annotated[int | None, Option(min=1, metavar="N", help="Default: 1.")] = None,
+    threads: Annotated[int | None, Option(min=1, metavar="N", help="How many threads to use. Default: 1.")] = None,
 ) -> None:
     """Train a method for a few seconds, and check its networks, its agent and its resuming."""
     from emix_cli.spec.layers import parse_assignments

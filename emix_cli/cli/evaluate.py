@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 def evaluate(
     path: CheckpointPath,
-    episodes: Annotated[int, episodes_option("How many to play.")] = 32,
+    episodes: Annotated[int, episodes_option("How many episodes to play.")] = 32,
     seed: Seed = 0,
     backend: Backend = None,
     map_name: OtherMap = None,
@@ -48,8 +48,8 @@ def evaluate(
     algos: Algos = None,
     agents: Agents = None,
     assignments: TaskAssignments = None,
-    envs: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Episodes, or real games, at once.")] = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    envs: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="How many episodes to play at once.")] = None,
+    device: Annotated[str, Option(help="Where the policy runs: auto, cpu, cuda, cuda:N or mps.")] = "auto",
     surprise: Annotated[bool, Option("--surprise", help="Also measure surprise, with a fresh model.")] = False,
     trace: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Write a row for each agent and step, and the enemies' beside it.")

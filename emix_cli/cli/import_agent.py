@@ -12,7 +12,7 @@ from emix_cli.outputs import Output
 
 
 def import_agent(
-    file: Annotated[Path, Argument(help="An agent.th under any suffix, an .npz, or a model's folder.")],
+    file: Annotated[Path, Argument(help="PyMARL's agent.th under any suffix, an .npz of it, or a model's folder.")],
     out: Annotated[Path, Option(metavar="CKPT", help="The checkpoint to write.")],
     map_name: Annotated[str | None, Option("--map", metavar="TASK", help="The map that it was trained on.")] = None,
     env: Env = None,

@@ -62,9 +62,9 @@ def _readings(progress: Progress, rate: float | None) -> dict[str, str]:
             readings[label + (" (logged)" if is_taken else "")] = format(progress.figures[key], form)
     if progress.tests:
         test = progress.tests[-1]
-        readings["test return"] = format(test["mean_return"], return_format([test["mean_return"]], 2))
+        readings["evaluation return"] = format(test["mean_return"], return_format([test["mean_return"]], 2))
         if test["win_rate"] is not None:
-            readings["test win rate"] = f"{test['win_rate']:.1%}"
+            readings["evaluation win rate"] = f"{test['win_rate']:.1%}"
     return readings
 
 
@@ -77,8 +77,8 @@ def progress_panel(progress: Progress, rate: float | None, seconds_since: float 
     trends = {}
     if progress.tests:
         returns = [test["mean_return"] for test in progress.tests]
-        trends["test return"] = trend_line(returns, min(returns), max(returns))
-        trends["test win rate"] = trend_line([test["win_rate"] or 0 for test in progress.tests], 0, 1)
+        trends["evaluation return"] = trend_line(returns, min(returns), max(returns))
+        trends["evaluation win rate"] = trend_line([test["win_rate"] or 0 for test in progress.tests], 0, 1)
     for label, value in _readings(progress, rate).items():
         bar = ProgressBar(progress.spec.learner.steps, progress.step, TREND_LENGTH)
         table.add_row(Text(label), value, bar if label == "steps" else trends.get(label, ""))

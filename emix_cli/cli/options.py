@@ -20,12 +20,19 @@ def episodes_option(help_text: str) -> Any:
     return Option(parser=_episodes, metavar="N", help=help_text)
 
 
-Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Default: one a core, up to 8.")]
-Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any key of 'emix settings'.")]
+Threads = Annotated[
+    int | None, Option(min=1, max=1024, metavar="N", help="How many threads to use. Default: one a core, up to 8.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change any setting that 'emix settings' lists. May repeat."),
+]
 CheckpointPath = Annotated[Path, Argument(metavar="CKPT", help="A checkpoint or a run folder.", show_default=False)]
-Backend = Annotated[str | None, Option(metavar="sim|sc2", help="The built-in simulator, or StarCraft II.")]
+Backend = Annotated[
+    str | None, Option(metavar="sim|sc2", help="Play battles in the built-in simulator, or in StarCraft II.")
+]
 OtherMap = Annotated[
-    str | None, Option("--map", metavar="TASK", help="Another map or scenario file. A set agent takes any size.")
+    str | None, Option("--map", metavar="TASK", help="Play another map or scenario file. A set agent takes any size.")
 ]
 Env = Annotated[str | None, Option(metavar="MODULE:NAME", help="A PettingZoo factory, or a Gymnasium id.")]
 OPPONENTS = "default, nearest, focus, kite, spread, a pool as A+B, mixed, a checkpoint, self or MODULE:CLASS"
@@ -47,12 +54,12 @@ TaskAssignments = Annotated[
     ),
 ]
 ActionNoise = Annotated[float, Option(metavar="P", help="The chance that an agent acts at random.")]
-ObsNoise = Annotated[float, Option(metavar="SD", help="Gaussian noise in each feature that it sees.")]
+ObsNoise = Annotated[float, Option(metavar="SD", help="The deviation of Gaussian noise in what agents see.")]
 DropAgents = Annotated[int, Option(metavar="N", help="This many agents, drawn for each episode, never act.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same episodes.")]
 ScoringEpisodes = Annotated[
     int | None,
-    episodes_option("For a run's final score. Default: 1,000 on built-in tasks, else 128."),
+    episodes_option("The episodes of a run's final score. Default: 1,000 on built-in tasks, and otherwise 128."),
 ]
 Trust = Annotated[
     bool, Option("--trust", help="Let a config, a study or a stored run import the modules that it names.")

@@ -17,9 +17,13 @@ FigureKind = Annotated[
     Literal["paths", "strip", "heat"] | None,
     Option("--figure", help="For a .png or .pdf: whole paths (the default), a strip of moments, or heat maps."),
 ]
-Moments = Annotated[str | None, Option(metavar="STEP,STEP", help="Those of a strip. Default: five, evenly spaced.")]
-ThemeName = Annotated[Literal["dark", "light"] | None, Option(help="For a .png or .pdf. Default: dark.")]
-Size = Annotated[str | None, Option(metavar="WIDTH[xHEIGHT]", help="Of a .png or .pdf, in inches, as in 5.5 or 7x3.")]
+Moments = Annotated[
+    str | None, Option(metavar="STEP,STEP", help="The steps that a strip shows. Default: five, evenly spaced.")
+]
+ThemeName = Annotated[Literal["dark", "light"] | None, Option(help="The colours of a .png or .pdf. Default: dark.")]
+Size = Annotated[
+    str | None, Option(metavar="WIDTH[xHEIGHT]", help="The size of a .png or .pdf in inches, as in 5.5 or 7x3.")
+]
 
 
 def parse_moments(text: str | None) -> list[int]:

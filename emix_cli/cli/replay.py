@@ -47,7 +47,9 @@ EPISODES = f"How many to show. Default: 1, but 32 in the viewer and {HEAT_EPISOD
 
 def replay(
     path: CheckpointPath,
-    other: Annotated[Path | None, Argument(metavar="[CKPT2]", help="Another, to show beside it.")] = None,
+    other: Annotated[
+        Path | None, Argument(metavar="[CKPT2]", help="A second checkpoint, to show beside the first.")
+    ] = None,
     out: Annotated[Path, Option(metavar="FILE", help=FORMATS)] = Path("video.gif"),
     seed: Seed = 0,
     episodes: Annotated[int | None, episodes_option(EPISODES)] = None,
@@ -71,7 +73,9 @@ def replay(
     action_noise: ActionNoise = 0,
     obs_noise: ObsNoise = 0,
     drop_agents: DropAgents = 0,
-    threads: Annotated[int, Option(min=1, max=1024, metavar="N", help="Filming itself uses one.")] = 1,
+    threads: Annotated[
+        int, Option(min=1, max=1024, metavar="N", help="How many threads to use. Filming itself uses one.")
+    ] = 1,
     trust: Trust = False,
     force: Force = False,
 ) -> None:

@@ -31,11 +31,13 @@ def report(
     episodes: ScoringEpisodes = None,
     reference: Annotated[
         str | None,
-        Option(metavar="METHOD", help="Whom the others are tested against. Default: EMIX, else QMIX, else the first."),
+        Option(metavar="METHOD", help="Test the others against this method. Default: EMIX, else QMIX, else the first."),
     ] = None,
-    algos: Annotated[str | None, Option("--algo", metavar="A,B", help="Only these methods, by name or title.")] = None,
-    maps: Annotated[str | None, Option("--map", metavar="A,B", help="Only these tasks.")] = None,
-    agents: Annotated[str | None, Option("--agent", metavar="A,B", help="Only these agents.")] = None,
+    algos: Annotated[
+        str | None, Option("--algo", metavar="A,B", help="Report only these methods, by name or title.")
+    ] = None,
+    maps: Annotated[str | None, Option("--map", metavar="A,B", help="Report only these tasks.")] = None,
+    agents: Annotated[str | None, Option("--agent", metavar="A,B", help="Report only these agents.")] = None,
     action_noise: Annotated[
         str | None, Option(metavar="P,P", help="Also score with these chances of a random action.")
     ] = None,

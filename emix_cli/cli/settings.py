@@ -15,11 +15,15 @@ from emix_cli.errors import printable
 
 
 def settings(
-    algo: Annotated[str | None, Option(metavar="METHOD", help="Built in, or MODULE:CLASS. Default: emix.")] = None,
+    algo: Annotated[
+        str | None, Option(metavar="METHOD", help="The method, built in or as MODULE:CLASS. Default: emix.")
+    ] = None,
     agent: Agent = None,
-    map_name: Annotated[str | None, Option("--map", metavar="TASK", help="Default: 3m.")] = None,
+    map_name: Annotated[str | None, Option("--map", metavar="TASK", help="The task. Default: 3m.")] = None,
     env: Env = None,
-    preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="fast|paper", help="Which defaults to start from. Default: fast.")
+    ] = None,
     backend: Backend = None,
     as_json: Json = False,
 ) -> None:

@@ -33,31 +33,42 @@ def sweep(
     algos: Annotated[str | None, _several("--algo", "Methods, built in or as MODULE:CLASS. Default: emix.")] = None,
     agents: Annotated[str | None, _several("--agent", "Agent networks: gru, mlp, set or MODULE:CLASS.")] = None,
     opponents: Annotated[str | None, _several("--opponent", f"Who commands the enemy: {OPPONENTS}.")] = None,
-    betas: Annotated[str | None, _several("--beta", "Only for the methods that use it.")] = None,
+    betas: Annotated[
+        str | None, _several("--beta", "Weights of the surprise term, for the methods that have one.")
+    ] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="How many seeds each method gets. Default: 1.")] = None,
     first_seed: Annotated[int | None, Option(metavar="N", help="Count the seeds from this one. Default: 0.")] = None,
     like: Annotated[
         list[Path] | None, Option(metavar="RUN", help="Repeat this run's task, method and settings. May repeat.")
     ] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Environment steps of each run, such as 600k.")] = None,
-    preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="fast|paper", help="Which defaults to start from. Default: fast.")
+    ] = None,
     assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=A,B", help="Any key of 'emix settings'.")
+        list[str] | None,
+        Option("--set", metavar="KEY=A,B", help="Change any setting that 'emix settings' lists. May repeat."),
     ] = None,
     backend: Backend = None,
     env: Env = None,
-    device: Annotated[str | None, Option(help="auto (default), cpu, cuda, cuda:N or mps.")] = None,
-    threads: Annotated[int | None, Option(help="Of each run. Default: its share of the cores; on Slurm, 1.")] = None,
-    jobs: Annotated[int | None, Option(min=1, help="Runs at once. Default: one a core; on Slurm, all.")] = None,
+    device: Annotated[str | None, Option(help="Where to learn: auto (default), cpu, cuda, cuda:N or mps.")] = None,
+    threads: Annotated[
+        int | None, Option(help="The threads of each run. Default: its share of the cores, or 1 on Slurm.")
+    ] = None,
+    jobs: Annotated[
+        int | None, Option(min=1, help="How many runs train at once. Default: one a core, or all on Slurm.")
+    ] = None,
     episodes: ScoringEpisodes = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The sweep's folder.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs, and start none.")] = False,
     trust: Trust = False,
-    launcher: Annotated[str, Option(metavar="local|slurm", help="Where to run.")] = "local",
-    partition: Annotated[str | None, _for_slurm("Default: the cluster's.")] = None,
+    launcher: Annotated[
+        str, Option(metavar="local|slurm", help="Run on this machine, or on a Slurm cluster.")
+    ] = "local",
+    partition: Annotated[str | None, _for_slurm("The partition. Default: the cluster's own.")] = None,
     time: Annotated[int | None, _for_slurm("Minutes before a job is requeued. Default: 240.", min=5)] = None,
-    memory: Annotated[int | None, _for_slurm("GB for each job. Default: 8.", min=1)] = None,
-    gpus: Annotated[int | None, _for_slurm("For each job. Default: 0.", min=0, max=1)] = None,
+    memory: Annotated[int | None, _for_slurm("The gigabytes of memory for each job. Default: 8.", min=1)] = None,
+    gpus: Annotated[int | None, _for_slurm("The GPUs for each job. Default: 0.", min=0, max=1)] = None,
 ) -> None:
     """Train a grid of runs. Run it again to resume. Later settings win: the study, then --set, then named flags."""
     from emix_cli.cli.sweep_table import runs_table, tally, watch_sweep

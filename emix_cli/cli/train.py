@@ -24,15 +24,22 @@ def train(
     beta: Annotated[
         float | None, Option(help="The weight of the surprise term. Default: 0.01, or 1 for emix-grounded.")
     ] = None,
-    seed: Annotated[int | None, Option(help="Default: 0.")] = None,
-    steps: Annotated[str | None, Option(metavar="N", help="Environment steps, such as 600k or 2e6.")] = None,
-    preset: Annotated[str | None, Option(metavar="fast|paper", help="Default: fast.")] = None,
-    config: Annotated[list[Path] | None, Option(metavar="FILE", help="YAML: ours or PyMARL's. May repeat.")] = None,
+    seed: Annotated[int | None, Option(help="The seed of every random draw. Default: 0.")] = None,
+    steps: Annotated[
+        str | None, Option(metavar="N", help="How many environment steps to train for, such as 600k or 2e6.")
+    ] = None,
+    preset: Annotated[
+        str | None, Option(metavar="fast|paper", help="Which defaults to start from. Default: fast.")
+    ] = None,
+    config: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Read settings from this YAML file, ours or PyMARL's. May repeat."),
+    ] = None,
     assignments: Assignments = None,
     backend: Backend = None,
     env: Env = None,
-    device: Annotated[str | None, Option(help="auto (default), cpu, cuda, cuda:N or mps.")] = None,
-    threads: Annotated[int | None, Option(help="Default: one a core, up to 8.")] = None,
+    device: Annotated[str | None, Option(help="Where to learn: auto (default), cpu, cuda, cuda:N or mps.")] = None,
+    threads: Annotated[int | None, Option(help="How many threads to use. Default: one a core, up to 8.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The run folder. Default: a new one in runs/.")] = None,
     init: Annotated[str | None, Option(metavar="CKPT", help="Start from this checkpoint's weights.")] = None,
     resume: Annotated[Path | None, Option(metavar="DIR", help="Continue a run, or extend it with --steps.")] = None,

@@ -49,7 +49,7 @@ def tune(
     ] = None,
     backend: Backend = None,
     env: Env = None,
-    device: Annotated[str | None, Option(help="auto (default), cpu, cuda, cuda:N or mps.")] = None,
+    device: Annotated[str | None, Option(help="Where to learn: auto (default), cpu, cuda, cuda:N or mps.")] = None,
     jobs: Annotated[int | None, Option(min=1, help="How many runs train at once. Default: one a core.")] = None,
     episodes: ScoringEpisodes = None,
     force: Force = False,

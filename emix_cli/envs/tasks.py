@@ -44,22 +44,22 @@ class TaskSettings(Settings):
     env: str | None = Field(default=None, description="An outside environment, as MODULE:FACTORY or MODULE:ID")
     env_args: dict[str, JsonValue] = Field(default={}, description="The task's own settings, as in env_args.KEY=VALUE")
     backend: Annotated[str, Field(validate_default=True)] = Field(
-        default="sim", description="sim or sc2 for a battle; otherwise it follows from the task"
+        default="sim", description="What plays a battle: sim or sc2. For any other task, it follows from the task"
     )
     opponent: Annotated[str | None, BeforeValidator(opponent_name)] = Field(
         default=None, description="Who commands a battle's enemy: a script, a pool, a checkpoint, self or MODULE:CLASS"
     )
     team_reward: Literal["mean", "sum"] | None = Field(
-        default=None, description="Over the agents; null is mean on PettingZoo and sum on Gymnasium"
+        default=None, description="How the agents' rewards are joined; null is mean on PettingZoo and sum on Gymnasium"
     )
     episode_limit: Annotated[int, Field(ge=1, le=10_000)] | None = Field(
-        default=None, description="Steps; null means the environment's own limit, or else 1,000"
+        default=None, description="The most steps in an episode; null means the environment's own limit, or else 1,000"
     )
     ignore_state: bool | None = Field(
         default=None, description="Use the joined observations in place of the environment's state"
     )
     worker_timeout: Annotated[float, Field(gt=0, le=86_400)] | None = Field(
-        default=None, description="Seconds to wait for an answer; null is 60, or 420 for the game"
+        default=None, description="The seconds to wait for an environment's answer; null is 60, or 420 for the game"
     )
 
     @field_validator("backend")

@@ -60,21 +60,23 @@ class Coma(Method):
     }
 
     class Settings(EpsilonSettings):
-        target_every: Count = Field(description="Critic steps between refreshes of its target")
+        target_every: Count = Field(
+            description="The critic's target is refreshed once in this many of the critic's steps"
+        )
         critic_width: Width = Field(default=128, description="Units in the critic's layers")
         critic_rate: Rate = Field(default=5e-4, description="The critic's learning rate")
         critic_rate_falls: Annotated[bool, Formerly(True)] = Field(
-            default=False, description="Whether it follows the actor's schedule"
+            default=False, description="Whether the critic's learning rate falls as the actor's does"
         )
         critic_steps: Count | None = Field(
-            default=None, description="For each batch; null means one for each time step"
+            default=None, description="The critic's optimiser steps on each batch; null means one for each time step"
         )
         entropy_bonus: Weight = Field(default=0, description="The weight of entropy, which falls to 0 over the run")
         mask_before_softmax: Annotated[bool, Formerly(True)] = Field(
             default=False, description="The softmax and exploration range only over available actions"
         )
         id_rate_factor: Annotated[Weight, Formerly(1)] = Field(
-            default=1, description="How much further the weights that read the id move"
+            default=1, description="The weights that read an agent's id take steps this many times as large"
         )
 
     settings: Settings

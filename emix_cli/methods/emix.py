@@ -20,11 +20,12 @@ class Emix(Qmix):
     class Settings(Qmix.Settings):
         beta: Weight = Field(default=0.01, description="The weight of the surprise term")
         target_mixers: Annotated[int, Field(ge=1, le=16)] = Field(
-            default=2, description="The target takes the least of this many"
+            default=2, description="The target value is the least that this many target mixers give"
         )
         surprise_width: Width = Field(default=32, description="Units in the surprise mixer's layers")
         sigma: Literal["features", "history"] = Field(
-            default="features", description="An observation's deviation: across its features, or over its history"
+            default="features",
+            description="Whether sigma is a deviation across an observation's features, or over their history",
         )
 
     settings: Settings

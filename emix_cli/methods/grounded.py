@@ -34,7 +34,7 @@ class GroundedEmix(Qmix):
             default=0.8, description="The price starts once this share of the task is learnt; null charges it always"
         )
         temperature: Annotated[float, Field(ge=0.01, le=1000)] = Field(
-            default=10, description="Low pools the agents' largest surprise, and high their mean"
+            default=10, description="A low temperature prices the most surprised agent, and a high one the team's mean"
         )
         predictor_width: Width = Field(default=32, description="Units in the model of the next observation")
 

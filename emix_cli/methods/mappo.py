@@ -82,7 +82,9 @@ class Mappo(Method):
         return FEW_PASSES if preset == "fast" and agent == "set" and is_smacs else {}
 
     class Settings(Method.Settings):
-        epochs: Annotated[int, Field(ge=1, le=1000)] = Field(default=15, description="Passes over each batch")
+        epochs: Annotated[int, Field(ge=1, le=1000)] = Field(
+            default=15, description="How many times PPO goes over each batch"
+        )
         clip: Fraction = Field(default=0.2, description="PPO's limit on the ratio of probabilities")
         entropy_bonus: Weight = Field(default=0.01, description="The weight of the policy's entropy")
         critic_width: Width = Field(default=64, description="Units in the critic's layers")
@@ -91,18 +93,25 @@ class Mappo(Method):
             default=True, description="The critic reads the agent's observation beside the state"
         )
         normalise_values: bool = Field(default=True, description="The critic predicts standardised returns")
-        clip_values: bool = Field(default=True, description="A clipped Huber loss for the critic, not a squared error")
-        standardise_advantages: bool = Field(default=True, description="To mean 0 and deviation 1 in each batch")
-        death_masks: bool = Field(default=True, description="The dead count in no loss of the actor's")
+        clip_values: bool = Field(
+            default=True, description="The critic's loss is a clipped Huber loss, in place of a squared error"
+        )
+        standardise_advantages: bool = Field(
+            default=True, description="Standardise the advantages to mean 0 and deviation 1 in each batch"
+        )
+        death_masks: bool = Field(default=True, description="Leave dead agents out of the actor's loss")
         value_after_death: Annotated[Literal["critic", "teammates"], Formerly("critic")] = Field(
             default="critic", description="A dead agent's value is the critic's, or the mean of its living teammates'"
         )
         return_steps: Count | None = Field(
-            default=None, description="n-step returns from a target critic, in place of GAE"
+            default=None, description="Use returns of this many steps and a target critic, in place of GAE"
         )
-        target_share: Fraction = Field(default=0.01, description="How far that target moves each batch")
+        target_share: Fraction = Field(
+            default=0.01, description="The share of the way that the target critic moves to the critic after each batch"
+        )
         critic_target_every: Annotated[Count | None, Formerly(None)] = Field(
-            default=None, description="Batches between whole copies to that target, in place of target_share"
+            default=None,
+            description="Copy the critic to its target once in this many batches, in place of target_share",
         )
         share_critic: Annotated[bool, Formerly(True)] = Field(
             default=True, description="False gives each agent a critic of its own"

@@ -19,7 +19,7 @@ from emix_cli.networks.fused.choice import Way
 
 class QLearning(Method):
     class Settings(ReplaySettings, EpsilonSettings):
-        target_every: Count = Field(description="Updates between refreshes of the targets")
+        target_every: Count = Field(description="The target networks are refreshed once in this many updates")
 
     settings: Settings
     on_policy: ClassVar[bool] = False

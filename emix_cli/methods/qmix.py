@@ -18,7 +18,7 @@ class Qmix(QLearning):
         )
         hypernet_width: Width = Field(default=64, description="Units in the networks that give the mixer's weights")
         hypernet_layers: Annotated[int, Field(ge=1, le=2), Formerly(2)] = Field(
-            default=2, description="Layers in those networks"
+            default=2, description="The number of layers in the networks that give the mixer's weights"
         )
 
     settings: Settings

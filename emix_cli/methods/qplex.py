@@ -17,7 +17,7 @@ class Qplex(QLearning):
     class Settings(QLearning.Settings):
         hypernet_width: Width = Field(default=64, description="Units in each of the mixer's networks")
         mixer_heads: Annotated[int, Field(ge=1, le=32)] = Field(
-            default=4, description="Heads that weigh the advantages"
+            default=4, description="The number of attention heads that weigh the agents' advantages"
         )
 
     settings: Settings

@@ -36,17 +36,21 @@ class MethodSettings(Settings):
         default="gru", description="The agent network: gru, mlp, set or MODULE:CLASS"
     )
     hidden_size: Width = Field(description="Units in each of the agent's layers")
-    discount: Fraction = Field(description="Of future rewards")
-    td_lambda: Fraction = Field(description="Of the targets; 0 gives one-step targets")
+    discount: Fraction = Field(description="The discount of future rewards, gamma")
+    td_lambda: Fraction = Field(description="The lambda of the targets' returns; 0 gives one-step targets")
     optimiser: Literal["adam", "rmsprop", "muon"] = Field(
-        description="Muon moves large matrices, and leaves the rest to Adam"
+        description="The optimiser; muon moves the large matrices, and leaves the rest to Adam"
     )
-    learning_rate: Rate = Field(description="Of the optimiser")
+    learning_rate: Rate = Field(description="The optimiser's learning rate")
     final_rate_share: Fraction = Field(
-        description="Rates hold for half the run, then fall in a straight line to this share"
+        description="Learning rates hold for half the run, and then fall in a straight line to this share"
     )
-    grad_clip: Annotated[float, Field(gt=0)] = Field(description="The largest norm of a gradient")
-    batch_episodes: Annotated[int, Field(ge=1, le=4096)] = Field(description="Episodes in an update")
+    grad_clip: Annotated[float, Field(gt=0)] = Field(
+        description="A gradient with a larger norm is scaled down to this one"
+    )
+    batch_episodes: Annotated[int, Field(ge=1, le=4096)] = Field(
+        description="How many episodes each update learns from"
+    )
     agent_hold_steps: Annotated[int, Field(ge=0, le=10**12), Formerly(0)] = Field(
         default=0, description="For this many steps after any warm-up, only the networks besides the agent learn"
     )
@@ -54,7 +58,7 @@ class MethodSettings(Settings):
         default=1, description="The agent moves by this share of each update"
     )
     standardise_rewards: Annotated[bool, Formerly(False)] = Field(
-        default=False, description="Learn from rewards less their running mean, over their deviation"
+        default=False, description="Standardise rewards by their running mean and deviation before learning"
     )
     share_parameters: Annotated[bool, Formerly(True)] = Field(
         default=True, description="False gives each agent a network of its own"
@@ -113,20 +117,24 @@ class UncheckedSettings(MethodSettings):
 
 
 class EpsilonSettings(MethodSettings):
-    epsilon_start: Fraction = Field(description="The first chance of a random action")
-    epsilon_end: Fraction = Field(description="The last chance of a random action")
-    epsilon_steps: Count = Field(description="Steps over which that chance falls")
+    epsilon_start: Fraction = Field(description="The chance of a random action at the start of training")
+    epsilon_end: Fraction = Field(description="The chance of a random action once it has stopped falling")
+    epsilon_steps: Count = Field(description="The number of steps over which the chance of a random action falls")
 
     def epsilon(self, step: int) -> float:
         return self.epsilon_end + (self.epsilon_start - self.epsilon_end) * max(1 - step / self.epsilon_steps, 0)
 
 
 class ReplaySettings(MethodSettings):
-    updates_per_episode: Annotated[float, Field(gt=0, le=100)] = Field(description="May be a fraction")
+    updates_per_episode: Annotated[float, Field(gt=0, le=100)] = Field(
+        description="How many updates follow each episode; it may be a fraction"
+    )
     buffer_episodes: Count = Field(description="The most episodes in the replay store")
     buffer_gb: Annotated[float, Field(gt=0)] | None = Field(description="The most gigabytes in the replay store")
     skip_dead_agents: bool = Field(description="A dead agent's value is 0, and is never computed")
-    play_ahead: Annotated[bool, Formerly(False)] = Field(description="Play each round during the last round's updates")
+    play_ahead: Annotated[bool, Formerly(False)] = Field(
+        description="Play each round of episodes while the updates from the round before are made"
+    )
 
     @model_validator(mode="after")
     def _batch_fits_in_buffer(self) -> Self:

@@ -15,9 +15,11 @@ class SmirlQmix(Qmix):
     class Settings(Qmix.Settings):
         alpha: Weight = Field(default=0.015, description="The weight of the state's log density in the reward")
         density_floor: Annotated[float, Field(ge=1e-6, le=1e6)] = Field(
-            default=0.1, description="The least deviation of each feature"
+            default=0.1, description="The least standard deviation that the density gives a feature"
         )
-        density_memory: Count = Field(default=100, description="Batches that the density is fitted to")
+        density_memory: Count = Field(
+            default=100, description="How many recent batches the density of states is fitted to"
+        )
 
     settings: Settings
 

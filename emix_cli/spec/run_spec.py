@@ -34,31 +34,40 @@ def checked_device(device: str) -> str:
 
 
 class RunSpec(TaskSettings):
-    algo: str = Field(description="The method: built in, or MODULE:CLASS")
+    algo: str = Field(description="The method: the name of a built-in one, or your own as MODULE:CLASS")
     preset: Literal["fast", "paper"] = Field(
-        description="The defaults: for the best result per minute, or as published"
+        description="The defaults: fast aims at the best result per minute, and paper is as published"
     )
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = Field(
         description="The seed of the weights, the episodes and every random draw"
     )
-    device: str = Field(description="auto, cpu, cuda, cuda:N or mps")
+    device: str = Field(description="Where the networks learn: auto, cpu, cuda, cuda:N or mps")
     threads: Annotated[int, Field(ge=1, le=MAX_THREADS)] | None = Field(
-        description="Null means OMP_NUM_THREADS, or else one a core up to 8"
+        description="The number of threads; null means OMP_NUM_THREADS, or else one a core up to 8"
     )
-    envs: Annotated[int, Field(ge=1, le=4096)] = Field(description="Episodes played side by side")
-    test_every: Count | None = Field(description="Steps between tests; null means 20 tests a run")
-    test_episodes: Annotated[int, Field(ge=1, le=100_000)] = Field(description="Episodes in each test")
+    envs: Annotated[int, Field(ge=1, le=4096)] = Field(description="How many episodes are played side by side")
+    test_every: Count | None = Field(
+        description="The steps between evaluations during training; null means 20 evaluations a run"
+    )
+    test_episodes: Annotated[int, Field(ge=1, le=100_000)] = Field(
+        description="How many episodes each evaluation during training plays"
+    )
     time_limit: Literal["auto", "terminal", "bootstrap"] = Field(
-        description="How targets treat it; auto is terminal on battles only"
+        description="Whether targets treat the time limit as a true end; auto does so only on battles"
     )
-    init: str | None = Field(default=None, description="A checkpoint to take the first weights from")
+    init: str | None = Field(default=None, description="The checkpoint from which the run takes its first weights")
     keep_replay: bool = Field(default=False, description="Keep the replay store when the run ends")
     tensorboard: bool = Field(default=False, description="Also write TensorBoard event files")
     wandb: bool = Field(default=False, description="Also log to Weights & Biases")
-    wandb_project: WandbName | None = Field(default=None, description="The project there; null leaves it to wandb")
-    wandb_team: WandbName | None = Field(default=None, description="The team there; null leaves it to wandb")
+    wandb_project: WandbName | None = Field(
+        default=None, description="The project in Weights & Biases; null leaves the choice to its client"
+    )
+    wandb_team: WandbName | None = Field(
+        default=None, description="The team in Weights & Biases; null leaves the choice to its client"
+    )
     wandb_mode: Literal["online", "offline"] | None = Field(
-        default=None, description="offline logs to the run's folder; null leaves it to wandb"
+        default=None,
+        description="With offline, Weights & Biases logs to the run's folder; null leaves it to its client",
     )
     cuda_graphs: bool = Field(default=True, description="On CUDA, replay each update as a graph")
     learner: SerializeAsAny[MethodSettings]

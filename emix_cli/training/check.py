@@ -110,7 +110,7 @@ def check(spec: RunSpec) -> list[Verdict]:
         _train_in_halves(spec, halves.path)
         end, resumed = (load_checkpoint(folder.latest).trusting(spec.own_code.values()) for folder in (whole, halves))
         tests, snapshot = read_tests(whole), sound_snapshot(whole)
-        unlike = _differences(end.networks, resumed.networks) + _differences(tests, read_tests(halves), "test")
+        unlike = _differences(end.networks, resumed.networks) + _differences(tests, read_tests(halves), "evaluation")
     with closing(spec.training_task.open(spec.envs)) as env:
         trainer = Trainer(spec, env, CPU)
         trainer.load_state(snapshot)

@@ -249,7 +249,7 @@ class Trainer:
     def test(self) -> Evaluation:
         size = self.spec.test_episodes
         seeds = episode_seeds(self.spec.seed, Purpose.TEST, len(self.tests) * size, size)
-        with self._randomness(2), self._acting(), doing("Testing", episodes=size):
+        with self._randomness(2), self._acting(), doing("Evaluating", episodes=size):
             policy = Policy(self.learner.agent, self.spec.learner.sampled_evaluation)
             return evaluate_policy(self.test_env, policy, seeds, self.task.has_wins)
 

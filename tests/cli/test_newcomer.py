@@ -41,7 +41,7 @@ def test_every_setting_has_a_meaning(emix, options):
 def test_settings_are_listed_with_the_tasks_own_defaults(emix):
     listed = {each["key"]: each for each in json.loads(emix("settings", "--map", "5m_vs_6m", "--json").out)}
     assert listed["steps"]["default"] == 1_100_000 and listed["discount"]["allowed"] == "≥ 0, ≤ 1"
-    assert "env_args.difficulty" not in listed and "Of future rewards" in emix("settings").out
+    assert "env_args.difficulty" not in listed and "The discount of future rewards" in emix("settings").out
 
 
 def test_counts_are_read_as_they_are_printed():
@@ -67,15 +67,15 @@ def test_a_printed_command_takes_no_path_for_an_option():
 
 def test_what_lasts_gets_a_line_and_then_one_now_and_then(capfd):
     writer = LineWriter()
-    with status.doing("Testing", episodes=32):
+    with status.doing("Evaluating", episodes=32):
         status.count(episodes=3, steps=1200)
         for now in 0, 1, 2, 3, 31, 32:
             writer.look(now)
-    assert capfd.readouterr().err.splitlines() == ["Testing: 3 of 32 episodes, 1,200 steps…"] * 2
+    assert capfd.readouterr().err.splitlines() == ["Evaluating: 3 of 32 episodes, 1,200 steps…"] * 2
 
 
 def test_the_live_table_ticks_and_tells_what_it_waits_for():
     progress = Progress(spec_of(), None, "cpu", 1, 0, 3, {}, [], 0, 0)
-    with status.doing("Testing", episodes=32), notices.capture() as shown:
+    with status.doing("Evaluating", episodes=32), notices.capture() as shown:
         notices.print(progress_panel(progress, None, 60))
-    assert "0:01:03" in shown.get() and "Testing: 0 of 32 episodes" in shown.get()
+    assert "0:01:03" in shown.get() and "Evaluating: 0 of 32 episodes" in shown.get()

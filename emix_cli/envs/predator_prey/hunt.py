@@ -19,11 +19,17 @@ VARIANTS: dict[str, dict[str, float]] = {
 
 
 class Hunt(Settings):
-    grid_size: Annotated[int, Field(ge=2, le=64)] = Field(default=10, description="Cells along each side")
-    predators: Annotated[int, Field(ge=2, le=128)] = Field(default=8, description="The agents")
-    prey: Annotated[int, Field(ge=1, le=128)] = Field(description="How many there are to catch")
-    penalty: Annotated[float, Field(ge=-1000, le=0)] = Field(description="For trying a catch alone")
-    limit: Annotated[int, Field(ge=1, le=2000)] = Field(default=200, description="Steps in an episode")
+    grid_size: Annotated[int, Field(ge=2, le=64)] = Field(
+        default=10, description="The number of cells along each side of the grid"
+    )
+    predators: Annotated[int, Field(ge=2, le=128)] = Field(
+        default=8, description="The number of predators, which are the agents"
+    )
+    prey: Annotated[int, Field(ge=1, le=128)] = Field(description="The number of prey")
+    penalty: Annotated[float, Field(ge=-1000, le=0)] = Field(
+        description="The reward of a predator that tries a catch alone"
+    )
+    limit: Annotated[int, Field(ge=1, le=2000)] = Field(default=200, description="The most steps in an episode")
 
     @model_validator(mode="after")
     def _everyone_fits(self) -> Self:

@@ -12,13 +12,13 @@ class SmacArguments(View):
     """The defaults are those of published results. The simulator honours no others, except for those of `View`."""
 
     difficulty: Literal["1", "2", "3", "4", "5", "6", "7", "8", "9", "A"] = Field(
-        default="7", description="Of the game's own player"
+        default="7", description="The difficulty of the game's own player"
     )
     game_version: Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+){1,2}$|^latest$")] | None = Field(
-        default=None, description="Such as 4.10.0; null means the latest installed"
+        default=None, description="The game's version, such as 4.10.0; null means the latest that is installed"
     )
-    step_mul: Annotated[int, Field(ge=1, le=128)] = Field(default=8, description="Game loops in a step")
-    move_amount: Annotated[float, Field(gt=0, le=32)] = Field(default=2, description="Cells that a move aims at")
+    step_mul: Annotated[int, Field(ge=1, le=128)] = Field(default=8, description="How many game loops one step lasts")
+    move_amount: Annotated[float, Field(gt=0, le=32)] = Field(default=2, description="How many cells away a move aims")
     obs_terrain_height: bool = Field(default=False, description="Agents see the height of nearby cells")
 
     @field_validator("difficulty", mode="before")

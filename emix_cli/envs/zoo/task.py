@@ -54,10 +54,14 @@ class ZooTask(Task):
 
 
 class Chase(Settings):
-    prey: Annotated[int, Field(ge=1, le=32)] = Field(default=1, description="Scripted runners")
-    predators: Annotated[int, Field(ge=1, le=32)] = Field(default=3, description="The agents")
-    obstacles: Annotated[int, Field(ge=0, le=32)] = Field(default=2, description="Round, and fixed for an episode")
-    limit: Annotated[int, Field(ge=1, le=2000)] = Field(default=25, description="Steps in an episode")
+    prey: Annotated[int, Field(ge=1, le=32)] = Field(default=1, description="The number of prey, which follow a script")
+    predators: Annotated[int, Field(ge=1, le=32)] = Field(
+        default=3, description="The number of predators, which are the agents"
+    )
+    obstacles: Annotated[int, Field(ge=0, le=32)] = Field(
+        default=2, description="The number of round obstacles, which stay in place for an episode"
+    )
+    limit: Annotated[int, Field(ge=1, le=2000)] = Field(default=25, description="The most steps in an episode")
     prey_effort: Annotated[float, Field(ge=0, le=1)] = Field(
         default=0.4, description="The share of steps on which prey push"
     )

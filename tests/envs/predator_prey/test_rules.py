@@ -100,7 +100,7 @@ def test_settings_return_without_a_win_rate_and_a_replay(emix, refused):
         word for pair in ("grid_size=5", "predators=4", "prey=2", "limit=20") for word in ("--set", f"env_args.{pair}")
     ]
     trained = emix("train", "--map", "predator_prey_hard", *sizes, *QUICK)
-    assert "test return" in trained.err and "win rate" not in trained.err
+    assert "evaluation return" in trained.err and "win rate" not in trained.err
     report = json.loads(emix("evaluate", "ckpt.pt", "--json").out)
     assert (report["win_rate"], report["win_rate_ci"], report["episodes"][0]["won"]) == (None, None, None)
     assert report["mean_length"] <= 20
