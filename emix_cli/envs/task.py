@@ -34,7 +34,10 @@ class Task:
 
     @property
     def title(self) -> str:
-        return f"{self.name} against {opponent_title(self.opponent)}" if self.opponent else self.name
+        return self._against(self.opponent)
+
+    def _against(self, opponent: str | None) -> str:
+        return f"{self.name} against {opponent_title(opponent)}" if self.opponent and opponent else self.name
 
     def member_of(self, seed: int) -> str:
         """The opponent in this seed's episode. Consecutive seeds take the members of a pool in turn."""
@@ -42,7 +45,7 @@ class Task:
         return members[seed % len(members)]
 
     def title_for(self, seed: int) -> str:
-        return f"{self.name} against {opponent_title(self.member_of(seed))}" if self.opponent else self.name
+        return self._against(self.member_of(seed))
 
     def face(self, opponent: str) -> None:
         raise UsageError(f"only a battle in the simulator takes an opponent, and {self.name} is none")

@@ -21,8 +21,8 @@ def has_its_method(checkpoint: Checkpoint) -> bool:
 
 def gives_logits(checkpoint: Checkpoint) -> bool:
     """Whether its agent's outputs are a policy's logits, and not values. Its method need not be at hand."""
-    settings = checkpoint.spec.flat()
-    return bool(settings["sampled_evaluation"]) or "buffer_episodes" not in settings
+    settings = checkpoint.spec.learner
+    return settings.sampled_evaluation or not hasattr(settings, "buffer_episodes")
 
 
 class Estimates:

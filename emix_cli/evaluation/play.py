@@ -103,11 +103,13 @@ class Player:
         self, numbers: Sequence[int], seed: int, noise: Noise = NO_NOISE, surprise: bool = False, trace: bool = False
     ) -> Evaluation:
         """Play the episodes with these `numbers`. A trace holds surprise, so it measures that too."""
+        if trace:
+            refuse_long_trace(self.env.shapes, len(numbers))
         seeds = evaluation_seeds(seed, numbers)
         # An agent of the user's may draw random numbers as it acts.
         with seeded(seed % 2**63):
             if surprise or trace:
-                evaluation = self._measure(numbers, seed, noise, trace)
+                evaluation = self._measure(numbers, seeds, self.surprise_meter(seed, noise), noise, trace)
             else:
                 with doing("Scoring", episodes=len(seeds)):
                     policy = self.watched(noise) if noise else self.policy
@@ -115,10 +117,9 @@ class Player:
         opponents = list(map(self.task.member_of, seeds)) if members_of(self.task.opponent)[1:] else None
         return replace(evaluation, checkpoint=self.checkpoint.run_name, step=self.checkpoint.step, opponents=opponents)
 
-    def _measure(self, numbers: Sequence[int], seed: int, noise: Noise, trace: bool) -> Evaluation:
-        if trace:
-            refuse_long_trace(self.env.shapes, len(numbers))
-        seeds, meter = evaluation_seeds(seed, numbers), self.surprise_meter(seed, noise)
+    def _measure(
+        self, numbers: Sequence[int], seeds: list[int], meter: SurpriseMeter, noise: Noise, trace: bool
+    ) -> Evaluation:
         totals, of_agents, of_enemies = np.zeros(len(seeds)), {}, {}
 
         def measure(place: int, episode: Episode) -> None:
@@ -162,10 +163,7 @@ class Player:
 
 def as_played_by(checkpoints: Sequence[Checkpoint], task: Task, is_studied: bool) -> Task:
     """A policy reads no state. Only a method's own estimates do."""
-    readers = (
-        c for c in checkpoints if is_studied and has_its_method(c) and vars(c.spec.method).get("reads_state", True)
-    )
-    reader = next(readers, None)
+    reader = next((c for c in checkpoints if is_studied and has_its_method(c) and c.spec.reads_state), None)
     return task.as_trained(reader.shapes) if reader else task.without_state()
 
 

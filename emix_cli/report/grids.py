@@ -153,7 +153,7 @@ class ScoreGrid:
         return {figure: list(methods) for figure, methods in logging.items() if figure not in OF_EVERY_METHOD}
 
 
-def _board(kind: Kind, results: list[Result], left_out: list[LeftOut]) -> ScoreGrid:
+def _grid_of(kind: Kind, results: list[Result], left_out: list[LeftOut]) -> ScoreGrid:
     labels = label(results)
     cells: dict[tuple[str, str], Cell] = defaultdict(Cell)
     for result in sorted(results, key=lambda result: result.spec.seed):
@@ -184,4 +184,4 @@ def make_grids(results: list[Result], left_out: list[LeftOut]) -> list[ScoreGrid
             for result in alike:
                 by_kind[whole._replace(scoring=_scoring_of(result))].append(result)
     kinds = sorted(by_kind, key=lambda kind: (*kind[:3], kind.recipe, kind.metric != "win_rate", kind.scoring))
-    return [_board(kind, by_kind[kind], left_out) for kind in kinds]
+    return [_grid_of(kind, by_kind[kind], left_out) for kind in kinds]

@@ -153,9 +153,13 @@ class RunSpec(TaskSettings):
         return find_task(self.model_copy(update={"opponent": None})) if self.opponent == SELF else self.task
 
     @property
+    def reads_state(self) -> bool:
+        """A method doesn't inherit this, since a subclass may well read the state."""
+        return bool(vars(self.method).get("reads_state", True))
+
+    @property
     def training_task(self) -> Task:
-        # Not inherited, since a subclass may well read the state.
-        return self.task if vars(self.method).get("reads_state", True) else self.task.without_state()
+        return self.task if self.reads_state else self.task.without_state()
 
     @property
     def is_trusted(self) -> bool:

@@ -22,14 +22,14 @@ from emix_cli import threads
 from emix_cli.compiled import allocating_kernel, entry_point, kernel
 from emix_cli.networks.fused.calling import flushing_denormals
 
-# A job is posted on a grid. The last three stand on cache lines of their own, since threads keep reading them.
+# A job is posted on a board. The last three stand on cache lines of their own, since threads keep reading them.
 CODE, ARGUMENTS, N_PARTS, GIVE_WAY, IN_USE, PARTS_LEFT, PARTS_DONE, SHIFT = 0, 1, 2, 3, 4, 16, 32, 48
 # A helper that has given way this often with no work goes to sleep. That is about ten milliseconds.
 PATIENCE = 10_000
 WORD = ir.IntType(64)
 PART = ir.FunctionType(ir.VoidType(), [WORD, WORD])
 
-ScoreGrid = NDArray[np.int64]
+Board = NDArray[np.int64]
 
 
 class Parts(NamedTuple):
@@ -53,23 +53,23 @@ def _cell(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _read(_: Any, grid: Any, place: Any) -> Any:
+def _read(_: Any, board: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load_atomic(_cell(context, builder, signature, values), "acquire", 8)
 
-    return types.int64(grid, types.int64), generate
+    return types.int64(board, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _add(_: Any, grid: Any, place: Any, amount: Any) -> Any:
+def _add(_: Any, board: Any, place: Any, amount: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.atomic_rmw("add", _cell(context, builder, signature, values), values[2], "seq_cst")
 
-    return types.void(grid, types.int64, types.int64), generate
+    return types.void(board, types.int64, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _replace(_: Any, grid: Any, place: Any, old: Any, new: Any) -> Any:
+def _replace(_: Any, board: Any, place: Any, old: Any, new: Any) -> Any:
     """Whether it held `old`, and so now holds `new`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -77,7 +77,7 @@ def _replace(_: Any, grid: Any, place: Any, old: Any, new: Any) -> Any:
             builder.cmpxchg(_cell(context, builder, signature, values), *values[2:], "seq_cst"), 1
         )
 
-    return types.boolean(grid, types.int64, types.int64, types.int64), generate
+    return types.boolean(board, types.int64, types.int64, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -92,38 +92,38 @@ def _call(_: Any, code: Any, numbers: Any) -> Any:
 
 
 @kernel
-def _take_parts(grid: ScoreGrid) -> bool:
+def _take_parts(board: Board) -> bool:
     """Whether there were any. A job can't end while one of its parts is taken, so only then is it safe to read."""
-    left = any_left = _read(grid, PARTS_LEFT)
+    left = any_left = _read(board, PARTS_LEFT)
     while left > 0:
-        if _replace(grid, PARTS_LEFT, left, left - 1):
-            _call(grid[CODE], (grid[ARGUMENTS], grid[N_PARTS] - left))
-            _add(grid, PARTS_DONE, 1)
-        left = _read(grid, PARTS_LEFT)
+        if _replace(board, PARTS_LEFT, left, left - 1):
+            _call(board[CODE], (board[ARGUMENTS], board[N_PARTS] - left))
+            _add(board, PARTS_DONE, 1)
+        left = _read(board, PARTS_LEFT)
     return bool(any_left)
 
 
 @entry_point()
-def _help(grid: ScoreGrid, shift: int) -> None:
+def _help(board: Board, shift: int) -> None:
     idle = 0
-    while idle < PATIENCE and _read(grid, SHIFT) == shift:
-        idle = 0 if _take_parts(grid) else idle + 1
-        _call(grid[GIVE_WAY], ())
+    while idle < PATIENCE and _read(board, SHIFT) == shift:
+        idle = 0 if _take_parts(board) else idle + 1
+        _call(board[GIVE_WAY], ())
 
 
 @kernel
-def _lead(grid: ScoreGrid, n_parts: int, code: int, arguments: int) -> None:
-    """It never waits for a helper to come, and works alone while another thread has the grid."""
-    if not _replace(grid, IN_USE, 0, 1):
+def _lead(board: Board, n_parts: int, code: int, arguments: int) -> None:
+    """It never waits for a helper to come, and works alone while another thread has the board."""
+    if not _replace(board, IN_USE, 0, 1):
         for part in range(n_parts):
             _call(code, (arguments, part))
         return
-    grid[CODE], grid[ARGUMENTS], grid[N_PARTS], grid[PARTS_DONE] = code, arguments, n_parts, 0
-    _add(grid, PARTS_LEFT, n_parts)
-    _take_parts(grid)
-    while _read(grid, PARTS_DONE) < n_parts:
-        _call(grid[GIVE_WAY], ())
-    _add(grid, IN_USE, -1)
+    board[CODE], board[ARGUMENTS], board[N_PARTS], board[PARTS_DONE] = code, arguments, n_parts, 0
+    _add(board, PARTS_LEFT, n_parts)
+    _take_parts(board)
+    while _read(board, PARTS_DONE) < n_parts:
+        _call(board[GIVE_WAY], ())
+    _add(board, IN_USE, -1)
 
 
 def _job_of(part: Any) -> Any:
@@ -148,44 +148,44 @@ def _job_of(part: Any) -> Any:
 
 
 @cache
-def _board(process: int) -> ScoreGrid:
-    grid = np.zeros(SHIFT + 16, np.int64)
+def _board(process: int) -> Board:
+    board = np.zeros(SHIFT + 16, np.int64)
     if sys.platform == "win32":
         give_way = ctypes.windll.kernel32.SwitchToThread
     else:
         give_way = ctypes.CDLL(None).sched_yield
-    grid[GIVE_WAY] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
-    return grid
+    board[GIVE_WAY] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
+    return board
 
 
-def _work_a_shift(grid: ScoreGrid, shift: int) -> None:
+def _work_a_shift(board: Board, shift: int) -> None:
     # A helper must round as the thread that learns does, or results would depend on which took a part.
     with flushing_denormals():
-        _help(grid, shift)
+        _help(board, shift)
 
 
-def _begin_shift(grid: ScoreGrid) -> tuple[Callable[[], None], Callable[[], None]]:
+def _begin_shift(board: Board) -> tuple[Callable[[], None], Callable[[], None]]:
     """What a helper does, and what sends it away."""
-    _help(grid, -1)  # compiled here, since a helper that compiled it would hold up the caller
-    return partial(_work_a_shift, grid, int(grid[SHIFT])), partial(np.add.at, grid, SHIFT, 1)
+    _help(board, -1)  # compiled here, since a helper that compiled it would hold up the caller
+    return partial(_work_a_shift, board, int(board[SHIFT])), partial(np.add.at, board, SHIFT, 1)
 
 
 def in_parts(function: Callable[..., None]) -> Callable[..., None]:
     """Turns the kernel `function(part, parts, ...)` into an entry point `(parts, ...)` that does every part."""
     job = _job_of(allocating_kernel(function))
 
-    def lead(grid: ScoreGrid, n_parts: int, arguments: tuple[Any, ...]) -> None:
+    def lead(board: Board, n_parts: int, arguments: tuple[Any, ...]) -> None:
         code, kept = job(arguments)
-        _lead(grid, n_parts, code, kept)
+        _lead(board, n_parts, code, kept)
 
     # Compiled code is found by its name.
     lead.__qualname__ = f"{function.__module__}.{function.__name__}_in_parts"
     entry = entry_point(cached_as=function)(lead)
 
     def run(parts: Parts, *arguments: Any) -> None:
-        grid, n_parts = _board(os.getpid()), parts.number
+        board, n_parts = _board(os.getpid()), parts.number
         if n_parts > 1:
-            threads.stand_by(partial(_begin_shift, grid))
-        entry(grid, n_parts, (parts, *arguments))
+            threads.stand_by(partial(_begin_shift, board))
+        entry(board, n_parts, (parts, *arguments))
 
     return run
