@@ -5,6 +5,7 @@ python -m benchmarks.opponents detection OPPONENT CKPT [CKPT ...]
 """
 
 import sys
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -17,6 +18,7 @@ from emix_cli.evaluation.scores import evaluate_policy
 from emix_cli.experience.seeds import evaluation_seeds
 from emix_cli.play.noise import NO_NOISE
 from emix_cli.report.statistics import chance_to_beat
+from emix_cli.report.tables import spread
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.training.hardware import keep_freed_memory, use_threads
 from tests.support import CPU
@@ -47,17 +49,26 @@ def early_surprise(player, meter):
     return np.array(found)
 
 
+def _detected(path, opponent):
+    """The model of surprise is fitted against the opponent that the policy was trained on."""
+    checkpoint = load_checkpoint(path)
+    with open_player(checkpoint, task_for(checkpoint), 128, CPU) as player:
+        meter = player.surprise_meter(0)
+        known = early_surprise(player, meter)
+    with open_player(checkpoint, task_for(checkpoint, {"opponent": opponent}), 128, CPU) as player:
+        new = early_surprise(player, meter)
+    return checkpoint.spec.task.title, (new.mean() / known.mean(), float(chance_to_beat(new, known)))
+
+
 def detection(opponent, *paths):
-    """The model of surprise is fitted against the opponent that each policy was trained on."""
-    heading("Checkpoint", "Surprise, known", "Surprise, new", "Area under the ROC curve")
+    """Means and deviations over the checkpoints of each task."""
+    by_task = defaultdict(list)
     for path in paths:
-        checkpoint = load_checkpoint(Path(path))
-        with open_player(checkpoint, task_for(checkpoint), 128, CPU) as player:
-            meter = player.surprise_meter(0)
-            known = early_surprise(player, meter)
-        with open_player(checkpoint, task_for(checkpoint, {"opponent": opponent}), 128, CPU) as player:
-            new = early_surprise(player, meter)
-        row(path, f"{known.mean():.3f}", f"{new.mean():.3f}", f"{chance_to_beat(new, known):.3f}")
+        task, figures = _detected(Path(path), opponent)
+        by_task[task].append(figures)
+    heading("Trained on", "Policies", "Surprise, new over known", "Area under the ROC curve")
+    for task, figures in by_task.items():
+        row(task, len(figures), *(spread(column, ".2f") for column in zip(*figures, strict=True)))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The manual's tables of results. Each is a header and its rows."""
 
+from functools import cache
+
 from benchmarks.published import real_game
-from benchmarks.published.runs import default_runs, mean_seconds, scores, stored
+from benchmarks.published.runs import RESULTS, default_runs, mean_seconds, scores, stored
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.report.assembly import Report
 from emix_cli.report.comparisons import improvements
@@ -9,6 +11,7 @@ from emix_cli.report.disturbances import disturbances_of
 from emix_cli.report.tables import MISSING, short_count, spread
 from emix_cli.spec.trust import Trust
 from emix_cli.study.disturbing import Scorer
+from emix_cli.study.reading import read_results
 
 PAPER_MAPS = "2s_vs_1sc", "3s_vs_4z", "8m_vs_9m", "10m_vs_11m", "so_many_baneling", "5m_vs_6m"
 HUNTS = "predator_prey_easy", "predator_prey", "predator_prey_punish", "predator_prey_hard"
@@ -115,7 +118,56 @@ def death_price():
     return ["Map", "Method", "Agent", "Seeds", "Win rate, %", "Surprise an episode"], rows
 
 
+@cache
+def opponents_study():
+    """The runs of the study `opponents`, as they score against their own opponent, `focus`, and without a teammate."""
+    report = Report(*read_results(RESULTS / "opponents", False, None), False, "qmix")
+    report.disturb(disturbances_of({"drop_agents": ["1"]}, [], ["focus"]), Scorer(best=False, trust=Trust()))
+    assert not (report.unscored or report.left_out)
+    (_, own), (_, dropped), (_, held_out) = (robustness := report.robustness[0]).levels
+    return (own, held_out, dropped), robustness.comparisons[:0:-1]
+
+
+def map_and_training(grid, task):
+    spec = next(cell.spec for (own, _), cell in grid.cells.items() if own == task)
+    return spec.map, "pool" if spec.opponent else "default"
+
+
+def opponents():
+    grids, _ = opponents_study()
+    rows = [
+        [
+            *map_and_training(grids[0], task),
+            method,
+            len(cell.results),
+            *(spread(list(100 * grid.cells[task, method].scores), ".1f") for grid in grids),
+            spread(surprises(cell.results), ".0f"),
+        ]
+        for task in grids[0].tasks
+        for method in grids[0].methods
+        if (cell := grids[0].cells.get((task, method)))
+    ]
+    header = ["Map", "Trained against", "Method", "Seeds", "Own opponent", "Held out", "Teammate dropped", "Surprise"]
+    return header, rows
+
+
+def gain_over_qmix(comparison):
+    low, high = (-100 * end for end in reversed(comparison.interval))
+    return f"{-100 * comparison.difference:+z.1f} ({low:+z.1f} to {high:+z.1f})", f"{comparison.p_value:.3f}"
+
+
+def opponent_tests():
+    (grid, *_), (held_out, dropped) = opponents_study()
+    rows = [
+        [*map_and_training(grid, one.task), one.other, *gain_over_qmix(one), *gain_over_qmix(other)]
+        for one, other in zip(held_out, dropped, strict=True)
+    ]
+    return ["Map", "Trained against", "Method", "Gain, held out", "p", "Gain, teammate dropped", "p"], rows
+
+
 TABLES = {
+    "opponents": opponents,
+    "opponent tests": opponent_tests,
     "defaults": defaults,
     "headline": lambda: by_method(2, PAPER_MAPS, MAIN_THREE),
     "table 1": lambda: by_method(2, PAPER_MAPS, TABLE_1),

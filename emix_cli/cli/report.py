@@ -76,6 +76,7 @@ def report(
 ) -> None:
     """Compare the methods in a folder of runs."""
     from emix_cli.report.disturbances import disturbances_of
+    from emix_cli.report.follow_ups import MOST_SEEDS
     from emix_cli.report.look import Look
     from emix_cli.study.disturbing import Scorer
     from emix_cli.study.reading import Filter, read_results
@@ -110,7 +111,7 @@ def report(
         say(follow_up.advice)
         say(f"  {follow_up.line}")
     for c in [each.comparison for each in whole.follow_ups(root) if not each.seeds][:MOST_COMMANDS]:
-        say(f"{c.method} and {c.other} are too close on {c.task} for any sweep to tell them apart.")
+        say(f"{c.method} and {c.other} are so close on {c.task} that {MOST_SEEDS} seeds each would hardly decide.")
     if len(within_reach) > MOST_COMMANDS:
         say(f"{len(within_reach) - MOST_COMMANDS} more are undecided. --algo and --map narrow the report to those.")
     for name, reason in whole.unscored:

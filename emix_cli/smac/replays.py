@@ -35,7 +35,8 @@ def _take(task: SimulatedBattle, env: BattleEnv, record: Record) -> Take:
     names = action_names(episode, task, armies_in(episode, task, record.seed))
     ending = ending_of(now.won[0], now.truncated[0], has_wins=True) if now.over[0] else "Unfinished"
     study = Study(episode, env.shapes.layout, None, False, names, None)
-    return Take(task.title_for(record.seed), "Your policy", task.backend, ending, shots, "", None, record.number, study)
+    take = Take(task.title_for(record.seed), "Your policy", task.backend, ending, shots, "played through StarCraft2Env")
+    return take._replace(number=record.number, study=study)
 
 
 def _claim(folder: Path, prefix: str) -> Path:

@@ -116,6 +116,17 @@ def _grids_by_method(shared: Grid, configuration: Configuration, above: Sequence
     ]
 
 
+def _as_it_was_trained(configuration: Configuration) -> Configuration:
+    """A default may have changed since the run that it repeats. Other defaults follow from the agent's."""
+    grid, stored = configuration.grid, configuration.stored
+    for only_the_agent in (True, False) if stored else ():
+        spec = _spec_of({key: value for key, [value] in grid.items() if is_for(grid["algo"][0], key)}, None)
+        then, now = spec.learner.former_values() | stored, spec.flat()
+        keys = ["agent"] if only_the_agent else [key for key in then if key in now]
+        grid = grid | {key: [then[key]] for key in keys if then[key] != now[key]}
+    return configuration._replace(grid=grid)
+
+
 def _refuse_unused(keys: Iterable[str], grids: list[Grid], where: str = "") -> None:
     algos = list(dict.fromkeys(grid["algo"][0] for grid in grids))
     used = set(_SeedCount.model_fields).union(*grids)
@@ -131,7 +142,7 @@ def plan_runs(study: Grid, *above: Grid) -> list[PlannedRun]:
     if CONFIGURATIONS in study and any("algo" in layer for layer in above):
         raise UsageError("each configuration names its own method, so leave out --algo")
     grids, keys = list[tuple[str | None, Grid]](), dict[str, Any]()
-    for configuration in configurations:
+    for configuration in map(_as_it_was_trained, configurations):
         whole, own = _grids_by_method(shared, configuration, above)
         given = [key for key in configuration.grid if key in whole]
         _refuse_unused(given, own, f"{configuration.name}: " if configuration.name else "")

@@ -11,7 +11,7 @@ from emix_cli.envs.tasks import TaskSettings
 from emix_cli.errors import UsageError, known_name
 from emix_cli.files import expanded
 from emix_cli.spec.layers import split_assignments
-from emix_cli.spec.origin import ConfigurationName, Origin, varied_settings
+from emix_cli.spec.origin import ConfigurationName, Origin, learning_settings, varied_settings
 from emix_cli.spec.presets import PRESETS, Layer
 from emix_cli.spec.trust import refuse_untrusted_code
 from emix_cli.storage.folder import RunFolder
@@ -32,6 +32,7 @@ class Configuration(NamedTuple):
 
     name: str | None
     grid: Grid
+    stored: Layer = {}  # the learning settings of a run that it repeats
 
 
 class _Configurations(Settings):
@@ -75,7 +76,9 @@ def study_like(paths: Sequence[Path]) -> Grid:
             raise UsageError(f"--like names the folder of a run, and there is none in {path}")
         chosen = {key: spec[key] for key in (*TaskSettings.model_fields, "algo", "preset") if key in spec}
         grid = {key: [value] for key, value in (chosen | varied_settings(spec)).items()}
-        configurations.append(Configuration(Origin.checked(spec["origin"]).configuration, grid))
+        configurations.append(
+            Configuration(Origin.checked(spec["origin"]).configuration, grid, learning_settings(spec))
+        )
     return {CONFIGURATIONS: configurations}
 
 

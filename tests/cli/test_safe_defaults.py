@@ -164,7 +164,19 @@ def test_a_secret_is_used_but_never_stored_or_shown(emix, monkeypatch):
     Path("guarded.py").write_text(GUARDED)
     task = "--env", "guarded:make", *QUICK, "--steps", "20"
     given, wrong = (("--set", f"env_args.api_key={key}") for key in (SECRET, SECRET + "-old"))
-    line = [sys.executable, "-P", "-m", "emix_cli", "sweep", *task, *given, "--episodes", "2", "--out", "study"]
+    line = [
+        sys.executable,
+        "-P",
+        "-m",
+        "tests.rough_command",
+        "sweep",
+        *task,
+        *given,
+        "--episodes",
+        "2",
+        "--out",
+        "study",
+    ]
     swept = subprocess.run(line, capture_output=True, text=True)
     assert swept.returncode == 0, swept.stderr
     monkeypatch.setattr(sys, "argv", ["emix", "train", *given])

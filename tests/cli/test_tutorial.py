@@ -6,7 +6,11 @@ import pytest
 
 PAGE = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text("utf-8")
 # Only the budgets are smaller than on the page.
-SMALLER = {"--steps 40k": "--steps 1500", "--trials 6": "--trials 2", "--trust": "--trust --seeds 1"}
+SMALLER = {
+    "--steps 40k": "--steps 1500",
+    "--trials 6": "--trials 2 --episodes 8",
+    "--trust": "--trust --seeds 1 --episodes 8",
+}
 
 
 @pytest.mark.slow

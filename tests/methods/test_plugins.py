@@ -124,7 +124,9 @@ def test_an_agent_that_was_changed_in_any_way_is_never_played_as_the_stock_one()
 def test_a_sweep_and_its_report(emix, examples):
     line = ["sweep", "--map", "3m", "--algo", f"qmix,{REWARD},{AGENT}", "--set", "curiosity=0.1,0.3", *QUICK]
     swept = subprocess.run(
-        [sys.executable, "-P", "-m", "emix_cli", *line, "--episodes", "2", "--out", "s"], capture_output=True, text=True
+        [sys.executable, "-P", "-m", "tests.rough_command", *line, "--episodes", "2", "--out", "s"],
+        capture_output=True,
+        text=True,
     )
     assert swept.returncode == 0 and "4 done" in swept.stdout, swept.stderr
     examples()

@@ -181,8 +181,14 @@ def test_messages_solve_a_task_that_cannot_be_solved_without_them():
     assert returns[0] == 1 and returns[1] < 0.5
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("settings", [*({"algo": algo} for algo in NEW_EXAMPLES), {"agent": "set"}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *(pytest.param({"algo": algo}, marks=pytest.mark.long) for algo in NEW_EXAMPLES),
+        pytest.param({"agent": "set"}, marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
 def test_the_examples_and_the_set_agent_learn_3m(settings):
     folder = emix_cli.train(spec_of(steps=160_000, epsilon_steps=25_000, test_every=160_000, **settings), "run")
     assert load_checkpoint(folder).step >= 160_000 and emix_cli.evaluate(folder, 200, trust=True).win_rate >= 0.9

@@ -73,10 +73,17 @@ def test_the_printed_command_trains_those_very_methods_on_fresh_seeds(emix):
     assert [run.spec.flat() for run in plan_runs(study_like(folders))] == stored
 
 
+def test_a_repeated_run_keeps_its_settings_when_the_defaults_have_changed(presets):
+    store(LOW[:1], map="8m")
+    presets["fast"].tasks["8m"] = {"agent": "set", "td_lambda": 0.1}
+    [run] = plan_runs(study_like([Path("s/0")]))
+    assert (run.spec.learner.agent, run.spec.learner.td_lambda) == ("gru", 0.6)
+
+
 def test_equal_methods_and_single_seeds_get_honest_advice(emix):
     store(LOW), store(LOW, algo="qmix"), store(LOW[:1], algo="vdn")
     printed = emix("report", "s").out
-    assert "EMIX and QMIX are too close on 3m" in printed and "One seed says nothing" in printed
+    assert "EMIX and QMIX are so close on 3m" in printed and "One seed says nothing" in printed
 
 
 def test_names_and_order(refused):

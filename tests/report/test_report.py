@@ -38,9 +38,11 @@ def test_every_file_of_a_report(emix):
     assert run["step_3"] == {"step_count": 40, "return": [2], "win_rate": [1]}
     assert run["absolute_metrics"]["win_rate"] == [0.75]
     figures = {file.name.partition("-")[0] + file.suffix for file in (out / "figures").glob("*.p*")}
-    assert figures == {name + suffix for name in ("curves", "emix", "surprise", "iqm") for suffix in (".png", ".pdf")}
+    assert figures == {
+        name + suffix for name in ("curves", "emix", "by_beta", "surprise", "iqm") for suffix in (".png", ".pdf")
+    }
     page = (out / "report.html").read_text()
-    assert page.count("<img") == page.count('src="data:image/png;base64,') == 4 and "http" not in page.split("<img")[0]
+    assert page.count("<img") == page.count('src="data:image/png;base64,') == 5 and "http" not in page.split("<img")[0]
     assert "<strong>+60.0</strong>" in page and r"\textbf{+60.0}" in (out / "report.tex").read_text()
     assert "**+60.0**" in (out / "report.md").read_text()
     assert "75.0 ± 0.0" in emix("report", "s", "--best").out

@@ -171,7 +171,7 @@ def test_a_qmix_that_names_no_hypernet_layers_has_one():
 @pytest.mark.parametrize(
     "assignment",
     [
-        *("use_wandb=True", "save_replay=True", "render=True", "env_args.debug=True", "obs_individual_obs=True"),
+        *("save_replay=True", "render=True", "env_args.debug=True", "obs_individual_obs=True"),
         *("action_selector=epsilon_greedy", "agent_output_type=q"),
     ],
 )

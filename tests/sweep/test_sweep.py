@@ -85,7 +85,9 @@ def test_a_failed_run_does_not_stop_the_rest_and_is_tried_again(emix, monkeypatc
 def test_a_stopped_sweep_saves_and_resumes(emix):
     line = ["sweep", "--map", "3m", "--algo", "vdn", *QUICK, "--steps", "8000", "--episodes", "2", "--out", "s"]
     line += ["--threads", "1"]
-    with subprocess.Popen([sys.executable, "-m", "emix_cli", *line], stderr=subprocess.PIPE, text=True) as sweep:
+    with subprocess.Popen(
+        [sys.executable, "-m", "tests.rough_command", *line], stderr=subprocess.PIPE, text=True
+    ) as sweep:
         assert wait_until(
             lambda: any(len(f.read_text().splitlines()) > 1 for f in Path("s").rglob("metrics.jsonl")), 180
         )

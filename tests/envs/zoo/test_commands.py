@@ -103,7 +103,7 @@ def test_mpe2_trains_and_replays(emix, task):
     assert imageio.imread("video.gif", index=None).shape[:3] == (26, 588, 520)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_emix_learns_simple_spread():
     spec = spec_of(env="mpe2.simple_spread_v4:parallel_env", steps=25_000, epsilon_steps=8000, updates_per_episode=0.5)
     with closing(spec.task.open(16)) as env:

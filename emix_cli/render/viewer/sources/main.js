@@ -13,7 +13,7 @@ const COLOURS =
 
 function summaryOf(take) {
   const won = take.ending === "Victory";
-  const verdict = !isBattle(take) ? "" : won ? "✓ won" : "✗ lost";
+  const verdict = !isBattle(take) || take.ending === "Unfinished" ? "" : won ? "✓ won" : "✗ lost";
   return [
     element("span", { class: `verdict ${won ? "" : "lost"}`, title: take.ending }, verdict),
     element("span", { class: "return", title: "Return" }, take.return?.toFixed(1) ?? "–"),
