@@ -73,7 +73,7 @@ def test_kept_scores_are_tested_without_their_checkpoints(emix):
     page = Path("r/report.md").read_text()
     assert "| 3m | None | 90.0 ± 7.9 (5) | 90.0 ± 7.9 (5) |" in page
     assert "| 3m | Observation noise 0.1 | 30.0 ± 15.8 (5) | **90.0 ± 7.9 (5)** |" in page
-    assert "| 3m | Observation noise 0.1 | EMIX | QMIX | **-60.0** | -79.3 to -40.7 | 0.008 | 0.008 |" in page
+    assert "| 3m | Observation noise 0.1 | EMIX | QMIX | **-60.0** | -79.4 to -40.6 | 0.008 | 0.008 |" in page
 
 
 def test_a_run_that_does_not_fit_the_other_battle_is_named(emix, study):
