@@ -99,7 +99,10 @@ def parts_of(study: Grid) -> tuple[Grid, list[Configuration]]:
 def refuse_untrusted_study(source: str, study: Grid, *above: Grid) -> None:
     """The layers `above` it are the user's own words, which vouch for what they name and replace what they don't."""
     shared, configurations = parts_of(study)
-    for whole in (reduce(overlaid, (each.grid, *above), shared) for each in configurations):
+    for each in configurations:
+        # A repeated run gets all of its stored settings back, and not only those that its origin lists.
+        stored = {key: [value] for key, value in each.stored.items()}
+        whole = reduce(overlaid, (stored, each.grid, *above), shared)
         arguments = {key.removeprefix("env_args."): v for key, v in whole.items() if key.startswith("env_args")}
         for key, meaning in *((key, key) for key in ("algo", "agent", "opponent", "env")), ("env_args.key", "env"):
             for name in () if any(key in layer for layer in above) else whole.get(key, ()):

@@ -80,6 +80,17 @@ def test_a_repeated_run_keeps_its_settings_when_the_defaults_have_changed(preset
     assert (run.spec.learner.agent, run.spec.learner.td_lambda) == ("gru", 0.6)
 
 
+def test_a_repeated_runs_agent_needs_trust_even_if_its_origin_does_not_list_it(refused):
+    store(LOW[:1])
+    path = Path("s/0/summary.json")
+    content = json.loads(path.read_text())
+    content["spec"]["agent"] = "theirs:Agent"
+    path.write_text(json.dumps(content))
+    Path("theirs.py").write_text("open('code_was_run', 'w').close()")
+    assert "imports code: theirs:Agent" in refused("sweep", "--like", "s/0", "--dry-run")
+    assert not Path("code_was_run").exists()
+
+
 def test_equal_methods_and_single_seeds_get_honest_advice(emix):
     store(LOW), store(LOW, algo="qmix"), store(LOW[:1], algo="vdn")
     printed = emix("report", "s").out
