@@ -60,6 +60,10 @@ class Emix(Qmix):
         return torch.stack([self.pool(sample) for sample in samples], 1)
 
     def loss(self, batch: Batch) -> Tensor:
+        # With a beta of 0 the surprise mixer would neither count nor learn, so it is not run.
+        return self.loss_with_energy(batch) if self.settings.beta else super().loss(batch)
+
+    def loss_with_energy(self, batch: Batch) -> Tensor:
         taken, greedy = self.choices(batch)
         value, next_value = (team_value.unsqueeze(1) for team_value in self.team_values(taken, greedy))
         (sigma, next_sigma), beta, goes_on = self.deviations(batch), self.settings.beta, ~batch.terminal

@@ -81,6 +81,17 @@ def test_with_beta_zero_and_one_target_mixer_it_is_qmix_bit_for_bit(preset):
         assert torch.equal(weight, emix.state_dict()[name]), name
 
 
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+def test_with_beta_zero_skipping_the_surprise_mixer_changes_no_weight(preset):
+    quick, whole = (learner_of("emix", beta=0, preset=preset, target_every=3, grad_clip=0.5) for _ in range(2))
+    whole.loss = whole.loss_with_energy
+    for seed in range(10):
+        batch = Batch(random_episodes(seed=seed), quick.settings.skip_dead_agents, CPU)
+        assert whole.learn(batch, seed).keys() - quick.learn(batch, seed).keys() == {"free_energy", "surprise_ratio"}
+    for name, weight in whole.state_dict().items():
+        assert torch.equal(weight, quick.state_dict()[name]), name
+
+
 def test_target_mixers_are_refreshed_in_turn():
     learner, batch = learner_of("emix", target_every=1), Batch(random_episodes(), True, CPU)
     history = []
