@@ -66,3 +66,15 @@ def expanded(name: str) -> Path:
     if "\0" in name:
         raise UsageError(f"the name {name!r} has a NUL character")
     return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+def claim_new(path: Path, is_folder: bool = False) -> Path:
+    """Makes `path`, or else a numbered name beside it, so that processes that start together never share one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    stem, suffix = (path.name, "") if is_folder else (path.stem, path.suffix)
+    for copy in itertools.count(2):
+        with suppress(FileExistsError):
+            path.mkdir() if is_folder else path.touch(exist_ok=False)
+            break
+        path = path.with_name(f"{stem}-{copy}{suffix}")
+    return path

@@ -106,11 +106,12 @@ def report(
     members = [table for table in map(by_opponent, whole.grids) if table.rows]
     for table in *whole.headlines, *members, *(robustness.scores() for robustness in whole.robustness.values()):
         _show(table)
-    within_reach = sorted((each for each in whole.follow_ups(root) if each.seeds), key=lambda each: each.seeds or 0)
+    follow_ups = whole.follow_ups(root)
+    within_reach = sorted((each for each in follow_ups if each.seeds), key=lambda each: each.seeds or 0)
     for follow_up in within_reach[:MOST_COMMANDS]:
         say(follow_up.advice)
         say(f"  {follow_up.line}")
-    for c in [each.comparison for each in whole.follow_ups(root) if not each.seeds][:MOST_COMMANDS]:
+    for c in [each.comparison for each in follow_ups if not each.seeds][:MOST_COMMANDS]:
         say(f"{c.method} and {c.other} are so close on {c.task} that {MOST_SEEDS} seeds each would hardly decide.")
     if len(within_reach) > MOST_COMMANDS:
         say(f"{len(within_reach) - MOST_COMMANDS} more are undecided. --algo and --map narrow the report to those.")

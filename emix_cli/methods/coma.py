@@ -1,6 +1,6 @@
 """COMA (Foerster et al., 2018): policy gradients with a central critic and a counterfactual baseline."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field
@@ -27,6 +27,11 @@ from emix_cli import (
 from emix_cli.networks.critics import CounterfactualCritic
 
 LEAST_PROBABILITY = 1e-20
+# A hunt's episodes are long, so its budget holds few of them, and each must earn an update of its own.
+FOR_HUNTS = {
+    **{"envs": 1, "batch_episodes": 1, "learning_rate": 1e-3},
+    **{"discount": 0.9, "td_lambda": 0.8, "id_rate_factor": 1},
+}
 
 
 def action_probabilities(logits: Tensor, avail: Tensor, epsilon: float | Tensor) -> Tensor:
@@ -58,6 +63,10 @@ class Coma(Method):
             **{"critic_rate": 1e-3, "critic_steps": 8, "target_every": 8},
         },
     }
+
+    @staticmethod
+    def defaults_for(preset: str, task: str | None, agent: str) -> dict[str, Any]:
+        return FOR_HUNTS if preset == "fast" and str(task).startswith("predator_prey") else {}
 
     class Settings(EpsilonSettings):
         target_every: Count = Field(

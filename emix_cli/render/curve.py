@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 PANELS = {"win_rate": "Win rate", "mean_return": "Return", "surprise_ratio": "Surprise ratio E"}
 
 
-def style_curve_axes(axes: "Axes") -> None:
+def _style_axes(axes: "Axes") -> None:
     from matplotlib.ticker import EngFormatter
 
     axes.set_xlabel("Environment steps")
@@ -46,7 +46,7 @@ def draw_curve(tests: list[dict[str, Any]], title: str, backend: str, path: Path
     for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
         axes.plot(*zip(*((row["step"], row[key]) for row in tests if key in row), strict=True), ".-", color="#0072B2")
         axes.set_ylabel(PANELS[key])
-        style_curve_axes(axes)
+        _style_axes(axes)
         if key == "win_rate":
             axes.set_ylim(-0.03, 1.03)
             axes.yaxis.set_major_formatter(PercentFormatter(1))

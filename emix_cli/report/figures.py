@@ -10,10 +10,10 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
 from numpy.typing import ArrayLike
 
 from emix_cli.methods.registry import BUILT_IN
-from emix_cli.render.curve import style_curve_axes
 from emix_cli.render.style import figure_title
 from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.look import Look
@@ -71,7 +71,7 @@ def _curves(grid: ScoreGrid, methods: list[str], tasks: list[str], key: str, lab
             centre, low, high = look.summarise(values * (100 if key == "win_rate" else 1))
             axes.plot(steps, centre, dashes, color=colour)
             axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
-        style_curve_axes(axes)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         style_panel(axes, task, "Environment steps", label)
         if key == "win_rate":
             axes.set_ylim(-3, 103)

@@ -40,7 +40,7 @@ class Cell:
 
     def curves(self, key: str) -> tuple[Values, Values]:
         """The steps, and the values [run, step]. Every run is read at the steps of the first one's evaluations."""
-        curves = [curve for result in self.results if len((curve := result.curve(key))[0])]
+        curves = [curve for result in self.results if len((curve := result.summary.curve.known(key))[0])]
         steps = curves[0][0] if curves else np.zeros(0)
         return steps, np.array([np.interp(steps, *curve) for curve in curves] or [steps])
 

@@ -3,10 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-import numpy as np
 from pydantic import ConfigDict, Field
 
-from emix_cli.report.statistics import Values
 from emix_cli.spec.origin import Origin
 from emix_cli.spec.presets import Layer
 from emix_cli.storage.summary import Score, Summary
@@ -56,25 +54,15 @@ class Result(NamedTuple):
 
     @property
     def metric(self) -> str:
-        return "mean_return" if self.score.win_rate is None else "win_rate"
-
-    def curve(self, key: str) -> tuple[Values, Values]:
-        """Empty for a figure that the run never logged."""
-        steps = np.array(self.summary.curve.step, float)
-        values = np.array(dict(self.summary.curve).get(key, [None] * len(steps)), float)
-        return steps[~np.isnan(values)], values[~np.isnan(values)]
+        return self.score.metric
 
     def last_logged(self, key: str) -> float | None:
-        values = self.curve(key)[1]
+        values = self.summary.curve.known(key)[1]
         return float(values[-1]) if len(values) else None
 
     @property
     def over_training(self) -> float:
-        """The area under the learning curve, over its length."""
-        steps, values = self.curve(self.metric)
-        return (
-            float(np.trapezoid(values, steps) / np.ptp(steps)) if len(steps) > 1 else getattr(self.score, self.metric)
-        )
+        return self.summary.curve.over_training(self.score)
 
 
 class LeftOut(NamedTuple):

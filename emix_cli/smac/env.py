@@ -13,6 +13,7 @@ from emix_cli.envs.battle.scenario.scenario import Scenario
 from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.scenes import BattleScene
+from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.errors import UsageError
 from emix_cli.smac.arguments import checked_arguments
 from emix_cli.smac.armies import Armies
@@ -29,6 +30,8 @@ CALLED_BY_SMAC = (
     *("unit_sight_range", "unit_shoot_range", "unit_max_cooldown", "unit_max_shield", "get_unit_type_id"),
     *("get_obs_agent", "get_avail_agent_actions", "get_state_dict"),
 )
+# smac reads these at every step, and the simulator only when it is made.
+READ_ONCE = frozenset({*SmacArguments.model_fields, "episode_limit", "max_reward", "map_name", "heuristic_ai"})
 
 
 class StarCraft2Env(Armies):
@@ -44,6 +47,11 @@ class StarCraft2Env(Armies):
             raise UsageError(
                 f"the simulator can't honour {cls.__name__}'s own {taken[0]}, since its rules are compiled"
             )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in READ_ONCE and "_task" in vars(self) and getattr(self, name, value) != value:
+            raise UsageError(f"the simulator can't honour a change to {name} after the environment has been made")
+        object.__setattr__(self, name, value)
 
     def __init__(
         self,

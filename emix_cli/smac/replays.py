@@ -1,9 +1,7 @@
 """What `save_replay` writes: the viewer's page of an environment's latest episodes."""
 
-import itertools
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.experience.armies import action_names, armies_in
 from emix_cli.experience.episode import Episode
-from emix_cli.files import write_atomically
+from emix_cli.files import claim_new, write_atomically
 from emix_cli.render.takes import Shot, Study, Take, ending_of
 from emix_cli.render.viewer.page import page_of
 from emix_cli.render.viewer.records import take_record
@@ -39,18 +37,6 @@ def _take(task: SimulatedBattle, env: BattleEnv, record: Record) -> Take:
     return take._replace(number=record.number, study=study)
 
 
-def _claim(folder: Path, prefix: str) -> Path:
-    """A name of its own, even where several workers save within a second."""
-    folder.mkdir(parents=True, exist_ok=True)
-    stem = re.sub(r"[^\w.=+-]+", "_", prefix)[:120] + f"_{datetime.now():%Y-%m-%d-%H-%M-%S}"
-    for copy in itertools.count(1):
-        path = folder / (f"{stem}.html" if copy == 1 else f"{stem}-{copy}.html")
-        with suppress(FileExistsError):
-            path.touch(exist_ok=False)
-            break
-    return path
-
-
 def save_page(task: SimulatedBattle, records: Sequence[Record], folder: Path, prefix: str) -> Path:
     # The viewer reads the usual features, and the optional ones change no battle.
     usual = SimulatedBattle(task.scenario, task.view.with_usual_features())
@@ -58,5 +44,6 @@ def save_page(task: SimulatedBattle, records: Sequence[Record], folder: Path, pr
     env = usual.open(1, filmed=True)
     assert isinstance(env, BattleEnv)
     viewer = page_of(task.title, task.backend, [], [[take_record(_take(usual, env, record)) for record in records]])
-    write_atomically(path := _claim(folder, prefix), viewer.html.encode())
+    name = re.sub(r"[^\w.=+-]+", "_", prefix)[:120] + f"_{datetime.now():%Y-%m-%d-%H-%M-%S}.html"
+    write_atomically(path := claim_new(folder / name), viewer.html.encode())
     return path

@@ -1,6 +1,5 @@
 """The run folder."""
 
-import itertools
 import json
 import os
 import re
@@ -13,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from emix_cli.errors import UsageError, command
-from emix_cli.files import write_atomically
+from emix_cli.files import claim_new, write_atomically
 from emix_cli.outputs import entries_beside, is_made_by_emix, note_as_made
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
@@ -138,15 +137,7 @@ class RunFolder:
 def _claim_name(spec: RunSpec) -> Path:
     task, algo = (re.sub(r"[^\w.-]+", "_", name).strip("._-")[:40] for name in (spec.task.name, spec.algo))
     name = f"{task or 'task'}-{algo}-seed{spec.seed}-{datetime.now():%Y%m%d-%H%M%S}"
-    RUNS.mkdir(exist_ok=True)
-    for copy in itertools.count(1):
-        path = RUNS / (name if copy == 1 else f"{name}-{copy}")
-        try:
-            path.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return path
+    return claim_new(RUNS / name, is_folder=True)
 
 
 def find_checkpoint(path: Path) -> Path:

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from emix_cli.errors import DamagedFile, UsageError
@@ -16,7 +18,7 @@ from emix_cli.storage.migrations import upgraded_spec
 from emix_cli.validation import Settings
 
 FORMAT_VERSION = 3
-# What every test records. Any other key in metrics.jsonl is a figure of the method's.
+# What every evaluation records. Any other key in metrics.jsonl is a figure of the method's.
 TEST_KEYS = (
     *("step", "seconds", "win_rate", "mean_return", "mean_length", "observed_surprise"),
     *("episodes", "lost_episodes", "updates", "train_return", "train_length"),
@@ -36,13 +38,18 @@ class Score(Settings):
     surprise_per_step: Amount | None = None
     by_opponent: dict[str, Share] = {}  # the win rate against each member of a pool
 
+    @property
+    def metric(self) -> str:
+        """The figure that a task is judged by."""
+        return "mean_return" if self.win_rate is None else "win_rate"
+
     @model_serializer(mode="wrap")
     def _without_an_empty_pool(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {key: value for key, value in dump(self).items() if value != {}}
 
 
 class Curve(Settings):
-    """The tests during training, with the method's figures under their own names."""
+    """The evaluations during training, with the method's figures under their own names."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, list[float | None]]
@@ -61,6 +68,16 @@ class Curve(Settings):
     def figures(self) -> list[str]:
         """Those that the method logged."""
         return [key for key, column in self if key not in TEST_KEYS and any(value is not None for value in column)]
+
+    def known(self, key: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The steps at which a figure was logged, and its values there."""
+        values = np.array(dict(self).get(key, [None] * len(self.step)), float)
+        return np.array(self.step, float)[~np.isnan(values)], values[~np.isnan(values)]
+
+    def over_training(self, final: Score) -> float:
+        """The area under the learning curve, over its length. A curve of one point has only the `final` score."""
+        steps, values = self.known(final.metric)
+        return float(np.trapezoid(values, steps) / np.ptp(steps) if len(steps) > 1 else getattr(final, final.metric))
 
 
 class Summary(Settings):

@@ -106,12 +106,8 @@ def refuse_untrusted_study(source: str, study: Grid, *above: Grid) -> None:
         arguments = {key.removeprefix("env_args."): v for key, v in whole.items() if key.startswith("env_args")}
         for key, meaning in *((key, key) for key in ("algo", "agent", "opponent", "env")), ("env_args.key", "env"):
             for name in () if any(key in layer for layer in above) else whole.get(key, ()):
-                try:
-                    refuse_untrusted_code(source, meaning, name, arguments)
-                except UsageError as error:
-                    # Naming the code in a flag would put it in every configuration.
-                    text = str(error).rpartition(" add ")[0] + " add --trust" if CONFIGURATIONS in study else str(error)
-                    raise UsageError(text) from None
+                # Naming the code in a flag would put it in every configuration.
+                refuse_untrusted_code(source, meaning, name, arguments, can_be_named=CONFIGURATIONS not in study)
 
 
 def parse_axis(key: str, text: str) -> list[Any]:

@@ -10,8 +10,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from emix_cli.envs.battle.scenario.scenario import is_scenario_file
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.methods.registry import method_name
@@ -43,15 +41,9 @@ class Trial:
     cause: str = ""
 
 
-def _metric(summary: Summary) -> str:
-    return "mean_return" if summary.last.win_rate is None else "win_rate"
-
-
 def _score(summary: Summary, goal: str) -> float:
-    if goal == "final":
-        return float(getattr(summary.last, _metric(summary)))
-    values, steps = np.array(getattr(summary.curve, _metric(summary)), float), summary.curve.step
-    return float(np.trapezoid(np.nan_to_num(values), steps) / max(np.ptp(steps), 1))
+    last = summary.last
+    return float(getattr(last, last.metric)) if goal == "final" else summary.curve.over_training(last)
 
 
 @dataclass
@@ -81,9 +73,9 @@ class Search:
     def score(self, trial: Trial, runs: list[Run], goal: str) -> None:
         trial.cause = trial.cause or next((run.cause for run in runs if run.status != Status.DONE), "")
         if not trial.cause and (summaries := [run.summary for run in runs if run.summary]):
-            if len(set(map(_metric, summaries))) > 1:
+            if len({summary.last.metric for summary in summaries}) > 1:
                 raise UsageError("some of these tasks have win rates and others only returns; tune them apart")
-            self.is_of_wins = _metric(summaries[0]) == "win_rate"
+            self.is_of_wins = summaries[0].last.metric == "win_rate"
             trial.score = fmean(_score(summary, goal) for summary in summaries)
             trial.mean_return = fmean(summary.last.mean_return for summary in summaries)
 

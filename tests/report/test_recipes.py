@@ -11,7 +11,8 @@ from emix_cli.sweep.runs import Status, survey
 from tests.report.made_up import HIGH, LOW, grids, store
 from tests.support import TINY, spec_of
 
-RESULTS = Path(__file__).parents[2] / "benchmarks" / "results" / "simulator-1"
+# Format 1 stores no origin, so its labels are the ones that today's defaults could most easily leak into.
+FORMAT_1 = Path(__file__).parents[1] / "data" / "format_1" / "study"
 
 
 def seeds_by_cell():
@@ -27,10 +28,10 @@ def test_a_swept_value_is_one_column_even_where_it_is_a_tasks_default():
 
 def test_retuning_relabels_no_stored_run(emix, presets, monkeypatch):
     store(LOW), store(LOW, beta=0.1)
-    before = emix("report", "s").out, emix("report", RESULTS, "--map", "5m_vs_6m").out
+    before = emix("report", "s").out, emix("report", FORMAT_1).out
     presets["fast"].all["learning_rate"] = 0.5
     monkeypatch.setattr(emix_cli.Emix, "defaults", {"all": {"beta": 0.1}})
-    assert (emix("report", "s").out, emix("report", RESULTS, "--map", "5m_vs_6m").out) == before
+    assert (emix("report", "s").out, emix("report", FORMAT_1).out) == before
 
 
 def test_each_recipe_of_a_preset_has_its_own_table(presets):

@@ -177,6 +177,15 @@ def test_a_subclass_cannot_lose_its_own_reward_unnoticed():
         type("Shaped", (StarCraft2Env,), {"reward_battle": lambda self: 1})
 
 
+@pytest.mark.parametrize(("name", "value"), [("episode_limit", 5), ("reward_win", 0), ("obs_last_action", True)])
+def test_a_later_change_that_the_simulator_would_miss_is_refused(name, value):
+    env = StarCraft2Env("3m")
+    setattr(env, name, before := getattr(env, name))
+    with pytest.raises(UsageError, match=f"a change to {name}"):
+        setattr(env, name, value)
+    assert getattr(env, name) == before
+
+
 def test_smacv2s_names_and_capabilities():
     env = StarCraftCapabilityEnvWrapper(**PROTOSS, obs_last_action=True, obs_timestep_number=True)
     obs, state = env.reset()
