@@ -12,8 +12,8 @@ RESULTS = ROOT / "benchmarks" / "results"
 
 
 @cache
-def stored(simulator):
-    results, left_out = read_results(RESULTS / f"simulator-{simulator}", False, None)
+def stored(study="simulator-2"):
+    results, left_out = read_results(RESULTS / study, False, None)
     assert not left_out
     cells = defaultdict(list)
     for result in results:
@@ -23,7 +23,7 @@ def stored(simulator):
 
 def default_runs():
     """Of the default method, by task. Where a comparison keeps other settings, they lie beside it, in `default`."""
-    cells = stored(2)
+    cells = stored()
     return {
         task: cells.get((task, "default")) or cells[task, folder]
         for task, folder in cells

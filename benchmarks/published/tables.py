@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from benchmarks.published import real_game
+from benchmarks.published import claim, real_game
 from benchmarks.published.runs import RESULTS, default_runs, mean_seconds, scores, stored
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.report.assembly import Report
@@ -31,9 +31,9 @@ def surprises(results):
     return [result.score.surprise_per_episode for result in results]
 
 
-def by_method(simulator, tasks, methods, figures=scores):
+def by_method(tasks, methods, figures=scores):
     """A row for each method that has runs, under the steps that they all share."""
-    cells = stored(simulator)
+    cells = stored()
     steps = [{r.spec.steps for method in methods for r in cells.get((task, method), [])} for task in tasks]
     rows = [["Steps", "", *(short_count(count) for (count,) in steps)]]
     for method in methods:
@@ -45,9 +45,7 @@ def by_method(simulator, tasks, methods, figures=scores):
 
 
 def report_on_paper_maps(methods):
-    return Report(
-        [result for task in PAPER_MAPS for method in methods for result in stored(2)[task, method]], [], False
-    )
+    return Report([result for task in PAPER_MAPS for method in methods for result in stored()[task, method]], [], False)
 
 
 def cost_and_score(results):
@@ -72,8 +70,8 @@ def presets():
     rows = [
         [task, results[0].spec.preset, *cost_and_score(results)]
         for task in PAPER_MAPS
-        if (published := stored(2).get((task, "emix-paper")))
-        for results in (published, stored(2)[task, "emix"])
+        if (published := stored().get((task, "emix-paper")))
+        for results in (published, stored()[task, "emix"])
     ]
     return ["Map", "Preset", "Steps", "Minutes", "Seeds", "Win rate, %"], rows
 
@@ -113,7 +111,7 @@ def death_price():
         ]
         for task in ("so_many_baneling", "2s3z", "5m_vs_6m", "protoss_5_vs_5")
         for method in PRICED
-        if (results := stored(2).get((task, method)))
+        if (results := stored().get((task, method)))
     ]
     return ["Map", "Method", "Agent", "Seeds", "Win rate, %", "Surprise an episode"], rows
 
@@ -169,20 +167,21 @@ TABLES = {
     "opponents": opponents,
     "opponent tests": opponent_tests,
     "defaults": defaults,
-    "headline": lambda: by_method(2, PAPER_MAPS, MAIN_THREE),
-    "table 1": lambda: by_method(2, PAPER_MAPS, TABLE_1),
+    "headline": lambda: by_method(PAPER_MAPS, MAIN_THREE),
+    "table 1": lambda: by_method(PAPER_MAPS, TABLE_1),
     "tests": tests,
     "presets": presets,
     "robustness": robustness,
-    "surprise": lambda: by_method(2, PAPER_MAPS, MAIN_THREE, surprises),
+    "surprise": lambda: by_method(PAPER_MAPS, MAIN_THREE, surprises),
     "death price": death_price,
-    "smacv2": lambda: by_method(2, DRAWN, (*MAIN_THREE, "mappo")),
-    "newer baselines": lambda: by_method(2, ("2s3z",), ("emix", "qplex", "mappo", "ippo")),
-    "no energy": lambda: by_method(2, ("3s_vs_4z", "5m_vs_6m"), ("emix", "emix-beta=0", "qmix")),
-    "ablation": lambda: by_method(2, PAPER_MAPS[4:], ("emix", "twinqmix", "qmix")),
-    "table 2, simulator 1": lambda: by_method(1, HUNTS, ("emix", "twinqmix", *TABLE_1[2:])),
-    "beta, simulator 1": lambda: by_method(1, PAPER_MAPS[4:], ("emix", "emix-beta=0.001", "emix-beta=0.1", "qmix")),
-    "baselines, simulator 1": lambda: by_method(
-        1, ("3m", "2s3z", "2s_vs_1sc", "so_many_baneling"), ("qplex", "mappo", "ippo")
+    "smacv2": lambda: by_method(DRAWN, (*MAIN_THREE, "mappo")),
+    "newer baselines": lambda: by_method(
+        ("3m", "2s3z", "2s_vs_1sc", "so_many_baneling"), ("emix", "qplex", "mappo", "ippo")
     ),
+    "ablation": lambda: by_method(PAPER_MAPS[4:], ("emix", "twinqmix", "qmix")),
+    "table 2": lambda: by_method(HUNTS, ("emix", "twinqmix", *TABLE_1[2:])),
+    "beta": lambda: by_method(PAPER_MAPS[4:], ("emix-beta=0.001", "emix", "emix-beta=0.1", "qmix")),
+    "claim": claim.win_rates,
+    "claim differences": claim.differences,
+    "claim over training": claim.differences_over_training,
 }

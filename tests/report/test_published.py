@@ -10,6 +10,8 @@ from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.report.tables import spread
 from emix_cli.spec.measured import MEASURED
 from emix_cli.spec.origin import learning_settings
+from emix_cli.sweep.grid import plan_runs
+from emix_cli.sweep.studies import read_study
 
 
 @pytest.mark.parametrize("path", [MEASURED, *PAGES], ids=lambda path: path.name)
@@ -22,10 +24,10 @@ def test_every_table_is_on_one_page():
     assert sorted(marked) == sorted(TABLES)
 
 
-@pytest.mark.parametrize("simulator", [1, 2])
-def test_no_stored_result_goes_unreported(simulator):
+@pytest.mark.parametrize("study", ["simulator-2", "claim"])
+def test_no_stored_result_goes_unreported(study):
     tables = [found[0] for page in PAGES for found in MARKED_TABLE.finditer(page.read_text("utf-8"))]
-    for (task, folder), results in stored(simulator).items():
+    for (task, folder), results in stored(study).items():
         score = f"| {spread(scores(results), '.1f')} |"
         assert any(f"| {task} |" in table and score in table for table in tables), (task, folder)
 
@@ -40,3 +42,13 @@ def test_the_measured_runs_are_todays_defaults():
             # A run from before a setting existed had that setting's former value.
             assert spec.learner.former_values() | learning_settings(result.settings) == today, result.name
             assert result.summary.backend_version == str(SIMULATOR_VERSION)
+
+
+def test_the_claim_study_has_every_planned_run_and_no_other():
+    planned = [run.spec.flat() for run in plan_runs(read_study("claim"))]
+    results = [result.settings for cell in stored("claim").values() for result in cell]
+
+    def described(specs):
+        return sorted(repr((spec["map"], spec["algo"], spec["seed"], learning_settings(spec))) for spec in specs)
+
+    assert described(results) == described(planned) and len(planned) == 180

@@ -1,0 +1,43 @@
+"""The tables of the study `claim`, with the tests that its file lays down."""
+
+import numpy as np
+
+from benchmarks.published.runs import scores, stored
+from emix_cli.report.statistics import adjusted, difference, mann_whitney
+from emix_cli.report.tables import spread
+
+MAPS = "5m_vs_6m", "3s_vs_4z"
+TITLES = {"emix": "EMIX", "emix-beta=0": "EMIX with β 0", "qmix": "QMIX"}
+GAINS = {
+    "Both: EMIX over QMIX": ("emix", "qmix"),
+    "Twin targets: β 0 over QMIX": ("emix-beta=0", "qmix"),
+    "Energy term: EMIX over β 0": ("emix", "emix-beta=0"),
+}
+
+
+def win_rates():
+    cells = stored("claim")
+    rows = [
+        [title, len(cells[MAPS[0], method]), *(spread(scores(cells[task, method]), ".1f") for task in MAPS)]
+        for method, title in TITLES.items()
+    ]
+    return ["Method", "Seeds", *MAPS], rows
+
+
+def differences(figures=scores):
+    cells = stored("claim")
+    pairs = {
+        (task, gain): [np.array(figures(cells[task, method])) for method in methods]
+        for task in MAPS
+        for gain, methods in GAINS.items()
+    }
+    rows = []
+    for names, p_value in zip(pairs, adjusted([mann_whitney(*pair) for pair in pairs.values()]), strict=True):
+        points, (low, high) = difference(*pairs[names])
+        shown = "under 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+        rows.append([*names, f"{points:+z.1f}", f"{low:+z.1f} to {high:+z.1f}", shown])
+    return ["Map", "Gain from", "Points", "95% interval", "Adjusted p"], rows
+
+
+def differences_over_training():
+    return differences(lambda results: [100 * result.over_training for result in results])
