@@ -6,7 +6,6 @@ import emix_cli
 from benchmarks.published.files import MARKED_TABLE, PAGES, up_to_date
 from benchmarks.published.runs import default_runs, scores, stored
 from benchmarks.published.tables import TABLES
-from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.report.tables import spread
 from emix_cli.spec.measured import MEASURED
 from emix_cli.spec.origin import learning_settings
@@ -41,7 +40,7 @@ def test_the_measured_runs_are_todays_defaults():
         for result in results:
             # A run from before a setting existed had that setting's former value.
             assert spec.learner.former_values() | learning_settings(result.settings) == today, result.name
-            assert result.summary.backend_version == str(SIMULATOR_VERSION)
+            assert result.summary.backend_version == str(spec.task.rules_version)
 
 
 def test_the_claim_study_has_every_planned_run_and_no_other():
