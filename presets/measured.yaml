@@ -21,10 +21,10 @@ MMM: {seeds: 1, seconds: 65, win_rate: 0.994, mean_return: 20.01}
 MMM2: {seeds: 3, seconds: 274, win_rate: 0.992, mean_return: 20.1}
 bane_vs_bane: {seeds: 3, seconds: 312, win_rate: 0.997, mean_return: 19.99}
 corridor: {seeds: 3, seconds: 436, win_rate: 0.987, mean_return: 20.0}
-predator_prey: {seeds: 1, seconds: 29, win_rate: null, mean_return: 39.33}
-predator_prey_easy: {seeds: 1, seconds: 33, win_rate: null, mean_return: 39.62}
-predator_prey_hard: {seeds: 1, seconds: 48, win_rate: null, mean_return: 37.21}
-predator_prey_punish: {seeds: 1, seconds: 48, win_rate: null, mean_return: 37.81}
+predator_prey: {seeds: 2, seconds: 35, win_rate: null, mean_return: 39.22}
+predator_prey_easy: {seeds: 2, seconds: 38, win_rate: null, mean_return: 39.72}
+predator_prey_hard: {seeds: 2, seconds: 49, win_rate: null, mean_return: 37.16}
+predator_prey_punish: {seeds: 2, seconds: 50, win_rate: null, mean_return: 37.68}
 protoss_10_vs_10: {seeds: 1, seconds: 480, win_rate: 0.745, mean_return: 18.94}
 protoss_10_vs_11: {seeds: 1, seconds: 398, win_rate: 0.327, mean_return: 16.08}
 protoss_20_vs_20: {seeds: 1, seconds: 377, win_rate: 0.65, mean_return: 18.43}
