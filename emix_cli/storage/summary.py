@@ -76,8 +76,11 @@ class Curve(Settings):
 
     def over_training(self, final: Score) -> float:
         """The area under the learning curve, over its length. A curve of one point has only the `final` score."""
-        steps, values = self.known(final.metric)
-        return float(np.trapezoid(values, steps) / np.ptp(steps) if len(steps) > 1 else getattr(final, final.metric))
+        if len(self.step) == 1:
+            return float(getattr(final, final.metric))
+        # An environment may mention `battle_won` only when it is true, so a missing win rate is 0.
+        values = [value or 0.0 for value in getattr(self, final.metric)]
+        return float(np.trapezoid(values, self.step) / np.ptp(self.step))
 
 
 class Summary(Settings):

@@ -17,6 +17,7 @@ from emix_cli.report.exports import as_csv, as_marl_eval
 from emix_cli.report.grids import make_grids
 from emix_cli.report.remarks import Remarked
 from emix_cli.report.tables import Bold, Table
+from emix_cli.storage.summary import Curve, Score
 from emix_cli.study.reading import read_results
 from tests.report.made_up import HIGH, LOW, grids, store
 
@@ -184,3 +185,10 @@ def test_refusals(refused):
     Path("s/summary.json").write_text('{"format_version": 99}')
     assert "upgrade emix" in refused("report", "s")
     assert "is a file" in refused("report", "s", "--out", "s/summary.json")
+
+
+@pytest.mark.parametrize(("wins", "expected"), [([None, None, None], 0), ([0, 0.5, 1], 0.375), ([0.5], 0.8)])
+def test_the_score_over_training_counts_evaluations_that_never_heard_of_a_win(wins, expected):
+    curve = Curve(step=[0, 30, 40][: len(wins)], win_rate=wins, mean_return=[9.0] * len(wins))
+    final = Score(episodes=10, win_rate=0.8, mean_return=9, mean_length=1, observed_surprise=None)
+    assert curve.over_training(final) == expected
