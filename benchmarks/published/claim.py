@@ -4,24 +4,13 @@ import numpy as np
 
 from benchmarks.published.runs import scores, stored
 from emix_cli.report.statistics import adjusted, difference, mann_whitney
-from emix_cli.report.tables import spread
 
 MAPS = "5m_vs_6m", "3s_vs_4z"
-TITLES = {"emix": "EMIX", "emix-beta=0": "EMIX with β 0", "qmix": "QMIX"}
 GAINS = {
     "Both: EMIX over QMIX": ("emix", "qmix"),
     "Twin targets: β 0 over QMIX": ("emix-beta=0", "qmix"),
     "Energy term: EMIX over β 0": ("emix", "emix-beta=0"),
 }
-
-
-def win_rates():
-    cells = stored("claim")
-    rows = [
-        [title, len(cells[MAPS[0], method]), *(spread(scores(cells[task, method]), ".1f") for task in MAPS)]
-        for method, title in TITLES.items()
-    ]
-    return ["Method", "Seeds", *MAPS], rows
 
 
 def differences(figures=scores):

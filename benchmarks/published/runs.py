@@ -9,10 +9,11 @@ from emix_cli.study.reading import read_results
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "benchmarks" / "results"
+MAIN_STUDY = "simulator-2"
 
 
 @cache
-def stored(study="simulator-2"):
+def stored(study):
     results, left_out = read_results(RESULTS / study, False, None)
     assert not left_out
     cells = defaultdict(list)
@@ -22,13 +23,9 @@ def stored(study="simulator-2"):
 
 
 def default_runs():
-    """Of the default method, by task. Where a comparison keeps other settings, they lie beside it, in `default`."""
-    cells = stored()
-    return {
-        task: cells.get((task, "default")) or cells[task, folder]
-        for task, folder in cells
-        if folder in ("emix", "default")
-    }
+    """Of the default method, by task. `defaults` holds those that would intrude on a comparison in the main study."""
+    cells = stored(MAIN_STUDY) | stored("defaults")
+    return {task: results for (task, folder), results in cells.items() if folder == "emix"}
 
 
 def mean_seconds(results):

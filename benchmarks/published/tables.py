@@ -3,7 +3,7 @@
 from functools import cache
 
 from benchmarks.published import claim, real_game
-from benchmarks.published.runs import RESULTS, default_runs, mean_seconds, scores, stored
+from benchmarks.published.runs import MAIN_STUDY, RESULTS, default_runs, mean_seconds, scores, stored
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.report.assembly import Report
 from emix_cli.report.comparisons import improvements
@@ -31,9 +31,9 @@ def surprises(results):
     return [result.score.surprise_per_episode for result in results]
 
 
-def by_method(tasks, methods, figures=scores):
+def by_method(tasks, methods, figures=scores, study=MAIN_STUDY):
     """A row for each method that has runs, under the steps that they all share."""
-    cells = stored()
+    cells = stored(study)
     steps = [{r.spec.steps for method in methods for r in cells.get((task, method), [])} for task in tasks]
     rows = [["Steps", "", *(short_count(count) for (count,) in steps)]]
     for method in methods:
@@ -45,7 +45,9 @@ def by_method(tasks, methods, figures=scores):
 
 
 def report_on_paper_maps(methods):
-    return Report([result for task in PAPER_MAPS for method in methods for result in stored()[task, method]], [], False)
+    return Report(
+        [result for task in PAPER_MAPS for method in methods for result in stored(MAIN_STUDY)[task, method]], [], False
+    )
 
 
 def cost_and_score(results):
@@ -70,8 +72,8 @@ def presets():
     rows = [
         [task, results[0].spec.preset, *cost_and_score(results)]
         for task in PAPER_MAPS
-        if (published := stored().get((task, "emix-paper")))
-        for results in (published, stored()[task, "emix"])
+        if (published := stored(MAIN_STUDY).get((task, "emix-paper")))
+        for results in (published, stored(MAIN_STUDY)[task, "emix"])
     ]
     return ["Map", "Preset", "Steps", "Minutes", "Seeds", "Win rate, %"], rows
 
@@ -111,7 +113,7 @@ def death_price():
         ]
         for task in ("so_many_baneling", "2s3z", "5m_vs_6m", "protoss_5_vs_5")
         for method in PRICED
-        if (results := stored().get((task, method)))
+        if (results := stored(MAIN_STUDY).get((task, method)))
     ]
     return ["Map", "Method", "Agent", "Seeds", "Win rate, %", "Surprise an episode"], rows
 
@@ -180,8 +182,8 @@ TABLES = {
     ),
     "ablation": lambda: by_method(PAPER_MAPS[4:], ("emix", "twinqmix", "qmix")),
     "table 2": lambda: by_method(HUNTS, ("emix", "twinqmix", *TABLE_1[2:])),
-    "beta": lambda: by_method(PAPER_MAPS[4:], ("emix-beta=0.001", "emix", "emix-beta=0.1", "qmix")),
-    "claim": claim.win_rates,
+    "beta": lambda: by_method(PAPER_MAPS, ("emix-beta=0.001", "emix", "emix-beta=0.1", "qmix")),
+    "claim": lambda: by_method(claim.MAPS, ("emix", "emix-beta=0", "qmix"), study="claim"),
     "claim differences": claim.differences,
     "claim over training": claim.differences_over_training,
 }

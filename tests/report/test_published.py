@@ -1,10 +1,12 @@
 """What the manual and `emix maps` say of results is what the stored summaries hold."""
 
+import itertools
+
 import pytest
 
 import emix_cli
 from benchmarks.published.files import MARKED_TABLE, PAGES, up_to_date
-from benchmarks.published.runs import default_runs, scores, stored
+from benchmarks.published.runs import ROOT, default_runs, scores, stored
 from benchmarks.published.tables import TABLES
 from emix_cli.report.tables import spread
 from emix_cli.spec.measured import MEASURED
@@ -23,12 +25,22 @@ def test_every_table_is_on_one_page():
     assert sorted(marked) == sorted(TABLES)
 
 
-@pytest.mark.parametrize("study", ["simulator-2", "claim"])
+@pytest.mark.parametrize("study", ["simulator-2", "defaults", "claim"])
 def test_no_stored_result_goes_unreported(study):
     tables = [found[0] for page in PAGES for found in MARKED_TABLE.finditer(page.read_text("utf-8"))]
     for (task, folder), results in stored(study).items():
         score = f"| {spread(scores(results), '.1f')} |"
         assert any(f"| {task} |" in table and score in table for table in tables), (task, folder)
+
+
+def test_no_run_is_stored_twice_in_a_study():
+    """A report would keep one of the two, and then differ from the manual."""
+    results = itertools.chain(*stored("simulator-2").values())
+    runs = [
+        repr((*(r.settings[key] for key in ("map", "algo", "seed")), sorted(learning_settings(r.settings).items())))
+        for r in results
+    ]
+    assert len(runs) == len(set(runs))
 
 
 def test_the_measured_runs_are_todays_defaults():
@@ -41,6 +53,17 @@ def test_the_measured_runs_are_todays_defaults():
             # A run from before a setting existed had that setting's former value.
             assert spec.learner.former_values() | learning_settings(result.settings) == today, result.name
             assert result.summary.backend_version == str(spec.task.rules_version)
+
+
+@pytest.mark.parametrize("study", ["simulator-2", "claim", "opponents"])
+def test_every_published_run_has_its_methods_recipe_of_today(study, monkeypatch):
+    """A comparison names its agent, its budget and what it varies, and all else must be the default."""
+    monkeypatch.syspath_prepend(ROOT / "docs" / "examples")
+    named = "map", "algo", "agent", "preset", "opponent", "steps", "beta"
+    for result in itertools.chain(*stored(study).values()):
+        spec = emix_cli.make_spec(**{key: result.settings[key] for key in named if key in result.settings})
+        then = spec.learner.former_values() | learning_settings(result.settings)
+        assert then == learning_settings(spec.flat()), result.name
 
 
 def test_the_claim_study_has_every_planned_run_and_no_other():
