@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import h5py
 import pytest
 import torch
 
@@ -149,3 +150,48 @@ def test_a_run_that_format_2_extended_is_kept_apart():
     emix_cli.train(emix_cli.make_spec("runs/old/spec.yaml", seed=1), "runs/new")
     [grid] = Report(*read_results(Path("runs"), False, 2), False).grids
     assert grid.methods == ["EMIX", f"EMIX (extended at step {starts[1]['step']})"]
+
+
+FORMAT_3 = DATA / "format_3"
+# What release 0.3.0 scored on four episodes: the mean return and the mean length.
+FORMAT_3_SCORES = {
+    **dict.fromkeys(["warmed", "in_warm_up"], (0, 70)),
+    **dict.fromkeys(["self_play", "own_state", "coma"], (0, 60)),
+    **{"several": (0, 65), "init": (0, 57.25)},
+}
+
+
+@pytest.mark.parametrize("name", FORMAT_3_SCORES)
+def test_a_format_3_run_plays_and_resumes_as_that_release_did(monkeypatch, name):
+    monkeypatch.syspath_prepend(FORMAT_3)
+    finished = FORMAT_3 / "finished" / name
+    played = emix_cli.evaluate(finished, 4, trust=True)
+    assert (played.mean_return, played.mean_length) == pytest.approx(FORMAT_3_SCORES[name], abs=1e-3)
+    shutil.copytree(FORMAT_3 / "stopped" / name, "run")
+    ours, theirs = load_checkpoint(emix_cli.resume("run", trust=True)), load_checkpoint(finished)
+    assert ours.step == theirs.step and ours.spec.flat() == theirs.spec.flat()
+    torch.testing.assert_close(ours.networks, theirs.networks, atol=1e-4, rtol=0)
+
+
+def test_a_format_3_run_with_a_secret_goes_on_with_its_variable(monkeypatch):
+    monkeypatch.syspath_prepend(FORMAT_3)
+    monkeypatch.setenv("EMIX_SECRET_API_KEY", "hunter2hunter2")
+    shutil.copytree(FORMAT_3 / "stopped" / "secret", "run")
+    ours, theirs = load_checkpoint(emix_cli.resume("run", trust=True)), load_checkpoint(FORMAT_3 / "finished/secret")
+    torch.testing.assert_close(ours.networks, theirs.networks, atol=1e-4, rtol=0)
+
+
+def test_a_format_3_study_is_reported_and_reused(emix, monkeypatch):
+    monkeypatch.syspath_prepend(FORMAT_3)
+    shutil.copytree(FORMAT_3 / "study", "study")
+    [grid] = Report(*read_results(Path("study"), False, None), False).grids
+    assert {method: len(cell.results) for (_, method), cell in grid.cells.items()} == {"QMIX": 2, "Counting": 2}
+    small = "envs=2 batch_episodes=2 test_every=100 test_episodes=2 hidden_size=4 mixer_embedding=2 hypernet_width=2"
+    options = [word for setting in small.split() for word in ("--set", setting)]
+    line = "sweep", "--map", "3m", "--algo", "qmix,counting:Counting", "--seeds", 2, "--steps", 100, *options
+    assert emix(*line, "--out", "study", "--dry-run").out.count("done") == 4
+
+
+def test_a_format_3_dataset_holds_its_episodes():
+    with h5py.File(FORMAT_3 / "dataset.h5") as file:
+        assert file["obs"].shape == (3, 61, 3, 30) and file["filled"][:].sum() == 183

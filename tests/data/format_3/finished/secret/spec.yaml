@@ -1,0 +1,66 @@
+env: keyed:make
+env_args:
+  api_key: <secret>
+backend: pettingzoo
+algo: qmix
+preset: fast
+seed: 0
+device: cpu
+threads: 1
+envs: 2
+test_every: 50
+test_episodes: 2
+time_limit: auto
+init: null
+keep_replay: false
+tensorboard: false
+cuda_graphs: true
+steps: 100
+warm_up_map: null
+warm_up_map_steps: 0
+agent: gru
+hidden_size: 16
+discount: 0.9
+td_lambda: 0.6
+optimiser: muon
+learning_rate: 0.0015
+final_rate_share: 0.03
+grad_clip: 10.0
+batch_episodes: 2
+agent_hold_steps: 0
+agent_rate_share: 1.0
+standardise_rewards: false
+share_parameters: true
+previous_action: true
+agent_id: true
+sampled_evaluation: false
+epsilon_start: 1.0
+epsilon_end: 0.03
+epsilon_steps: 20000
+updates_per_episode: 1.0
+buffer_episodes: 3
+buffer_gb: 2.0
+skip_dead_agents: true
+play_ahead: true
+target_every: 2
+mixer_embedding: 2
+hypernet_width: 2
+hypernet_layers: 2
+origin:
+  title: QMIX
+  recipe: 095fa5
+  varied:
+  - envs
+  - test_every
+  - test_episodes
+  - steps
+  - hidden_size
+  - batch_episodes
+  - updates_per_episode
+  - buffer_episodes
+  - target_every
+  - mixer_embedding
+  - hypernet_width
+  own: []
+  made_from:
+    env: 55f38c683a45

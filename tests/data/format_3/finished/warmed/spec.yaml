@@ -1,0 +1,67 @@
+map: 5m_vs_6m
+backend: sim
+algo: qmix
+preset: fast
+seed: 0
+device: cpu
+threads: 1
+envs: 2
+test_every: 150
+test_episodes: 2
+time_limit: auto
+init: null
+keep_replay: false
+tensorboard: false
+cuda_graphs: true
+steps: 600
+warm_up_map: 3m
+warm_up_map_steps: 150
+agent: set
+hidden_size: 16
+discount: 0.99
+td_lambda: 0.6
+optimiser: muon
+learning_rate: 0.0015
+final_rate_share: 0.03
+grad_clip: 10.0
+batch_episodes: 2
+agent_hold_steps: 100
+agent_rate_share: 0.5
+standardise_rewards: false
+share_parameters: true
+previous_action: true
+agent_id: true
+sampled_evaluation: false
+epsilon_start: 1.0
+epsilon_end: 0.03
+epsilon_steps: 400000
+updates_per_episode: 1.0
+buffer_episodes: 3
+buffer_gb: 2.0
+skip_dead_agents: true
+play_ahead: true
+target_every: 2
+mixer_embedding: 2
+hypernet_width: 2
+hypernet_layers: 2
+origin:
+  title: QMIX
+  recipe: 095fa5
+  varied:
+  - envs
+  - test_every
+  - test_episodes
+  - steps
+  - warm_up_map
+  - warm_up_map_steps
+  - agent
+  - hidden_size
+  - batch_episodes
+  - agent_hold_steps
+  - agent_rate_share
+  - updates_per_episode
+  - buffer_episodes
+  - target_every
+  - mixer_embedding
+  - hypernet_width
+  own: []

@@ -1,0 +1,71 @@
+map: 3m
+backend: sim
+algo: coma
+preset: fast
+seed: 0
+device: cpu
+threads: 1
+envs: 2
+test_every: 150
+test_episodes: 2
+time_limit: auto
+init: null
+keep_replay: false
+tensorboard: false
+cuda_graphs: true
+steps: 500
+warm_up_map: null
+warm_up_map_steps: 0
+agent: gru
+hidden_size: 16
+discount: 0.99
+td_lambda: 0.9
+optimiser: rmsprop
+learning_rate: 0.0005
+final_rate_share: 0.03
+grad_clip: 10.0
+batch_episodes: 2
+agent_hold_steps: 0
+agent_rate_share: 1.0
+standardise_rewards: false
+share_parameters: true
+previous_action: true
+agent_id: true
+sampled_evaluation: false
+epsilon_start: 0.5
+epsilon_end: 0.01
+epsilon_steps: 100000
+target_every: 8
+critic_width: 4
+critic_rate: 0.001
+critic_rate_falls: false
+critic_steps: 8
+entropy_bonus: 0.0
+mask_before_softmax: false
+id_rate_factor: 30.0
+origin:
+  title: COMA
+  recipe: 095fa5
+  varied:
+  - envs
+  - test_every
+  - test_episodes
+  - steps
+  - hidden_size
+  - batch_episodes
+  - critic_width
+  own:
+  - td_lambda
+  - optimiser
+  - learning_rate
+  - final_rate_share
+  - epsilon_start
+  - epsilon_end
+  - epsilon_steps
+  - target_every
+  - critic_rate
+  - critic_rate_falls
+  - critic_steps
+  - entropy_bonus
+  - mask_before_softmax
+  - id_rate_factor
