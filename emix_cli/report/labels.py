@@ -38,10 +38,14 @@ def _disputed(mappings: Iterable[Layer]) -> set[str]:
     return {key for key in values if len(values[key]) > 1}
 
 
-def _version(result: Result, peers: list[Result], key: str, word: str) -> list[str]:
-    """A remark on the code or the weights that it was made from, where not all of its `peers` share them."""
-    versions = {peer.spec.origin.made_from.get(key) for peer in peers}
-    return [f"{word} {result.spec.origin.made_from.get(key, 'unrecorded')[:10]}"] if len(versions) > 1 else []
+def _versions(results: list[Result], key: str, word: str, peers_share: str = "") -> dict[str, list[str]]:
+    """For each run, a remark on the code or the weights that it was made from, where its peers have others."""
+    remarks = {}
+    for peers in _grouped(results, lambda result: result.settings.get(peers_share)):
+        versions = {peer.name: peer.spec.origin.made_from.get(key, "unrecorded") for peer in peers}
+        are_several = len(set(versions.values())) > 1
+        remarks |= {name: [f"{word} {version[:10]}"] * are_several for name, version in versions.items()}
+    return remarks
 
 
 def _task_labels(results: list[Result]) -> dict[str, str]:
@@ -49,10 +53,10 @@ def _task_labels(results: list[Result]) -> dict[str, str]:
     for namesakes in _grouped(results, lambda result: result.spec.task_name):
         variants = _grouped(namesakes, lambda result: digest(result.settings.get("scenario")))
         for number, variant in enumerate(variants, 1):
+            code, opponent = _versions(variant, "env", "code"), _versions(variant, "opponent", "version", "opponent")
             for result in variant:
                 options = ({"scenario": number} if len(variants) > 1 else {}) | task_options(result.settings)
-                alike = [other for other in variant if other.spec.opponent == result.spec.opponent]
-                remarks = _version(result, variant, "env", "code") + _version(result, alike, "opponent", "version")
+                remarks = code[result.name] + opponent[result.name]
                 remarks += ["scored against the default"] if result.spec.opponent == SELF else []
                 labels[result.name] = _labelled(result.spec.task_name, as_assignments(options) + remarks)
     return labels
@@ -63,7 +67,7 @@ def _swept_in_format_1(runs: list[Result]) -> set[str]:
     chosen: dict[str, list[Any]] = defaultdict(list)
     for run in runs:
         for key in run.spec.origin.varied:
-            chosen[key].append(run.settings.get(key))
+            chosen[key] += [run.settings.get(key)] if run.settings.get(key) not in chosen[key] else []
     inferred = [run for run in runs if run.spec.origin.inferred]
     return {key for key in chosen if all(run.settings.get(key) in chosen[key] for run in inferred)}
 
@@ -78,14 +82,12 @@ def _remarks(runs: list[Result], title: str, common: Layer, recipes: dict[str, L
         for run in runs
     }
     retuned, remarks = _disputed(decided.values()), {}
+    code, agent = _versions(runs, "algo", "code"), _versions(runs, "agent", "agent's code", "agent")
+    weights = _versions(runs, "init", "weights", "init")
     for run in runs:
         shown = {key: run.settings.get(key) for key in keys if key in varied[run.name] - common.keys()}
-        same_start = [other for other in runs if other.settings.get("init") == run.settings.get("init")]
-        remarks[run.name] = [*as_assignments(shown), *_version(run, runs, "algo", "code"), *run.spec.origin.breaks]
-        remarks[run.name] += _version(
-            run, [other for other in runs if other.spec.agent == run.spec.agent], "agent", "agent's code"
-        )
-        remarks[run.name] += _version(run, same_start, "init", "weights")
+        remarks[run.name] = [*as_assignments(shown), *code[run.name], *run.spec.origin.breaks]
+        remarks[run.name] += agent[run.name] + weights[run.name]
         if retuned:
             recipe = {
                 key: value for key in keys if key in retuned and (value := decided[run.name].get(key, ...)) is not ...

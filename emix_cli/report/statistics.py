@@ -1,5 +1,6 @@
 """Statistics over seeds. A *stratum* is the scores of one task's runs."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from scipy import special, stats
 Values = NDArray[np.float64]
 
 RESAMPLES = 5000
+# Resamples are drawn in batches, so that memory doesn't grow with the seeds.
+LARGEST_BATCH, MOST_SCORES_AT_ONCE = 500, 250_000
 POWER, MOST_SEEDS = 0.8, 1000
 
 
@@ -24,29 +27,45 @@ def mean_and_deviation(values: Iterable[float | None]) -> tuple[float | None, fl
     return float(np.mean(known)) if known else None, float(np.std(known, ddof=1)) if known[1:] else None
 
 
+def _batch(*samples: Values) -> int:
+    return min(max(MOST_SCORES_AT_ONCE // sum(map(len, samples)), 1), LARGEST_BATCH)
+
+
 def _estimate(statistic: Callable[..., Values], strata: Sequence[Values]) -> Estimate:
     """scipy resamples each of several samples apart, which is the stratified bootstrap."""
     value = float(statistic(*strata, axis=-1))
     if min(map(len, strata)) < 2:
         return Estimate(value, None)
     low, high = stats.bootstrap(
-        tuple(strata), statistic, n_resamples=RESAMPLES, batch=500, vectorized=True, method="percentile", rng=0
+        strata, statistic, n_resamples=RESAMPLES, batch=_batch(*strata), vectorized=True, method="percentile", rng=0
     ).confidence_interval
     return Estimate(value, (float(low), float(high)))
 
 
 def interquartile_mean(strata: Sequence[Values]) -> Estimate:
-    """The mean of the middle half of all runs."""
+    """The mean of the middle half of all runs, where a task's runs share one task's weight.
+
+    rliable cuts whole runs from each end. So does this, counted as if every task had the fewest seeds that any has.
+    """
+    fewest = min(map(len, strata))
+    weights = np.concatenate([np.full(len(stratum), fewest / len(stratum)) for stratum in strata])
+    total = fewest * len(strata)
+    cut = total // 4
 
     def statistic(*samples: Values, axis: int) -> Values:
-        return np.asarray(stats.trim_mean(np.concatenate(samples, axis), 0.25, axis))
+        scores = np.concatenate(samples, axis)
+        order = scores.argsort(axis)
+        kept = np.diff(weights[order].cumsum(axis).clip(cut, total - cut), axis=axis, prepend=cut)
+        return np.asarray(np.average(np.take_along_axis(scores, order, axis), axis, kept))
 
     return _estimate(statistic, strata)
 
 
 def chance_to_beat(ours: Values, theirs: Values) -> Values:
     """That one of our runs beats one of theirs, with runs on the last axis. A tie counts half."""
-    return np.asarray((1 + np.sign(ours[..., :, None] - theirs[..., None, :]).mean((-2, -1))) / 2)
+    n_ours, n_theirs = ours.shape[-1], theirs.shape[-1]
+    ranks = stats.rankdata(np.concatenate([ours, theirs], -1), axis=-1)[..., :n_ours]
+    return np.asarray((ranks.sum(-1) - n_ours * (n_ours + 1) / 2) / (n_ours * n_theirs))
 
 
 def probability_of_improvement(ours: Sequence[Values], theirs: Sequence[Values]) -> Estimate:
@@ -63,12 +82,14 @@ def mann_whitney(ours: Values, theirs: Values) -> float:
     """The two-sided p-value, by permutation: with ties and few seeds, the usual approximation is too small."""
     if min(len(ours), len(theirs)) < 2:
         return float(stats.mannwhitneyu(ours, theirs, method="exact").pvalue)
-    return float(stats.mannwhitneyu(ours, theirs, method=stats.PermutationMethod(rng=0)).pvalue)
+    method = stats.PermutationMethod(batch=_batch(ours, theirs), rng=0)
+    return float(stats.mannwhitneyu(ours, theirs, method=method).pvalue)
 
 
 def adjusted(p_values: Sequence[float]) -> list[float]:
     """For testing several baselines at once, by Benjamini and Hochberg's method."""
-    return [float(p) for p in stats.false_discovery_control(p_values)] if p_values else []
+    # A value of exactly 0.05 must not pass a test by the last bit of a float.
+    return [float(f"{p:.12g}") for p in stats.false_discovery_control(p_values)] if p_values else []
 
 
 def difference(ours: Values, theirs: Values) -> Estimate:
@@ -76,11 +97,12 @@ def difference(ours: Values, theirs: Values) -> Estimate:
     value = float(ours.mean() - theirs.mean())
     if min(len(ours), len(theirs)) < 2:
         return Estimate(value, None)
-    parts, freedoms = np.array([(each.var(ddof=1) / len(each), len(each) - 1) for each in (ours, theirs)]).T
-    if not parts.any():
+    if not (np.ptp(ours) or np.ptp(theirs)):
         return Estimate(value, (value, value))
-    margin = float(stats.t.ppf(0.975, parts.sum() ** 2 / (parts**2 / freedoms).sum()) * np.sqrt(parts.sum()))
-    return Estimate(value, (value - margin, value + margin))
+    # scipy warns of lost precision when all of one side's scores are equal, as when every seed wins.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        low, high = stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
+    return Estimate(value, (float(low), float(high)))
 
 
 def seeds_needed(ours: Values, theirs: Values, level: float) -> int | None:

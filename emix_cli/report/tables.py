@@ -143,6 +143,7 @@ def _estimate_cells(estimate: Estimate, form: str) -> list[str]:
 
 def across_tasks(grid: ScoreGrid, means: dict[str, Estimate]) -> Table:
     note = "The mean of the middle half of all runs, for methods that have every task, with a stratified bootstrap."
+    note += " Tasks weigh alike, however many seeds each has."
     if grid.kind.metric != "win_rate":
         note += " Returns are scaled from 0 for a task's worst run to 100 for its best."
     rows = [[method, *_estimate_cells(estimate, "z.1f")] for method, estimate in means.items()]
