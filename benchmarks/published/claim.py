@@ -4,6 +4,7 @@ import numpy as np
 
 from benchmarks.published.runs import scores, stored
 from emix_cli.report.statistics import adjusted, difference, mann_whitney
+from emix_cli.report.tables import estimate_texts, p_text
 
 MAPS = "5m_vs_6m", "3s_vs_4z"
 GAINS = {
@@ -22,9 +23,8 @@ def differences(figures=scores):
     }
     rows = []
     for names, p_value in zip(pairs, adjusted([mann_whitney(*pair) for pair in pairs.values()]), strict=True):
-        points, (low, high) = difference(*pairs[names])
-        shown = "under 0.001" if p_value < 0.001 else f"{p_value:.3f}"
-        rows.append([*names, f"{points:+z.1f}", f"{low:+z.1f} to {high:+z.1f}", shown])
+        shown = p_text(p_value).replace("<", "under")
+        rows.append([*names, *estimate_texts(difference(*pairs[names]), "+.1f"), shown])
     return ["Map", "Gain from", "Points", "95% interval", "Adjusted p"], rows
 
 

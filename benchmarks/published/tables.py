@@ -8,7 +8,9 @@ from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.report.assembly import Report
 from emix_cli.report.comparisons import improvements
 from emix_cli.report.disturbances import disturbances_of
-from emix_cli.report.tables import MISSING, short_count, spread
+from emix_cli.report.rounding import short_count
+from emix_cli.report.statistics import Estimate
+from emix_cli.report.tables import MISSING, NO_GAIN, estimate_texts, p_text, spread
 from emix_cli.spec.trust import Trust
 from emix_cli.study.disturbing import Scorer
 from emix_cli.study.reading import read_results
@@ -81,10 +83,11 @@ def presets():
 def tests():
     report = report_on_paper_maps(TABLE_1)
     [grid], [comparisons], rows = report.grids, report.comparisons, []
-    for (ours, other), (_, (chance, (low, high))) in improvements(grid, comparisons).items():
+    for (ours, other), (_, chance) in improvements(grid, comparisons).items():
         own = [c for c in comparisons if c.other == other]
         wins = (", ".join(c.task for c in own if c.winner == side) or "none" for side in (ours, other))
-        rows.append([other, f"{chance:.2f} ({low:.2f} to {high:.2f})", f"{min(c.p_value for c in own):.3f}", *wins])
+        shown = "{} ({})".format(*estimate_texts(chance, ".2f", NO_GAIN))
+        rows.append([other, shown, p_text(min(c.p_value for c in own)), *wins])
     return ["EMIX against", "P", "Smallest p", "Significant for EMIX", "Significant against it"], rows
 
 
@@ -152,8 +155,8 @@ def opponents():
 
 
 def gain_over_qmix(comparison):
-    low, high = (-100 * end for end in reversed(comparison.interval))
-    return f"{-100 * comparison.difference:+z.1f} ({low:+z.1f} to {high:+z.1f})", f"{comparison.p_value:.3f}"
+    gain = Estimate(comparison.difference, comparison.interval).times(-100)
+    return "{} ({})".format(*estimate_texts(gain, "+.1f")), p_text(comparison.p_value)
 
 
 def opponent_tests():

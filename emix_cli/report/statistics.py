@@ -20,6 +20,10 @@ class Estimate(NamedTuple):
     value: float
     interval: tuple[float, float] | None  # 95%; None where a stratum has a single run
 
+    def times(self, factor: float) -> "Estimate":
+        ends = [factor * end for end in self.interval or ()]
+        return Estimate(factor * self.value, (min(ends), max(ends)) if ends else None)
+
 
 def mean_and_deviation(values: Iterable[float | None]) -> tuple[float | None, float | None]:
     """Of the values that are known. The sample deviation needs two."""

@@ -9,10 +9,12 @@ from emix_cli.report.comparisons import LEVEL, Comparison, bold_cells, improveme
 from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.remarks import Remarked
 from emix_cli.report.results import LeftOut
+from emix_cli.report.rounding import rounded, short_count
 from emix_cli.report.statistics import Estimate, mean_and_deviation
 from emix_cli.spec.origin import as_assignments
 
 MISSING = "-"
+NO_GAIN = 0.5  # as a probability of improvement
 
 
 class Bold(Remarked):
@@ -27,15 +29,19 @@ class Table(NamedTuple):
     text_columns: int = 1  # those after them are numbers
 
 
-def short_count(count: int) -> str:
-    for size, letter in (10**6, "M"), (10**3, "k"):
-        if count >= size and count % (size // 100) == 0:
-            return f"{count / size:g}{letter}"
-    return f"{count:,}"
-
-
 def spread(values: Sequence[float | None], form: str) -> str:
-    return " ± ".join(format(part, form) for part in mean_and_deviation(values) if part is not None) or MISSING
+    mean, deviation = mean_and_deviation(values)
+    return MISSING if mean is None else rounded(mean, form) + ("" if deviation is None else f" ± {deviation:{form}}")
+
+
+def p_text(p_value: float) -> str:
+    return rounded(p_value, ".3f", LEVEL) if p_value >= 0.001 else "< 0.001"
+
+
+def estimate_texts(estimate: Estimate, form: str, threshold: float = 0) -> list[str]:
+    """The value, and its interval."""
+    value, *ends = (rounded(number, form, threshold) for number in (estimate.value, *(estimate.interval or ())))
+    return [value, " to ".join(ends) or MISSING]
 
 
 def _by_task_and_method(grid: ScoreGrid, title: str, note: str, text_of: Callable[[str, str, Cell], str]) -> Table:
@@ -136,23 +142,18 @@ def logged_figures(grid: ScoreGrid) -> Table:
     return Table(f"Logged figures: {grid.kind.source}", note, ["Figure", "Method", "Task", "Value"], rows, 3)
 
 
-def _estimate_cells(estimate: Estimate, form: str) -> list[str]:
-    interval = " to ".join(format(end, form) for end in estimate.interval) if estimate.interval else MISSING
-    return [format(estimate.value, form), interval]
-
-
 def across_tasks(grid: ScoreGrid, means: dict[str, Estimate]) -> Table:
     note = "The mean of the middle half of all runs, for methods that have every task, with a stratified bootstrap."
     note += " Tasks weigh alike, however many seeds each has."
     if grid.kind.metric != "win_rate":
         note += " Returns are scaled from 0 for a task's worst run to 100 for its best."
-    rows = [[method, *_estimate_cells(estimate, "z.1f")] for method, estimate in means.items()]
+    rows = [[method, *estimate_texts(estimate, ".1f")] for method, estimate in means.items()]
     return Table(f"Interquartile mean: {grid.kind.source}", note, ["Method", "Mean", "95% interval"], rows)
 
 
 def improvement(grid: ScoreGrid, comparisons: list[Comparison]) -> Table:
     rows = [
-        [*pair, str(n_tasks), *_estimate_cells(estimate, ".2f")]
+        [*pair, str(n_tasks), *estimate_texts(estimate, ".2f", NO_GAIN)]
         for pair, (n_tasks, estimate) in improvements(grid, comparisons).items()
     ]
     note = "The chance that a run of the first beats one of the second, on a task picked at random. 0.5 is no gain."
@@ -163,10 +164,10 @@ def improvement(grid: ScoreGrid, comparisons: list[Comparison]) -> Table:
 def tests(grid: ScoreGrid, comparisons: list[Comparison]) -> Table:
     rows = []
     for c in comparisons:
-        difference = (Bold if c.winner else str)(format(grid.kind.scale * c.difference, "+" + grid.form(c.task)))
-        ends = [format(grid.kind.scale * end, "+" + grid.form(c.task)) for end in c.interval or ()]
-        p_values = (f"{p:.3f}" if p >= 0.001 else "< 0.001" for p in (c.p_value, c.adjusted_p_value))
-        rows.append([c.task, c.method, c.other, difference, " to ".join(ends) or MISSING, *p_values])
+        gain = Estimate(c.difference, c.interval).times(grid.kind.scale)
+        difference, interval = estimate_texts(gain, "+" + grid.form(c.task))
+        p_values = map(p_text, (c.p_value, c.adjusted_p_value))
+        rows.append([c.task, c.method, c.other, Bold(difference) if c.winner else difference, interval, *p_values])
     note = (
         "The tests are two-sided, on final scores, and adjusted within each task by Benjamini and Hochberg's method. "
         "The interval is Welch's, and is not adjusted. Three seeds a side can't show a difference."
