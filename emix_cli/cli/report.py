@@ -94,6 +94,7 @@ def report(
     found, left_out = read_results(root, best, episodes, chosen, trust)
 
     from emix_cli.report.assembly import Report
+    from emix_cli.report.results import in_brief
     from emix_cli.report.tables import by_opponent
 
     with doing("Comparing"):
@@ -117,7 +118,7 @@ def report(
         say(f"{len(within_reach) - MOST_COMMANDS} more are undecided. --algo and --map narrow the report to those.")
     for name, reason in whole.unscored:
         notify(f"not scored: {name}. {reason}", "yellow")
-    for name, reason in whole.left_out:
+    for name, reason in in_brief(whole.left_out):
         notify(f"left out {name}: {reason}", "yellow")
     if out:
         say(f"Wrote {out / 'report.html'}, with Markdown, LaTeX, CSV, JSON and figures beside it.")

@@ -9,7 +9,8 @@ from emix_cli.report.comparisons import Comparison
 from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.statistics import POWER
 from emix_cli.report.tables import MISSING, Table
-from emix_cli.sweep.grid import FIRST_TUNING_SEED, MAX_RUNS
+from emix_cli.spec.seeds import FIRST_TUNING_SEED
+from emix_cli.sweep.grid import MAX_RUNS
 
 SEEDS_FOR_AN_ESTIMATE, MOST_SEEDS = 5, MAX_RUNS // 2
 

@@ -10,6 +10,8 @@ from emix_cli.spec.presets import Layer
 from emix_cli.storage.summary import Score, Summary
 from emix_cli.validation import Settings
 
+FOR_TUNING = "settings were chosen by the scores of tuning runs, so only fresh seeds give a fair result"
+
 
 class _NamedScenario(Settings):
     model_config = ConfigDict(extra="allow")
@@ -68,3 +70,10 @@ class Result(NamedTuple):
 class LeftOut(NamedTuple):
     name: str
     reason: str
+
+
+def in_brief(left_out: list[LeftOut]) -> list[LeftOut]:
+    """A search has hundreds of runs, so they share one entry."""
+    others = [each for each in left_out if each.reason != FOR_TUNING]
+    n_tuning = len(left_out) - len(others)
+    return [*others, LeftOut(f"{n_tuning:,} tuning run{'s' * (n_tuning > 1)}", FOR_TUNING)] if n_tuning else others

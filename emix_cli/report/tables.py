@@ -8,7 +8,7 @@ from emix_cli.render.style import figure_title
 from emix_cli.report.comparisons import LEVEL, Comparison, bold_cells, improvements
 from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.remarks import Remarked
-from emix_cli.report.results import LeftOut
+from emix_cli.report.results import LeftOut, in_brief
 from emix_cli.report.rounding import rounded, short_count
 from emix_cli.report.statistics import Estimate, mean_and_deviation
 from emix_cli.spec.origin import as_assignments
@@ -177,7 +177,8 @@ def tests(grid: ScoreGrid, comparisons: list[Comparison]) -> Table:
 
 
 def omissions(left_out: list[LeftOut]) -> Table:
-    return Table("Runs left out", "None of these counts in any figure.", ["Run", "Why"], list(map(list, left_out)), 2)
+    rows = [[*each] for each in in_brief(left_out)]
+    return Table("Runs left out", "None of these counts in any figure.", ["Run", "Why"], rows, 2)
 
 
 def unscored(runs: list[LeftOut]) -> Table:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from emix_cli.errors import EmixError, UsageError, command, known_name
 from emix_cli.evaluation.summaries import default_episodes, summarise
-from emix_cli.report.results import LeftOut, Result, StoredSpec
+from emix_cli.report.results import FOR_TUNING, LeftOut, Result, StoredSpec, in_brief
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.run_spec import RunSpec
+from emix_cli.spec.seeds import is_tuning_seed
 from emix_cli.spec.trust import Trust, asking_for_trust
 from emix_cli.status import count, doing, note
 from emix_cli.storage.folder import RunFolder
@@ -127,6 +128,8 @@ def read_results(
         try:
             summary = stored_summary(folder)
             if chosen.keeps(spec := StoredSpec.checked(summary.spec if summary else stored_spec(folder), path)):
+                if is_tuning_seed(spec.seed):
+                    raise EmixError(FOR_TUNING)
                 found.append((name, folder, spec, summary))
         except (EmixError, OSError) as error:
             left_out.append(LeftOut(name, str(error)))
@@ -144,6 +147,6 @@ def read_results(
             count(runs=1)
     chosen.refuse_unseen()
     if not results:
-        why = f"{left_out[0].name}: {left_out[0].reason}" if left_out else "none is of those methods on those tasks"
+        why = ": ".join(in_brief(left_out)[0]) if left_out else "none is of those methods on those tasks"
         raise UsageError(f"no run in {root} can be reported; {why}")
     return results, left_out
