@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from emix_cli.errors import UsageError
-from emix_cli.outputs import Output
 from emix_cli.render.curve import figure_bytes
 from emix_cli.report import exports, tables
 from emix_cli.report.comparisons import compare, interquartile_means, refuse_unknown_reference, why_untested
 from emix_cli.report.disturbances import Disturbance, Scorer, disturbed_grids
 from emix_cli.report.documents import Part, Picture, as_html, as_latex, as_markdown
 from emix_cli.report.figures import Plot, learning_curves, plots_of_scores, plots_of_surprise
+from emix_cli.report.folder import replace_report
 from emix_cli.report.follow_ups import FollowUp, follow_ups, seeds_table
 from emix_cli.report.grids import ScoreGrid, make_grids
 from emix_cli.report.look import Look
@@ -128,7 +128,4 @@ class Report:
         except OSError as error:
             raise UsageError(f"can't make the report's folder {out}: {error.strerror}") from None
         with look.styled():
-            files = self._files(look)
-        # Every name is checked before the first file is written, so a refusal leaves no half of a report.
-        for output, content in [(Output(out / name, force), content) for name, content in files.items()]:
-            output.write(content)
+            replace_report(out, self._files(look), force)
