@@ -3,6 +3,7 @@
 import numpy as np
 
 from benchmarks.published.runs import scores, stored
+from emix_cli.report.grids import Cell
 from emix_cli.report.statistics import adjusted, difference, mann_whitney
 from emix_cli.report.tables import estimate_texts, p_text
 
@@ -21,6 +22,7 @@ def differences(figures=scores):
         for task in MAPS
         for gain, methods in GAINS.items()
     }
+    pairs = {names: pair for names, pair in pairs.items() if all(map(len, pair))}
     rows = []
     for names, p_value in zip(pairs, adjusted([mann_whitney(*pair) for pair in pairs.values()]), strict=True):
         shown = p_text(p_value).replace("<", "under")
@@ -29,4 +31,4 @@ def differences(figures=scores):
 
 
 def differences_over_training():
-    return differences(lambda results: [100 * result.over_training for result in results])
+    return differences(lambda results: [100 * area for area in Cell(results).over_training])

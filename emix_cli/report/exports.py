@@ -4,7 +4,8 @@ import csv
 import io
 import json
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from emix_cli.report.results import Result
 from emix_cli.report.statistics import mean_and_deviation
 
 Record = dict[str, Any]
+Environment = dict[tuple[str, str], list[Result]]  # of marl-eval, by task and method
 
 
 def _inert(value: Any) -> Any:
@@ -32,7 +34,7 @@ def as_csv(records: list[Record]) -> str:
     return text.getvalue()
 
 
-def _moments(name: str, values: list[float | None]) -> Record:
+def _moments(name: str, values: Iterable[float | None]) -> Record:
     mean, deviation = mean_and_deviation(values)
     return {f"{name}_mean": mean, f"{name}_std": deviation}
 
@@ -48,7 +50,7 @@ def cell_records(grid: ScoreGrid) -> Iterator[Record]:
                 {"task": task, "method": method, **kind_of(grid), "recipe": cell.spec.origin.recipe}
                 | {"steps": cell.spec.steps, "seeds": len(cell.results)}
                 | _moments("final", cell.scores.tolist())
-                | _moments("over_training", [result.over_training for result in cell.results])
+                | _moments("over_training", cell.over_training)
                 | _moments("observed_surprise", [result.score.observed_surprise for result in cell.results])
                 | _moments("surprise_per_episode", [result.score.surprise_per_episode for result in cell.results])
                 | _moments("surprise_per_step", [result.score.surprise_per_step for result in cell.results])
@@ -83,7 +85,8 @@ def curve_records(grid: ScoreGrid) -> Iterator[Record]:
     for (task, method), cell in sorted(grid.cells.items()):
         for result in cell.results:
             run, curve = {"task": task, "method": method, **kind_of(grid), "run": result.name}, result.summary.curve
-            for step, win_rate, mean_return in zip(curve.step, curve.win_rate, curve.mean_return, strict=True):
+            wins = curve.known("win_rate")[1].tolist() if result.metric == "win_rate" else curve.win_rate
+            for step, win_rate, mean_return in zip(curve.step, wins, curve.mean_return, strict=True):
                 yield run | {"seed": result.spec.seed, "step": step, "win_rate": win_rate, "mean_return": mean_return}
 
 
@@ -100,31 +103,41 @@ def _marl_eval_run(result: Result, n_tests: int) -> Record:
     """marl-eval takes tests as evenly spaced, so these are the first at or after each of `n_tests` even marks."""
     curve, score = result.summary.curve, result.summary.best or result.score
     keys = {"return": "mean_return"} | ({"win_rate": "win_rate"} if result.metric == "win_rate" else {})
-    total = min(result.spec.steps, curve.step[-1])
-    interval = total / max(n_tests - 1, 1)
-    chosen = [bisect_left(curve.step, int(number * total // max(n_tests - 1, 1))) for number in range(n_tests)]
-    run: Record = {
-        f"step_{number}": {"step_count": curve.step[test]}
-        | {name: [getattr(curve, key)[test]] for name, key in keys.items()}
-        for number, test in enumerate(chosen, 1)
-    }
+    values = {name: curve.known(key)[1].tolist() for name, key in keys.items()}
+    first, total, gaps = curve.step[0], min(result.spec.steps, curve.step[-1]), max(n_tests - 1, 1)
+    run, test = {}, -1
+    for number in range(n_tests):
+        # No test is taken twice, and enough are left for the marks to come.
+        mark, last_free = first + number * (total - first) // gaps, len(curve.step) - n_tests + number
+        test = bisect_left(curve.step, mark, test + 1, last_free)
+        run[f"step_{number + 1}"] = {"step_count": curve.step[test]} | {name: [values[name][test]] for name in keys}
     # Its interval is the last step_count over the number of them, which is too short when the first is 0.
     # So the absolute metrics, of the best checkpoint on fresh episodes, carry the count that makes it right.
-    calibration = {"step_count": round((n_tests + 1) * interval)}
+    calibration = {"step_count": round((n_tests + 1) * total / gaps)}
     return run | {"absolute_metrics": calibration | {name: [getattr(score, key)] for name, key in keys.items()}}
 
 
+def _environments(grid: ScoreGrid) -> dict[str, Environment]:
+    """Each has one axis, so its runs have one budget, and their curves begin together."""
+    by_axis: dict[tuple[int, int], Environment] = defaultdict(lambda: defaultdict(list))
+    for place, cell in sorted(grid.cells.items()):
+        for result in cell.results:
+            unscored_steps = result.spec.warm_up_map_steps if result.summary.curve.step[0] else 0
+            by_axis[result.spec.steps, unscored_steps][place].append(result)
+    named = {}
+    for (steps, start), cells in sorted(by_axis.items()):
+        axis = [str(steps), *[f"from-{start}"] * bool(start)] if len(by_axis) > 1 else []
+        named["-".join([*grid.kind.parts, *axis])] = cells
+    return named
+
+
 def as_marl_eval(grids: list[ScoreGrid]) -> str:
-    """Environment, task, method, run, test. An environment has one axis, so it holds one table's runs of one budget."""
+    """Environment, task, method, run, test."""
     content: Record = {}
-    for grid in grids:
-        budgets = {cell.spec.steps for cell in grid.cells.values()}
-        for steps in sorted(budgets):
-            cells = {place: cell for place, cell in sorted(grid.cells.items()) if cell.spec.steps == steps}
-            n_tests = min(len(result.summary.curve.step) for cell in cells.values() for result in cell.results)
-            tasks = content.setdefault("-".join([*grid.kind.parts, *([str(steps)] if len(budgets) > 1 else [])]), {})
-            for (task, method), cell in cells.items():
-                runs = {f"run_{n}": _marl_eval_run(result, n_tests) for n, result in enumerate(cell.results, 1)}
-                # marl-eval refuses a comma in a method's name.
-                tasks.setdefault(task, {})[method.replace(",", ";")] = runs
+    for name, cells in (pair for grid in grids for pair in _environments(grid).items()):
+        n_tests = min(len(result.summary.curve.step) for results in cells.values() for result in results)
+        for (task, method), results in cells.items():
+            runs = {f"run_{number}": _marl_eval_run(result, n_tests) for number, result in enumerate(results, 1)}
+            # marl-eval refuses a comma in a method's name.
+            content.setdefault(name, {}).setdefault(task, {})[method.replace(",", ";")] = runs
     return json.dumps(content)

@@ -38,10 +38,16 @@ class Cell:
     def scores(self) -> Values:
         return np.array([getattr(result.score, result.metric) for result in self.results])
 
+    @property
+    def over_training(self) -> list[float]:
+        """Empty unless every run has the figure, since the others alone aren't the cell."""
+        areas = [area for result in self.results if (area := result.over_training) is not None]
+        return areas if len(areas) == len(self.results) else []
+
     def curves(self, key: str) -> tuple[Values, Values]:
-        """The steps, and the values [run, step]. Every run is read at the steps of the first one's evaluations."""
+        """The steps, and the values [run, step]. Runs are read at the first one's steps, from where all have begun."""
         curves = [curve for result in self.results if len((curve := result.summary.curve.known(key))[0])]
-        steps = curves[0][0] if curves else np.zeros(0)
+        steps = np.unique(curves[0][0].clip(min=max(own[0] for own, _ in curves))) if curves else np.zeros(0)
         return steps, np.array([np.interp(steps, *curve) for curve in curves] or [steps])
 
     def how_it_differs(self, other: "Cell") -> str:

@@ -35,6 +35,8 @@ class StoredSpec(Settings):
     preset: str
     seed: int
     steps: Annotated[int, Field(ge=1)]
+    warm_up_map: str | None = None
+    warm_up_map_steps: int = 0
     origin: Origin
 
     @property
@@ -63,7 +65,7 @@ class Result(NamedTuple):
         return float(values[-1]) if len(values) else None
 
     @property
-    def over_training(self) -> float:
+    def over_training(self) -> float | None:
         return self.summary.curve.over_training(self.score)
 
 

@@ -101,9 +101,12 @@ def by_opponent(grid: ScoreGrid) -> Table:
 
 def over_training(grid: ScoreGrid) -> Table:
     def text_of(task: str, method: str, cell: Cell) -> str:
-        return spread([grid.kind.scale * result.over_training for result in cell.results], grid.form(task))
+        areas = [grid.kind.scale * area for area in cell.over_training]
+        return spread(areas, grid.form(task)) if areas else "unmeasured"
 
     note = "The area under each run's learning curve, over its length. Higher means that it learned sooner."
+    if not all(cell.over_training for cell in grid.cells.values()):
+        note += " A cell is unmeasured if a run's first steps, such as its warm-up, were never scored on its task."
     return _by_task_and_method(grid, f"{grid.kind.measure}, averaged over training", note, text_of)
 
 

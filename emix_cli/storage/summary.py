@@ -72,15 +72,20 @@ class Curve(Settings):
     def known(self, key: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The steps at which a figure was logged, and its values there."""
         values = np.array(dict(self).get(key, [None] * len(self.step)), float)
+        if key == "win_rate":
+            # An environment may mention `battle_won` only when it is true, so a missing win rate is 0.
+            values = np.nan_to_num(values)
         return np.array(self.step, float)[~np.isnan(values)], values[~np.isnan(values)]
 
-    def over_training(self, final: Score) -> float:
-        """The area under the learning curve, over its length. A curve of one point has only the `final` score."""
-        if len(self.step) == 1:
-            return float(getattr(final, final.metric))
-        # An environment may mention `battle_won` only when it is true, so a missing win rate is 0.
-        values = [value or 0.0 for value in getattr(self, final.metric)]
-        return float(np.trapezoid(values, self.step) / np.ptp(self.step))
+    def over_training(self, final: Score) -> float | None:
+        """The area under the learning curve, over its length. A curve of one point has only the `final` score.
+
+        None where the curve begins after step 0, since the steps before it count too and were never scored.
+        """
+        if self.step[0]:
+            return None
+        steps, values = self.known(final.metric)
+        return float(np.trapezoid(values, steps) / steps[-1] if steps[-1] else getattr(final, final.metric))
 
 
 class Summary(Settings):
