@@ -16,6 +16,8 @@ from emix_cli.cli.console import can_animate, notices, notify, stop_moving
 from emix_cli.cli.live import TREND_LENGTH, trend_line
 from emix_cli.errors import printable
 from emix_cli.render.style import return_format
+from emix_cli.report.conditions import described
+from emix_cli.report.results import StoredSpec
 from emix_cli.spec.origin import as_assignments, task_options, varied_settings
 from emix_cli.sweep.runs import Run, Status
 
@@ -65,6 +67,18 @@ def _names(runs: list[Run]) -> tuple[str, list[str]]:
     return " ".join(shared), [" ".join(word for word in each if word not in shared) for each in words]
 
 
+def _conditions(runs: list[Run]) -> str:
+    """A method is named with the settings that set it apart from the others."""
+    flats = [run.spec.flat() for run in runs]
+    settings = [as_assignments(task_options(flat) | varied_settings(flat)) for flat in flats]
+    shared, cells = set(settings[0]).intersection(*settings), {}
+    for spec, own in zip(map(StoredSpec.checked, flats), settings, strict=True):
+        words = [spec.origin.configuration or spec.algo, *(word for word in own if word not in shared)]
+        words += ["paper"] if spec.preset == "paper" else []
+        cells[spec.task_name, " ".join(words)] = spec.conditions
+    return described(cells)
+
+
 def runs_table(runs: list[Run], most_rows: int | None = None, width: int = 80) -> Table:
     """A narrow screen thins the trends first, and then folds the names. Nothing is cut off."""
     shared, names = ("", [printable(run.name) for run in runs])
@@ -78,6 +92,9 @@ def runs_table(runs: list[Run], most_rows: int | None = None, width: int = 80) -
     numbers = Column("Trained", justify="right", no_wrap=True), Column("Score", justify="right", no_wrap=True)
     table = Table(*labels, *numbers, Column("Trend", style="cyan", no_wrap=True))
     table.box, table.caption = box.SIMPLE_HEAD, tally(runs)
+    # The live table has no lines to spare for these sentences.
+    if most_rows is None:
+        table.caption, table.caption_justify = Text(f"{tally(runs)}. {printable(_conditions(runs))}", "dim"), "left"
     table.title = Text(shared, "bold") if shared else None
     for run, name in (pair for pair in zip(runs, names, strict=True) if pair[0].name in shown):
         steps = run.spec.learner.steps

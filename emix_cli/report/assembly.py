@@ -2,14 +2,16 @@
 
 import gc
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from emix_cli.errors import UsageError
 from emix_cli.render.curve import figure_bytes
 from emix_cli.report import exports, tables
-from emix_cli.report.comparisons import compare, interquartile_means, refuse_unknown_reference, why_untested
+from emix_cli.report.comparisons import Comparison, compare, interquartile_means, refuse_unknown_reference, why_untested
+from emix_cli.report.conditions import contrasted
 from emix_cli.report.disturbances import Disturbance, Scorer, disturbed_grids
 from emix_cli.report.documents import Part, Picture, as_html, as_latex, as_markdown
 from emix_cli.report.figures import Plot, learning_curves, plots_of_scores, plots_of_surprise
@@ -24,6 +26,12 @@ from emix_cli.report.tables import Table
 from emix_cli.status import count
 
 MOST_WINS_NAMED = 6
+
+
+def _win(grid: ScoreGrid, c: Comparison) -> str:
+    sides = (c.method, c.other) if c.winner == c.method else (c.other, c.method)
+    unlike = contrasted({method: grid.cells[c.task, method].spec.conditions for method in sides})
+    return f"{' over '.join(sides)} on {c.task}" + (f", where {unlike}" if unlike else "")
 
 
 class Report:
@@ -62,7 +70,7 @@ class Report:
                 [c for c in comparisons if c.winner],
             )
             counts = f"runs: {runs:,}; methods: {len(grid.methods)}; tasks: {len(grid.tasks)}"
-            wins = [f"{c.winner} over {c.other if c.winner == c.method else c.method} on {c.task}" for c in decided]
+            wins = [_win(grid, comparison) for comparison in decided]
             named = "; ".join(wins[:MOST_WINS_NAMED]) + ("; and more" if len(wins) > MOST_WINS_NAMED else "")
             tests = f"Significant in {len(decided)} of {len(comparisons)} tests" + (f": {named}" if wins else "")
             verdict = tests if comparisons else "Nothing is tested"
@@ -80,7 +88,7 @@ class Report:
         plot.figure.clear()
         gc.collect()
         count(figures=1)
-        return Picture(path, f"{plot.caption} Source: {grid.kind.source}.", files[f"{path}.png"])
+        return Picture(path, f"{plot.caption} Source: {grid.kind.source}. {grid.conditions()}", files[f"{path}.png"])
 
     def follow_ups(self, root: Path) -> list[FollowUp]:
         return [each for pair in zip(self.grids, self.comparisons, strict=True) for each in follow_ups(*pair, root)]
@@ -91,7 +99,7 @@ class Report:
         details: list[Part] = []
         of_surprise: list[Part] = []
         names = "results.csv", "runs.csv", "comparisons.csv", "curves.csv", "curve_bands.csv"
-        records: dict[str, list[exports.Record]] = {name: [] for name in names}
+        records: dict[str, list[Iterator[exports.Record]]] = {name: [] for name in names}
         for number, (grid, comparisons) in enumerate(zip(self.grids, self.comparisons, strict=True)):
             means, picture = interquartile_means(grid), partial(self._picture, grid=grid, files=files)
             parts += [self.headlines[number], picture(learning_curves(grid, look))]
@@ -101,16 +109,16 @@ class Report:
             details += [tables.by_opponent(grid)]
             if robustness := self.robustness.get(number):
                 details += [robustness.scores(), picture(robustness.plot(look)), robustness.tests()]
-                records.setdefault("robustness.csv", []).extend(robustness.records())
+                records.setdefault("robustness.csv", []).append(robustness.records())
             of_surprise += [tables.measured_surprise(grid, "surprise_per_episode", "Surprise an episode", ",.1f")]
             of_surprise += [tables.measured_surprise(grid, "surprise_per_step", "Surprise a step", ",.2f")]
             of_surprise += [tables.observed_surprise(grid), tables.logged_figures(grid)]
             of_surprise += map(picture, plots_of_surprise(grid, look))
-            records["results.csv"] += exports.cell_records(grid)
-            records["runs.csv"] += exports.run_records(grid)
-            records["comparisons.csv"] += exports.comparison_records(grid, comparisons)
-            records["curves.csv"] += exports.curve_records(grid)
-            records["curve_bands.csv"] += exports.band_records(grid, look)
+            records["results.csv"].append(exports.cell_records(grid))
+            records["runs.csv"].append(exports.run_records(grid))
+            records["comparisons.csv"].append(exports.comparison_records(grid, comparisons))
+            records["curves.csv"].append(exports.curve_records(grid))
+            records["curve_bands.csv"].append(exports.band_records(grid, look))
         parts += [*details, *of_surprise, tables.omissions(self.left_out), tables.unscored(self.unscored)]
         parts = [part for part in parts if not isinstance(part, Table) or part.rows]
         texts = {
@@ -118,7 +126,7 @@ class Report:
             "report.tex": as_latex(parts),
             "report.html": as_html(parts, self._summary()),
         }
-        texts |= {name: exports.as_csv(rows) if rows else "" for name, rows in records.items()}
+        texts |= {name: exports.as_csv(chain(*rows)) for name, rows in records.items()}
         texts["marl_eval.json"] = exports.as_marl_eval(self.grids)
         return files | {name: text.encode() for name, text in texts.items()}
 

@@ -1,5 +1,6 @@
 """What a table's methods come to, against each other and across its tasks."""
 
+from collections.abc import Iterable
 from itertools import combinations
 from typing import NamedTuple
 
@@ -24,6 +25,10 @@ class Comparison(NamedTuple):
     interval: tuple[float, float] | None  # 95%, of the difference
     differences: str  # in their settings, where both are named configurations
     seeds_needed: int | None  # for each side, where it is undecided and the seeds so far allow an estimate
+
+    @property
+    def places(self) -> list[tuple[str, str]]:
+        return [(self.task, self.method), (self.task, self.other)]
 
     @property
     def winner(self) -> str | None:
@@ -117,6 +122,10 @@ def compare(grid: ScoreGrid, reference: str | None = None) -> list[Comparison]:
             needed = None if comparison.winner else statistics.seeds_needed(ours, theirs, LEVEL)
             comparisons.append(comparison._replace(seeds_needed=needed))
     return comparisons
+
+
+def places_of(comparisons: Iterable[Comparison]) -> list[tuple[str, str]]:
+    return [place for comparison in comparisons for place in comparison.places]
 
 
 def bold_cells(comparisons: list[Comparison]) -> set[tuple[str, str]]:

@@ -105,7 +105,7 @@ def _latex_floats(table: Table, label: str) -> Iterator[str]:
     columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
     rows_a_page = _LATEX_LINES_A_PAGE // (2 if any(r"\\" in row for row in rows) else 1)
     for start in range(0, max(len(rows), 1), rows_a_page):
-        caption = f"{table.title}, continued." if start else f"{table.title}. {table.note}"
+        caption = f"{table.title}{', continued' * bool(start)}. {table.note}"
         lines = [r"\begin{table}[htbp]", r"\centering", f"\\caption{{{_latex_text(caption)}}}"]
         lines += [] if start else [f"\\label{{{label}}}"]
         lines += [r"\begin{adjustbox}{max width=\linewidth}", f"\\begin{{tabular}}{{{columns}}}", r"\toprule"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from emix_cli.envs.battle.opponents.names import is_class
 from emix_cli.errors import command
-from emix_cli.report.comparisons import Comparison
+from emix_cli.report.comparisons import Comparison, places_of
 from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.statistics import POWER
 from emix_cli.report.tables import MISSING, Table
@@ -34,7 +34,7 @@ def follow_ups(grid: ScoreGrid, comparisons: list[Comparison], root: Path) -> li
     """New seeds go in a new folder. Adding seeds until a test passes would find differences that aren't there."""
     found, root = [], root if root.name not in ("", "..") else root.resolve()
     for c in (c for c in comparisons if not c.winner):
-        cells = grid.cells[c.task, c.method], grid.cells[c.task, c.other]
+        cells = [grid.cells[place] for place in c.places]
         is_estimate = min(len(cell.results) for cell in cells) > 1
         seeds = c.seeds_needed if is_estimate else SEEDS_FOR_AN_ESTIMATE
         if not seeds or seeds > MOST_SEEDS:
@@ -58,6 +58,7 @@ def seeds_table(grid: ScoreGrid, found: list[FollowUp]) -> Table:
     ]
     note = (
         f"With this many fresh seeds on each side, a test of that pair alone has an {POWER:.0%} chance to show the "
-        "difference, if the means and deviations are as measured. From few seeds, that is a rough guide."
+        "difference, if the means and deviations are as measured. From few seeds, that is a rough guide. "
+        f"{grid.conditions(places_of(each.comparison for each in found))}"
     )
     return Table(f"Seeds that would decide: {grid.kind.source}", note, ["Task", "Method", "Against", "Seeds"], rows, 3)

@@ -1,13 +1,16 @@
 """Tables of tasks by methods, in which only like runs share a cell."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from emix_cli.methods.registry import BUILT_IN
 from emix_cli.render.style import BACKEND_TITLES, return_format
+from emix_cli.report.conditions import described
 from emix_cli.report.labels import label
 from emix_cli.report.results import LeftOut, Result, StoredSpec
 from emix_cli.report.statistics import Values
@@ -138,6 +141,12 @@ class ScoreGrid:
         """Of the scores in a row."""
         means = [float(cell.scores.mean()) for (own, _), cell in self.cells.items() if own == task]
         return "z.1f" if self.kind.metric == "win_rate" else return_format(means)
+
+    def conditions(self, places: Iterable[tuple[str, str]] | None = None) -> str:
+        """In sentences, of the cells at these tasks and methods, or of all."""
+        wanted = self.cells.keys() & (self.cells if places is None else places)
+        ordered = (place for place in product(self.tasks, self.methods) if place in wanted)
+        return described({place: self.cells[place].spec.conditions for place in ordered})
 
     def column(self, method: str) -> dict[str, Cell]:
         return {task: self.cells[task, method] for task in self.tasks if (task, method) in self.cells}

@@ -111,26 +111,34 @@ def _titles(specs: list[StoredSpec]) -> list[str]:
     return distinct
 
 
+def _tell_apart(runs: list[Result], tasks: dict[str, str], remarks: dict[str, list[str]]) -> None:
+    """Adds `remarks` where runs would share a cell and still differ, as when a task's defaults were retuned."""
+    settings = {run.name: learning_settings(run.settings) | run.spec.conditions._asdict() for run in runs}
+    has_added = True
+    # A new remark may give a run the label of yet other runs, so the cells are looked at again.
+    while has_added:
+        has_added = False
+        for cell in _grouped(runs, lambda run: (tasks[run.name], *remarks[run.name])):
+            unlike = _disputed(settings[run.name] for run in cell)
+            for run in cell:
+                extra = as_assignments({key: value for key, value in settings[run.name].items() if key in unlike})
+                if new := [remark for remark in extra if remark not in remarks[run.name]]:
+                    remarks[run.name] += new
+                    has_added = True
+
+
 def label(results: list[Result]) -> Labels:
     tasks, disputed = _task_labels(results), _disputed(learning_settings(result.settings) for result in results)
     common = {k: v for r in results for k, v in r.settings.items() if k in r.spec.origin.varied and k not in disputed}
     recipes: dict[str, Layer] = {}
     remarks: dict[str, list[str]] = {}
     methods = {}
-
-    def cell_of(run: Result) -> Hashable:
-        return tasks[run.name], *remarks[run.name]
-
     groups = _grouped(results, lambda result: (result.spec.algo, result.spec.origin.configuration))
     for runs, title in zip(groups, _titles([runs[-1].spec for runs in groups]), strict=True):
         # A configuration's name stands for whatever its runs have in common.
         alike = runs[0].settings.keys() - _disputed(run.settings for run in runs)
         unsaid = dict.fromkeys(alike) if runs[0].spec.origin.configuration else {}
         remarks |= _remarks(runs, title, common | unsaid, recipes)
-        # What is left can still differ: a task's own defaults may have been retuned, or a spec edited.
-        for cell in _grouped(runs, cell_of):
-            unlike = _disputed(learning_settings(run.settings) for run in cell)
-            for run in cell:
-                extra = as_assignments({key: value for key, value in run.settings.items() if key in unlike})
-                methods[run.name] = _labelled(title, remarks[run.name] + extra)
+        _tell_apart(runs, tasks, remarks)
+        methods |= {run.name: _labelled(title, remarks[run.name]) for run in runs}
     return Labels(tasks, methods, common, recipes)

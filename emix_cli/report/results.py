@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
+from emix_cli.networks.agent_names import OWN_AGENT
+from emix_cli.report.conditions import Conditions
 from emix_cli.spec.origin import Origin
 from emix_cli.spec.presets import Layer
 from emix_cli.storage.summary import Score, Summary
@@ -37,7 +39,14 @@ class StoredSpec(Settings):
     steps: Annotated[int, Field(ge=1)]
     warm_up_map: str | None = None
     warm_up_map_steps: int = 0
+    init: str | None = None
     origin: Origin
+    is_agent_in_doubt: bool = False  # its method may have replaced the agent that is named
+
+    @property
+    def conditions(self) -> Conditions:
+        agent = f"{self.agent} or {OWN_AGENT}" if self.is_agent_in_doubt else self.agent
+        return Conditions(agent, self.steps, self.warm_up_map, self.warm_up_map_steps, self.init)
 
     @property
     def task_name(self) -> str:

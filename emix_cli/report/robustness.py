@@ -38,7 +38,8 @@ class Robustness:
             f"The same checkpoints on {' or '.join(f'{count:,}' for count in counts)} episodes at each level: mean ± "
             "standard deviation over seeds (seeds). Action noise is the chance of a random action, and observation "
             "noise the deviation of Gaussian noise in each feature. Dropped agents never act. An opponent "
-            "replaces the one that a run was trained against. Bold marks a cell that wins all its tests."
+            "replaces the one that a run was trained against. Bold marks a cell that wins all its tests. "
+            f"{grid.conditions()}"
         )
         title = f"{grid.kind.measure} under disturbance: {grid.kind.source}"
         return Table(title, note, ["Task", "Disturbance", *grid.methods], rows, 2)
@@ -56,16 +57,17 @@ class Robustness:
             ([row[0], title, *row[1:]] for title, table in each[1:] for row in table.rows), key=lambda r: r[0]
         )
         first, title = each[0][1], f"Mann-Whitney tests under disturbance: {self.grid.kind.source}"
-        note = f"{first.note} Each level is adjusted by itself."
+        note = f"Each level is adjusted by itself. {first.note}"
         return Table(title, note, ["Task", "Disturbance", *first.header[1:]], rows, 4)
 
     def records(self) -> Iterator[dict[str, Any]]:
         for family, level, twin in [(UNDISTURBED, 0, self.grid), *((d.family, d.level, t) for d, t in self.twins)]:
             for (task, method), cell in sorted(twin.cells.items()):
+                conditions = cell.spec.conditions._asdict()
                 for result in cell.results:
                     run = {"task": task, "method": method, **exports.kind_of(twin), "run": result.name}
                     score = result.score.model_dump(include={"episodes", "win_rate", "mean_return", "mean_length"})
-                    yield run | {"seed": result.spec.seed, "disturbance": family, "level": level} | score
+                    yield run | {"seed": result.spec.seed, "disturbance": family, "level": level} | score | conditions
 
     def plot(self, look: Look) -> Plot:
         grid, pens = self.grid, pens_of(self.grid)

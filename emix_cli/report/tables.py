@@ -1,11 +1,14 @@
 """A report's tables, as plain text that any format can carry."""
 
+import re
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from emix_cli.envs.battle.opponents.names import MEMBERS
 from emix_cli.render.style import figure_title
-from emix_cli.report.comparisons import LEVEL, Comparison, bold_cells, improvements
+from emix_cli.report.comparisons import LEVEL, Comparison, bold_cells, improvements, places_of
+from emix_cli.report.conditions import Conditions
 from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.remarks import Remarked
 from emix_cli.report.results import LeftOut, in_brief
@@ -31,7 +34,12 @@ class Table(NamedTuple):
 
 def spread(values: Sequence[float | None], form: str) -> str:
     mean, deviation = mean_and_deviation(values)
-    return MISSING if mean is None else rounded(mean, form) + ("" if deviation is None else f" ± {deviation:{form}}")
+    if mean is None:
+        return MISSING
+    text = rounded(mean, form)
+    # A mean that needed more digits has a deviation that needs them too.
+    form = form if "g" in form else re.sub(r"\d+", str(len(text.partition(".")[2])), form)
+    return text if deviation is None else f"{text} ± {deviation:{form}}"
 
 
 def p_text(p_value: float) -> str:
@@ -52,7 +60,7 @@ def _by_task_and_method(grid: ScoreGrid, title: str, note: str, text_of: Callabl
         ]
         for task in grid.tasks
     ]
-    return Table(f"{title}: {grid.kind.source}", note, ["Task", *grid.methods], rows)
+    return Table(f"{title}: {grid.kind.source}", f"{note} {grid.conditions()}", ["Task", *grid.methods], rows)
 
 
 def final_scores(grid: ScoreGrid, comparisons: list[Comparison], best: bool, untested: list[str]) -> Table:
@@ -72,7 +80,8 @@ def final_scores(grid: ScoreGrid, comparisons: list[Comparison], best: bool, unt
         "episodes: mean ± standard deviation over seeds (seeds \N{MULTIPLICATION SIGN} steps). Bold marks a cell that "
         f"wins all its Mann-Whitney tests at the {LEVEL:.0%} level."
     )
-    remarks = [f"Every run that uses them has {', '.join(as_assignments(grid.common))}."] if grid.common else []
+    common = as_assignments({key: value for key, value in grid.common.items() if key not in Conditions._fields})
+    remarks = [f"Every run that uses them has {', '.join(common)}."] if common else []
     for name, recipe in grid.recipes.items():
         remarks.append(f"{name} sets {', '.join(as_assignments(recipe)) or 'none of the settings that differ'}.")
     named = dict.fromkeys((c.method, c.other, c.differences) for c in comparisons if c.differences)
@@ -92,11 +101,10 @@ def by_opponent(grid: ScoreGrid) -> Table:
         for task in grid.tasks
         for member in MEMBERS
     ]
-    title, note = (
-        f"Win rate (%) against each member of a pool: {grid.kind.source}",
-        "The final score's episodes, split.",
-    )
-    return Table(title, note, ["Task", "Member", *grid.methods], [row for row in rows if set(row[2:]) != {MISSING}], 2)
+    rows = [row for row in rows if set(row[2:]) != {MISSING}]
+    title = f"Win rate (%) against each member of a pool: {grid.kind.source}"
+    note = f"The final score's episodes, split. {grid.conditions(product([row[0] for row in rows], grid.methods))}"
+    return Table(title, note, ["Task", "Member", *grid.methods], rows, 2)
 
 
 def over_training(grid: ScoreGrid) -> Table:
@@ -142,6 +150,7 @@ def logged_figures(grid: ScoreGrid) -> Table:
         for task, cell in grid.column(method).items()
     ]
     note = "What each method logged of its own, at the end of training: mean ± standard deviation over seeds."
+    note += f" {grid.conditions((task, method) for _, method, task, _ in rows)}"
     return Table(f"Logged figures: {grid.kind.source}", note, ["Figure", "Method", "Task", "Value"], rows, 3)
 
 
@@ -150,6 +159,7 @@ def across_tasks(grid: ScoreGrid, means: dict[str, Estimate]) -> Table:
     note += " Tasks weigh alike, however many seeds each has."
     if grid.kind.metric != "win_rate":
         note += " Returns are scaled from 0 for a task's worst run to 100 for its best."
+    note += f" {grid.conditions(product(grid.tasks, means))}"
     rows = [[method, *estimate_texts(estimate, ".1f")] for method, estimate in means.items()]
     return Table(f"Interquartile mean: {grid.kind.source}", note, ["Method", "Mean", "95% interval"], rows)
 
@@ -160,6 +170,7 @@ def improvement(grid: ScoreGrid, comparisons: list[Comparison]) -> Table:
         for pair, (n_tasks, estimate) in improvements(grid, comparisons).items()
     ]
     note = "The chance that a run of the first beats one of the second, on a task picked at random. 0.5 is no gain."
+    note += f" {grid.conditions(places_of(comparisons))}"
     header = ["Method", "Against", "Tasks", "Probability", "95% interval"]
     return Table(f"Probability of improvement: {grid.kind.source}", note, header, rows, 2)
 
@@ -173,7 +184,8 @@ def tests(grid: ScoreGrid, comparisons: list[Comparison]) -> Table:
         rows.append([c.task, c.method, c.other, Bold(difference) if c.winner else difference, interval, *p_values])
     note = (
         "The tests are two-sided, on final scores, and adjusted within each task by Benjamini and Hochberg's method. "
-        "The interval is Welch's, and is not adjusted. Three seeds a side can't show a difference."
+        "The interval is Welch's, and is not adjusted. Three seeds a side can't show a difference. "
+        f"{grid.conditions(places_of(comparisons))}"
     )
     header = ["Task", "Method", "Against", "Difference", "95% interval", "p", "Adjusted p"]
     return Table(f"Mann-Whitney tests: {grid.kind.source}", note, header, rows, 3)

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from emix_cli.errors import EmixError, UsageError, command, known_name
 from emix_cli.evaluation.summaries import default_episodes, summarise
+from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
 from emix_cli.report.results import FOR_TUNING, LeftOut, Result, StoredSpec, in_brief
 from emix_cli.spec.origin import has_changed_code
+from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.spec.seeds import is_tuning_seed
 from emix_cli.spec.trust import Trust, asking_for_trust
@@ -22,6 +24,16 @@ def _has_own_agent(folder: RunFolder) -> bool:
     from emix_cli.storage.checkpoint import load_checkpoint
 
     return load_checkpoint(folder.latest).own_agent
+
+
+def _checked(settings: Layer, folder: RunFolder) -> StoredSpec:
+    """A spec with no record of its method's code may name a stock agent that the method replaced."""
+    spec = StoredSpec.checked(settings, folder.path)
+    if ":" not in spec.algo or spec.agent not in AGENTS or "algo" in spec.origin.made_from:
+        return spec
+    if not folder.latest.exists():
+        return spec.model_copy(update={"is_agent_in_doubt": True})
+    return spec.model_copy(update={"agent": OWN_AGENT}) if _has_own_agent(folder) else spec
 
 
 class _Scoring(NamedTuple):
@@ -127,7 +139,7 @@ def read_results(
         name, folder = path.relative_to(root).as_posix() if path != root else root.resolve().name, RunFolder(path)
         try:
             summary = stored_summary(folder)
-            if chosen.keeps(spec := StoredSpec.checked(summary.spec if summary else stored_spec(folder), path)):
+            if chosen.keeps(spec := _checked(summary.spec if summary else stored_spec(folder), folder)):
                 if is_tuning_seed(spec.seed):
                     raise EmixError(FOR_TUNING)
                 found.append((name, folder, spec, summary))
@@ -136,12 +148,13 @@ def read_results(
     usual = dict[str, int](sorted((spec.backend, summary.last.episodes) for *_, spec, summary in found if summary))
     scoring = _Scoring(episodes, usual, chosen.trust(trust))
     with doing("Reading", runs=len(found)):
-        for name, folder, _, stored in found:
+        for name, folder, spec, stored in found:
             try:
                 summary, is_fresh = scoring.summary(folder, stored)
                 if (score := summary.best if best else summary.last) is None:
                     raise EmixError("its best.pt has no score on fresh episodes")
-                results.append(Result(name, StoredSpec.checked(summary.spec), summary, score, folder.path, is_fresh))
+                spec = spec if summary is stored else _checked(summary.spec, folder)
+                results.append(Result(name, spec, summary, score, folder.path, is_fresh))
             except (EmixError, OSError) as error:
                 left_out.append(LeftOut(name, str(error)))
             count(runs=1)
