@@ -40,7 +40,7 @@ def _disputed(mappings: Iterable[Layer]) -> set[str]:
 
 def _versions(results: list[Result], key: str, word: str, peers_share: str = "") -> dict[str, list[str]]:
     """For each run, a remark on the code or the weights that it was made from, where its peers have others."""
-    remarks = {}
+    remarks: dict[str, list[str]] = {}
     for peers in _grouped(results, lambda result: result.settings.get(peers_share)):
         versions = {peer.name: peer.spec.origin.made_from.get(key, "unrecorded") for peer in peers}
         are_several = len(set(versions.values())) > 1
@@ -132,7 +132,7 @@ def label(results: list[Result]) -> Labels:
     common = {k: v for r in results for k, v in r.settings.items() if k in r.spec.origin.varied and k not in disputed}
     recipes: dict[str, Layer] = {}
     remarks: dict[str, list[str]] = {}
-    methods = {}
+    methods: dict[str, str] = {}
     groups = _grouped(results, lambda result: (result.spec.algo, result.spec.origin.configuration))
     for runs, title in zip(groups, _titles([runs[-1].spec for runs in groups]), strict=True):
         # A configuration's name stands for whatever its runs have in common.
