@@ -49,11 +49,11 @@ def test_every_file_of_a_report(emix):
     assert "75.0 ± 0.0" in emix("report", "s", "--best").out
 
 
-def test_a_return_that_rounds_to_zero_has_no_sign(emix):
+def test_a_return_that_is_close_to_zero_keeps_its_sign(emix):
     store([None, None], mean_return=-0.001, map="predator_prey_hard")
     store([None, None], mean_return=30, map="predator_prey_hard", algo="qmix")
     printed = emix("report", "s").out
-    assert "0.0 ± 0.0" in printed and "-0.0" not in printed
+    assert "-0.001 ± 0.000" in printed and "30.0 ± 0.0" in printed
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 from pathlib import Path
@@ -10,7 +9,7 @@ import emix_cli
 from emix_cli.envs.battle.scenario.catalogue import DATA
 from emix_cli.evaluation.summaries import SCORING_SEED
 from emix_cli.storage.checkpoint import load_checkpoint
-from tests.report.made_up import HIGH, LOW, store
+from tests.report.made_up import HIGH, LOW, rows_of, store
 from tests.support import TINY, spec_of, train
 
 LEVELS = "--action-noise", "0.5,0,0.1", "--obs-noise", "0.2", "--episodes", 8
@@ -21,10 +20,6 @@ def study(tiny_run):
     shutil.copytree(tiny_run.path, "s/emix")
     Path("far.yaml").write_text((DATA / "maps" / "3m.yaml").read_text().replace("limit: 60", "limit: 9"))
     return Path("s/emix")
-
-
-def rows_of(path):
-    return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
 def playing_nothing():
@@ -71,6 +66,11 @@ def test_kept_scores_are_tested_without_their_checkpoints(emix):
         )
     assert emix("report", "s", "--obs-noise", 0.1, "--out", "r").status == 0
     page = Path("r/report.md").read_text()
+    disturbed = [section for section in page.split("\n## ") if "under disturbance: " in section.partition("\n")[0]]
+    assert ["the gru agent, a budget of 400k steps" in section.partition("\n|")[0] for section in disturbed] == [
+        True
+    ] * 2
+    assert {(row["agent"], row["steps"]) for row in rows_of("r/robustness.csv")} == {("gru", "400000")}
     assert "| 3m | None | 90.0 ± 7.9 (5) | 90.0 ± 7.9 (5) |" in page
     assert "| 3m | Observation noise 0.1 | 30.0 ± 15.8 (5) | **90.0 ± 7.9 (5)** |" in page
     assert "| 3m | Observation noise 0.1 | EMIX | QMIX | **-60.0** | -79.4 to -40.6 | 0.008 | 0.008 |" in page

@@ -1,7 +1,16 @@
+import tracemalloc
+
 import numpy as np
 import pytest
+from scipy import stats
 
-from emix_cli.report.statistics import adjusted, interquartile_mean, mann_whitney, probability_of_improvement
+from emix_cli.report.statistics import (
+    adjusted,
+    difference,
+    interquartile_mean,
+    mann_whitney,
+    probability_of_improvement,
+)
 
 
 def arrays(*lists):
@@ -11,6 +20,44 @@ def arrays(*lists):
 def test_the_interquartile_mean_drops_a_quarter_at_each_end():
     value, (low, high) = interquartile_mean(arrays([0, 2, 4, 100], [1, 3, 5, 6]))
     assert value == (2 + 3 + 4 + 5) / 4 and low < value < high
+
+
+@pytest.mark.parametrize("seeds", [(2, 2), (2, 10), (10, 2), (3, 3, 3), (3, 7, 20), (20, 3, 4)])
+def test_a_task_weighs_the_same_however_many_seeds_it_has(seeds):
+    rates = [90, 20, 35][: len(seeds)]
+    value, interval = interquartile_mean(arrays(*([rate] * count for rate, count in zip(rates, seeds, strict=True))))
+    assert [value, *interval] == pytest.approx([stats.trim_mean(rates * min(seeds), 0.25)] * 3)
+
+
+@pytest.mark.parametrize("shape", [(1, 5), (3, 3), (2, 7), (6, 5)])
+def test_equal_seeds_give_rliables_interquartile_mean(shape):
+    scores = np.random.default_rng(0).random(shape)
+    assert interquartile_mean(list(scores)).value == pytest.approx(stats.trim_mean(scores, 0.25, None))
+
+
+@pytest.mark.parametrize(
+    "work",
+    [lambda a, b: probability_of_improvement([a], [b]), lambda a, b: interquartile_mean([a, b]), mann_whitney],
+    ids=["improvement", "interquartile mean", "test"],
+)
+def test_memory_does_not_grow_with_the_seeds(work, monkeypatch):
+    monkeypatch.setattr("emix_cli.report.statistics.RESAMPLES", 500)
+
+    def peak(seeds):
+        tracemalloc.start()
+        try:
+            work(*np.random.default_rng(0).random((2, seeds)))
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(600) < 1.5 * peak(250)
+
+
+def test_welchs_interval_allows_a_side_without_spread():
+    margin = stats.t.ppf(0.975, 2) / np.sqrt(3)
+    assert difference(*arrays([9, 9, 9], [1, 2, 3])).interval == pytest.approx((7 - margin, 7 + margin))
+    assert difference(*arrays([9, 9], [1, 1])) == (8, (8, 8))
 
 
 def test_the_bootstrap_resamples_within_tasks():
