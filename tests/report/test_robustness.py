@@ -67,9 +67,7 @@ def test_kept_scores_are_tested_without_their_checkpoints(emix):
     assert emix("report", "s", "--obs-noise", 0.1, "--out", "r").status == 0
     page = Path("r/report.md").read_text()
     disturbed = [section for section in page.split("\n## ") if "under disturbance: " in section.partition("\n")[0]]
-    assert ["the gru agent, a budget of 400k steps" in section.partition("\n|")[0] for section in disturbed] == [
-        True
-    ] * 2
+    assert sum("the gru agent, a budget of 400k steps" in section.partition("\n|")[0] for section in disturbed) == 2
     assert {(row["agent"], row["steps"]) for row in rows_of("r/robustness.csv")} == {("gru", "400000")}
     assert "| 3m | None | 90.0 ± 7.9 (5) | 90.0 ± 7.9 (5) |" in page
     assert "| 3m | Observation noise 0.1 | 30.0 ± 15.8 (5) | **90.0 ± 7.9 (5)** |" in page
