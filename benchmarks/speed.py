@@ -26,6 +26,7 @@ from emix_cli.experience.batch import Batch
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.snapshot import Snapshots
 from emix_cli.training.hardware import use_threads
+from emix_cli.training.run import Run
 from emix_cli.training.trainer import Trainer
 from tests.plain_learner import PlainLearner, pad
 from tests.support import CPU, RandomActor, learner_of, spec_of
@@ -225,15 +226,15 @@ def outside():
 def snapshots():
     """Over a whole default run, saved as the training loop saves it."""
     with tempfile.TemporaryDirectory() as folder:
-        trainer = trainer_of(map="so_many_baneling")
-        saver = Snapshots(RunFolder(Path(folder)), trainer)
+        run = Run(spec_of(map="so_many_baneling"), lambda stage: stage.task.open(stage.envs), CPU)
+        trainer, saver = run.trainer, Snapshots(RunFolder(Path(folder)), run)
         while trainer.step < trainer.spec.learner.steps:
             trainer.play_and_learn()
             saver.after_round()
         saver.mark()
         saver.save(with_replay=False)
         heading("Seconds", "Of which snapshots", "Share")
-        row(f"{trainer.seconds:.0f}", f"{saver.seconds_spent:.2f}", f"{saver.seconds_spent / trainer.seconds:.1%}")
+        row(f"{run.seconds:.0f}", f"{saver.seconds_spent:.2f}", f"{saver.seconds_spent / run.seconds:.1%}")
 
 
 def memory():

@@ -65,7 +65,7 @@ if TYPE_CHECKING:
     from emix_cli.play.policy import Policy as Policy
     from emix_cli.spec.run_spec import RunSpec as RunSpec
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _NAMES_BY_MODULE = {
     "api": ["check_method", "evaluate", "load_policy", "make_env", "make_spec", "replay", "resume", "train"],

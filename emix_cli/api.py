@@ -43,7 +43,7 @@ def make_spec(config: str | Path | None = None, *, trust: bool = False, **settin
 
 
 def _finished(launch: Launch, callback: Callback | None) -> Path:
-    launch.train(NewRows(launch.folder, callback) if callback else None)
+    launch.train(NewRows(callback) if callback else None)
     return launch.folder.path
 
 

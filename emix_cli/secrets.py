@@ -1,28 +1,37 @@
-"""Keeping passwords and keys among the settings out of everything that is stored or shown."""
+"""Secrets among the settings. A setting holds only a reference to one, and its value lies in an environment variable.
 
+A value that looks like a secret is refused, and never hidden, so a wrong guess changes no result.
+"""
+
+import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from emix_cli.errors import UsageError
+from emix_cli.errors import UsageError, command
 from emix_cli.redaction import HIDDEN, remember_secret
 
 HIDDEN_NUMBER, LEAST_SECRET_NUMBER = "<secret number>", 10_000
+NOT_SECRET = "not_secret"
+_REFERENCE = re.compile(r"<secret(?P<number> number)?( (?P<digest>[0-9a-f]{6}))?>")
 _PASSWORD = re.compile(r"(^|_)(password|passwd|passphrase|passcode|pwd|pin_code)$")
 _SECRET = re.compile(
     r"(^|_)(secrets?|credentials?|auth|authorization|bearer|cookies?|dsn|apikey|(api|access|auth)token|webhook(_url)?"
-    r"|(api|access|secret|private|licen[cs]e|auth|app|client|service|session|signing|subscription)_?keys?(_id)?)$"
-    r"|(?<![be]os_)(?<!pad_)(?<!unk_)(?<!mask_)(?<!stop_)(?<![a-z])token$"
+    r"|pass|sig|signature|jwt|(api|access|account|secret|private|licen[cs]e|auth|app|client|service|session|signing"
+    r"|subscription)_?keys?(_id)?)$|(?<![be]os_)(?<!pad_)(?<!unk_)(?<!mask_)(?<!stop_)(?<![a-z])token$"
 )
 # Most names that end in "key" only pick an entry of a dict, so there the value has to look drawn at random too.
 _RANDOM_TEXT = re.compile(r"(?!.*-v\d+$)(?=.*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
-_ISSUED_KEY = re.compile(r"(sk-|sk_live_|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|Bearer )[\w.=-]{12,}")
-_IN_ADDRESS = re.compile(
-    r"(://[^/:@\s]*:)([^/\s]+)(?=@)|([?&;](?:\w*_)?(?:key|apikey|token|secret|password|pwd|sig))=([^&;#\s]+)", re.I
+_IN_ANY_TEXT = re.compile(
+    r"(?<![\w-])(sk-|[sr]k_live_|hf_(?=[A-Za-z0-9]{12})|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|eyJ|Bearer )"
+    r"[\w.=-]{12}|://(?!git@)[^/\s]+@|://[^/:\s]*:[^\s@]+@|^[\w.-]+[:/][^\s@/]+@[\w.(]|[?&]key=|PRIVATE KEY-----"
+    r"|hooks\.slack\.com/|/api/webhooks/"
 )
+# Connection strings, addresses, headers, command lines and JSON all name their parts.
+_NAMED_PART = re.compile(r"""(?<![\w-])([\w-]{1,64})["']?\s*[=:]\s*["']?(?=([^\s"'&;,]+))|--([\w-]{1,64})\s+(\S+)""")
 
 Place = tuple[str, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -32,39 +41,35 @@ def _in_snake_case(name: object) -> str:
     return re.sub(r"\W+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))).lower()
 
 
-def _hidden_in_address(found: re.Match[str]) -> str:
-    remember_secret(found[2] or found[4])
-    return f"{found[1] or found[3] + '='}{HIDDEN}"
-
-
-def _concealed_leaf(value: Any, place: Place) -> Any:
-    names = [_in_snake_case(name) for name in place if not name.isdecimal()]
-    is_password = any(map(_PASSWORD.search, names))
-    is_secret = is_password or any(map(_SECRET.search, names))
-    # A small number under such a name is more likely a part of the task.
-    if type(value) is int and (is_password or (is_secret and value >= LEAST_SECRET_NUMBER)):
-        remember_secret(str(value))
-        return HIDDEN_NUMBER
-    if not isinstance(value, str) or not value or value in (HIDDEN, HIDDEN_NUMBER):
-        return value
-    is_key = names and names[-1].rpartition("_")[2] == "key" and _RANDOM_TEXT.fullmatch(value)
-    if is_secret or is_key or _ISSUED_KEY.fullmatch(value):
-        remember_secret(value)
-        return HIDDEN
-    return _IN_ADDRESS.sub(_hidden_in_address, value)
-
-
-def _mapped(change: Callable[[Any, Place], Any], value: Any, place: Place) -> Any:
+def _mapped(change: Callable[[Any, Place], Any], value: Any, place: Place = ()) -> Any:
     if isinstance(value, dict):
-        return {key: _mapped(change, part, (*place, str(key))) for key, part in value.items()}
-    if isinstance(value, list):
+        return {key: _mapped(change, part, (*place, *str(key).split("."))) for key, part in value.items()}
+    if isinstance(value, list | tuple):
         return [_mapped(change, part, (*place, str(number))) for number, part in enumerate(value)]
     return change(value, place)
 
 
-def concealed(settings: dict[str, Any]) -> dict[str, Any]:
-    """With a placeholder for each secret. From now on, those values are also struck from every message."""
-    return dict(_mapped(_concealed_leaf, settings, ()))
+def _has_a_secrets_name(value: Any, place: Place) -> bool:
+    names = [_in_snake_case(name) for name in place if not name.isdecimal()]
+    is_password, is_secret = any(map(_PASSWORD.search, names)), any(map(_SECRET.search, names))
+    if type(value) is int:
+        # A small number under such a name is more likely a part of the task.
+        return is_password or (is_secret and value >= LEAST_SECRET_NUMBER)
+    is_key = bool(names) and names[-1].rpartition("_")[2] == "key" and bool(_RANDOM_TEXT.fullmatch(str(value)))
+    return isinstance(value, str) and bool(value) and (is_password or is_secret or is_key)
+
+
+def _looks_secret(value: Any, place: Place, ordinary: Collection[str]) -> bool:
+    if any(".".join(place[:end]) in (NOT_SECRET, "origin", *ordinary) for end in range(1, len(place) + 1)):
+        return False
+    if not isinstance(value, str):
+        return _has_a_secrets_name(value, place)
+    if _REFERENCE.search(value):
+        return False
+    # The names of modules and of folders may be anything.
+    parts = () if place[0] in ("algo", "agent", "env", "opponent", "init", "map") else _NAMED_PART.findall(value)
+    named = [(value, place), *((part[1] or part[3], (part[0] or part[2],)) for part in parts)]
+    return bool(_IN_ANY_TEXT.search(value)) or any(_has_a_secrets_name(*each) for each in named)
 
 
 def _variable(place: Place) -> str:
@@ -72,39 +77,64 @@ def _variable(place: Place) -> str:
     return "_".join(["emix_secret", *map(_in_snake_case, place[place[0] == "env_args" :])]).upper()
 
 
-def _is_placeholder(value: Any) -> bool:
-    return isinstance(value, str) and (HIDDEN in value or value == HIDDEN_NUMBER)
+def keys_named(not_secret: Any) -> list[str]:
+    """The setting `not_secret`, however it is written: as one key, as several with commas, or as a list."""
+    if isinstance(not_secret, list | tuple):
+        return sorted({key for part in not_secret for key in keys_named(part)})
+    return [] if not_secret is None else sorted({key.strip() for key in str(not_secret).split(",")} - {""})
+
+
+def refuse_literal_secrets(*layers: dict[str, Any]) -> None:
+    """This comes before any other check, whose message could show the value."""
+    ordinary = keys_named([layer.get(NOT_SECRET) for layer in layers])
+
+    def check(value: Any, place: Place) -> None:
+        if _looks_secret(value, place, ordinary):
+            key, reference = ".".join(place), HIDDEN_NUMBER if type(value) is int else HIDDEN
+            # No flag reaches into a list.
+            marked = re.sub(r"\.\d+(\..*)?$", "", key)
+            safely, plainly = (command("--set", word)[5:] for word in (f"{key}={reference}", f"{NOT_SECRET}={marked}"))
+            safely = safely if marked == key else f"{reference} in its place"
+            raise UsageError(
+                f"{key} looks like a secret, and emix stores every setting. If it is one, put its value in the "
+                f"environment variable {_variable(place)}, and write {safely}. If it is not, add {plainly}"
+            )
+
+    for layer in layers:
+        _mapped(check, layer)
+
+
+def with_references(stored: dict[str, Any]) -> dict[str, Any]:
+    """For a stored spec that holds a secret: this process can use it, and writes it to no new file.
+
+    Each reference has a digest of its value, so that runs with different values stay apart.
+    """
+    ordinary = keys_named(stored.get(NOT_SECRET))
+
+    def refer(value: Any, place: Place) -> Any:
+        if not _looks_secret(value, place, ordinary):
+            return value
+        digest = hashlib.sha256(ascii(value).encode()).hexdigest()[:6]
+        # Worker processes inherit it.
+        os.environ[_variable((digest,))] = str(value)
+        return f"<secret{' number' * (type(value) is int)} {digest}>"
+
+    return dict(_mapped(refer, stored))
 
 
 def _revealed_leaf(value: Any, place: Place) -> Any:
-    if not _is_placeholder(value):
+    if not (isinstance(value, str) and (reference := _REFERENCE.search(value))):
         return value
-    if (text := os.environ.get(variable := _variable(place))) is None:
-        raise UsageError(
-            f"{'.'.join(place)} is a secret, which emix doesn't store; "
-            f"give it again with --set, or in the environment variable {variable}"
-        )
+    stored = os.environ.get(_variable((reference["digest"],))) if reference["digest"] else None
+    if (text := os.environ.get(variable := _variable(place), stored)) is None:
+        raise UsageError(f"{'.'.join(place)} is a secret; put its value in the environment variable {variable}")
     remember_secret(text)
-    return int(text) if value == HIDDEN_NUMBER and text.isdecimal() else text
+    return int(text) if reference["number"] and text.isdecimal() else text
 
 
 def revealed(settings: dict[str, Any]) -> dict[str, Any]:
-    """With each placeholder filled from the environment."""
-    whole = dict(_mapped(_revealed_leaf, settings, ()))
-    concealed(whole)
-    return whole
-
-
-def as_variables(settings: dict[str, Any]) -> dict[str, str]:
-    """The environment variables from which another process can fill the placeholders."""
-    variables = {}
-
-    def keep(value: Any, place: Place) -> None:
-        if _concealed_leaf(value, place) != value:
-            variables[_variable(place)] = str(value)
-
-    _mapped(keep, settings, ())
-    return variables
+    """With the value of each reference. From now on, those values are struck from every message."""
+    return dict(_mapped(_revealed_leaf, settings))
 
 
 def revealed_model(settings: Model) -> Model:

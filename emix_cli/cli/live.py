@@ -38,6 +38,12 @@ def _clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 
+def _warm_up_map(progress: Progress) -> str | None:
+    """While the run trains on it."""
+    settings = progress.spec.learner
+    return settings.warm_up_map if progress.step < settings.warm_up_map_steps else None
+
+
 def _heading(progress: Progress) -> tuple[str, str]:
     spec = progress.spec
     threads = f"{progress.threads} thread{'s' if progress.threads > 1 else ''}"
@@ -51,6 +57,8 @@ def _heading(progress: Progress) -> tuple[str, str]:
 def _readings(progress: Progress, rate: float | None) -> dict[str, str]:
     steps = progress.spec.learner.steps
     readings = {"steps": f"{progress.step:,} / {steps:,}"}
+    if smaller := _warm_up_map(progress):
+        readings["warming up on"] = smaller
     if rate:
         readings |= {"rate": f"{rate:,.0f} steps/s", "time left": _clock(max(steps - progress.step, 0) / rate)}
     for key in sorted(progress.figures, key=lambda key: key == "train_return"):
@@ -112,9 +120,9 @@ class _Watcher:
         return None
 
     def __call__(self, progress: Progress) -> None:
-        if self.latest and self.latest.folder.path != progress.folder.path:
-            # The warm-up is over.
-            self.latest = self.warm = None
+        if self.latest and _warm_up_map(self.latest) != _warm_up_map(progress):
+            # The next stage has a rate of its own.
+            self.warm = None
         is_first, self.latest, self.heard = self.latest is None, progress, time.monotonic()
         if is_first:
             self.first_updates = progress.updates
@@ -127,8 +135,9 @@ class _Watcher:
         self.tests_shown = len(progress.tests)
 
     def _introduce(self, progress: Progress) -> None:
-        if progress.folder.is_a_warm_up:
-            notify(f"The run's first {progress.spec.learner.steps:,} steps are a warm-up on {progress.spec.map}.")
+        if smaller := _warm_up_map(progress):
+            steps, own = progress.spec.learner.warm_up_map_steps, progress.spec.task.name
+            notify(f"The run's first {steps:,} steps are a warm-up on {smaller}. Every evaluation is on {own}.")
         if self.plain:
             notify(f"{': '.join(_heading(progress))}; writing to {progress.folder.path}")
         if progress.spec.opponent == SELF:
@@ -137,8 +146,7 @@ class _Watcher:
         if not progress.tests:
             return
         if progress.step >= progress.spec.learner.steps:
-            if not progress.folder.is_a_warm_up:
-                notify(f"The run has already reached step {progress.step:,}; a larger --steps extends it.")
+            notify(f"The run has already reached step {progress.step:,}; a larger --steps extends it.")
         elif progress.step:
             empty = "" if progress.stored_episodes else "; the replay buffer was not kept, so it restarts empty"
             notify(f"Resuming at step {progress.step:,}{empty}.")

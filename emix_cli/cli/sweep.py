@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 from emix_cli.cli.console import notify, results, say
 from emix_cli.cli.options import OPPONENTS, Backend, Env, ScoringEpisodes, Trust, given
 from emix_cli.errors import EmixError, UsageError, command, known_name
+from emix_cli.spec.seeds import is_tuning_seed
 
 if TYPE_CHECKING:
     from emix_cli.sweep.runs import Launcher
@@ -74,7 +75,7 @@ def sweep(
     from emix_cli.cli.sweep_table import runs_table, tally, watch_sweep
     from emix_cli.sweep.grid import plan_runs
     from emix_cli.sweep.runs import Status, run_sweep, survey
-    from emix_cli.sweep.studies import parse_axes, read_study, refuse_untrusted_study, study_like
+    from emix_cli.sweep.studies import parse_axes, read_study, refuse_secrets_in, refuse_untrusted_study, study_like
     from emix_cli.training.stopping import Stopped, StopRequests
 
     lists = given(map=maps, algo=algos, agent=agents, opponent=opponents, preset=preset, backend=backend, env=env)
@@ -86,9 +87,12 @@ def sweep(
     if study and like:
         raise UsageError("give either a study or --like, not both")
     layers = read_study(study) if study else study_like(like) if like else {}, parse_axes(assignments or []), flags
+    refuse_secrets_in(*layers)
     if not trust:
         refuse_untrusted_study(study or "a run of --like", *layers)
     planned = plan_runs(*layers)
+    if reserved := [run.spec.seed for run in planned if is_tuning_seed(run.spec.seed)]:
+        raise UsageError(f"seed {reserved[0]:,} is one of those for 'emix tune', which reports leave out")
     resources = given(partition=partition, minutes=time, memory_gb=memory, gpus=gpus)
     on_slurm = known_name("launcher", launcher, ["local", "slurm"]) == "slurm"
     if resources and not on_slurm:

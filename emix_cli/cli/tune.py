@@ -14,6 +14,7 @@ from emix_cli.errors import command, known_name, printable
 from emix_cli.imports import is_import_name, is_registered_name, require_extra
 from emix_cli.methods.registry import DEFAULT_METHOD
 from emix_cli.outputs import Output
+from emix_cli.spec.seeds import MOST_TUNING_SEEDS
 
 if TYPE_CHECKING:
     from emix_cli.sweep.tuning import Search
@@ -34,7 +35,9 @@ def tune(
         Option(metavar="KEY=LOW..HIGH", help="A setting to search, in a range or among choices A,B. May repeat."),
     ] = None,
     trials: Annotated[int, Option(min=2, max=1000, metavar="N", help="How many settings each method tries.")] = 16,
-    seeds: Annotated[int, Option(min=1, max=100, metavar="N", help="How many seeds each trial is trained with.")] = 2,
+    seeds: Annotated[
+        int, Option(min=1, max=MOST_TUNING_SEEDS, metavar="N", help="How many seeds each trial is trained with.")
+    ] = 2,
     goal: Annotated[
         str, Option(metavar="final|over-training", help="Maximise the final score, or its mean over training.")
     ] = "final",
@@ -50,6 +53,7 @@ def tune(
     backend: Backend = None,
     env: Env = None,
     device: Annotated[str | None, Option(help="Where to learn: auto (default), cpu, cuda, cuda:N or mps.")] = None,
+    threads: Annotated[int | None, Option(help="The threads of each run. Default: its share of the cores.")] = None,
     jobs: Annotated[int | None, Option(min=1, help="How many runs train at once. Default: one a core.")] = None,
     episodes: ScoringEpisodes = None,
     force: Force = False,
@@ -60,9 +64,10 @@ def tune(
     from emix_cli.cli.sweep_table import watch_sweep
     from emix_cli.report.exports import as_csv
     from emix_cli.sweep import tuning
-    from emix_cli.sweep.grid import PlannedRun
+    from emix_cli.sweep.grid import PlannedRun, plan_runs
     from emix_cli.sweep.local import LocalLauncher
     from emix_cli.sweep.runs import Run, run_sweep, survey
+    from emix_cli.sweep.shelf import Shelf
     from emix_cli.sweep.spaces import parse_space
     from emix_cli.sweep.studies import parse_axes
     from emix_cli.training.stopping import Stopped, StopRequests
@@ -70,7 +75,9 @@ def tune(
 
     goal, shared = known_name("goal", goal, tuning.GOALS), parse_axes(assignments or [])
     shared |= {key: [part.strip() for part in text.split(",")] for key, text in given(map=maps, algo=algos).items()}
-    flags = given(agent=agent, opponent=opponent, preset=preset, backend=backend, env=env, device=device)
+    flags = given(
+        agent=agent, opponent=opponent, preset=preset, backend=backend, env=env, device=device, threads=threads
+    )
     shared |= {key: [value] for key, value in flags.items()} | parse_axes([f"steps={steps}"] if steps else [])
     searches = tuning.searches_for(shared, parse_space(search or []), trials, seeds)
     out.mkdir(parents=True, exist_ok=True)
@@ -78,11 +85,15 @@ def tune(
     for each in searches:
         notify(f"{each.title} searches {', '.join(f'{key}={values}' for key, values in each.space.items())}.")
 
+    budgets = {run.spec.task.name: run.spec.learner.steps for run in plan_runs(searches[0].grid)}
+    notify(f"Every trial gets {' and '.join(f'{count:,} steps on {task}' for task, count in budgets.items())}.")
+    shelf = Shelf(out / "trials")
+
     def runner(planned: list[PlannedRun]) -> list[Run]:
         notify(f"Training up to trial {len(searches[0].trials)} of {trials}.")
-        if runs := survey(planned, out / "trials", episodes):
+        if runs := survey(planned, shelf, episodes):
             with watch_sweep(runs) as observer:
-                run_sweep(runs, out / "trials", LocalLauncher(jobs, episodes), observer)
+                run_sweep(runs, shelf.out, LocalLauncher(jobs, episodes), observer)
         return runs
 
     try:
@@ -95,9 +106,9 @@ def tune(
     rows = [
         {"method": each.algo, "trial": trial.number, "score": trial.score, "mean_return": trial.mean_return}
         | {"failure": trial.cause}
-        | {f"set.{key}": trial.settings.get(key) for key in keys}
+        | {f"set.{key}": values.get(key) for key in keys}
         for each in searches
-        for trial in each.trials
+        for trial, values in zip(each.trials, map(each.values_of, each.trials), strict=True)
     ]
     table.write(as_csv(rows).encode())
     study.write(dump_yaml(tuning.study_of(searches, shared)))

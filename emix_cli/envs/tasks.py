@@ -1,7 +1,6 @@
 """From the names in a spec to environments. Importing this compiles and launches nothing."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_validator
@@ -20,6 +19,7 @@ from emix_cli.envs.zoo.task import ParticleWorld, ZooTask
 from emix_cli.errors import UsageError, known_name
 from emix_cli.files import expanded
 from emix_cli.imports import is_import_name, is_registered_name
+from emix_cli.secrets import keys_named
 from emix_cli.validation import Settings
 
 OUTSIDE_BACKENDS = "pettingzoo", "gymnasium"
@@ -61,6 +61,9 @@ class TaskSettings(Settings):
     worker_timeout: Annotated[float, Field(gt=0, le=86_400)] | None = Field(
         default=None, description="The seconds to wait for an environment's answer; null is 60, or 420 for the game"
     )
+    not_secret: Annotated[list[str], BeforeValidator(keys_named)] = Field(
+        default=[], description="The keys of settings that look like secrets, and are not"
+    )
 
     @field_validator("backend")
     @classmethod
@@ -92,10 +95,10 @@ NAMED_TASKS: dict[str, Callable[[str, dict[str, Any]], NamedTask]] = {
 }
 
 
-def map_settings(name_or_file: str, folder: Path = Path()) -> dict[str, Any]:
+def map_settings(name_or_file: str) -> dict[str, Any]:
     """What `--map` stands for. A scenario file is read now, so that it travels with the spec."""
     if is_scenario_file(name_or_file):
-        return {"map": None, "scenario": read_scenario(folder / expanded(name_or_file))}
+        return {"map": None, "scenario": read_scenario(expanded(name_or_file))}
     return {"map": JOINER.join(maps_in(name_or_file)), "scenario": None}
 
 

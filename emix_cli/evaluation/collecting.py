@@ -14,7 +14,6 @@ from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.seeds import dataset_seeds
 from emix_cli.play.noise import Noise
 from emix_cli.redaction import redacted
-from emix_cli.secrets import concealed
 from emix_cli.status import doing
 from emix_cli.storage.datasets import Dataset, new_dataset
 
@@ -31,7 +30,7 @@ def _description(player: Player, first_seed: int, noise: Noise) -> dict[str, str
         "emix_version": __version__,
         "map": task.name,
         "task": json.dumps(
-            concealed(task.settings.model_dump(mode="json", include=set(TaskSettings.model_fields), exclude_none=True))
+            task.settings.model_dump(mode="json", include=set(TaskSettings.model_fields), exclude_none=True)
         ),
         "opponent": task.opponent or DEFAULT,
         "backend": task.backend,

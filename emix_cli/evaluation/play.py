@@ -30,6 +30,7 @@ from emix_cli.play.policy import Policy
 from emix_cli.play.rounds import Rounds
 from emix_cli.render.surprise import SurpriseTrace
 from emix_cli.render.takes import Study
+from emix_cli.secrets import refuse_literal_secrets
 from emix_cli.spec.layers import merge, merge_layers, without_fixed_backend
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer
@@ -47,6 +48,7 @@ COLLECTED_AT_ONCE = 32
 def task_for(checkpoint: Checkpoint, *changes: Layer, trust: bool = False) -> Task:
     """The checkpoint's own task, with `changes`. A module that it names needs `trust`, or to be named again."""
     own = without_fixed_backend({name: getattr(checkpoint.spec, name) for name in TaskSettings.model_fields})
+    refuse_literal_secrets({"not_secret": own["not_secret"]}, *changes)
     changed = merge_layers(*changes)
     if not (trust or changed.get("map") or changed.get("scenario")):
         refuse_untrusted_env(checkpoint.spec, changed.get("env"))

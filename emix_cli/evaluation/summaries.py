@@ -8,8 +8,8 @@ from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import read_history
 from emix_cli.storage.kept_scores import Trial, kept_or_played
-from emix_cli.storage.migrations import with_old_extensions
-from emix_cli.storage.summary import FORMAT_VERSION, TEST_KEYS, Curve, Score, Summary
+from emix_cli.storage.migrations import FORMAT_VERSION, with_old_breaks
+from emix_cli.storage.summary import TEST_KEYS, Curve, Score, Summary
 
 if TYPE_CHECKING:
     from emix_cli.storage.checkpoint import Checkpoint
@@ -68,7 +68,7 @@ def summarise(
     keys = dict.fromkeys([*Curve.model_fields, *(key for test in tests for key in test if key not in TEST_KEYS)])
     content = {
         "format_version": FORMAT_VERSION,
-        "spec": with_old_extensions(spec.flat(), history.starts),
+        "spec": with_old_breaks(spec.flat(), folder.path, history.starts),
         "backend_version": history.trained_on,
         "processor": history.processor,
         "seconds": tests[-1].get("seconds"),

@@ -9,9 +9,21 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from emix_cli.errors import UsageError
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.packing import Rows, count_up, pack_rows
 from emix_cli.experience.resident import to_device
+
+READ_ONLY = (
+    *("obs", "next_obs", "avail", "next_avail", "actions", "next_actions", "alive", "next_alive"),
+    *("weights", "real", "episode_state"),
+)
+
+
+def _are_equal(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, dict):
+        return ours.keys() == theirs.keys() and all(_are_equal(ours[name], theirs[name]) for name in ours)
+    return isinstance(ours, Tensor) and torch.equal(ours, theirs)
 
 
 class PerAgent:
@@ -68,6 +80,17 @@ class Batch:
     def is_unread(self) -> bool:
         """Whether no tensor but the reward has been read or set, and so none can have been changed."""
         return len(vars(self)) == self._first_attributes
+
+    def refuse_changes(self, culprit: str) -> None:
+        """For the tensors that are copies of what the agent and the mixers read, so that a change would not count."""
+        fresh = Batch(self._episodes, self._skips_the_dead, self.device, self.episode_numbers, self._weights)
+        vars(fresh).update({name: vars(self)[name] for name in vars(self).keys() & {"rows", "_rows_now", "_rows_next"}})
+        for name in (name for name in READ_ONLY if name in vars(self)):
+            if not _are_equal(getattr(self, name), getattr(fresh, name)):
+                raise UsageError(
+                    f"{culprit} changes batch.{name}, which the agent and the built-in losses would never see; "
+                    "work on a copy. To change what the agent sees, do so in its forward"
+                )
 
     @cached_property
     def rows(self) -> Rows:
@@ -234,12 +257,12 @@ class Batch:
     def _obs(self) -> PerAgent:
         return self.map_obs(lambda obs: obs)
 
-    @property
+    @cached_property
     def obs(self) -> Tensor:
         """[step, agent, feature]"""
         return self._obs.now
 
-    @property
+    @cached_property
     def next_obs(self) -> Tensor:
         return self._obs.next
 
@@ -247,12 +270,12 @@ class Batch:
     def _avail(self) -> PerAgent:
         return PerAgent(self, self.rows.avail, torch.arange(self.rows.avail.shape[1], device=self.device) == 0)
 
-    @property
+    @cached_property
     def avail(self) -> Tensor:
         """[step, agent, action]"""
         return self._avail.now
 
-    @property
+    @cached_property
     def next_avail(self) -> Tensor:
         return self._avail.next
 

@@ -18,6 +18,10 @@ class ReplayStore:
     def __len__(self) -> int:
         return len(self.episodes)
 
+    def clear(self) -> None:
+        self.episodes.clear()
+        self.nbytes = 0
+
     def add(self, episode: Episode) -> None:
         self.episodes.append(episode)
         self.nbytes += episode.nbytes

@@ -5,7 +5,6 @@ from typing import Any
 from emix_cli.errors import UsageError
 from emix_cli.methods.method import Method
 from emix_cli.methods.settings import MethodSettings, ReplaySettings
-from emix_cli.networks.agent_names import OWN_AGENT
 
 
 def refuse_malformed(method: type[Method]) -> None:
@@ -43,19 +42,10 @@ def own_defaults(method: type[Method], preset: str, task_and_agent: tuple[Any, s
                 values |= vars(parent).get("defaults", {}).get(section, {})
             if task_and_agent and "defaults_for" in vars(parent):
                 values |= parent.defaults_for(preset, *task_and_agent)
-    return values | ({"agent": OWN_AGENT} if brings_its_agent(method) else {})
+    return values
 
 
-def agent_makers(method: type[Method]) -> list[Any]:
-    """Each `make_agent` that it or a parent has in place of the stock one."""
-    return [
-        vars(parent)["make_agent"] for parent in method.__mro__ if parent is not Method and "make_agent" in vars(parent)
-    ]
-
-
-def brings_its_agent(method: type[Method]) -> bool:
-    """Whether a `make_agent` of its own never asks its parent's, so that the setting `agent` can have no effect."""
-    return any(
-        hasattr(maker, "__code__") and not {"make_agent", "agent"} & {*maker.__code__.co_names}
-        for maker in agent_makers(method)
-    )
+def output_meaning(method: type[Method]) -> str:
+    """Methods read an agent's outputs alike if both take them for logits, or if they have the same mixer."""
+    maker = getattr(method, "make_mixer", None)
+    return "logits" if method.on_policy else f"{maker.__module__}:{maker.__qualname__}" if maker else "values"

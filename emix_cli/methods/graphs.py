@@ -96,7 +96,7 @@ class Graphs:
         self.method, self._capture = method, capture or partial(capture_on_cuda, self._rate.device)
         self.failure: str | None = None  # why every update is now eager
         self.replays = self._differences = 0
-        self._graphs: dict[tuple[int, ...], _Graph] = {}
+        self._graphs: dict[tuple[float, ...], _Graph] = {}
         self._host = HostWatch(method)
 
     def update(self, batch: Batch) -> None:
@@ -108,7 +108,9 @@ class Graphs:
         if self.failure:
             return self.method.gradient_step(batch)
         padded = PaddedBatch(batch)
-        graph = self._graphs.get(shape := (padded.moments, len(padded), batch._weights is None))
+        # A graph holds the agent's share of the learning rate as a constant.
+        share = self.method.settings.agent_share(self.method.step)
+        graph = self._graphs.get(shape := (padded.moments, len(padded), batch._weights is None, share))
         if graph is None:
             return self._step_and_capture(shape, padded, batch)
         if graph.unchecked_updates >= UPDATES_BETWEEN_CHECKS:
@@ -142,7 +144,7 @@ class Graphs:
             method.take_metrics()
             method.log(**logged)
 
-    def _step_and_capture(self, shape: tuple[int, ...], padded: PaddedBatch, batch: Batch) -> None:
+    def _step_and_capture(self, shape: tuple[float, ...], padded: PaddedBatch, batch: Batch) -> None:
         """The real update comes first, since it shows whether a trial would leave any trace on the host."""
         if changed := self._host.changed_by(lambda: self.method.gradient_step(batch)):
             return self._give_up(f"its loss changes {changed}, which a graph would not do again")

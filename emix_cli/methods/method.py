@@ -4,6 +4,7 @@ import copy
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -14,12 +15,13 @@ from torch import Tensor, nn
 from emix_cli.envs.shapes import Shapes
 from emix_cli.errors import UsageError
 from emix_cli.experience.batch import Batch
+from emix_cli.methods.agent_rate import agent_rate
 from emix_cli.methods.optimiser import Optimiser
 from emix_cli.methods.settings import MethodSettings, ReplaySettings
 from emix_cli.methods.state import MethodState
 from emix_cli.methods.turn import Turn
 from emix_cli.networks.agent import Agent, make_team
-from emix_cli.networks.agent_names import make_named_agent
+from emix_cli.networks.agent_names import OWN_AGENT, make_named_agent
 from emix_cli.networks.fused.choice import Way
 from emix_cli.networks.moments import RunningMoments
 
@@ -94,8 +96,9 @@ class Method(nn.Module):
         return {}
 
     def make_agent(self) -> Agent:
-        """The network that the setting `agent` names."""
-        agent: Agent = make_named_agent(self.settings.agent, self.shapes, self.settings.hidden_size)
+        """The network that the setting `agent` names. A method that builds its own gets the GRU to start from."""
+        name = "gru" if self.settings.agent == OWN_AGENT else self.settings.agent
+        agent: Agent = make_named_agent(name, self.shapes, self.settings.hidden_size)
         return agent
 
     def explore(self, turn: Turn) -> Tensor:
@@ -190,19 +193,16 @@ class Method(nn.Module):
         for name, network in self.named_children():
             network.train(is_learning and not name.startswith(TARGET))
 
-    def learn(self, batch: Batch, step: int) -> Metrics:
+    def learn(self, batch: Batch, step: int, agent_share: float | None = None) -> Metrics:
         """One update. Returns what has been logged since the last, still on the device."""
         self.step = step
         if self.reward_moments:
             self.reward_moments.fit(batch.reward)
             batch.reward = self.reward_moments.standardise(batch.reward)
-        is_held = step < self.settings.warm_up_map_steps + self.settings.agent_hold_steps
-        share = 0 if is_held else self.settings.agent_rate_share
-        starts = [(weight.detach(), weight.detach().clone()) for weight in self.agent.parameters()] if share < 1 else []
-        self.update(batch)
-        # Taking part of the move back works alike for every update and every optimiser.
-        for weight, start in starts:
-            weight.lerp_(start, 1 - share)
+        share = self.settings.agent_share(step) if agent_share is None else agent_share
+        optimisers = self.optimiser, *self._kept.optimisers()
+        with nullcontext() if share == 1 else agent_rate(optimisers, self.agent.parameters(), share):
+            self.update(batch)
         return self.take_metrics()
 
     def take_metrics(self) -> Metrics:

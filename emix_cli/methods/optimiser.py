@@ -1,5 +1,6 @@
 """Adam, RMSprop or Muon, with the run's clipping and schedule."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -64,6 +65,7 @@ class Optimiser:
         self.settings, self.rate = settings, rate
         apart = set(map(id, clipped_apart))
         self._is_apart = [id(parameter) in apart for parameter in self.parameters]
+        self.rate_shares: dict[int, float] = {}  # for the weights with a rate of their own, by their ids
 
     @cached_property
     def _is_fused(self) -> bool:
@@ -108,23 +110,24 @@ class Optimiser:
         return norm
 
     @cached_property
-    def _shares(self) -> tuple[list[int], list[int]]:
-        """The numbers of the weights that Muon moves, and of the rest."""
+    def _is_muons(self) -> list[bool]:
         shapes = [weight.shape if self.settings.optimiser == "muon" else () for weight in self.parameters]
-        matrices = [number for number, shape in enumerate(shapes) if len(shape) == 2 and min(shape) >= MUON_LEAST_SIDE]
-        return matrices, [number for number in range(len(shapes)) if number not in matrices]
+        return [len(shape) == 2 and min(shape) >= MUON_LEAST_SIDE for shape in shapes]
 
-    def _move(self, gradients: list[Tensor], rate: float | Tensor) -> None:
-        columns = self.parameters, gradients, *self._state.values()
-        matrices, rest = ([[column[number] for number in numbers] for column in columns] for numbers in self._shares)
-        if matrices[0]:
-            _muon(matrices[0], matrices[1], matrices[2], rate)
-        weights, gradients, *averages, steps = rest
-        if self.settings.optimiser == "rmsprop":
-            torch._foreach_add_(steps, 1)
-            _rmsprop(weights, gradients, averages[0], rate)
-        else:
-            adam(weights, gradients, averages[0], averages[1], [], steps, fused=self._is_fused, lr=rate, **ADAM)
+    def _move(self, all_gradients: list[Tensor], usual_rate: float | Tensor) -> None:
+        columns, groups = (self.parameters, all_gradients, *self._state.values()), defaultdict(list)
+        for number, weight in enumerate(self.parameters):
+            groups[self._is_muons[number], self.rate_shares.get(id(weight), 1)].append(number)
+        for (is_muons, share), numbers in groups.items():
+            weights, gradients, *averages, steps = ([column[number] for number in numbers] for column in columns)
+            rate = usual_rate if share == 1 else usual_rate * share
+            if is_muons:
+                _muon(weights, gradients, averages[0], rate)
+            elif self.settings.optimiser == "rmsprop":
+                torch._foreach_add_(steps, 1)
+                _rmsprop(weights, gradients, averages[0], rate)
+            else:
+                adam(weights, gradients, averages[0], averages[1], [], steps, fused=self._is_fused, lr=rate, **ADAM)
 
     def tensors(self) -> list[Tensor]:
         return [tensor for tensors in self._state.values() for tensor in tensors]

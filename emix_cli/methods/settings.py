@@ -51,11 +51,15 @@ class MethodSettings(Settings):
     batch_episodes: Annotated[int, Field(ge=1, le=4096)] = Field(
         description="How many episodes each update learns from"
     )
+    imitation_steps: Annotated[int, Field(ge=0, le=10**6), Formerly(0)] = Field(
+        default=0, description="The policy from init plays this many steps, and the agent is fitted to its choices"
+    )
     agent_hold_steps: Annotated[int, Field(ge=0, le=10**12), Formerly(0)] = Field(
-        default=0, description="For this many steps after any warm-up, only the networks besides the agent learn"
+        default=0,
+        description="For this many steps after any warm-up or imitation, all but the agent learns",
     )
     agent_rate_share: Annotated[Fraction, Formerly(1)] = Field(
-        default=1, description="The agent moves by this share of each update"
+        default=1, description="The agent's learning rate, as a share of learning_rate"
     )
     standardise_rewards: Annotated[bool, Formerly(False)] = Field(
         default=False, description="Standardise rewards by their running mean and deviation before learning"
@@ -99,6 +103,14 @@ class MethodSettings(Settings):
     def own_steps(self) -> int:
         """The budget on the run's own task."""
         return self.steps - self.warm_up_map_steps
+
+    @property
+    def end_of_the_hold(self) -> int:
+        return self.warm_up_map_steps + self.imitation_steps + self.agent_hold_steps
+
+    def agent_share(self, step: int) -> float:
+        """Of the learning rate. The agent waits while a new mixer or critic learns."""
+        return self.agent_rate_share if step >= self.end_of_the_hold else 0
 
     def rate_share(self, step: int) -> float:
         """Learning rates hold for half the run, then fall in a straight line to `final_rate_share`.

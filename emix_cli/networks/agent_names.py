@@ -27,8 +27,6 @@ def agent_name(agent: object) -> str:
 
 def make_named_agent(name: str, shapes: Any, hidden_size: int) -> Any:
     """This runs the code that `name` stands for, so a name from something stored must have been trusted."""
-    if name == OWN_AGENT:
-        raise UsageError("agent=own is for a method whose make_agent builds an agent itself")
     kind = import_named(AGENTS.get(name, name))
     if not (isinstance(kind, type) and any(parent.__module__ == "emix_cli.networks.agent" for parent in kind.__mro__)):
         raise UsageError(f"{name} is not a subclass of emix_cli.Agent")

@@ -1,13 +1,38 @@
 """Reading the files that `--config` names."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from emix_cli.envs.battle.opponents.names import is_a_path
+from emix_cli.envs.battle.scenario.scenario import is_scenario_file
+from emix_cli.files import expanded
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.pymarl_keys import KINDS_OF_TASK, MARKS_OF_A_CONFIG
 from emix_cli.validation import read_yaml
 
 Configs = Path | Sequence[Path] | None
+
+
+def located(key: str, value: Any, folder: Path) -> Any:
+    """A path in a file is relative to that file, which lies in `folder`. Any other value is given back."""
+    if not (isinstance(value, str) and value):
+        return value
+    is_scenario = key in ("map", "env_args.map_name") and is_scenario_file(value)
+    if key == "init" or is_scenario or (key == "opponent" and is_a_path(value, folder)):
+        # Unlike Path's, this join keeps the "./" that tells a folder from a script's name.
+        return os.path.join(folder, expanded(value))  # noqa: PTH118
+    return value
+
+
+def _with_paths(values: Layer, folder: Path, prefix: str = "") -> Layer:
+    return {
+        key: _with_paths(value, folder, "env_args.")
+        if key == "env_args" and isinstance(value, dict)
+        else located(f"{prefix}{key}", value, folder)
+        for key, value in values.items()
+    }
 
 
 def _rank(values: Layer) -> int:
@@ -17,12 +42,7 @@ def _rank(values: Layer) -> int:
     return 2
 
 
-def read_configs(configs: Configs) -> tuple[list[Layer], Path]:
-    """Each file's settings, weakest first, and the folder in which a scenario file is looked for.
-
-    A later file wins, except that PyMARL's files keep the order that they have there.
-    """
-    files = [(read_yaml(path), path.parent) for path in ([configs] if isinstance(configs, Path) else configs or ())]
-    files.sort(key=lambda file: _rank(file[0]))
-    folder = next((folder for values, folder in reversed(files) if values.get("map")), Path())
-    return [values for values, _ in files], folder
+def read_configs(configs: Configs) -> list[Layer]:
+    """Each file's settings, weakest first. A later file wins, except that PyMARL's keep the order they have there."""
+    paths = [configs] if isinstance(configs, Path) else configs or ()
+    return sorted((_with_paths(read_yaml(path), path.parent) for path in paths), key=_rank)

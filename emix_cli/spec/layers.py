@@ -1,30 +1,33 @@
-"""Building a spec from its layers: the preset, then a config file, then `--set`, then named flags."""
+"""Resolving a spec from named layers: the preset, the method, derived values, config files and then overrides."""
 
 import math
 from collections.abc import Callable, Iterable
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_jsonable_python
 
 from emix_cli.envs.tasks import OUTSIDE_BACKENDS, map_settings
 from emix_cli.errors import UsageError, known_name
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
-from emix_cli.methods.settings import EpsilonSettings, MethodSettings
-from emix_cli.networks.agent_names import OWN_AGENT
-from emix_cli.secrets import concealed
+from emix_cli.methods.settings import MethodSettings
+from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
+from emix_cli.secrets import NOT_SECRET, keys_named, refuse_literal_secrets
 from emix_cli.spec.config_files import Configs, read_configs
+from emix_cli.spec.derived import Start, batch_for_more_envs, fitted_warm_up, gentle_start
 from emix_cli.spec.origin import Origin, learning_settings
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.pymarl import translated
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 from emix_cli.spec.trust import refuse_untrusted_code
-from emix_cli.validation import parse_yaml, read_count
+from emix_cli.validation import parse_yaml
 
-FINE_TUNING_RATE_SHARE, LONGEST_HOLD, FULL_STAY = 0.2, 20_000, 300_000
-# Every release writes these in a spec.yaml. A person would leave most of them out.
-_MARKS_OF_A_WHOLE_SPEC = {"algo", "preset", "device", "envs", "test_every", "time_limit", "keep_replay", "tensorboard"}
+if TYPE_CHECKING:
+    from emix_cli.methods.method import Method
+
+# Layers by their names, weakest first.
+Layers = dict[str, Layer]
 
 
 def split_assignments(assignments: Iterable[str]) -> list[tuple[str, str]]:
@@ -48,9 +51,7 @@ def nested(key: str, value: Any) -> Layer:
 def parse_assignments(assignments: Iterable[str]) -> Layer:
     """`KEY=VALUE` pairs, with YAML values."""
     layers = [nested(key, parse_yaml(text, f"--set {key}")) for key, text in split_assignments(assignments)]
-    # From here on, no message can show a secret.
-    concealed(whole := reduce(merge, layers, dict[str, Any]()))
-    return whole
+    return reduce(merge, layers, {})
 
 
 def merge(lower: Layer, upper: Layer) -> Layer:
@@ -67,11 +68,11 @@ def without_fixed_backend(layer: Layer) -> Layer:
     return {key: value for key, value in layer.items() if not (is_fixed and key == "backend")}
 
 
-def _with_task(layer: Layer, folder: Path = Path()) -> Layer:
+def _with_task(layer: Layer) -> Layer:
     """A layer that names a task replaces the one below it."""
     layer = without_fixed_backend(layer)
     if layer.get("map") is not None:
-        named = map_settings(str(layer["map"]), folder)
+        named = map_settings(str(layer["map"]))
         if layer.get("scenario") or layer.get("env"):
             raise UsageError("give either a map, a scenario or an env, not several")
         return layer | named | {"env": None}
@@ -84,126 +85,152 @@ def merge_layers(*layers: Layer) -> Layer:
     return reduce(merge, map(_with_task, layers), {})
 
 
-def _is_whole(layer: Layer) -> bool:
-    return layer.keys() >= _MARKS_OF_A_WHOLE_SPEC
+def _values_of(layers: Layers) -> Layer:
+    return reduce(merge, layers.values(), {})
 
 
-def _as_base_for(algo: str, layer: Layer, trust: bool) -> Layer:
-    """Another method's settings may serve as a base: what only that method uses is left behind."""
-    author, used = method_name(layer.get("algo", algo)), keys_used_by(algo)
-    if author != algo:
-        # A whole spec has no misspelt key, so a stranger's method need not be imported to tell its keys.
-        is_known = author in BUILT_IN or (trust and not _is_whole(layer))
-        authors = keys_used_by(author) if is_known else layer if _is_whole(layer) else ()
-        return {key: value for key, value in layer.items() if key in used or key not in authors}
-    return load_method(algo).Settings.former_values() | layer if _is_whole(layer) else layer
+def _preset_of(given: Layer) -> tuple[str, Preset]:
+    name = known_name("preset", str(given.get("preset", "fast")), PRESET_NAMES)
+    return name, read_preset(name)
 
 
-def _chosen_keys(layer: Layer) -> set[str]:
-    """A whole spec names every setting, so only its origin tells which were chosen."""
-    if layer.get("origin") is not None:
-        return set(Origin.checked(layer["origin"], "origin").varied)
-    return set() if _is_whole(layer) else set(layer)
-
-
-def _within_the_backends_envs(own: Layer, preset: Preset, named: Layer) -> Layer:
+def _within_the_backends_envs(own: Layer, preset: Preset, given: Layer) -> Layer:
     """Real games are dear, so a method runs no more of them than the preset allows. It keeps its batch."""
-    most = preset.for_backend(named).get("envs")
+    most = preset.for_backend(given).get("envs")
     return own | {"envs": math.gcd(own["envs"], most)} if most and isinstance(own.get("envs"), int) else own
 
 
-def _batch_for_more_envs(defaults: Layer, given: Layer) -> Layer:
-    """An on-policy batch is at least a round, so it grows when the user asks for a multiple of it in `envs`."""
-    envs, batch = given.get("envs"), defaults.get("batch_episodes")
-    if "batch_episodes" in given or not (isinstance(envs, int) and isinstance(batch, int) and batch > 0):
-        return {}
-    return {"batch_episodes": envs} if envs > batch and envs % batch == 0 else {}
+def _defaults(algo: str, given: Layer, start: Start | None = None) -> Layers:
+    """The layers that lie under `given`. Each is worked out from the values above it."""
+    from emix_cli.methods.agent_choice import has_its_own_maker
+    from emix_cli.methods.declarations import own_defaults
+
+    method, (preset_name, preset), used = load_method(algo), _preset_of(given), keys_used_by(algo)
+    derived: Layer = {}
+    if start and start.agent in AGENTS and "agent" not in own_defaults(method, preset_name) | given:
+        derived["agent"] = start.agent
+    named = own_defaults(method, preset_name) | derived | given
+    common = MethodSettings.field_defaults() | preset.values(named)
+    task_and_agent = given.get("map"), str((common | named)["agent"]).lower()
+    own = _within_the_backends_envs(own_defaults(method, preset_name, task_and_agent), preset, given)
+    layers = {"preset": {key: value for key, value in common.items() if key in used}, "method": own, "derived": derived}
+    derived |= batch_for_more_envs(common | own, given) if method.on_policy else {}
+    derived |= fitted_warm_up(common, own | given, not has_its_own_maker(method))
+    derived |= gentle_start(_values_of(layers) | given, bool(start and start.needs_imitation))
+    return layers
 
 
-def _for_trained_weights(settings: MethodSettings) -> Layer:
-    """A run's usual start is meant for random weights. It would wreck a policy that `init` or a warm-up brings."""
-    gentle = {"agent_rate_share": FINE_TUNING_RATE_SHARE, "agent_hold_steps": settings.own_steps // 3}
-    if settings.warm_up_map:
-        # In a short stay, the new mixer or critic learns too little to guide the agent, which so moves less.
-        return gentle | {
-            "agent_rate_share": round(FINE_TUNING_RATE_SHARE * min(settings.own_steps / FULL_STAY, 1) ** 2, 3)
-        }
-    gentle["agent_hold_steps"] = min(gentle["agent_hold_steps"], LONGEST_HOLD)
-    return gentle | ({"epsilon_start": settings.epsilon_end} if isinstance(settings, EpsilonSettings) else {})
+def _without_its_defaults(stored: Layer, algo: str) -> Layer:
+    """A stored spec names every value. Only those that were chosen, edited or since retuned count as given."""
+    origin, author = Origin.checked(stored["origin"], "origin"), method_name(stored.get("algo", algo))
+    # A stranger's method is never imported just to learn its defaults.
+    is_known = author in (algo, *BUILT_IN)
+    stored = (load_method(author).Settings.former_values() if is_known else {}) | stored
+    unchosen = learning_settings(stored).keys() - set(origin.varied)
+    followers = {key for key in unchosen if (key, stored[key]) in origin.derived.items()}
+    kept = {key: value for key, value in stored.items() if key not in followers and key != "origin"}
+    start = Start(str(stored["agent"]), needs_imitation=False) if "agent" in followers else None
+    usual = to_jsonable_python(_values_of(_defaults(author if is_known else algo, kept, start)))
+    usual |= {key: kept.get(key) for key in (() if is_known else origin.own)}
+    # Whether a method builds its own agent is found out again.
+    usual |= {"agent": OWN_AGENT} if kept.get("agent") == OWN_AGENT else {}
+    return {key: value for key, value in kept.items() if not (key in unchosen and (key, value) in usual.items())}
 
 
-def _fitted_warm_up(usual: Layer, given: Layer, has_the_stock_agent: bool) -> Layer:
-    """A task's `usual` warm-up is for one shared set agent of random weights. It keeps its share of another budget."""
-    values = usual | given
-    is_unfit = values.get("init") or values["share_parameters"] is False or not has_the_stock_agent
-    if not values["warm_up_map"] or (is_unfit and not given.get("warm_up_map")):
-        return {"warm_up_map": None, "warm_up_map_steps": 0}
-    if not (usual["warm_up_map_steps"] and isinstance(steps := read_count(values["steps"]), int) and steps > 0):
-        return {}
-    share = usual["warm_up_map_steps"] * steps // usual["steps"]
-    return {"warm_up_map_steps": share} | ({} if share else {"warm_up_map": None})
+def _as_base_for(algo: str, file: Layer, trust: bool) -> Layer:
+    """Another method's settings may serve as a base: what only that method uses is left behind."""
+    author, used = method_name(file.get("algo", algo)), keys_used_by(algo)
+    if file.get("origin") is not None:
+        # emix wrote it, so it has no misspelt key.
+        file, authors = _without_its_defaults(file, algo), list(file)
+    else:
+        authors = keys_used_by(author) if author in BUILT_IN or trust else []
+    return {key: value for key, value in file.items() if author == algo or key in used or key not in authors}
 
 
-def resolve_spec(
-    config: Configs = None, *overrides: Layer, trust: bool = False, upgrade: Callable[[Layer], Layer] = dict
-) -> RunSpec:
-    """Without `trust`, only the `overrides` may name code to import. `upgrade` brings each file up to date."""
-    files, folder = read_configs(config)
-    written, source = (
-        reduce(merge, map(upgrade, files), dict[str, Any]()),
-        config if isinstance(config, Path) else "--config",
-    )
-    for layer in written, *overrides:
-        # From here on, no message can show a secret.
-        concealed(layer)
+def _origin_of(spec: RunSpec, layers: Layers, picked: set[str]) -> Origin:
+    """`picked` are the keys that a person wrote. Choosing a default counts only if other runs may have another."""
+    settings, derived, own = learning_settings(spec.flat()), layers["derived"], layers["method"]
+    usual = to_jsonable_python(layers["preset"] | own | derived)
+    given = (layers["config"] | layers["overrides"]).keys()
+    ambiguous = picked & (read_preset(spec.preset).keys_that_vary - own.keys() | derived.keys())
+    varied = tuple(key for key in settings if key in given and (key in ambiguous or settings[key] != usual.get(key)))
+    unmoved = spec.learner.former_values().items()
+    decided = tuple(key for key in settings if key in own and key not in varied and (key, settings[key]) not in unmoved)
+    followers = {key: settings[key] for key in settings if key in derived and key not in varied}
+    return spec.origin.model_copy(update={"varied": varied, "own": decided, "derived": followers})
+
+
+def _spec_of(method: "type[Method]", algo: str, layers: Layers) -> RunSpec:
+    from emix_cli.methods.declarations import own_title
+
+    values = _values_of(layers)
+    preset_name, preset = _preset_of(values)
+    origin = Origin.checked({"title": own_title(method), "recipe": preset.recipe, "varied": (), "own": ()}, algo)
+    ordinary = keys_named([layer.get(NOT_SECRET) for layer in layers.values()])
+    refuse_literal_secrets(values := values | {NOT_SECRET: ordinary})
+    return RunSpec.from_flat(values | {"algo": algo, "preset": preset_name, "origin": origin}, trusted=True)
+
+
+def _read_layers(
+    config: Configs, overrides: tuple[Layer, ...], trust: bool, upgrade: Callable[[Layer], Layer]
+) -> tuple[Layer, Layer]:
+    """The config files and the overrides, each as one layer in our keys."""
+    files, source = list(map(upgrade, read_configs(config))), config if isinstance(config, Path) else "--config"
+    written = reduce(merge, files, dict[str, Any]())
+    # An override may put a reference in the place of a file's secret.
+    refuse_literal_secrets(reduce(merge, overrides, written), {NOT_SECRET: written.get(NOT_SECRET)}, *overrides)
     for key in "algo", "agent", "opponent":
         if not (trust or any(layer.get(key) for layer in overrides)):
             refuse_untrusted_code(source, key, written.get(key))
     in_file, *ours = translated(written, overrides)
-    from_file, chosen = _with_task(in_file, folder), merge_layers(*ours)
-    named = {"algo": DEFAULT_METHOD, "preset": "fast"} | merge(from_file, chosen)
+    from_file, chosen = _with_task(in_file), merge_layers(*ours)
+    named = merge(from_file, chosen)
     if not (trust or "env" in chosen):
-        refuse_untrusted_code(source, "env", named.get("env"), merge(from_file, chosen).get("env_args"))
-    if blank := [key for key in ("algo", "preset") if named[key] is None]:
+        refuse_untrusted_code(source, "env", named.get("env"), named.get("env_args"))
+    if blank := [key for key in ("algo", "preset") if named.get(key, "") is None]:
         raise UsageError(f"{blank[0]} has no value")
-    algo, preset_name = method_name(named["algo"]), known_name("preset", str(named["preset"]), PRESET_NAMES)
-    from emix_cli.methods.declarations import agent_makers, brings_its_agent, own_defaults, own_title
+    if "warm_up_map" in chosen and not chosen["warm_up_map"]:
+        from_file.pop("warm_up_map_steps", None)
+    by_hand = [key for file in files if "origin" not in file for key in file]
+    if from_file.get("origin") is not None:
+        origin = Origin.checked(from_file["origin"], "origin")
+        from_file["origin"] = origin.model_copy(update={"varied": (*origin.varied, *by_hand)})
+    return from_file, chosen
 
-    method, preset, used = load_method(algo), read_preset(preset_name), keys_used_by(algo)
-    own = own_defaults(method, preset_name)
-    common = MethodSettings.field_defaults() | preset.values(own | named)
-    task_and_agent = named.get("map"), str((common | own | named)["agent"]).lower()
-    own = _within_the_backends_envs(own_defaults(method, preset_name, task_and_agent), preset, named)
-    defaults = {key: value for key, value in common.items() if key in used} | own
-    if method.on_policy:
-        chosen |= _batch_for_more_envs(defaults, from_file | chosen)
-    given = merge(_as_base_for(algo, from_file, trust), chosen)
-    defaults |= _fitted_warm_up(common, own | given, not agent_makers(method))
-    values = merge(defaults, given) | {"algo": algo, "preset": preset_name}
-    if brings_its_agent(method):
-        if "agent" in _chosen_keys(from_file) | chosen.keys() and values["agent"] != OWN_AGENT:
+
+def _picked_keys(layer: Layer) -> set[str]:
+    """A stored spec names every setting, so only its origin tells which a person picked."""
+    return set(layer if layer.get("origin") is None else Origin.checked(layer["origin"], "origin").varied)
+
+
+def resolve_spec(
+    config: Configs = None,
+    *overrides: Layer,
+    trust: bool = False,
+    upgrade: Callable[[Layer], Layer] = dict,
+    start_of: Callable[[str, str], Start | None] = lambda init, algo: None,
+) -> RunSpec:
+    """Without `trust`, only the `overrides` may name code to import. `upgrade` brings each file up to date."""
+    from_file, chosen = _read_layers(config, overrides, trust, upgrade)
+    picked = _picked_keys(from_file) | _picked_keys(chosen)
+    algo = method_name((from_file | chosen).get("algo", DEFAULT_METHOD))
+    method = load_method(algo)
+    from emix_cli.methods.agent_choice import brings_its_agent, refuse_ignored_agent
+
+    chosen = chosen if chosen.get("origin") is None else _without_its_defaults(chosen, algo)
+    above = {"config": _as_base_for(algo, from_file, trust), "overrides": chosen}
+    given = _values_of(above)
+    start = start_of(given["init"], algo) if given.get("init") and isinstance(given["init"], str) else None
+    layers = _defaults(algo, given, start) | above
+    spec = _spec_of(method, algo, layers)
+    if brings_its_agent(method, spec.learner):
+        if "agent" in picked and spec.learner.agent != OWN_AGENT:
             raise UsageError(f"{algo} builds its own agent in make_agent, so it takes no other; leave out --agent")
-        values["agent"] = OWN_AGENT
-    elif values["agent"] == OWN_AGENT and "agent" not in chosen:
-        values["agent"] = defaults["agent"]
-    origin = Origin.checked({"title": own_title(method), "recipe": preset.recipe, "varied": (), "own": ()}, algo)
-    spec = RunSpec.from_flat(values | {"origin": origin}, trusted=True)
-    if spec.init or spec.warm_up:
-        picked, usual = _chosen_keys(from_file) | chosen.keys(), _for_trained_weights(spec.learner)
-        # The spec of a run that started so holds its own such values.
-        start = values if (from_file.get("init") or from_file.get("warm_up_map")) and _is_whole(from_file) else usual
-        gentle = {key: start[key] for key in usual.keys() - picked}
-        # Whatever the user does choose for these counts as varied, even the value that other runs have by default.
-        defaults = {key: value for key, value in defaults.items() if key not in usual} | gentle
-        spec = RunSpec.from_flat(values | gentle | {"origin": origin}, trusted=True)
-
-    # Choosing a default is no variation, unless another task has another default.
-    ambiguous = (_chosen_keys(from_file) | _chosen_keys(chosen)) & (preset.keys_that_vary - own.keys())
-    settings, plain_defaults = learning_settings(spec.with_secrets()), to_jsonable_python(defaults)
-    differing = {key for key in settings if key in from_file | chosen and settings[key] != plain_defaults.get(key)}
-    varied = [key for key in settings if key in ambiguous | differing]
-    unmoved = method.Settings.former_values().items()
-    decided = [key for key in settings if key in own and key not in varied and (key, settings[key]) not in unmoved]
-    return spec.model_copy(
-        update={"origin": origin.model_copy(update={"varied": tuple(varied), "own": tuple(decided)})}
-    )
+        above["config"].pop("agent", None)
+        layers = _defaults(algo, given | {"agent": OWN_AGENT}, start) | above
+        layers["method"]["agent"] = OWN_AGENT
+        spec = _spec_of(method, algo, layers)
+    else:
+        refuse_ignored_agent(method, spec.learner)
+    return spec.model_copy(update={"origin": _origin_of(spec, layers, picked)})

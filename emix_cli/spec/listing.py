@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from emix_cli.envs.tasks import TASK_OPTIONS
-from emix_cli.secrets import concealed
 from emix_cli.spec.run_spec import RunSpec
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
@@ -29,7 +28,7 @@ def _allowed(schema: dict[str, Any]) -> str:
 
 
 def _settings_of(group: str, model: BaseModel, prefix: str = "") -> list[Setting]:
-    kind, values = type(model), concealed(model.model_dump(mode="json"))
+    kind, values = type(model), model.model_dump(mode="json")
     schemas = kind.model_json_schema()["properties"]
     # A subclass that only changes a default keeps its parent's description.
     parents = [parent.model_fields for parent in reversed(kind.__mro__[:-2]) if issubclass(parent, BaseModel)]

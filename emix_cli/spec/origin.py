@@ -6,7 +6,7 @@ The functions read flat specs as plain data.
 import json
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from emix_cli.envs.tasks import TaskSettings
 from emix_cli.sources import code_digest
@@ -15,7 +15,10 @@ from emix_cli.validation import Settings
 
 WANDB_KEYS = "wandb", "wandb_project", "wandb_team", "wandb_mode"
 # These say how a run is carried out, not what it learns.
-OPERATIONAL_KEYS = "device", "threads", "cuda_graphs", "tensorboard", "keep_replay", "worker_timeout", *WANDB_KEYS
+OPERATIONAL_KEYS = (
+    *("device", "threads", "cuda_graphs", "tensorboard", "keep_replay", "worker_timeout", "not_secret"),
+    *WANDB_KEYS,
+)
 _NOT_OF_LEARNING = {*OPERATIONAL_KEYS, *TaskSettings.model_fields, "algo", "preset", "seed", "origin"}
 
 
@@ -29,6 +32,7 @@ class Origin(Settings):
     recipe: str  # names the values that the preset then gave to every task
     varied: tuple[str, ...]  # the learning settings that the user chose
     own: tuple[str, ...]  # those that the method's own defaults decided
+    derived: dict[str, JsonValue] = {}  # those that followed from other settings, with the values that they got
     inferred: bool = False  # format 1 had no record, so `varied` misses a choice that equalled the default
     made_from: dict[str, str] = {}  # digests of the user's code and checkpoints, under the keys that name them
     breaks: tuple[str, ...] = ()  # what made it another run than one that was trained straight through
@@ -61,15 +65,18 @@ def is_same_recipe(planned: Layer, stored: Layer) -> bool:
 
     A later setting that one lacks doesn't count, unless the user or the method's defaults moved it.
     """
+    # Most of a sweep's runs differ in what it varies, and this tells so at little cost.
+    if any(planned.get(key) != stored.get(key) for key in planned["origin"]["varied"]):
+        return False
     ours, theirs = Origin.checked(planned["origin"]), Origin.checked(stored["origin"])
     task_keys = TaskSettings.model_fields.keys() - set(OPERATIONAL_KEYS)
     shared = learning_settings(planned).keys() & stored.keys()
     return (
-        all(planned.get(key) == stored.get(key) for key in {"algo", "preset", *task_keys, *shared, *ours.varied})
+        all(planned.get(key) == stored.get(key) for key in {"algo", "preset", *task_keys, *shared, *ours.derived})
         and (ours.recipe, ours.made_from, ours.breaks) == (theirs.recipe, theirs.made_from, theirs.breaks)
         and ours.configuration == theirs.configuration
         and set(ours.own) - set(theirs.varied) == set(theirs.own) - set(ours.varied)
-        and (set(ours.varied) == set(theirs.varied) or theirs.inferred)
+        and (set(ours.varied) == set(theirs.varied) - ours.derived.keys() or theirs.inferred)
     )
 
 

@@ -13,7 +13,6 @@ from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.methods.registry import BUILT_IN, load_method, method_name
 from emix_cli.methods.settings import Count, MethodSettings, UncheckedSettings
-from emix_cli.secrets import concealed
 from emix_cli.spec.origin import WANDB_KEYS, Origin
 from emix_cli.spec.trust import Trust, asking_for_trust
 
@@ -83,8 +82,6 @@ class RunSpec(TaskSettings):
         A method or an agent that is not built in is imported only if it is `trusted`. Such a method's settings go
         unchecked until then.
         """
-        # From here on, no message can show a secret.
-        concealed(values)
         algo = method_name(values.get("algo"))
         own = {key: value for key, value in values.items() if key not in RUN_KEYS}
         trust = trusted if isinstance(trusted, Trust) else Trust(everything=trusted)
@@ -97,6 +94,12 @@ class RunSpec(TaskSettings):
         spec = cls.checked({key: values[key] for key in values if key in RUN_KEYS} | {"algo": algo, "learner": learner})
         spec._distrusts_its_agent = ":" in learner.agent and not trust.covers(learner.agent)
         find_task(spec)
+        if learner.warm_up_map and learner.warm_up_map not in battle_names():
+            raise unknown_name("battle to warm up on", learner.warm_up_map, battle_names())
+        if learner.warm_up_map and spec.env:
+            raise UsageError("only a run on a battle can warm up on a smaller one; set warm_up_map=null")
+        if learner.imitation_steps and not spec.init:
+            raise UsageError("imitation_steps needs a policy to imitate; name one with --init")
         if learner.warm_up_map and spec.init:
             raise UsageError("a run starts either from --init or with a warm-up; set warm_up_map=null")
         if method and method.on_policy and learner.batch_episodes % spec.envs:
@@ -109,10 +112,6 @@ class RunSpec(TaskSettings):
         return self.flat().items()
 
     def flat(self) -> dict[str, Any]:
-        """Its settings as plain values, with a placeholder for each secret. This is what is stored and shown."""
-        return concealed(self.with_secrets())
-
-    def with_secrets(self) -> dict[str, Any]:
         """Plain values that `from_flat` turns back into this spec."""
         values = self.model_dump(mode="json", exclude={"learner", "origin"})
         # These say nothing while they are unset, and would only crowd spec.yaml.
@@ -131,17 +130,14 @@ class RunSpec(TaskSettings):
         )
 
     @property
-    def warm_up(self) -> Self | None:
-        """The run that gives this one its first weights: the same, but on a smaller battle."""
+    def stages(self) -> list[Self]:
+        """What trains in turn, each until the run has reached its `steps`: any warm-up, and then the run's own task."""
         learner = self.learner
         if not learner.warm_up_map:
-            return None
-        if learner.warm_up_map not in battle_names():
-            raise unknown_name("battle to warm up on", learner.warm_up_map, battle_names())
+            return [self]
         plain = {"warm_up_map": None, "warm_up_map_steps": 0, "agent_hold_steps": 0, "agent_rate_share": 1}
         first = learner.model_copy(update=plain | {"steps": learner.warm_up_map_steps})
-        task = {"map": learner.warm_up_map, "scenario": None, "env": None}
-        return self.model_copy(update=task | {"learner": first, "keep_replay": False, "wandb": False})
+        return [self.model_copy(update={"map": learner.warm_up_map, "scenario": None, "learner": first}), self]
 
     @property
     def task(self) -> Task:

@@ -6,15 +6,13 @@ from typing import Any, NamedTuple
 from emix_cli.envs.battle.opponents.names import is_class
 from emix_cli.errors import UsageError, command
 from emix_cli.imports import is_supported_env
-from emix_cli.secrets import concealed
 
 
 def asking_for_trust(
     source: str, key: str, name: str, env_args: Any = None, flag: str | None = None, can_be_named: bool = True
 ) -> UsageError:
     """`key` is a setting that names code. The arguments are shown, since they decide what a harmless function does."""
-    shown = concealed({"env_args": env_args})["env_args"]
-    arguments = f", called with {json.dumps(shown, default=str, skipkeys=True)}" if env_args else ""
+    arguments = f", called with {json.dumps(env_args, default=str, skipkeys=True)}" if env_args else ""
     remedy = command(flag or f"--{key}", name).removeprefix("emix ") + " or " if can_be_named else ""
     what = {"algo": "method", "agent": "agent", "env": "environment", "opponent": "opponent"}[key]
     return UsageError(f"{source} {what} imports code: {name}{arguments}; if you trust it, add {remedy}--trust")

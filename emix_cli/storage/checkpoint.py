@@ -26,12 +26,10 @@ from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.spec.trust import Trust
 from emix_cli.storage.folder import RunFolder, find_checkpoint
-from emix_cli.storage.migrations import upgraded_header, upgraded_spec
+from emix_cli.storage.migrations import FORMAT_VERSION, upgraded_header, upgraded_spec
 from emix_cli.storage.own_agent import are_alike, empty_stock_agent, probe
 from emix_cli.storage.torch_files import is_weights, load_torch_file, torch_bytes
 from emix_cli.validation import Settings, refuse_sprawling
-
-FORMAT_VERSION = 3
 
 
 class _Header(Settings):
@@ -162,7 +160,7 @@ class Checkpoint:
                 found[key] = own if own in namesakes else namesakes[0]
         if not found:
             return self
-        return replace(self, spec=RunSpec.from_flat(self.spec.with_secrets() | found, Trust(tuple(found.values()))))
+        return replace(self, spec=RunSpec.from_flat(self.spec.flat() | found, Trust(tuple(found.values()))))
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.as_bytes())

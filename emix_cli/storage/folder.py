@@ -16,11 +16,11 @@ from emix_cli.files import claim_new, write_atomically
 from emix_cli.outputs import entries_beside, is_made_by_emix, note_as_made
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.storage.migrations import upgraded_spec
+from emix_cli.storage.migrations import old_warm_up, upgraded_spec
 from emix_cli.validation import dump_yaml, read_yaml
 
 RUNS = Path("runs")
-LATEST, WARM_UP = "ckpt.pt", "warm_up"
+LATEST = "ckpt.pt"
 
 Row = dict[str, Any]
 
@@ -47,13 +47,14 @@ class RunFolder:
         self.slurm_job = path / "slurm_job.txt"
 
     @property
-    def warm_up(self) -> "RunFolder":
-        """Of the steps that the run trains on a smaller battle."""
-        return RunFolder(self.path / WARM_UP)
+    def is_part_of_another(self) -> bool:
+        return self.path == old_warm_up(self.path.parent) and RunFolder(self.path.parent).holds_a_run
 
     @property
-    def is_a_warm_up(self) -> bool:
-        return self.path.name == WARM_UP and RunFolder(self.path.parent).holds_a_run
+    def trained_so_far(self) -> "RunFolder":
+        """Where its snapshot and its checkpoints lie. That is here, once this release has trained it."""
+        has_trained = any(file.exists() for file in (self.snapshot, self.latest, self.best))
+        return self if has_trained or not old_warm_up(self.path).is_dir() else RunFolder(old_warm_up(self.path))
 
     @property
     def has_default_name(self) -> bool:
@@ -81,8 +82,6 @@ class RunFolder:
 
     def discard(self, made: list[Path]) -> None:
         """Undo the start of a run that has no result yet. Only empty folders are removed."""
-        if self.warm_up.path.is_dir():
-            self.warm_up.discard([self.warm_up.path])
         with suppress(OSError):
             for file in self.spec, self.snapshot, self.starts, self.lock:
                 file.unlink(missing_ok=True)
@@ -116,7 +115,7 @@ class RunFolder:
             self.wandb_run,
             self.summary,
             self.scores,
-            self.warm_up.path,
+            old_warm_up(self.path),
         ):
             if os.path.lexists(file):
                 raise UsageError(f"{self.path} already holds {file.name}; choose another --out")

@@ -7,7 +7,7 @@ from emix_cli.errors import DamagedFile, UsageError
 from emix_cli.spec.presets import Layer
 from emix_cli.storage.checksums import read_json
 from emix_cli.storage.folder import Row, RunFolder
-from emix_cli.storage.migrations import upgraded_spec
+from emix_cli.storage.migrations import upgraded_spec, upgraded_start
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -47,7 +47,7 @@ def read_starts(folder: RunFolder) -> list[Row]:
         and all(isinstance(s, dict) and isinstance(s.get("backend_version"), str) for s in starts)
     ):
         raise DamagedFile(f"{folder.starts} is damaged: it names no version of the back end")
-    return starts
+    return list(map(upgraded_start, starts))
 
 
 def sound_snapshot(folder: RunFolder) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import platform
 import sys
-from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -14,35 +13,22 @@ from llvmlite.binding import get_host_cpu_name
 
 from emix_cli import __version__
 from emix_cli.envs import SIMULATOR_VERSION
-from emix_cli.errors import UsageError
-from emix_cli.redaction import HIDDEN, redacted
-from emix_cli.secrets import concealed
-from emix_cli.spec.layers import parse_assignments
+from emix_cli.redaction import redacted
 from emix_cli.threads import helpers
 
 
-def _without_secrets(word: str) -> str:
-    """A value is judged as it was parsed, since a short or a quoted secret would slip past a search for its text."""
-    assignment = word.removeprefix("--set=")
-    with suppress(UsageError):
-        if concealed(setting := parse_assignments([assignment])) != setting:
-            return f"{word.removesuffix(assignment.partition('=')[2])}{HIDDEN}"
-    return redacted(word)
-
-
-def without_secrets(start: dict[str, Any]) -> dict[str, Any]:
-    """Formats 1 and 2 kept the command whole."""
-    command = start.get("command")
-    return (
-        start | {"command": [_without_secrets(str(word)) for word in command]} if isinstance(command, list) else start
-    )
+def _command() -> list[str]:
+    """Only emix's own arguments are known to hold no secret, so those of the user's script are left out."""
+    program = Path(sys.argv[0])
+    is_ours = program.stem == "emix" or program.is_relative_to(Path(__file__).parents[1])
+    return [program.name, *map(redacted, sys.argv[1:] if is_ours else [])]
 
 
 def describe_start(backend: str, backend_version: str, device: torch.device, step: int) -> dict[str, Any]:
     return {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "step": step,
-        "command": [Path(sys.argv[0]).name, *map(_without_secrets, sys.argv[1:])],
+        "command": _command(),
         "backend": backend,
         "backend_version": backend_version,
         "versions": {

@@ -14,10 +14,9 @@ from emix_cli.experience.episode import Episode
 from emix_cli.experience.store import ReplayStore
 from emix_cli.status import note
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.migrations import upgraded_snapshot
+from emix_cli.storage.migrations import FORMAT_VERSION, upgraded_snapshot
 from emix_cli.storage.torch_files import load_torch_file, save_torch_file
 
-FORMAT_VERSION = 3
 SHORTEST_INTERVAL = 20.0
 # Waiting this many times as long as the last snapshot took keeps their cost near 2.5% of the run.
 INTERVAL_PER_COST = 40
@@ -28,8 +27,12 @@ ARRAYS = "obs", "avail", "lifetimes", "state", "actions", "reward"
 
 
 class Resumable(Protocol):
-    episodes: int  # played so far
-    store: ReplayStore
+    @property
+    def episodes(self) -> int:
+        """Played so far, in all stages."""
+
+    @property
+    def store(self) -> ReplayStore: ...
 
     def state(self) -> dict[str, Any]: ...
 

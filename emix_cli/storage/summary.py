@@ -10,14 +10,12 @@ from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from emix_cli.errors import DamagedFile, UsageError
-from emix_cli.secrets import concealed
 from emix_cli.storage.checksums import read_json, write_sealed
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import stored_spec
-from emix_cli.storage.migrations import upgraded_spec
+from emix_cli.storage.migrations import FORMAT_VERSION, upgraded_spec, with_old_breaks
 from emix_cli.validation import Settings
 
-FORMAT_VERSION = 3
 # What every evaluation records. Any other key in metrics.jsonl is a figure of the method's.
 TEST_KEYS = (
     *("step", "seconds", "win_rate", "mean_return", "mean_length", "observed_surprise"),
@@ -122,7 +120,7 @@ def stored_summary(folder: RunFolder) -> Summary | None:
         version = content.get("format_version") if isinstance(content, dict) else None
         if not (isinstance(version, int) and version > FORMAT_VERSION):
             summary = Summary.checked(content, f"{folder.summary} is damaged")
-            summary = summary.model_copy(update={"spec": concealed(upgraded_spec(summary.spec))})
+            summary = summary.model_copy(update={"spec": with_old_breaks(upgraded_spec(summary.spec), folder.path)})
             return None if folder.spec.exists() and _is_extended(folder, summary) else summary
     except UsageError as error:
         raise DamagedFile(f"{error}. Running its sweep again replaces it") from None

@@ -131,7 +131,7 @@ def read_results(
         raise UsageError(f"there is no folder {root}")
     names = RunFolder(root).spec.name, RunFolder(root).summary.name, RunFolder(root).snapshot.name
     paths = sorted({file.parent for name in names for file in root.rglob(name)})
-    paths = [path for path in paths if path == root or not RunFolder(path).is_a_warm_up]
+    paths = [path for path in paths if path == root or not RunFolder(path).is_part_of_another]
     if not paths:
         raise UsageError(f"there are no runs in {root}")
     results, left_out, found, chosen = [], [], [], chosen or Filter()

@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from pathlib import Path
@@ -15,12 +16,14 @@ from pydantic import Field
 from emix_cli.envs.predator_prey.hunt import VARIANTS
 from emix_cli.errors import UsageError, unknown_name
 from emix_cli.methods.registry import DEFAULT_METHOD, load_method, method_name
-from emix_cli.secrets import as_variables, concealed
+from emix_cli.secrets import NOT_SECRET, keys_named
 from emix_cli.spec.layers import merge, nested
 from emix_cli.spec.origin import OPERATIONAL_KEYS, as_assignments, task_options, varied_settings
-from emix_cli.spec.presets import Layer
+from emix_cli.spec.presets import Layer, read_preset
 from emix_cli.spec.pymarl_keys import ALL_KEYS, RENAMED
 from emix_cli.spec.run_spec import RunSpec, all_keys, keys_used_by
+from emix_cli.spec.seeds import FIRST_TUNING_SEED
+from emix_cli.status import note
 from emix_cli.storage.made_from import all_with_ingredients
 from emix_cli.storage.specs import resolve
 from emix_cli.sweep.studies import CONFIGURATIONS, Configuration, Grid, overlaid, parts_of
@@ -28,8 +31,6 @@ from emix_cli.validation import Settings
 
 MAX_RUNS = 1000
 LONGEST_NAME = 64
-# `emix tune` takes its seeds from here on, and `seeds` never reaches that far.
-FIRST_TUNING_SEED = 1_000_000_000
 
 
 class PlannedRun(NamedTuple):
@@ -85,17 +86,58 @@ def _spec_of(point: Layer, name: str | None) -> RunSpec:
     """The game has no predator-prey, so the paper's studies play that as usual under `backend: sc2`."""
     if str(point.get("map")).lower() in VARIANTS and str(point.get("backend")).lower() == "sc2":
         point = point | {"backend": "sim"}
+    if isinstance(by_task := point.get("steps"), dict):
+        point = {key: value for key, value in point.items() if key != "steps"}
+        point |= {"steps": by_task[task]} if (task := task_named(point)) in by_task else {}
     spec = resolve(None, reduce(merge, itertools.starmap(nested, point.items())))
     return spec.model_copy(update={"origin": spec.origin.model_copy(update={"configuration": name})})
 
 
+def task_named(point: Layer) -> str:
+    return str(point.get("map") or point.get("env"))
+
+
+def _has_a_budget(point: Layer) -> bool:
+    steps = point.get("steps", point.get("t_max"))
+    return task_named(point) in steps if isinstance(steps, dict) else steps is not None
+
+
+def _with_equal_steps(points: list[tuple[Layer, Configuration]]) -> list[RunSpec]:
+    """The runs of one task are compared, so those without a budget get the largest that was chosen, or else default."""
+    specs, rivals = [_spec_of(point, each.name) for point, each in points], defaultdict(list)
+    for number, spec in enumerate(specs):
+        rivals[spec.map or spec.env or repr(spec.scenario), spec.backend, spec.preset].append(number)
+    for numbers in rivals.values():
+        chosen = [n for n in numbers if points[n][1].stored or _has_a_budget(points[n][0])]
+        if len(budgets := {specs[n].learner.steps for n in numbers}) > 1 and chosen != numbers:
+            steps = max([specs[n].learner.steps for n in chosen] or budgets)
+            for number in set(numbers) - set(chosen):
+                specs[number] = _spec_of(points[number][0] | {"steps": steps}, points[number][1].name)
+            name = specs[numbers[0]].task.name
+            note(f"the budgets on {name} would differ, so each run without one of its own gets {steps:,} steps.")
+    return specs
+
+
+def _refuse_unlike(spec: RunSpec, repeated: Configuration, above: Sequence[Grid]) -> None:
+    """A run is repeated only with what it was made from, unless the user names something else."""
+    for key, digest in repeated.made_from.items():
+        if not any(key in layer for layer in above) and spec.origin.made_from.get(key, digest) != digest:
+            raise UsageError(
+                f"{spec.flat()[key]} has changed since the run of --like was made from it, so this would be another "
+                "experiment; put it back, or sweep without --like"
+            )
+
+
 def is_for(algo: str, key: str) -> bool:
     """A key of PyMARL's counts as its counterpart. One that has none is judged with the rest of a run's settings."""
-    from emix_cli.methods.declarations import brings_its_agent
+    from emix_cli.methods.agent_choice import brings_its_agent
+    from emix_cli.methods.declarations import own_defaults
 
     used, key = keys_used_by(algo), key.partition(".")[0]
     if key == "agent":
-        return not brings_its_agent(load_method(algo))
+        method = load_method(algo)
+        usual = method.Settings.model_construct(**read_preset("fast").all | own_defaults(method, "fast"))
+        return not brings_its_agent(method, usual)
     return key in used or (RENAMED[key] in used if key in RENAMED else key in ALL_KEYS - set(all_keys()))
 
 
@@ -103,8 +145,8 @@ def _grids_by_method(shared: Grid, configuration: Configuration, above: Sequence
     """The whole grid of a configuration, and what each of its methods uses of that."""
     defaults: Grid = {"algo": [DEFAULT_METHOD], "seed": [None], "seeds": [1], "first_seed": [0]}
     grid = _with_seeds_listed(reduce(overlaid, map(_with_seeds, (shared, configuration.grid, *above)), defaults))
-    # From here on, no message can show a secret.
-    concealed(grid)
+    ordinary = keys_named([layer.get(NOT_SECRET) for layer in (shared, configuration.grid, *above)])
+    grid |= {NOT_SECRET: [ordinary]} if ordinary else {}
     for key, values in grid.items():
         if not values:
             raise UsageError(f"{key} has no values")
@@ -141,25 +183,24 @@ def plan_runs(study: Grid, *above: Grid) -> list[PlannedRun]:
     shared, configurations = parts_of(study)
     if CONFIGURATIONS in study and any("algo" in layer for layer in above):
         raise UsageError("each configuration names its own method, so leave out --algo")
-    grids, keys = list[tuple[str | None, Grid]](), dict[str, Any]()
+    grids, keys = list[tuple[Configuration, Grid]](), dict[str, Any]()
     for configuration in map(_as_it_was_trained, configurations):
         whole, own = _grids_by_method(shared, configuration, above)
         given = [key for key in configuration.grid if key in whole]
         _refuse_unused(given, own, f"{configuration.name}: " if configuration.name else "")
-        grids, keys = grids + [(configuration.name, grid) for grid in own], keys | whole
+        grids, keys = grids + [(configuration, grid) for grid in own], keys | whole
     _refuse_unused(keys, [grid for _, grid in grids])
     if (count := sum(math.prod(map(len, grid.values())) for _, grid in grids)) > MAX_RUNS:
         raise UsageError(f"the grid has {count:,} runs, over the limit of {MAX_RUNS:,}")
-    specs = [
-        _spec_of(dict(zip(grid, point, strict=True)), name)
-        for name, grid in grids
+    points = [
+        (dict(zip(grid, point, strict=True)), configuration)
+        for configuration, grid in grids
         for point in itertools.product(*grid.values())
     ]
-    runs = {_place_of(spec): spec for spec in all_with_ingredients(specs)}
-    if len(secrets := {json.dumps(as_variables(spec.with_secrets())) for spec in specs} - {"{}"}) > 1:
-        raise UsageError(
-            f"the grid gives a secret {len(secrets)} values, and runs that differ only by one can't be told apart"
-        )
+    specs = all_with_ingredients(_with_equal_steps(points))
+    for spec, (_, configuration) in zip(specs, points, strict=True):
+        _refuse_unlike(spec, configuration, above)
+    runs = {_place_of(spec): spec for spec in specs}
     # A sweep that is cut short then has whole seeds to compare.
     tasks = list(dict.fromkeys(place.parts[0] for place in runs))
     order = sorted(runs, key=lambda place: (runs[place].seed, tasks.index(place.parts[0])))

@@ -52,7 +52,7 @@ class Job:
             share_gpu_among(self.jobs_on_its_gpu)
             with notes_to(_log), resumed_run(folder.path, self.changes, waits=True) as launch:
                 # So that this process knows the secrets, and can strike them from its log.
-                revealed(launch.spec.with_secrets())
+                revealed(launch.spec.flat())
                 launch.train()
                 summarise(
                     folder,

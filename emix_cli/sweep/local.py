@@ -10,7 +10,6 @@ from pathlib import Path
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.evaluation.opponents import seat_checkpoint
-from emix_cli.secrets import as_variables
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.sweep.job import thread_limits
 from emix_cli.sweep.runs import Run, Status
@@ -75,7 +74,7 @@ class LocalLauncher:
         with run.folder.log.open("ab") as log:
             # -P keeps the working folder off the import path, as it is for the `emix` command.
             command = [sys.executable, "-P", "-m", JOB_MODULE, job]
-            variables = os.environ | thread_limits(threads) | as_variables(run.spec.with_secrets())
+            variables = os.environ | thread_limits(threads)
             return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=variables)
 
     def advance(self, runs: list[Run]) -> float:

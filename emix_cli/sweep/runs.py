@@ -53,7 +53,7 @@ class Run:
     def read_progress(self) -> None:
         """Only for show. The run's own job mends a damaged file."""
         with suppress(DamagedFile):
-            self.tests = read_tests(self.folder) or read_tests(self.folder.warm_up)
+            self.tests = read_tests(self.folder)
 
     def note_end(self, how: str) -> None:
         self.read_progress()
@@ -74,16 +74,16 @@ class Launcher(Protocol):
     def close(self) -> None: ...
 
 
-def survey(planned: list[PlannedRun], out: Path | None, episodes: int | None = None) -> list[Run]:
+def survey(planned: list[PlannedRun], out: Path | Shelf | None, episodes: int | None = None) -> list[Run]:
     """What is there already. A run that was scored on other `episodes` is to be scored again. This writes nothing."""
     for spec, _ in planned:
         refuse_missing_extra(spec)
     if out is None:
         return [Run(spec, RunFolder(place), place.as_posix()) for spec, place in planned]
-    runs, shelf = [], Shelf(out)
+    runs, shelf = [], out if isinstance(out, Shelf) else Shelf(out)
     for spec, wanted in planned:
         place, is_beside_another = shelf.place_for(spec, wanted)
-        run = Run(spec, RunFolder(out / place), place.as_posix(), is_beside_another=is_beside_another)
+        run = Run(spec, RunFolder(shelf.out / place), place.as_posix(), is_beside_another=is_beside_another)
         folder, run.summary = run.folder, sound_summary(run.folder)
         if not any(file.exists() for file in (folder.summary, folder.spec, folder.snapshot)):
             folder.refuse_occupied()

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from emix_cli.errors import DamagedFile, UsageError
-from emix_cli.secrets import concealed
 from emix_cli.spec.origin import Origin, is_same_recipe, learning_settings
 from emix_cli.spec.presets import Layer, digest
 from emix_cli.spec.run_spec import RunSpec
@@ -25,22 +24,22 @@ def spec_in(folder: RunFolder) -> Layer | None:
     spec = summary.spec if summary else stored_spec(folder) if has_spec else None
     if spec is not None:
         Origin.checked(spec["origin"], folder.path)
-    return spec and concealed(spec)
+    return spec
 
 
 class Shelf:
     def __init__(self, out: Path) -> None:
         self.out = out
-        self._specs: dict[Path, Layer | None] = {}
+        self._listings: dict[tuple[Path, str], dict[Path, Layer]] = {}
 
     def _spec_at(self, place: Path) -> Layer | None:
-        if place not in self._specs:
-            self._specs[place] = spec_in(RunFolder(self.out / place))
-        return self._specs[place]
+        return spec_in(RunFolder(self.out / place))
 
     def _readable_specs(self, folder: Path, pattern: str) -> dict[Path, Layer]:
-        """Another run's damaged file is no reason to stop this one."""
-        specs = {}
+        """As they were when first asked for. Another run's damaged file is no reason to stop this one."""
+        if (folder, pattern) in self._listings:
+            return self._listings[folder, pattern]
+        specs = self._listings[folder, pattern] = {}
         for path in sorted((self.out / folder).glob(pattern)):
             try:
                 if path.is_dir() and (spec := self._spec_at(path.relative_to(self.out))):
@@ -69,6 +68,6 @@ class Shelf:
             / f"{cell.name}-{digest([spec.origin.recipe, learning_settings(flat), *spec.origin.made_from.values()])}"
             / wanted.name
         )
-        if self._spec_at(beside):
+        if (other := self._spec_at(beside)) and not is_this_run(other):
             raise UsageError(f"{self.out / beside} holds a run with other settings; choose another --out")
         return beside, True

@@ -2,7 +2,6 @@
 
 import getpass
 import importlib.util
-import os
 import shutil
 import signal
 import subprocess
@@ -13,7 +12,6 @@ from typing import Any
 
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.files import write_atomically
-from emix_cli.secrets import as_variables
 from emix_cli.sweep.job import Job, thread_limits
 from emix_cli.sweep.runs import Run, Status
 from emix_cli.training.stopping import Stopped
@@ -114,9 +112,6 @@ class SlurmLauncher:
             additional_parameters={"requeue": True},
         )
         calls = [RequeuedJob(run.job(self.episodes, threads=run.spec.threads or threads)) for run in runs]
-        for run in runs:
-            # The jobs inherit these, and so no file of theirs holds a secret.
-            os.environ.update(as_variables(run.spec.with_secrets()))
         try:
             submitted = executor.submit_array(calls)
         except submitit.core.utils.FailedJobError as error:

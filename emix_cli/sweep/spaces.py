@@ -1,21 +1,26 @@
 """The settings that `emix tune` searches, and the values that each may take."""
 
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from math import inf
 from typing import Any, NamedTuple
 
 from emix_cli.envs.tasks import TaskSettings
 from emix_cli.errors import UsageError
 from emix_cli.spec.layers import split_assignments
 from emix_cli.spec.origin import OPERATIONAL_KEYS
+from emix_cli.spec.pymarl_keys import RENAMED
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.sweep.studies import parse_axis
-from emix_cli.validation import read_count
+from emix_cli.validation import parse_yaml, read_count
 
 DIGITS, LEAST_RATIO_FOR_LOGARITHMS = 3, 10
 # Unless the user names others, those of these that a method has are searched, within this factor of their defaults.
 SCALED, FACTOR = ("learning_rate", "critic_rate", "target_every", "entropy_bonus", "beta"), 4
 # A search over one of these would make the task easier, or the budgets unequal.
-_FIXED = {*TaskSettings.model_fields, *OPERATIONAL_KEYS, "algo", "preset", "seed", "seeds", "steps", "t_max"}
+_FIXED = {*TaskSettings.model_fields, *OPERATIONAL_KEYS, "preset", "seed", "seeds", "first_seed", "steps"}
+_FIXED |= {"algo", "name", "learner", "mixer", "critic_type"}
 
 
 class Span(NamedTuple):
@@ -50,33 +55,34 @@ class Choices(NamedTuple):
 Space = dict[str, Span | Choices]
 
 
+def our_name(key: str) -> str:
+    return RENAMED.get(key, key)
+
+
 def _values_of(key: str, text: str) -> Span | Choices:
-    if key.partition(".")[0] in _FIXED:
-        raise UsageError(f"{key} can't be searched, since every trial must have the same task and budget")
-    values = parse_axis(key, text.replace("..", ", "))
-    if ".." not in text and len(values) > 1:
+    if our_name(key).partition(".")[0] in _FIXED:
+        raise UsageError(f"{key} can't be searched, since every trial must have the same method, task and budget")
+    is_range = ".." in text and not re.search(r"\.\.[/\\]", text)
+    if not is_range and len(values := parse_axis(key, text)) > 1:
         return Choices(values)
-    ends = list(map(read_count, values))
-    if not (len(ends) == 2 and all(type(end) in (int, float) for end in ends) and ends[0] < ends[1]):
+    # With a third dot, it can't be told which end that belongs to.
+    ends = [] if "..." in text else [read_count(parse_yaml(end, key)) for end in text.split("..")]
+    if not (len(ends) == 2 and all(type(end) in (int, float) for end in ends) and -inf < ends[0] < ends[1] < inf):
         raise UsageError(f"--search takes a range, as in {key}=0.001..0.01, or choices, as in {key}=32,64; not {text}")
     return Span(*ends)
 
 
 def parse_space(assignments: Iterable[str]) -> Space:
-    return {key: _values_of(key, text) for key, text in split_assignments(assignments)}
+    space = {key: _values_of(key, text) for key, text in split_assignments(assignments)}
+    if twice := [name for name, times in Counter(map(our_name, space)).items() if times > 1]:
+        raise UsageError(f"--search gives {twice[0]} twice, under two names")
+    return space
 
 
-def fitted(space: Space, spec: RunSpec) -> Space:
-    """A range takes whole numbers only where its setting does, so that 0..1 is not read as two values."""
-    fields = type(spec.learner).model_fields
-
-    def is_real(key: str) -> bool:
-        return key in fields and "float" in str(fields[key].annotation)
-
-    return {
-        key: Span(*map(float, values)) if isinstance(values, Span) and is_real(key) else values
-        for key, values in space.items()
-    }
+def fitted(span: Span, is_allowed: Callable[[float], bool]) -> Span:
+    """A range holds whole numbers only if its setting refuses the others, however its ends were written."""
+    is_whole = all(end == int(end) for end in span) and not is_allowed(span.low + 0.5)
+    return Span(*map(int if is_whole else float, span))
 
 
 def usual_space(spec: RunSpec) -> Space:

@@ -6,10 +6,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from emix_cli.envs.battle.scenario.scenario import is_scenario_file
 from emix_cli.envs.tasks import TaskSettings
 from emix_cli.errors import UsageError, known_name
 from emix_cli.files import expanded
+from emix_cli.secrets import NOT_SECRET, refuse_literal_secrets
+from emix_cli.spec.config_files import located
 from emix_cli.spec.layers import split_assignments
 from emix_cli.spec.origin import ConfigurationName, Origin, learning_settings, varied_settings
 from emix_cli.spec.presets import PRESETS, Layer
@@ -33,6 +34,7 @@ class Configuration(NamedTuple):
     name: str | None
     grid: Grid
     stored: Layer = {}  # the learning settings of a run that it repeats
+    made_from: dict[str, str] = {}  # the digests of that run's code and weights
 
 
 class _Configurations(Settings):
@@ -43,16 +45,23 @@ def study_names() -> list[str]:
     return sorted(file.stem for file in STUDIES.glob("*.yaml"))
 
 
+def with_paths(grid: Grid, folder: Path) -> Grid:
+    """Its paths lead from `folder`. The budgets by task follow their scenario files."""
+    grid = {key: [located(key, value, folder) for value in values] for key, values in grid.items()}
+    if "steps" in grid:
+        grid["steps"] = [
+            {located("map", task, folder): n for task, n in steps.items()} if isinstance(steps, dict) else steps
+            for steps in grid["steps"]
+        ]
+    return grid
+
+
 def _grid_of(written: Layer, folder: Path) -> Grid:
     values = {key: value for key, value in with_named_agent(written).items() if key != "origin"}
     if isinstance(values.get("env_args"), dict):
         values |= {f"env_args.{key}": value for key, value in values.pop("env_args").items()}
     grid = {str(key): value if isinstance(value, list) else [value] for key, value in values.items()}
-    if "map" in grid:
-        grid["map"] = [
-            str(folder / expanded(str(name))) if is_scenario_file(str(name)) else name for name in grid["map"]
-        ]
-    return grid
+    return with_paths(grid, folder)
 
 
 def read_study(name_or_file: str) -> Grid:
@@ -76,9 +85,8 @@ def study_like(paths: Sequence[Path]) -> Grid:
             raise UsageError(f"--like names the folder of a run, and there is none in {path}")
         chosen = {key: spec[key] for key in (*TaskSettings.model_fields, "algo", "preset") if key in spec}
         grid = {key: [value] for key, value in (chosen | varied_settings(spec)).items()}
-        configurations.append(
-            Configuration(Origin.checked(spec["origin"]).configuration, grid, learning_settings(spec))
-        )
+        origin = Origin.checked(spec["origin"])
+        configurations.append(Configuration(origin.configuration, grid, learning_settings(spec), origin.made_from))
     return {CONFIGURATIONS: configurations}
 
 
@@ -94,6 +102,15 @@ def parts_of(study: Grid) -> tuple[Grid, list[Configuration]]:
         raise UsageError("configurations has no entries")
     shared = {key: values for key, values in study.items() if key != CONFIGURATIONS}
     return shared, study.get(CONFIGURATIONS, [Configuration(None, {})])
+
+
+def refuse_secrets_in(study: Grid, *above: Grid) -> None:
+    """The layers `above` the study may put references in the place of its secrets."""
+    shared, configurations = parts_of(study)
+    ordinary = {NOT_SECRET: [grid.get(NOT_SECRET) for grid in (shared, *(c.grid for c in configurations), *above)]}
+    for each in configurations:
+        whole = reduce(overlaid, (each.grid, *above), shared)
+        refuse_literal_secrets(ordinary, *({key: value} for key, values in whole.items() for value in values))
 
 
 def refuse_untrusted_study(source: str, study: Grid, *above: Grid) -> None:

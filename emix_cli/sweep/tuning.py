@@ -4,23 +4,26 @@ The search keeps no state of its own. Its draws follow from its seed and from th
 again it asks for the same runs, and finds those that have finished.
 """
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from emix_cli.envs.battle.scenario.scenario import is_scenario_file
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.methods.registry import method_name
-from emix_cli.secrets import concealed
+from emix_cli.secrets import NOT_SECRET
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.presets import Layer
+from emix_cli.spec.seeds import FIRST_TUNING_SEED
 from emix_cli.storage.summary import Summary
-from emix_cli.sweep.grid import FIRST_TUNING_SEED, MAX_RUNS, PlannedRun, is_for, plan_runs
+from emix_cli.sweep.grid import MAX_RUNS, PlannedRun, is_for, plan_runs, task_named
 from emix_cli.sweep.runs import Run, Status
-from emix_cli.sweep.spaces import Space, fitted, usual_space
-from emix_cli.sweep.studies import CONFIGURATIONS, Grid
+from emix_cli.sweep.spaces import Space, Span, fitted, our_name, usual_space
+from emix_cli.sweep.studies import CONFIGURATIONS, Grid, refuse_secrets_in, with_paths
 
 # Each method tries this many at once, however many cores there are, so that the result doesn't depend on the machine.
 TRIALS_AT_ONCE = 4
@@ -43,7 +46,10 @@ class Trial:
 
 def _score(summary: Summary, goal: str) -> float:
     last = summary.last
-    return float(getattr(last, last.metric)) if goal == "final" else summary.curve.over_training(last)
+    score: float | None = getattr(last, last.metric) if goal == "final" else summary.curve.over_training(last)
+    if score is None:
+        raise UsageError("a stored trial has no scores from its warm-up, and so none over training; use a new --out")
+    return score
 
 
 @dataclass
@@ -70,6 +76,19 @@ class Search:
     def runs_of(self, trial: Trial) -> list[PlannedRun]:
         return plan_runs(self.grid | {key: [value] for key, value in trial.settings.items()})
 
+    def values_of(self, trial: Trial) -> Layer:
+        """Those of the searched settings. The first trial has the defaults, which may differ between the tasks."""
+        if trial.settings:
+            return trial.settings
+        flats = {run.spec.task.name: run.spec.flat() for run in self.runs_of(trial)}
+        values = {key: {task: flat.get(our_name(key)) for task, flat in flats.items()} for key in self.space}
+        return {
+            key: by_task.popitem()[1]
+            if len(set(map(repr, by_task.values()))) == 1
+            else ", ".join(f"{value} on {task}" for task, value in by_task.items())
+            for key, by_task in values.items()
+        }
+
     def score(self, trial: Trial, runs: list[Run], goal: str) -> None:
         trial.cause = trial.cause or next((run.cause for run in runs if run.status != Status.DONE), "")
         if not trial.cause and (summaries := [run.summary for run in runs if run.summary]):
@@ -94,32 +113,59 @@ class Search:
         return max((t for t in self.trials if t.score is not None), key=lambda t: (t.score, t.mean_return))
 
 
+def _is_allowed(grid: Grid, key: str, value: float) -> bool:
+    try:
+        return bool(plan_runs(grid | {key: [value], "seed": [0]}))
+    except UsageError:
+        return False
+
+
 def _search_of(algo: str, shared: Grid, asked: Space, seeds: int) -> Search:
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     grid = {key: values for key, values in shared.items() if is_for(algo, key)}
     grid |= {"algo": [algo], "seed": list(range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + seeds))}
-    spec = plan_runs(grid)[0].spec
-    space = fitted(asked, spec) if asked else {key: v for key, v in usual_space(spec).items() if key not in grid}
+    spec, fixed = plan_runs(grid)[0].spec, set(map(our_name, grid))
+    space = asked or {key: values for key, values in usual_space(spec).items() if key not in fixed}
     if not (space := {key: values for key, values in space.items() if is_for(algo, key)}):
         raise UsageError(f"{algo} has no setting to search; name one of its own with --search")
     for key, values in space.items():
+        if isinstance(values, Span):
+            space[key] = values = fitted(values, partial(_is_allowed, grid, key))
         # This refuses a value that the method doesn't allow, before anything is trained.
         plan_runs(grid | {key: values.extremes, "seed": [0]})
     sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=RANDOM_TRIALS, constant_liar=True)
     return Search(algo, spec.method_title, grid, space, optuna.create_study(direction="maximize", sampler=sampler))
 
 
+def _equal_steps(shared: Grid, asked: Space) -> Grid:
+    """A default budget follows the agent. Where those differ, a task's trials all get the largest."""
+    if "steps" in map(our_name, shared):
+        return {}
+    choices = [{}, *({key: [value]} for key, values in asked.items() for value in values.extremes)]
+    budgets = defaultdict(set)
+    for algo, choice in itertools.product(map(method_name, shared["algo"]), choices):
+        for task in [{"map": [name]} for name in shared.get("map", [])] or [{}]:
+            grid = {key: values for key, values in (shared | task | choice).items() if is_for(algo, key)}
+            [run] = plan_runs(grid | {"algo": [algo]})
+            budgets[task_named({key: values[0] for key, values in grid.items()})].add(run.spec.learner.steps)
+    if not (unequal := {task: max(steps) for task, steps in budgets.items() if len(steps) > 1}):
+        return {}
+    return {"steps": [unequal if len(budgets) > 1 else max(unequal.values())]}
+
+
 def searches_for(shared: Grid, asked: Space, trials: int, seeds: int) -> list[Search]:
     """`shared` names the tasks and the methods, and the settings that stay fixed."""
+    refuse_secrets_in(shared, {key: values.extremes for key, values in asked.items()})
     for key, values in shared.items():
-        if key in asked:
+        if our_name(key) in map(our_name, asked):
             raise UsageError(f"{key} is both fixed and searched")
         if key in ("seed", "seeds", "first_seed"):
             raise UsageError("tuning takes seeds of its own; --seeds says how many each trial gets")
-        if key not in ("map", "algo") and len(values) > 1:
+        if key not in ("map", "algo", NOT_SECRET) and len(values) > 1:
             raise UsageError(f"{key} has several values; to choose among them, give them to --search")
+    shared = shared | _equal_steps(shared, asked)
     # This refuses a key that no method has.
     n_runs = len(plan_runs({key: values.extremes[:1] for key, values in asked.items()} | shared)) * trials * seeds
     if n_runs > MAX_RUNS:
@@ -146,17 +192,21 @@ def tune(searches: list[Search], trials: int, goal: str, runner: Runner) -> None
             search.tell()
 
 
+def _as_written(grid: Grid) -> Layer:
+    """Paths become whole ones, since the study lies in another folder. A list would be read as an axis."""
+    grid = with_paths(grid, Path.cwd())
+    is_axis = {key: key in ("map", NOT_SECRET) or isinstance(values[0], list) for key, values in grid.items()}
+    return {key: values if is_axis[key] else values[0] for key, values in grid.items()}
+
+
 def study_of(searches: list[Search], shared: Grid) -> Layer:
-    """The winners, as a study file. A scenario file gets its whole path, since the study lies in another folder."""
-    study = {key: values[0] for key, values in shared.items() if key not in ("algo", *OPERATIONAL_KEYS)}
-    # A list would be read as an axis.
-    study = {key: [value] if isinstance(value, list) else value for key, value in study.items()}
-    if "map" in shared:
-        study["map"] = [str(Path(name).resolve()) if is_scenario_file(name) else name for name in shared["map"]]
+    """The winners, as a study file, with the budget that they were tuned for."""
+    budget = {key: values for key, values in searches[0].grid.items() if key == "steps"}
+    kept = {key: shared[key] for key in shared if key == NOT_SECRET or key not in ("algo", *OPERATIONAL_KEYS)}
     titles = [search.title for search in searches]
     winners = {
         f"{search.title if titles.count(search.title) == 1 else search.algo}"[:72] + ", tuned": {"algo": search.algo}
-        | {key: [value] if isinstance(value, list) else value for key, value in search.best.settings.items()}
+        | _as_written({key: [value] for key, value in search.best.settings.items()})
         for search in searches
     }
-    return concealed(study | {"seeds": SEEDS_TO_COMPARE, CONFIGURATIONS: winners})
+    return _as_written(kept | budget) | {"seeds": SEEDS_TO_COMPARE, CONFIGURATIONS: winners}

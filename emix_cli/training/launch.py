@@ -50,7 +50,7 @@ def new_run(spec: RunSpec, out: Path | None) -> Iterator[Launch]:
                 folder.write_spec(spec)
                 yield Launch(folder, spec, stops)
             except EmixError:
-                failed_early = not (folder.latest.exists() or folder.warm_up.latest.exists())
+                failed_early = not folder.latest.exists()
                 raise
     finally:
         if failed_early:

@@ -1,13 +1,12 @@
 """The training loop."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import torch
 
-from emix_cli.envs.battle.scenario.scenario import smac_map
+from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import EmixError, UsageError
@@ -18,7 +17,7 @@ from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
 from emix_cli.storage.folder import Row, RunFolder
-from emix_cli.storage.history import read_tests, sound_checkpoint
+from emix_cli.storage.history import sound_checkpoint
 from emix_cli.storage.other_armies import refuse_misfit
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
@@ -28,8 +27,8 @@ from emix_cli.training.hardware import keep_freed_memory, pick_device, use_threa
 from emix_cli.training.memory import refuse_what_cannot_fit
 from emix_cli.training.progress import Observer, Progress
 from emix_cli.training.recorder import RunRecorder
+from emix_cli.training.run import Run
 from emix_cli.training.stopping import StopRequests
-from emix_cli.training.trainer import Trainer
 
 
 def refuse_unfit_start(checkpoint: Checkpoint, spec: RunSpec, shapes: Shapes) -> None:
@@ -51,30 +50,19 @@ def describe_play(why_in_python: str | None) -> str:
     return f"through Python, since {why_in_python}" if why_in_python else "in compiled code"
 
 
-def _warm_up(recorder: RunRecorder, first: RunSpec, stops: StopRequests, observer: Observer | None) -> None:
-    """It is a run of its own in a folder inside this one, so it stops and resumes as any run does."""
-    trainer, folder, shapes = recorder.trainer, recorder.folder.warm_up, smac_map(str(first.map)).shapes
-    refuse_misfit(shapes, first.task.name, trainer.task, trainer.env.shapes, trainer.learner.agent.fits_any_army)
-    folder.path.mkdir(exist_ok=True)
-    _train(folder, first, stops, observer)
-    trainer.go_on_after(load_checkpoint(folder.latest), read_tests(folder)[-1]["seconds"])
-
-
-def _begin(recorder: RunRecorder, stops: StopRequests, observer: Observer | None) -> str | None:
+def _begin(recorder: RunRecorder) -> str | None:
     """Returns the version of the rules under which the first weights were trained."""
-    trainer, spec = recorder.trainer, recorder.trainer.spec
+    run, spec = recorder.run, recorder.run.spec
     if recorder.take_up():
-        return trainer.starts[-1]["backend_version"] if trainer.starts else None
-    if first := spec.warm_up:
-        _warm_up(recorder, first, stops, observer)
+        return run.starts[-1]["backend_version"] if run.starts else None
     if not spec.init:
         return None
     checkpoint = load_checkpoint(Path(spec.init))
     if spec.origin.made_from.get("init") not in (None, checkpoint.digest):
         raise UsageError(f"{spec.init} holds other weights than when this run was planned; start a new run")
-    refuse_unfit_start(checkpoint, spec, trainer.env.shapes)
-    trainer.start_from(checkpoint)
-    return checkpoint.rules_like(trainer.task)
+    refuse_unfit_start(checkpoint, spec, run.trainer.env.shapes)
+    run.trainer.start_from(checkpoint)
+    return checkpoint.rules_like(run.trainer.task)
 
 
 @contextmanager
@@ -88,23 +76,39 @@ def _trackers(folder: RunFolder, spec: RunSpec, earlier: list[Row]) -> Iterator[
         yield trackers
 
 
+def _advance(recorder: RunRecorder) -> Row | None:
+    """One evaluation, whose row it gives, or else one round."""
+    run, snapshots = recorder.run, recorder.snapshots
+    # A method of the user's may change as it acts, so a stop in there goes back to an earlier round.
+    acting = snapshots.changing if run.spec.own_code else nullcontext
+    if run.test_is_due:
+        with acting():
+            return run.test_row()
+    with snapshots.changing():
+        run.leave_a_finished_stage()
+    if run.trainer.must_imitate:
+        with snapshots.changing():
+            run.trainer.imitate()
+        return None
+    with acting():
+        playing = run.trainer.play()
+    with snapshots.changing():
+        run.trainer.learn(playing)
+    return None
+
+
 def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]) -> None:
-    trainer, first_step, is_noted = recorder.trainer, recorder.trainer.step, False
-    with _trackers(recorder.folder, trainer.spec, trainer.tests) as trackers:
-        while trainer.test_is_due or trainer.step < trainer.spec.learner.steps:
-            # A method of the user's may change as it acts, so a stop in there goes back to an earlier round.
-            with recorder.snapshots.changing() if trainer.spec.own_code else nullcontext():
-                row = trainer.test_row() if trainer.test_is_due else None
-                if row is None:
-                    playing = trainer.play()
-                    with recorder.snapshots.changing():
-                        trainer.learn(playing)
+    run, first_step, is_noted = recorder.run, recorder.run.step, False
+    with _trackers(recorder.folder, run.spec, run.tests) as trackers:
+        while not run.is_finished:
+            row = _advance(recorder)
             with stops.held():
                 if not is_noted:
                     # Only now, since a game tells its version once it has been launched.
+                    last = run.stages[-1]
                     recorder.note_start(
-                        describe_start(trainer.task.backend, trainer.env.version, trainer.device, first_step)
-                        | {"play": describe_play(trainer.why_in_python)}
+                        describe_start(last.task.backend, last.env.version, run.device, first_step)
+                        | {"play": describe_play(last.why_in_python)}
                     )
                     is_noted = True
                 if row is None:
@@ -117,48 +121,60 @@ def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]
             report()
 
 
+def _why_untrained(run: Run) -> str | None:
+    settings = run.spec.learner
+    if not run.trainer.updates:
+        return (
+            f"the run made no update on {run.trainer.task.name}: it ended before it had a batch of "
+            f"{settings.batch_episodes:,} episodes there. Raise steps, or lower batch_episodes."
+        )
+    if not settings.agent_share(run.step):
+        cause = "agent_hold_steps outlasts the run" if settings.agent_rate_share else "agent_rate_share is 0"
+        return f"the agent learnt nothing on {run.trainer.task.name}, since {cause}."
+    return None
+
+
 def _finish(recorder: RunRecorder) -> None:
-    trainer, spec = recorder.trainer, recorder.trainer.spec
+    run, spec = recorder.run, recorder.run.spec
     with doing("Saving"):
         recorder.snapshots.mark()
         recorder.snapshots.save(with_replay=spec.keep_replay)
-        draw_curve(
-            trainer.tests, f"{spec.method_title} on {spec.scored_task.title}", spec.task.backend, recorder.folder.curve
-        )
-    if not (trainer.updates or spec.warm_up):
-        note(
-            "the run made no update, so its policy is untrained: it ended before it had a batch of "
-            f"{spec.learner.batch_episodes:,} episodes. Raise steps, or lower batch_episodes."
-        )
+        title = f"{spec.method_title} on {spec.scored_task.title}"
+        draw_curve(run.tests, title, spec.task.backend, recorder.folder.curve)
+    if reason := _why_untrained(run):
+        note(reason)
 
 
 def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None) -> None:
-    started = time.monotonic()
     device, threads = pick_device(spec.device), use_threads(spec.threads)
     keep_freed_memory()
     stored = sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
-    task = spec.training_task.as_trained(stored.shapes) if stored else spec.training_task
-    with closing(task.open(spec.envs, processes=threads)) as env:
-        refuse_what_cannot_fit(spec, env.shapes)
-        trainer = Trainer(spec, env, device, started)
-        recorder = RunRecorder(folder, trainer)
-        trained_under = _begin(recorder, stops, observer)
-        folder.write_spec(trainer.spec)
+    with ExitStack() as envs:
 
-        play = describe_play(trainer.why_in_python)
+        def open_env(stage: RunSpec) -> BatchedEnv:
+            task = stage.training_task.as_trained(stored.shapes) if stored else stage.training_task
+            env = envs.enter_context(closing(task.open(stage.envs, processes=threads)))
+            refuse_what_cannot_fit(stage, env.shapes)
+            return env
+
+        run = Run(spec, open_env, device)
+        recorder = RunRecorder(folder, run)
+        trained_under = _begin(recorder)
+        folder.write_spec(run.spec)
+        env, play = run.trainer.env, describe_play(run.trainer.why_in_python)
 
         def report() -> None:
-            if trainer.notice:
-                note(trainer.notice)
+            if notice := run.trainer.notice:
+                note(notice)
             if observer:
-                state = trainer.step, trainer.seconds, trainer.figures(), trainer.tests, len(trainer.store)
-                observer(Progress(spec, folder, str(device), threads, *state, trainer.updates, play))
+                state = run.step, run.seconds, run.trainer.figures(), run.tests, len(run.store), run.totals["updates"]
+                observer(Progress(spec, folder, str(device), threads, *state, play))
 
         try:
             report()
             if threads > 1:
                 compile_on_two_cores(env, spec.learner.agent)
-            for text in trainer.task.doubts(trained_under) + (env.remarks() if isinstance(env, WorkerEnv) else []):
+            for text in spec.task.doubts(trained_under) + (env.remarks() if isinstance(env, WorkerEnv) else []):
                 note(text)
             _loop(recorder, stops, report)
         except KeyboardInterrupt:

@@ -27,14 +27,13 @@ Observer = Callable[[Progress], None]
 
 
 class NewRows:
-    """An observer that passes on each row as the run in `folder` logs it. A warm-up is another run."""
+    """An observer that passes on each row as the run logs it."""
 
-    def __init__(self, folder: RunFolder, callback: Callable[[Row], object]) -> None:
-        self._folder, self._callback = folder, callback
+    def __init__(self, callback: Callable[[Row], object]) -> None:
+        self._callback = callback
         self._known: int | None = None
 
     def __call__(self, progress: Progress) -> None:
-        if progress.folder.path == self._folder.path:
-            fresh, self._known = [] if self._known is None else progress.tests[self._known :], len(progress.tests)
-            for row in fresh:
-                self._callback(dict(row))
+        fresh, self._known = [] if self._known is None else progress.tests[self._known :], len(progress.tests)
+        for row in fresh:
+            self._callback(dict(row))

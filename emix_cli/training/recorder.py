@@ -1,4 +1,4 @@
-"""Keeping a run's folder in step with its trainer, and taking a run up from whatever the folder still has."""
+"""Keeping a run's folder in step with the run, and taking a run up from whatever the folder still has."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,9 +9,8 @@ from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import read_starts, read_tests, sound_checkpoint
-from emix_cli.storage.provenance import without_secrets
 from emix_cli.storage.snapshot import Snapshots
-from emix_cli.training.trainer import Trainer
+from emix_cli.training.run import Run
 
 
 def _is_best(row: Row, earlier: list[Row]) -> bool:
@@ -31,88 +30,91 @@ def _fault(path: Path) -> str:
 
 
 class RunRecorder:
-    def __init__(self, folder: RunFolder, trainer: Trainer) -> None:
-        self.folder, self.trainer = folder, trainer
-        self.snapshots = Snapshots(folder, trainer)
+    def __init__(self, folder: RunFolder, run: Run) -> None:
+        self.folder, self.run = folder, run
+        self.snapshots = Snapshots(folder, run)
         self._latest_step = self._best_step = 0  # of the checkpoints in the folder
 
     def take_up(self) -> bool:
         """Returns whether there was any training to go on from."""
-        folder = self.folder
-        latest, best = sound_checkpoint(folder.latest), sound_checkpoint(folder.best)
-        if folder.snapshot.exists():
+        folder, source, run = self.folder, self.folder.trained_so_far, self.run
+        latest, best = sound_checkpoint(source.latest), sound_checkpoint(source.best)
+        if source.snapshot.exists():
             with doing("Loading the snapshot"):
-                if not self.snapshots.restore():
+                if not (self.snapshots if source is folder else Snapshots(source, run)).restore():
                     self._note_break("lost stored episodes")
-        elif folder.latest.exists() and not latest:
-            rest = f"goes on from {folder.best.name}, at step {best.step:,}" if best else "starts again"
-            raise DamagedFile(f"{_fault(folder.latest)}, and there is no snapshot; delete it, and the run {rest}")
+        elif source.latest.exists() and not latest:
+            rest = f"goes on from {source.best.name}, at step {best.step:,}" if best else "starts again"
+            raise DamagedFile(f"{_fault(source.latest)}, and there is no snapshot; delete it, and the run {rest}")
         elif (checkpoint := latest or best) and checkpoint.step:
-            self._go_on_from(checkpoint, folder.latest if latest else folder.best)
+            self._go_on_from(checkpoint, source, source.latest if latest else source.best)
         else:
             if folder.metrics.exists() and not checkpoint:
                 note(f"{folder.path} has neither a snapshot nor a checkpoint, so the run starts again.")
             return False
+        if source is not folder:
+            # Those scores and checkpoints are of another battle, and stay where they are.
+            run.tests, latest, best = [], None, None
         self._mend_starts()
         self._latest_step = latest.step if latest else self._replace_checkpoint(folder.latest)
         self._best_step = best.step if best else self._replace_checkpoint(folder.best)
-        if not self._is_catching_up and self.trainer.tests:
-            folder.write_metrics(self.trainer.tests)
+        if not self._is_catching_up and run.tests:
+            folder.write_metrics(run.tests)
         self.snapshots.mark()
         self.snapshots.save()
         return True
 
-    def _go_on_from(self, checkpoint: Checkpoint, path: Path) -> None:
-        tests = [test for test in _sound_rows(read_tests, self.folder) if test["step"] <= checkpoint.step]
-        self.trainer.go_on_from(checkpoint, tests)
+    def _go_on_from(self, checkpoint: Checkpoint, source: RunFolder, path: Path) -> None:
+        tests = [test for test in _sound_rows(read_tests, source) if test["step"] <= checkpoint.step]
+        self.run.go_on_from(checkpoint, tests)
         self._note_break("lost its snapshot")
         note(
-            f"{_fault(self.folder.snapshot)}, so the run goes on from {path.name}, at step {checkpoint.step:,}, "
+            f"{_fault(source.snapshot)}, so the run goes on from {path.name}, at step {checkpoint.step:,}, "
             "with a new optimiser and an empty replay store."
         )
 
     def _note_break(self, what: str) -> None:
-        trainer = self.trainer
-        if trainer.step < trainer.spec.learner.steps:
-            trainer.spec = trainer.spec.after_break(f"{what} at step {trainer.step:,}")
+        run = self.run
+        if run.step < run.spec.learner.steps:
+            run.spec = run.spec.after_break(f"{what} at step {run.step:,}")
 
     def _mend_starts(self) -> None:
         """The file may have starts that came after the snapshot."""
-        kept, written = self.trainer.starts, _sound_rows(read_starts, self.folder)
+        kept, written = self.run.starts, _sound_rows(read_starts, self.folder)
         if written[: len(kept)] == kept and written:
-            self.trainer.starts = written
-        elif self.trainer.tests:
+            self.run.starts = written
+        elif self.run.tests:
             note(f"{_fault(self.folder.starts)}, and is {'restored from the snapshot' if kept else 'begun again'}.")
             self.folder.write_starts(kept)
 
     def _replace_checkpoint(self, path: Path) -> int:
-        if self.trainer.tests:
-            note(f"{_fault(path)}, and now holds the policy of step {self.trainer.step:,}.")
-            self.trainer.checkpoint().save(path)
-        return self.trainer.step
+        if self.run.tests:
+            note(f"{_fault(path)}, and now holds the policy of step {self.run.step:,}.")
+            self.run.checkpoint().save(path)
+        return self.run.step
 
     @property
     def _is_catching_up(self) -> bool:
         """After a kill, the checkpoints can be ahead of the snapshot. They are never replaced by earlier ones."""
-        return self.trainer.step < min(self._latest_step, self.trainer.spec.learner.steps)
+        return self.run.step < min(self._latest_step, self.run.spec.learner.steps)
 
     def note_start(self, description: Row) -> None:
-        self.trainer.starts = [*map(without_secrets, self.trainer.starts), description]
-        self.folder.write_starts(self.trainer.starts)
+        self.run.starts = [*self.run.starts, description]
+        self.folder.write_starts(self.run.starts)
 
     def keep_test(self, row: Row) -> None:
-        trainer, folder = self.trainer, self.folder
+        run, folder = self.run, self.folder
         if not folder.snapshot.exists():
             # So a checkpoint without a snapshot always means that one was lost.
             self.snapshots.mark()
             self.snapshots.save()
-        rivals = [test for test in trainer.tests if test["step"] >= self._best_step]
-        trainer.add_test(row)
+        rivals = [test for test in run.tests if test["step"] >= self._best_step]
+        run.add_test(row)
         if not self._is_catching_up:
-            checkpoint = trainer.checkpoint()
+            checkpoint = run.checkpoint()
             checkpoint.save(folder.latest)
             if _is_best(row, rivals):
                 checkpoint.save(folder.best)
-                self._best_step = trainer.step
-            folder.write_metrics(trainer.tests)
+                self._best_step = run.step
+            folder.write_metrics(run.tests)
         self.snapshots.mark()

@@ -5,10 +5,11 @@ from emix_cli.envs.tasks import backend_of
 from emix_cli.errors import UsageError, unknown_name
 from emix_cli.methods.registry import method_name
 from emix_cli.networks.agent_names import agent_name
-from emix_cli.secrets import concealed
+from emix_cli.secrets import NOT_SECRET, refuse_literal_secrets
+from emix_cli.spec.derived import fitted_warm_up, gentle_start
 from emix_cli.spec.layers import merge
 from emix_cli.spec.origin import OPERATIONAL_KEYS
-from emix_cli.spec.presets import Layer
+from emix_cli.spec.presets import Layer, read_preset
 from emix_cli.spec.pymarl_keys import RENAMED
 from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env, refuse_untrusted_opponent
 from emix_cli.spec.trust import Trust
@@ -42,22 +43,36 @@ def _edits(folder: RunFolder, trained: RunSpec, trusted: Trust) -> Layer:
     return edits
 
 
-def _with_changes(before: RunSpec, changes: Layer) -> RunSpec:
-    stored, known = before.with_secrets(), all_keys(before.algo)
+def _followers(before: RunSpec, steps: object, reached: int) -> Layer:
+    """The derived values, worked out again for another budget. A span that the run has passed stays as it was."""
+    settings, derived = before.learner, before.origin.derived
+    values: Layer = before.flat() | {"steps": steps}
+    if "warm_up_map_steps" in derived and reached < settings.warm_up_map_steps:
+        fitted = fitted_warm_up(read_preset(before.preset).values(values), {"steps": steps}, True)
+        values["warm_up_map_steps"] = max(int((values | fitted)["warm_up_map_steps"]), reached + 1)
+    values |= gentle_start(values, needs_imitation=bool(settings.imitation_steps) and not reached)
+    if reached >= settings.end_of_the_hold:
+        values["agent_hold_steps"] = settings.agent_hold_steps
+    return {key: values[key] for key in derived}
+
+
+def _with_changes(before: RunSpec, changes: Layer, reached: int) -> RunSpec:
+    stored, known = before.flat(), all_keys(before.algo)
     changes = {key if key in known else RENAMED.get(key, key): value for key, value in changes.items()}
     changes |= {"backend": backend_of(stored | changes)}
     for key, value in changes.items():
         if key not in known:
             raise unknown_name("key", key, known)
-        # A secret may be given again, or another in its place.
-        had, given = (concealed({key: each})[key] for each in (stored.get(key), merge(stored, {key: value})[key]))
+        had, given = stored.get(key), merge(stored, {key: value})[key]
         if key not in CHANGEABLE_ON_RESUME and had not in (given, read_count(given)):
             raise UsageError(f"a resumed run keeps its {key}; {_CHANGEABLE}")
-    spec = RunSpec.from_flat(merge(stored, changes), trusted=True)
-    if spec.learner.steps == before.learner.steps or "steps" in spec.origin.varied:
-        return spec
-    chosen = {"varied": (*spec.origin.varied, "steps"), "own": tuple(key for key in spec.origin.own if key != "steps")}
-    return spec.model_copy(update={"origin": spec.origin.model_copy(update=chosen)})
+    if NOT_SECRET in changes:
+        changes[NOT_SECRET] = [stored.get(NOT_SECRET), changes[NOT_SECRET]]
+    if read_count(changes.get("steps", stored["steps"])) != stored["steps"]:
+        origin, derived = stored["origin"], _followers(before, changes["steps"], reached)
+        varied, own = dict.fromkeys([*origin["varied"], "steps"]), [key for key in origin["own"] if key != "steps"]
+        changes |= derived | {"origin": {"varied": list(varied), "own": own, "derived": derived}}
+    return RunSpec.from_flat(merge(stored, changes), trusted=True)
 
 
 def _extension(before: RunSpec, reached: int) -> str:
@@ -73,8 +88,9 @@ def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> Ru
     changes |= {"agent": agent_name(changes["agent"])} if "agent" in changes else {}
     changes |= {"opponent": located_opponent(opponent_name(changes["opponent"]))} if "opponent" in changes else {}
     snapshot, checkpoint = sound_snapshot(folder), sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
-    recorded = snapshot.get("spec") or (checkpoint.spec.with_secrets() if checkpoint else None)
+    recorded = snapshot.get("spec") or (checkpoint.spec.flat() if checkpoint else None)
     stored = recorded or folder.read_spec()
+    refuse_literal_secrets({NOT_SECRET: stored.get(NOT_SECRET)}, changes)
     trusted = Trust((changes.get("algo", ""), changes.get("agent", "")), trust)
     before = RunSpec.from_flat(stored, trusted)
     _ = before.method
@@ -86,11 +102,13 @@ def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> Ru
     )
     if "steps" in edits and "spec" in snapshot:
         note(f"{folder.spec} was changed from {before.learner.steps:,} steps to {edits['steps']:,}, which now count.")
-    spec = _with_changes(before, edits | changes)
-    reached = max(snapshot.get("counters", {}).get("step", 0), checkpoint.step if checkpoint else 0)
+    progress = snapshot or sound_snapshot(folder.trained_so_far)
+    reached = max(progress.get("counters", {}).get("step", 0), checkpoint.step if checkpoint else 0)
+    spec = _with_changes(before, edits | changes, reached)
     if checkpoint and (spec.learner.steps, reached) == (checkpoint.spec.learner.steps, checkpoint.step):
         # An extension that is taken back before it has trained leaves no trace.
-        return spec.model_copy(update={"origin": checkpoint.spec.origin})
+        learner = spec.learner.model_copy(update=checkpoint.spec.origin.derived)
+        return spec.model_copy(update={"origin": checkpoint.spec.origin, "learner": learner})
     if spec.learner.steps != before.learner.steps and spec.learner.steps < reached:
         raise UsageError(f"the run has reached step {reached:,}, and --steps can only extend it from there")
     return (

@@ -21,6 +21,9 @@ class PastPolicies:
     def __init__(self, env: BatchedEnv, agent: Agent, sampled: bool) -> None:
         self._learning, self._playing = agent, copy.deepcopy(agent).cpu().requires_grad_(False).eval()
         seat(env, Policy(self._playing, sampled))
+        self.forget_the_past()
+
+    def forget_the_past(self) -> None:
         self.weights: list[dict[str, Tensor]] = []
         self.keep_the_present()
 

@@ -1,10 +1,9 @@
-"""The state of a run in progress, and the three things that it does: play, learn and test."""
+"""One stage of a run, and the three things that it does: play, learn and test."""
 
 import math
-import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from statistics import fmean
 from typing import Any
 
@@ -35,21 +34,21 @@ from emix_cli.play.rounds import Round, Rounds
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import count, doing
 from emix_cli.storage.checkpoint import Checkpoint
-from emix_cli.storage.folder import Row
 from emix_cli.storage.other_armies import keep_the_scale
 from emix_cli.storage.own_agent import own_agent_record
 from emix_cli.storage.summary import TEST_KEYS
+from emix_cli.training.imitation import imitate
 from emix_cli.training.memory import store_bytes
 from emix_cli.training.self_play import PastPolicies
 
 # Logged figures are means over this many of the latest updates, or episodes.
 WINDOW = 100
-DEFAULT_TESTS_PER_RUN = 20
+UPDATES_BETWEEN_LOOKS = 100
 COUNTERS = "step", "episodes", "lost_episodes", "updates", "updates_owed", "rounds"
 
 
 class Trainer:
-    def __init__(self, spec: RunSpec, env: BatchedEnv, device: torch.device, started: float | None = None) -> None:
+    def __init__(self, spec: RunSpec, env: BatchedEnv, device: torch.device) -> None:
         self.spec, self.env, self.device = spec, env, device
         self.task, self.replay = spec.task, spec.method.replay(spec.learner)
         self.learner = make_learner(spec.method, env.shapes, spec.learner, spec.seed, device)
@@ -63,9 +62,6 @@ class Trainer:
         self.step = self.episodes = self.lost_episodes = self.updates = self.rounds = 0
         self.updates_owed = 1 - self.replay.updates_per_episode
         self.recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=WINDOW))
-        self.tests: list[Row] = []
-        self.starts: list[Row] = []  # as in provenance.json
-        self._started = started or time.monotonic()
         self._watch = LossWatch()
         is_terminal = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}[spec.time_limit]
         self._rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=is_terminal)
@@ -76,17 +72,13 @@ class Trainer:
             self._past = PastPolicies(env, self.learner.agent, spec.learner.sampled_evaluation)
 
     @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._started
-
-    @property
     def notice(self) -> str | None:
         """What the user should know about how the run is going."""
         if self.graphs and self.graphs.failure:
             return f"{self.spec.algo} trains without a CUDA graph, which is slower: {self.graphs.failure}."
         return None
 
-    def start_from(self, checkpoint: Checkpoint) -> None:
+    def start_from(self, checkpoint: Checkpoint, step: int = 0) -> None:
         """Take each of the checkpoint's networks that this method has too. Targets start equal to their twins."""
         ours = self.learner.state_dict()
         fitting = {name: w for name, w in checkpoint.networks.items() if name in ours and w.shape == ours[name].shape}
@@ -95,27 +87,18 @@ class Trainer:
         self.learner.load_state_dict(taken, strict=False)
         keep_the_scale(self.learner.agent, checkpoint, self.task)
         self.learner.reset_targets()
-
-    def go_on_after(self, warm_up: Checkpoint, seconds: float) -> None:
-        """The warm-up's steps and time count as this run's."""
-        self.start_from(warm_up)
-        self.learner.step = self.step = warm_up.step
-        self._started = time.monotonic() - seconds
-
-    def go_on_from(self, checkpoint: Checkpoint, tests: list[Row]) -> None:
-        """Without a snapshot: the run's own checkpoint, and its tests so far."""
-        try:
-            self.learner.load_state_dict(checkpoint.networks)
-        except RuntimeError:
-            self.start_from(checkpoint)
-        self.learner.step = self.step = checkpoint.step
-        self.tests = tests
+        self.learner.step = self.step = step
         if self._past:
-            self._past.keep_the_present()
-        for test in tests[-1:]:
-            self._started -= test.get("seconds", 0)
-            for name in "episodes", "lost_episodes", "updates":
-                setattr(self, name, int(test.get(name, 0)))
+            self._past.forget_the_past()
+
+    def go_on_from(self, checkpoint: Checkpoint, totals: dict[str, int]) -> None:
+        """The run's own checkpoint, which may be of a later stage's shapes."""
+        self.start_from(checkpoint, checkpoint.step)
+        if checkpoint.shapes.sizes == self.env.shapes.sizes:
+            with suppress(RuntimeError):
+                self.learner.load_state_dict(checkpoint.networks)
+        for name, total in totals.items():
+            setattr(self, name, total)
         self.rounds = (self.episodes + self.lost_episodes) // self.env.size
 
     @contextmanager
@@ -145,13 +128,13 @@ class Trainer:
         """Why its training episodes are played through Python. None where they are compiled."""
         return self._rounds.why_in_python(Explorer(self.learner, np.random.default_rng(0)))
 
-    def play(self) -> Round:
+    def play(self, greedily: bool = False) -> Round:
         """Begin one exploring episode in each environment, with the weights as they are now."""
         seeds = episode_seeds(self.spec.seed, Purpose.TRAINING, self.episodes + self.lost_episodes, self.env.size)
         with self._randomness(0) as random:
             if self._past:
                 self._past.draw(random)
-            explorer = Explorer(self.learner, random)
+            explorer = Policy(self.learner.agent) if greedily else Explorer(self.learner, random)
             if not self._rounds.why_in_python(explorer):
                 return self._rounds.start(explorer, seeds)
             with self._acting(), doing("Playing", episodes=len(seeds)):
@@ -172,10 +155,7 @@ class Trainer:
         self.learner.set_learning(True)
         with self._randomness(1) as random, self._on_the_device(), flushing_denormals(), doing("Learning"):
             figures += self._make_owed_updates(random)
-            played = [(each.episode, each.outcome) for each in playing() if each and each.episode]
-            self._watch.note_round(len(played))
-            self.lost_episodes += self.env.size - len(played)
-            for episode, outcome in played:
+            for episode, outcome in self._kept_of(playing):
                 self._count_in(episode, outcome)
                 if not self.replay.plays_ahead:
                     figures += self._make_owed_updates(random)
@@ -183,6 +163,13 @@ class Trainer:
                 figures += self._make_owed_updates(random)
         self.rounds += 1
         self._read(figures)
+
+    def _kept_of(self, playing: Round) -> list[tuple[Episode, Outcome]]:
+        """Waits for the round. The rest of its episodes were lost to crashes."""
+        played = [(each.episode, each.outcome) for each in playing() if each and each.episode]
+        self._watch.note_round(len(played))
+        self.lost_episodes += self.env.size - len(played)
+        return played
 
     def _count_in(self, episode: Episode, outcome: Outcome) -> None:
         """Fractions of an update carry over, so the number of environments can't change the updates per episode."""
@@ -213,7 +200,10 @@ class Trainer:
     def _make_owed_updates(self, random: np.random.Generator) -> list[Metrics]:
         figures = []
         while self.updates_owed >= 1 - 1e-6 and len(self.store) >= self.store.batch_episodes:
-            figures.append(self.learner.learn(self._next_batch(random), self.step))
+            figures.append(self.learner.learn(batch := self._next_batch(random), self.step))
+            # Looking makes the host wait for any device but the CPU.
+            if self.spec.own_code and (self.device.type == "cpu" or not self.updates % UPDATES_BETWEEN_LOOKS):
+                batch.refuse_changes(self.spec.algo)
             self.updates_owed -= 1
             self.updates += 1
             count(updates=1)
@@ -229,6 +219,34 @@ class Trainer:
                     raise EmixError(f"training diverged at step {self.step:,}: {name} is {value}")
                 self.recent[name].append(value)
 
+    @property
+    def must_imitate(self) -> bool:
+        return bool(self.spec.learner.imitation_steps and not self.step)
+
+    def imitate(self) -> None:
+        """The policy that the run starts from plays, and its agent is then fitted to this method."""
+        episodes, learner = list[Episode](), self.learner
+        while self.step < self.spec.learner.imitation_steps:
+            # A policy gradient would take another method's values for logits, and play almost at random.
+            for episode, outcome in self._kept_of(self.play(greedily=learner.on_policy)):
+                self._count_in(episode, outcome)
+                episodes.append(episode)
+            self.rounds += 1
+
+        def next_batch() -> Batch:
+            if len(self.store) >= self.store.batch_episodes and not learner.on_policy:
+                return self._next_batch(random)
+            picked = random.permutation(len(episodes))[: self.store.batch_episodes]
+            return Batch([episodes[number] for number in picked], self.replay.skip_dead_agents, self.device)
+
+        # A CUDA graph would leave out the pull to the old choices.
+        graphed_step, learner.graphed_step = learner.graphed_step, None
+        with self._randomness(3) as random, self._on_the_device(), flushing_denormals(), doing("Imitating"):
+            self.updates += imitate(learner, next_batch)
+        learner.graphed_step, self.updates_owed = graphed_step, 0
+        if learner.on_policy:
+            self.store.clear()
+
     def play_and_learn(self) -> None:
         self.learn(self.play())
 
@@ -237,37 +255,18 @@ class Trainer:
         with self._on_the_device():
             return {name: float(value) for name, value in self.learner.schedules().items()} | recent
 
-    @property
-    def test_is_due(self) -> bool:
-        """At the start, at each multiple of the interval, and at the end."""
-        if not self.tests:
-            return True
-        steps, last = self.spec.learner.steps, int(self.tests[-1]["step"])
-        interval = self.spec.test_every or max(self.spec.learner.own_steps // DEFAULT_TESTS_PER_RUN, 1)
-        return self.step // interval > last // interval or last < steps <= self.step
-
-    def test(self) -> Evaluation:
+    def test(self, number: int = 0) -> Evaluation:
+        """Each `number` has episodes of its own."""
         size = self.spec.test_episodes
-        seeds = episode_seeds(self.spec.seed, Purpose.TEST, len(self.tests) * size, size)
+        seeds = episode_seeds(self.spec.seed, Purpose.TEST, number * size, size)
         with self._randomness(2), self._acting(), doing("Evaluating", episodes=size):
             policy = Policy(self.learner.agent, self.spec.learner.sampled_evaluation)
             return evaluate_policy(self.test_env, policy, seeds, self.task.has_wins)
 
-    def test_row(self) -> Row:
-        counts = {name: getattr(self, name) for name in ("episodes", "lost_episodes", "updates")}
-        summary = self.test().summary()
-        return {"step": self.step, "seconds": round(self.seconds, 3), **summary, **counts, **self.figures()}
-
-    def add_test(self, row: Row) -> None:
-        """An environment may mention `battle_won` only when it is true. Every other test then won nothing."""
-        if self._past:
-            # The first evaluation sees the weights that a checkpoint or a warm-up has brought.
-            self._past.weights = self._past.weights if self.tests else []
+    def keep_as_an_opponent(self) -> None:
+        """In self-play. The stage's first weights are kept from its start."""
+        if self._past and self.rounds:
             self._past.keep_the_present()
-        self.tests.append(row)
-        if any(test["win_rate"] is not None for test in self.tests):
-            for test in self.tests:
-                test["win_rate"] = test["win_rate"] or 0.0
 
     def checkpoint(self) -> Checkpoint:
         fields = self.spec, self.env.shapes, self.learner.state_dict(), self.step, self.env.version
@@ -279,11 +278,7 @@ class Trainer:
         """All but the replay store."""
         return {
             "counters": {name: getattr(self, name) for name in COUNTERS},
-            "seconds": self.seconds,
             "recent": {name: list(values) for name, values in self.recent.items()},
-            "spec": self.spec.flat(),
-            "tests": self.tests,
-            "starts": self.starts,
             "networks": self.learner.state_dict(),
             "training": self.learner.training_state(),
             "past_policies": self._past.weights if self._past else [],
@@ -292,10 +287,8 @@ class Trainer:
     def load_state(self, state: dict[str, Any]) -> None:
         for name in COUNTERS:
             setattr(self, name, state["counters"][name])
-        self._started -= state["seconds"]
         for name, values in state["recent"].items():
             self.recent[name].extend(values)
-        self.tests, self.starts = state["tests"], state.get("starts", [])
         self.learner.load_state_dict(state["networks"])
         self.learner.load_training_state(state["training"])
         if self._past:

@@ -1,6 +1,7 @@
 """What the manual and `emix maps` say of results is what the stored summaries hold."""
 
 import itertools
+from functools import cache
 
 import pytest
 
@@ -43,15 +44,18 @@ def test_no_run_is_stored_twice_in_a_study():
     assert len(runs) == len(set(runs))
 
 
+def recipe_of(result, spec):
+    """A run from before a setting existed had that setting's former value."""
+    return spec.learner.former_values() | learning_settings(result.settings)
+
+
 def test_the_measured_runs_are_todays_defaults():
     """After retuning a task, run it again, or else delete its summaries so that it shows as unmeasured."""
     assert len(default_runs()) > 1
     for task, results in default_runs().items():
         spec = emix_cli.make_spec(map=task)
-        today = learning_settings(spec.flat())
         for result in results:
-            # A run from before a setting existed had that setting's former value.
-            assert spec.learner.former_values() | learning_settings(result.settings) == today, result.name
+            assert recipe_of(result, spec) == learning_settings(spec.flat()), result.name
             assert result.summary.backend_version == str(spec.task.rules_version)
 
 
@@ -59,18 +63,17 @@ def test_the_measured_runs_are_todays_defaults():
 def test_every_published_run_has_its_methods_recipe_of_today(study, monkeypatch):
     """A comparison names its agent, its budget and what it varies, and all else must be the default."""
     monkeypatch.syspath_prepend(ROOT / "docs" / "examples")
-    named = "map", "algo", "agent", "preset", "opponent", "steps", "beta"
+    named, make_spec = ("map", "algo", "agent", "preset", "opponent", "steps", "beta"), cache(emix_cli.make_spec)
     for result in itertools.chain(*stored(study).values()):
-        spec = emix_cli.make_spec(**{key: result.settings[key] for key in named if key in result.settings})
-        then = spec.learner.former_values() | learning_settings(result.settings)
-        assert then == learning_settings(spec.flat()), result.name
+        spec = make_spec(**{key: result.settings[key] for key in named if key in result.settings})
+        assert recipe_of(result, spec) == learning_settings(spec.flat()), result.name
 
 
 def test_the_claim_study_has_every_planned_run_and_no_other():
-    planned = [run.spec.flat() for run in plan_runs(read_study("claim"))]
-    results = [result.settings for cell in stored("claim").values() for result in cell]
-
-    def described(specs):
-        return sorted(repr((spec["map"], spec["algo"], spec["seed"], learning_settings(spec))) for spec in specs)
-
-    assert described(results) == described(planned) and len(planned) == 180
+    planned = [run.spec for run in plan_runs(read_study("claim"))]
+    results = [result for cell in stored("claim").values() for result in cell]
+    assert len(planned) == len(results) == 180
+    for spec in planned:
+        flat = spec.flat()
+        alike = [r for r in results if all(r.settings[key] == flat[key] for key in ("map", "algo", "seed"))]
+        assert [recipe_of(result, spec) for result in alike].count(learning_settings(flat)) == 1

@@ -12,7 +12,7 @@ from tests.support import Hostile, learner_of
 
 def test_it_holds_the_spec_the_versions_and_every_network(tiny_run):
     content = torch.load(tiny_run.latest, weights_only=True)
-    assert (content["format_version"], content["backend_version"]) == (3, SIMULATOR_VERSION)
+    assert (content["format_version"], content["backend_version"]) == (4, SIMULATOR_VERSION)
     assert content["spec"]["map"] == "3m" and content["spec"]["beta"] == 0.01
     checkpoint = load_checkpoint(tiny_run.path)
     learner_of("emix", checkpoint.shapes).load_state_dict(checkpoint.networks, strict=True)
@@ -46,7 +46,7 @@ def billion_laughs():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda c: c.update(format_version=99), "has format 99, but this emix reads up to 3; upgrade"),
+        (lambda c: c.update(format_version=99), "has format 99, but this emix reads up to 4; upgrade"),
         (lambda c: c.pop("format_version"), "is not an emix checkpoint"),
         (lambda c: c.update(step=Hostile()), "holds more than tensors and data"),
         (lambda c: c.pop("shapes"), "shapes: this key is required"),

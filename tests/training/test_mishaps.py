@@ -17,6 +17,7 @@ import emix_cli
 from emix_cli.methods.q_learning import QLearning
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder
+from emix_cli.training.run import Run
 from emix_cli.training.trainer import Trainer
 from tests import mishaps
 from tests.mishaps import HARMS, SETTINGS, essence
@@ -97,7 +98,7 @@ def test_an_extension_that_has_trained_cannot_be_taken_back(emix, refused, finis
     monkeypatch.setattr(
         Trainer, "play", lambda t: play(t) if next(rounds) == 0 else signal.raise_signal(signal.SIGTERM)
     )
-    monkeypatch.setattr(Trainer, "test_is_due", False)
+    monkeypatch.setattr(Run, "test_is_due", False)
     emix("train", "--resume", "r", "--steps", "4e9")
     assert "has reached step 1," in refused("train", "--resume", "r", "--steps", 1000)
 

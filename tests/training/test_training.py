@@ -1,4 +1,3 @@
-import copy
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +11,6 @@ import emix_cli
 from emix_cli import threads
 from emix_cli.errors import EmixError
 from emix_cli.evaluation.scores import Evaluation, evaluate_policy, wilson_interval
-from emix_cli.experience.batch import Batch
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.methods.q_learning import QLearning
 from emix_cli.storage.checkpoint import load_checkpoint
@@ -21,7 +19,7 @@ from emix_cli.training.hardware import use_threads
 from emix_cli.training.trainer import Trainer
 from tests.envs.battle.test_env import FirstChoice
 from tests.plain_learner import pad
-from tests.support import CPU, TINY, collect, learner_of, random_episodes, spec_of, train
+from tests.support import CPU, TINY, collect, spec_of, train
 
 
 @pytest.mark.parametrize(("rate", "expected"), [(1, 45), (0.25, 12), (0.1, 5), (2, 89)])
@@ -78,7 +76,7 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(monk
 def test_best_is_the_latest_checkpoint_with_the_top_test(monkeypatch):
     scores = iter([0, 3, 1, 3, 2, 0, 0, 0, 0])
 
-    def scripted(trainer):
+    def scripted(trainer, number):
         wins = next(scores)
         return Evaluation(
             [type("Played", (), {"won": n < wins, "total_reward": 1, "length": 1}) for n in range(4)], True, 0
@@ -145,33 +143,45 @@ def test_every_target_starts_equal_to_what_was_loaded(tiny_run):
         torch.testing.assert_close(dict(target.state_dict()), checkpoint.weights_of("mixer"), atol=0, rtol=0)
 
 
-def test_a_run_from_trained_weights_starts_gently_unless_told_otherwise(tiny_run):
-    keys, start = ("epsilon_start", "agent_rate_share", "agent_hold_steps"), str(tiny_run.latest)
-    for spec, expected in [
-        (spec_of(), (1, 1, 0)),
-        (spec_of(init=start), (0.03, 0.2, 20_000)),
-        (emix_cli.make_spec(tiny_run.spec, init=start), (0.03, 0.2, 133)),
-        (spec_of(init=start, epsilon_start=1, agent_rate_share=1), (1, 1, 20_000)),
-    ]:
-        assert tuple(spec.flat()[key] for key in keys) == expected
-    assert spec.origin.varied == ("init", "agent_rate_share", "epsilon_start")
-    folder = train(spec_of(init=start, **TINY), Path("run"))
-    assert emix_cli.make_spec(folder.spec).learner == spec_of(init=start, **TINY).learner
-
-
-@pytest.mark.parametrize(("step", "share"), [(99, 0), (100, 0.25)])
-def test_the_agent_is_held_and_then_slowed_while_the_mixer_is_not(step, share):
-    moves = []
-    for settings in {}, {"agent_hold_steps": 100, "agent_rate_share": 0.25}:
-        learner = learner_of("qmix", **settings)
-        before = copy.deepcopy(learner.state_dict())
-        learner.learn(Batch(random_episodes(), True, CPU), step)
-        moves.append({name: weight - before[name] for name, weight in learner.state_dict().items()})
-    expected = {name: move * (share if name.startswith("agent.") else 1) for name, move in moves[0].items()}
-    torch.testing.assert_close(moves[1], expected, atol=1e-7, rtol=1e-3)
-
-
 @pytest.mark.usefixtures("real_curves")
 @pytest.mark.parametrize("settings", [{"map": "predator_prey_easy"}, {"opponent": "focus+kite"}])
 def test_a_finished_run_has_its_curve(settings):
     assert train(spec_of(**TINY, **settings), "run").curve.read_bytes().startswith(b"\x89PNG")
+
+
+class Meddling(emix_cli.Qmix):
+    class Settings(emix_cli.Qmix.Settings):
+        tensor: str = "obs"
+        how: str = "in place"
+
+    def loss(self, batch):
+        name, how = self.settings.tensor, self.settings.how
+        if how == "replaced":
+            setattr(batch, name, torch.zeros_like(getattr(batch, name)))
+        elif how == "through NumPy":
+            getattr(batch, name).numpy()[:] = 0
+        else:
+            (getattr(batch, name) if how == "in place" else getattr(batch, name).clone()).zero_()
+        return super().loss(batch)
+
+
+@pytest.mark.parametrize(
+    ("tensor", "how"),
+    [
+        *((name, "in place") for name in ("obs", "next_obs", "avail", "next_avail", "actions", "alive", "weights")),
+        *(("obs", how) for how in ("replaced", "through NumPy")),
+        ("actions", "replaced"),
+    ],
+)
+def test_a_change_to_the_batch_that_would_not_count_is_an_error(tensor, how):
+    with pytest.raises(emix_cli.EmixError, match=f"changes batch.{tensor}, which the agent"):
+        emix_cli.check_method(Meddling, tensor=tensor, how=how)
+
+
+@pytest.mark.parametrize("tensor", ["reward", "state", "next_state", "terminal"])
+def test_any_other_change_to_the_batch_counts(tensor):
+    changed, copied = (
+        load_checkpoint(train(spec_of(algo=Meddling, tensor=tensor, how=how, **TINY), how).path).digest
+        for how in ("in place", "on a copy")
+    )
+    assert changed != copied

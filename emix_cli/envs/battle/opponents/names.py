@@ -20,6 +20,13 @@ def is_checkpoint(name: str | None) -> bool:
     return name is not None and (name.endswith(".pt") or "/" in name or os.sep in name)
 
 
+def is_a_path(name: str, folder: Path = Path()) -> bool:
+    """Of a checkpoint, or of a run that lies in `folder` or in the working one. A built-in name never is."""
+    is_free = bool(name) and name.lower() not in (*MEMBERS, MIXED, SELF)
+    # Unlike Path's, this test takes a name that is too long for a folder.
+    return is_checkpoint(name) or (is_free and any(os.path.isdir(at / name) for at in (Path(), folder)))  # noqa: PTH112
+
+
 def is_a_policy(name: str | None) -> bool:
     return name == SELF or is_checkpoint(name)
 
@@ -33,8 +40,7 @@ def opponent_name(opponent: object) -> str | None:
         return name
     if ":" in name or name.endswith(".py"):
         raise UsageError(f"write an opponent as MODULE:CLASS, as in mine:MyOpponent for ./mine.py, not {name!r}")
-    # Unlike Path's, this test takes a name that is too long for a folder.
-    if name and name.lower() not in (*MEMBERS, MIXED, SELF) and os.path.isdir(name):  # noqa: PTH112
+    if is_a_path(name):
         return f".{os.sep}{name}"
     parts = {known_name("opponent", part.strip(), (*MEMBERS, MIXED, SELF)) for part in name.split(JOINER)}
     if SELF in parts:

@@ -1,0 +1,139 @@
+"""A run in progress: its stages, one after another, with one curve, one clock and one history."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from emix_cli.envs.base import BatchedEnv
+from emix_cli.experience.episode import Episode
+from emix_cli.experience.store import ReplayStore
+from emix_cli.spec.run_spec import RunSpec
+from emix_cli.storage.checkpoint import Checkpoint
+from emix_cli.storage.folder import Row
+from emix_cli.storage.other_armies import refuse_misfit
+from emix_cli.training.trainer import Trainer
+
+DEFAULT_TESTS_PER_RUN = 20
+TOTALS = "episodes", "lost_episodes", "updates"
+
+
+class Run:
+    """Every evaluation and every checkpoint is of the run's own task, whichever stage is training."""
+
+    def __init__(self, spec: RunSpec, open_env: Callable[[RunSpec], BatchedEnv], device: torch.device) -> None:
+        self._started = time.monotonic()
+        self.spec, self.device = spec, device
+        self.stages = [Trainer(stage, open_env(stage), device) for stage in spec.stages]
+        self.number = 0  # of the stage that is training
+        self.earlier = Counter[str]()  # the totals of the stages before it
+        self.tests: list[Row] = []
+        self.starts: list[Row] = []  # as in provenance.json
+        last = self.stages[-1]
+        for stage in self.stages[:-1]:
+            refuse_misfit(
+                stage.env.shapes, stage.task.name, last.task, last.env.shapes, last.learner.agent.fits_any_army
+            )
+
+    @property
+    def trainer(self) -> Trainer:
+        return self.stages[self.number]
+
+    @property
+    def is_in_last_stage(self) -> bool:
+        return self.number == len(self.stages) - 1
+
+    @property
+    def step(self) -> int:
+        return self.trainer.step
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def totals(self) -> dict[str, int]:
+        return {name: self.earlier[name] + getattr(self.trainer, name) for name in TOTALS}
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.tests) and self.tests[-1]["step"] >= self.spec.learner.steps
+
+    @property
+    def test_is_due(self) -> bool:
+        """At the start, at each multiple of the interval, and at the end."""
+        if not self.tests:
+            return True
+        steps, last = self.spec.learner.steps, int(self.tests[-1]["step"])
+        if self.step >= steps:
+            # A warm-up's last round may pass the whole budget, and the run's own task still gets one.
+            return last < steps and self.is_in_last_stage and bool(self.trainer.rounds)
+        interval = self.spec.test_every or max(steps // DEFAULT_TESTS_PER_RUN, 1)
+        return self.step // interval > last // interval
+
+    def leave_a_finished_stage(self) -> None:
+        """The next stage starts from its weights, with an empty store."""
+        if not self.is_in_last_stage and self.step >= self.trainer.spec.learner.steps:
+            finished, self.earlier = self.trainer, Counter(self.totals)
+            self.number += 1
+            self.trainer.start_from(finished.checkpoint(), finished.step)
+            finished.store.clear()
+
+    def _on_its_own_task(self) -> Trainer:
+        """An earlier stage's weights go to a trainer that is then dropped, so that scoring them changes no stage."""
+        if self.is_in_last_stage:
+            return self.trainer
+        last = self.stages[-1]
+        scored = last.spec.model_copy(update={"opponent": last.spec.scored_task.opponent, "cuda_graphs": False})
+        scorer = Trainer(scored, last.test_env, self.device)
+        scorer.start_from(self.trainer.checkpoint(), self.step)
+        return scorer
+
+    def test_row(self) -> Row:
+        summary = self._on_its_own_task().test(len(self.tests)).summary()
+        return {"step": self.step, "seconds": round(self.seconds, 3), **summary, **self.totals} | self.trainer.figures()
+
+    def add_test(self, row: Row) -> None:
+        """An environment may mention `battle_won` only when it is true. Every other test then won nothing."""
+        self.trainer.keep_as_an_opponent()
+        self.tests.append(row)
+        if any(test["win_rate"] is not None for test in self.tests):
+            for test in self.tests:
+                test["win_rate"] = test["win_rate"] or 0.0
+
+    def checkpoint(self) -> Checkpoint:
+        return replace(self._on_its_own_task().checkpoint(), spec=self.spec)
+
+    def go_on_from(self, checkpoint: Checkpoint, tests: list[Row]) -> None:
+        """Without a snapshot: the run's own checkpoint, and its tests so far."""
+        self.number = sum(stage.spec.learner.steps <= checkpoint.step for stage in self.stages[:-1])
+        self.tests, latest = tests, tests[-1] if tests else {}
+        self._started -= latest.get("seconds", 0)
+        self.trainer.go_on_from(checkpoint, {name: int(latest.get(name, 0)) for name in TOTALS})
+
+    # What a snapshot needs
+
+    @property
+    def episodes(self) -> int:
+        return self.totals["episodes"]
+
+    @property
+    def store(self) -> ReplayStore:
+        return self.trainer.store
+
+    def remember(self, episode: Episode) -> None:
+        self.trainer.remember(episode)
+
+    def state(self) -> dict[str, Any]:
+        """All but the replay store."""
+        history = {"spec": self.spec.flat(), "seconds": self.seconds, "tests": self.tests, "starts": self.starts}
+        return history | {"stage": self.number, "earlier": dict(self.earlier)} | self.trainer.state()
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        self.number, self.earlier = state["stage"], Counter(state["earlier"])
+        self._started -= state["seconds"]
+        self.tests, self.starts = state["tests"], state["starts"]
+        self.trainer.load_state(state)
