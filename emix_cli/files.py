@@ -1,11 +1,13 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and leaving nothing else behind."""
 
 import itertools
 import os
+import platform
 import shutil
 import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +16,78 @@ from emix_cli.status import doing
 
 READERS_BLOCK_RENAMES = os.name == "nt"
 TRIES_BEFORE_OVERWRITING, SECONDS_BETWEEN_TRIES = 40, 0.05
+LOCK, CLAIM, MACHINE = ".emix.lock", "claim", f"{zlib.crc32(os.fsencode(platform.node())):08x}"
+# Whoever clears litter holds each lock for a moment.
+SECONDS_TO_AWAIT_A_LOCK = 0.5
+
+_held: set[Path] = set()
+
+
+def _remove(lock: Path) -> None:
+    """The lock stays for as long as its partial file does, since litter is found by its lock."""
+    with suppress(OSError):
+        lock.with_suffix(".partial").unlink(missing_ok=True)
+        lock.unlink()
+
+
+def remove_unfinished() -> None:
+    """For a process that ends without unwinding."""
+    for lock in list(_held):
+        _remove(lock)
+
+
+@contextmanager
+def _holding(path: Path, is_ours: bool = True) -> Iterator[None]:
+    """The system lifts a lock when its holder ends, however it ends. TimeoutError means that the holder lives."""
+    from filelock import FileLock
+
+    # filelock would make a folder that is missing.
+    path.parent.stat()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(path, timeout=SECONDS_TO_AWAIT_A_LOCK * is_ours, thread_local=False))
+        except NotImplementedError:
+            # Some network file systems have no locks. There anyone may write, and any writer may be alive.
+            if not is_ours:
+                raise TimeoutError from None
+        try:
+            _held.add(path)
+            yield
+        finally:
+            if READERS_BLOCK_RENAMES:
+                # Windows removes no file that is open, which also keeps the next holder's lock safe.
+                stack.close()
+            _remove(path)
+            _held.discard(path)
+
+
+def _clear_litter(path: Path) -> None:
+    """Of writers that were killed. Some clusters' locks hold on one machine only, so others' work is left alone."""
+    for lock in set(path.parent.glob(f".*{LOCK}")) - _held:
+        if lock.name.startswith(f".{path.name}.") or lock.name.endswith((MACHINE + LOCK, CLAIM + LOCK)):
+            with suppress(OSError), _holding(lock, is_ours=False):
+                pass
+
+
+@contextmanager
+def claiming(path: Path) -> Iterator[None]:
+    """One command at a time may be at work on the file."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_holding(path.absolute().with_name(f".{path.name}.{CLAIM}{LOCK}")))
+        except TimeoutError:
+            raise UsageError(f"another command is writing {path}; wait for it, or choose another name") from None
+        except OSError as error:
+            raise UsageError(f"can't write {path}: {error.strerror or error}") from None
+        yield
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A name that no other writer has. Whatever is left under it is removed."""
+    _clear_litter(path := path.absolute())
+    with _holding(lock := path.with_name(f".{path.name[:50]}.{os.urandom(6).hex()}{MACHINE}{LOCK}")):
+        yield lock.with_suffix(".partial")
 
 
 def _overwrite(path: Path, source: Path) -> None:
@@ -39,21 +113,28 @@ def _put_in_place(partial: Path, path: Path) -> None:
             time.sleep(SECONDS_BETWEEN_TRIES)
 
 
-@contextmanager
-def writing_atomically(path: Path) -> Iterator[IO[bytes]]:
-    """Readers see the old file or the new one, whenever the process or the disk gives out."""
-    partial = path.with_name(f".{path.name}.partial")
+def _put_where_nothing_is(partial: Path, path: Path) -> None:
+    """Unlike a rename, a link fails if the name is taken. Not every file system has links."""
     try:
-        partial.unlink(missing_ok=True)
-        with partial.open("x+b") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+        path.hardlink_to(partial)
+    except OSError:
+        if os.path.lexists(path):
+            raise UsageError(f"{path} appeared during the work, and was left alone") from None
         _put_in_place(partial, path)
+
+
+@contextmanager
+def writing_atomically(path: Path, replaces: bool = True) -> Iterator[IO[bytes]]:
+    """Readers see the old file or one writer's whole new one, whenever the process or the disk gives out."""
+    try:
+        with scratch_beside(path) as partial:
+            with partial.open("x+b") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            (_put_in_place if replaces else _put_where_nothing_is)(partial, path)
     except OSError as error:
         raise EmixError(f"can't write {path}: {error.strerror or error}") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

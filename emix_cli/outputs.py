@@ -5,13 +5,15 @@ so it can be made again. One that was edited since is the user's.
 """
 
 import hashlib
+import os
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from emix_cli.errors import UsageError
-from emix_cli.files import writing_atomically
+from emix_cli.files import claiming, writing_atomically
 
 LIST_NAME = ".emix-made"
 
@@ -43,6 +45,7 @@ def note_as_made(path: Path) -> None:
 class Output:
     """A file that a command is to write. Making one refuses a bad path before the work that would fill it.
 
+    No other command can have the path until this one has written it, or has let go of the `Output`.
     One that `is_precious`, as weights or a dataset are, is never replaced without `force`, even if emix made it.
     """
 
@@ -54,10 +57,14 @@ class Output:
             raise UsageError(f"can't write {path}: there is no folder {path.parent}")
         if any(path.resolve() == source.resolve() for source in inputs):
             raise UsageError(f"{path} is also the input; name another file to write")
-        self._refuse_to_replace()
+        with ExitStack() as claim:
+            claim.enter_context(claiming(path))
+            self._refuse_to_replace()
+            self._replaces = force or os.path.lexists(path)
+            self._release = weakref.finalize(self, claim.pop_all().close)
 
     def _refuse_to_replace(self) -> None:
-        if self._force or not (self.path.exists() or self.path.is_symlink()):
+        if self._force or not os.path.lexists(self.path):
             return
         if self._is_precious or not is_made_by_emix(self.path):
             why = "" if self._is_precious else ", and emix didn't make it or it was edited since"
@@ -65,12 +72,17 @@ class Output:
 
     @contextmanager
     def writing(self) -> Iterator[IO[bytes]]:
-        with writing_atomically(self.path) as file:
-            yield file
-            # The work may have taken hours, in which a file of that name may have appeared.
-            self._refuse_to_replace()
-        if not self._is_precious:
-            note_as_made(self.path)
+        try:
+            with writing_atomically(self.path, self._replaces) as file:
+                yield file
+                # The work may have taken hours, in which another program may have written a file of that name.
+                self._refuse_to_replace()
+                if not self._is_precious:
+                    # Noted first, so that no stop or full disk leaves a file that emix takes for the user's.
+                    file.flush()
+                    note_as_made(Path(file.name))
+        finally:
+            self._release()
 
     def write(self, content: bytes | memoryview) -> None:
         with self.writing() as file:

@@ -27,6 +27,7 @@ def import_agent(
     if not (task := given(map=map_name, env=env)):
         raise UsageError("name the task that it was trained on, with --map or --env")
     merge_layers(task)
+    # This refuses a bad name before torch is imported.
     Output(out, force, file, is_precious=True)
 
     from emix_cli.storage import pymarl

@@ -45,5 +45,10 @@ def save_page(task: SimulatedBattle, records: Sequence[Record], folder: Path, pr
     assert isinstance(env, BattleEnv)
     viewer = page_of(task.title, task.backend, [], [[take_record(_take(usual, env, record)) for record in records]])
     name = re.sub(r"[^\w.=+-]+", "_", prefix)[:120] + f"_{datetime.now():%Y-%m-%d-%H-%M-%S}.html"
-    write_atomically(path := claim_new(folder / name), viewer.html.encode())
+    path = claim_new(folder / name)
+    try:
+        write_atomically(path, viewer.html.encode())
+    except BaseException:
+        path.unlink()
+        raise
     return path

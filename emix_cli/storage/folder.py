@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from emix_cli.errors import UsageError, command
-from emix_cli.files import claim_new, write_atomically
+from emix_cli.files import claim_new, scratch_beside, write_atomically
 from emix_cli.outputs import entries_beside, is_made_by_emix, note_as_made
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
@@ -161,14 +161,16 @@ def _is_our_link(link: Path) -> bool:
 
 def link_latest(folder: RunFolder, force: bool = False) -> bool:
     """Point ./ckpt.pt at the run's checkpoint. False where that name is the user's, or links can't be made."""
-    link, partial = Path(LATEST), Path(f".{LATEST}.{os.getpid()}")
+    link = Path(LATEST)
     if os.path.lexists(link) and not (_is_our_link(link) or (force and link.is_symlink())):
         return False
     try:
-        partial.symlink_to(folder.latest)
-        # Noted first, so that a run which ends at the same moment knows the link for ours.
-        note_as_made(partial)
-        partial.replace(link)
+        with scratch_beside(link) as partial:
+            partial.symlink_to(folder.latest)
+            # Noted first, so that a run which ends at the same moment knows the link for ours.
+            note_as_made(partial)
+            # A file that has appeared since the check makes a new link fail, where a rename would replace it.
+            partial.replace(link) if link.is_symlink() else link.symlink_to(folder.latest)
     except OSError:
         return False
     return True

@@ -8,11 +8,13 @@ from PIL import Image, ImageSequence
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.scenario import smac_map
+from emix_cli.errors import EmixError
 from emix_cli.render.film import MOST_FRAMES, frames_of
 from emix_cli.render.gif import gif_bytes
 from emix_cli.render.glyphs import OUTLINES
 from emix_cli.render.style import AGENT, ENEMY, TRAIL
 from emix_cli.render.takes import Shot, Take
+from emix_cli.render.video import mp4_bytes
 from tests.envs.battle.test_env import FirstChoice
 from tests.support import RandomActor, play_round
 
@@ -49,3 +51,18 @@ def test_the_gif_shows_both_sides_and_the_outcome_in_true_colours(name):
 def test_a_long_episode_is_thinned():
     take = take_of("2s_vs_1sc", RandomActor())
     assert len(take.shots) > 2 * MOST_FRAMES and len(list(frames_of([take]))) <= MOST_FRAMES + 1
+
+
+def test_a_film_that_ffmpeg_cannot_write_is_an_error(monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr("tempfile.tempdir", str(Path.cwd()))
+    frames = [(Image.effect_noise((256, 256), 64).convert("RGB"), 100) for _ in range(20)]
+    assert imageio.imread(mp4_bytes(frames), extension=".mp4", plugin="FFMPEG", index=0).shape == (256, 256, 3)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(EmixError, match="ffmpeg can't write the film"):
+            mp4_bytes(frames)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(Path().iterdir())
