@@ -1,6 +1,7 @@
 """Playing episodes into an offline dataset."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from typing import IO, NamedTuple
 
@@ -14,8 +15,9 @@ from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.seeds import dataset_seeds
 from emix_cli.play.noise import Noise
 from emix_cli.redaction import redacted
+from emix_cli.smac.features import state_places
 from emix_cli.status import doing
-from emix_cli.storage.datasets import Dataset, new_dataset
+from emix_cli.storage.datasets import Dataset
 
 
 class Collected(NamedTuple):
@@ -46,24 +48,21 @@ def _description(player: Player, first_seed: int, noise: Noise) -> dict[str, str
     return valid | numbers | noise.model_dump()
 
 
-def _keep(dataset: Dataset, first: int, place: int, episode: Episode) -> None:
-    dataset.write(first + place, episode)
-
-
 def collect(player: Player, file: IO[bytes], episodes: int, seed: int, noise: Noise) -> Collected:
     """A round at a time, so that memory doesn't grow with the `episodes`."""
     env, task, policy = player.env, player.task, player.watched(noise) if noise else player.policy
     all_seeds = dataset_seeds(seed, episodes)
     steps, wins, total, has_wins = 0, 0, 0.0, task.has_wins
-    with (
-        new_dataset(file, env.shapes, episodes) as dataset,
-        seeded(seed % 2**63),
-        doing("Collecting", episodes=episodes),
-    ):
+    places = state_places(task, env.shapes.state_size)
+    dataset = Dataset(file, replace(env.shapes, state_size=len(places)))
+
+    def keep(first: int, place: int, episode: Episode) -> None:
+        dataset.write(first + place, episode._replace(state=episode.state[:, places]))
+
+    with dataset.holding(episodes), seeded(seed % 2**63), doing("Collecting", episodes=episodes):
         for first in range(0, episodes, env.size):
             seeds = all_seeds[first : first + env.size]
-            keep = partial(_keep, dataset, first)
-            played = evaluate_policy(env, policy, seeds, has_wins, keep, task.time_limit_is_terminal)
+            played = evaluate_policy(env, policy, seeds, has_wins, partial(keep, first), task.time_limit_is_terminal)
             steps += sum(outcome.length for outcome in played.episodes)
             wins, total, has_wins = wins + played.wins, total + played.mean_return * len(seeds), played.has_wins
         collected = Collected(steps, total / episodes, wins / episodes if has_wins else None)

@@ -10,6 +10,7 @@ import torch
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import SELF, members_of
+from emix_cli.envs.battle.several import SeveralBattles
 from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.envs.workers import WorkerEnv
@@ -97,8 +98,11 @@ class Player:
             raise UsageError(
                 f"no agent of {self.task.name} can be dropped, since emix knows no action that does nothing"
             )
-        if noise.drop_agents >= (n_agents := self.env.shapes.n_agents):
-            raise UsageError(f"{self.task.name} has {n_agents} agents, so at most {n_agents - 1} can be dropped")
+        battles = self.task.battles if isinstance(self.task, SeveralBattles) else []
+        teams = [(battle.shapes().n_agents, battle.name) for battle in battles]
+        n_agents, name = min(teams, default=(self.env.shapes.n_agents, self.task.name))
+        if noise.drop_agents >= n_agents:
+            raise UsageError(f"{name} has {n_agents} agents, so at most {n_agents - 1} can be dropped")
         return WatchedPolicy(self.policy.agent, noise, self.policy.sampled, self.task.idle_action)
 
     def evaluate(

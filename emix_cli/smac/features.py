@@ -7,12 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.battle.smac.variants import obs_blocks
+from emix_cli.envs.battle.smac.view import View
 from emix_cli.envs.battle.task import SimulatedBattle
+from emix_cli.envs.task import Task
 from emix_cli.errors import UsageError
 from emix_cli.smac.interface import MultiAgentEnv
 from emix_cli.smac.match import Match
 
 Features = NDArray[np.float32]
+
+
+def state_places(task: Task, state_size: int) -> NDArray[np.intp]:
+    """The features of the state that smac gives. The simulator leaves the last actions blank where smac omits them."""
+    view, places = task.checked_arguments, np.arange(state_size)
+    if task.backend != "sim" or not isinstance(view, View) or view.state_last_action or view.obs_instead_of_state:
+        return places
+    layout = task.scenario.layout if isinstance(task, SimulatedBattle) else task.layout
+    assert layout
+    return np.delete(places, slice(layout.state["last_actions"].start, layout.state["last_actions"].end))
 
 
 class Seeing(MultiAgentEnv):
@@ -29,11 +41,7 @@ class Seeing(MultiAgentEnv):
 
     @cached_property
     def _state_places(self) -> NDArray[np.intp]:
-        """The simulator leaves the last actions blank where smac leaves them out."""
-        view, places = self._task.view, np.arange(self._task.shapes().state_size)
-        block = self._task.scenario.layout.state["last_actions"]
-        keeps_all = view.state_last_action or view.obs_instead_of_state
-        return places if keeps_all else np.delete(places, slice(block.start, block.end))
+        return state_places(self._task, self._task.shapes().state_size)
 
     def get_obs(self) -> list[Features]:
         return list(self._match.now.obs[0].copy())
