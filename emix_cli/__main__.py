@@ -1,4 +1,4 @@
-"""The `emix` command's process. It takes charge of Ctrl-C before anything slow is imported."""
+"""The `emix` command's process. It takes charge of signals before anything slow is imported."""
 
 import contextlib
 import os
@@ -7,27 +7,33 @@ import socket
 import sys
 import threading
 import time
-from types import FrameType
 
+from emix_cli.files import remove_unfinished
 from emix_cli.streams import outlive_readers
-from emix_cli.training.stopping import imports_under_way
+from emix_cli.training.stopping import Stopped, StopRequests
 
-INTERRUPTED = 128 + signal.SIGINT
 # A wrapper such as `timeout` passes one Ctrl-C on twice.
 LEAST_SECONDS_BETWEEN_TWO = 0.05
 SHOW_CURSOR = b"\x1b[?25h\n"
 
 
-def _quit_now(words: bytes = b"") -> None:
+def _quit_now(signal_number: int, words: bytes = b"") -> None:
+    remove_unfinished()
     with contextlib.suppress(OSError):
         os.write(2, SHOW_CURSOR * os.isatty(2) + words)
-    os._exit(INTERRUPTED)
+    os._exit(128 + signal_number)
 
 
-def _interrupt(_: int, frame: FrameType | None) -> None:
-    if imports_under_way(frame):
-        _quit_now()
-    raise KeyboardInterrupt
+class _CommandStops(StopRequests):
+    def during_an_import(self, signal_number: int) -> None:
+        """Outside a run there is nothing to save, and an import may take seconds."""
+        _quit_now(signal_number)
+
+
+def _tell_unless_a_stop(swallowed: "sys.UnraisableHookArgs") -> None:
+    """A stop that was swallowed is raised again, so it is no news."""
+    if not isinstance(swallowed.exc_value, Stopped):
+        sys.__unraisablehook__(swallowed)
 
 
 def _quit_on_second_interrupt(signals: socket.socket, _kept_open: socket.socket) -> None:
@@ -37,22 +43,28 @@ def _quit_on_second_interrupt(signals: socket.socket, _kept_open: socket.socket)
         if number[0] == signal.SIGINT:
             first = first or time.monotonic()
             if time.monotonic() - first > LEAST_SECONDS_BETWEEN_TWO:
-                _quit_now(b"Stopped at once. What was saved earlier stays.\n")
+                _quit_now(signal.SIGINT, b"Stopped at once. What was saved earlier stays.\n")
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, _interrupt)
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     signal.set_wakeup_fd(writer.fileno())
     threading.Thread(target=_quit_on_second_interrupt, args=(reader, writer), daemon=True).start()
     outlive_readers()
+    sys.unraisablehook, stops = _tell_unless_a_stop, _CommandStops()
     try:
-        from emix_cli.cli import app
+        with stops.listening():
+            try:
+                from emix_cli.cli import app
 
-        sys.exit(app.run(sys.argv[1:]))
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+                status = app.run(sys.argv[1:])
+            finally:
+                # A library may have turned the stop into an error or a status of its own.
+                stops.check()
+    except Stopped as stop:
+        status = 128 + stop.signal_number
+    sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
-"""Turning every signal that would end the process into an exception, so that a run can save first."""
+"""Turning every signal that would end the process into an exception, so that a command can save and tidy first."""
 
 import _thread
 import inspect
 import signal
+import sys
 import threading
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +24,14 @@ class Stopped(KeyboardInterrupt):
 def imports_under_way(frame: FrameType | None) -> int:
     """An exception in the middle of one can come out as an ImportError, or crash a C extension."""
     return sum(each.f_code.co_name == "_find_and_load" for each, _ in traceback.walk_stack(frame))
+
+
+def _is_stopping() -> bool:
+    """Whether the code that runs now is saving or tidying after a stop."""
+    error = sys.exception()
+    while error and not isinstance(error, Stopped):
+        error = error.__context__
+    return error is not None
 
 
 def _endings() -> list[int]:
@@ -43,23 +53,29 @@ class StopRequests:
         self._imports_at_start = 0
 
     def _handle(self, signal_number: int, frame: FrameType | None) -> None:
-        self._requested = self._requested or signal_number
-        if self._holding:
+        if self._requested is None:
+            self._requested = signal_number
+            # The locks of `threading` may be held by the code that this handler has interrupted.
+            _thread.start_new_thread(self._insist, ())
+        if self._holding or _is_stopping():
             return
         if imports_under_way(frame) > self._imports_at_start:
-            threading.Timer(SECONDS_BETWEEN_TRIES, self._try_again).start()
+            self.during_an_import(self._requested)
         else:
             self.check()
 
-    def _try_again(self) -> None:
-        if self._is_listening:
+    def during_an_import(self, signal_number: int) -> None:
+        """The stop waits for the import to end."""
+
+    def _insist(self) -> None:
+        """A finaliser or a callback from C swallows exceptions, so the stop is asked for until it has happened."""
+        time.sleep(SECONDS_BETWEEN_TRIES)
+        while self._is_listening:
             _thread.interrupt_main(signal.SIGTERM)
+            time.sleep(SECONDS_BETWEEN_TRIES)
 
     def check(self) -> None:
-        """A callback from C swallows exceptions, so the loop asks again."""
         if self._requested is not None:
-            # Later signals must not cut short the saving that follows.
-            self._holding = True
             raise Stopped(self._requested)
 
     @contextmanager
