@@ -11,10 +11,11 @@ clip: 0.2
 entropy_bonus: 0.001
 return_steps: 5
 target_share: 0.01
-time_limit: terminal
+time_limit: bootstrap
 previous_action: false
 agent_specific_state: false
 normalise_values: false
+advantage_units: critic
 clip_values: false
 standardise_advantages: false
 death_masks: false

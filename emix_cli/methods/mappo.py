@@ -33,7 +33,8 @@ from emix_cli.networks.critics import SeparateCritics, ValueCritic
 # Its exponential is zero, yet its product with zero is not NaN.
 UNAVAILABLE = -1e10
 HUBER_DELTA = 10.0
-LEAST_VALUE_VARIANCE = 0.01
+# By `advantage_units`. A floor would keep the advantages of small returns below the critic's units.
+LEAST_VALUE_VARIANCE = {"reward": 0.01, "critic": 1e-8}
 SMACV2_RACES = "protoss", "terran", "zerg"
 # The set agent needs few passes over small batches. With such short returns, a critic that values a dead agent by its
 # id alone teaches each agent to save itself.
@@ -93,6 +94,9 @@ class Mappo(Method):
             default=True, description="The critic reads the agent's observation beside the state"
         )
         normalise_values: bool = Field(default=True, description="The critic predicts standardised returns")
+        advantage_units: Annotated[Literal["reward", "critic"], Formerly("reward")] = Field(
+            default="reward", description="Advantages are in the reward's units, or in the critic's standardised ones"
+        )
         clip_values: bool = Field(
             default=True, description="The critic's loss is a clipped Huber loss, in place of a squared error"
         )
@@ -125,7 +129,8 @@ class Mappo(Method):
         make_critic = ValueCritic if settings.share_critic else SeparateCritics
         self.critic = make_critic(shapes, settings.critic_width, self.critic_sees_state, sees_obs)
         self.target_critic = frozen_copy(self.critic) if settings.return_steps else None
-        self.value_moments = RunningMoments(LEAST_VALUE_VARIANCE) if settings.normalise_values else None
+        least_variance = LEAST_VALUE_VARIANCE[settings.advantage_units]
+        self.value_moments = RunningMoments(least_variance) if settings.normalise_values else None
         self.critic_optimiser = Optimiser(self.critic.parameters(), settings, settings.critic_rate)
         self.batches_learned = 0
 
@@ -159,6 +164,8 @@ class Mappo(Method):
 
     def advantage(self, returns: Tensor, value: Tensor, counted: Tensor) -> Tensor:
         advantage = returns - value.detach()
+        if self.value_moments and self.settings.advantage_units == "critic":
+            advantage = advantage / self.value_moments.deviation
         if not self.settings.standardise_advantages:
             return advantage
         centred = advantage - masked_mean(advantage, counted)
@@ -176,10 +183,11 @@ class Mappo(Method):
         settings, counted, returns = self.settings, self.counted(batch.alive), self.returns(batch)
         with torch.no_grad():
             old_value = self.critic(batch.state, batch.obs, counted)
-        advantage, target = self.advantage(returns, self.restored(old_value), counted), returns
+        baseline, target = self.restored(old_value), returns
         if self.value_moments:
             self.value_moments.fit(returns)
             target = self.value_moments.standardise(returns)
+        advantage = self.advantage(returns, baseline, counted)
         for _ in range(settings.epochs):
             value = self.critic(batch.state, batch.obs, counted)
             if settings.return_steps:

@@ -45,11 +45,29 @@ def _method_of(given: Layer) -> str | None:
     """A name is only a label there, so it counts where there is no learner, or for methods that share QMIX's."""
     words = re.split(r"[^a-z]+", str(given.get("name")).lower())
     named = next((algo for algo in ("-".join(words[:2]), words[0]) if algo in BUILT_IN), None)
-    part = str(given.get("mixer") or given.get("critic_type") or "") or None
-    if named in ("emix", "emix-grounded", "twinqmix", "smirl-qmix") or ("learner" not in given and not part):
+    parts = [str(given[key]) for key in ("mixer", "critic_type") if given.get(key)]
+    if named in ("emix", "emix-grounded", "twinqmix", "smirl-qmix") or ("learner" not in given and not parts):
         return named or ("iql" if "mixer" in given and "name" not in given else None)
     learners = [str(given["learner"])] if "learner" in given else [learner for learner, _ in table.METHODS]
-    return next((table.METHODS[learner, part] for learner in learners if (learner, part) in table.METHODS), None)
+    pairs = ((learner, part) for learner in learners for part in parts or (None,))
+    return next((table.METHODS[pair] for pair in pairs if pair in table.METHODS), None)
+
+
+def _methods_of(layers: Sequence[Layer]) -> tuple[str | None, Any]:
+    """The method that their keys name in the end, and the one that runs, which a later `algo` may name instead."""
+    keys, algo = dict[str, Any](), None
+    for layer in layers:
+        if any(layer.get(key, keys[key]) != keys[key] for key in keys.keys() - {"name"}):
+            # The name was that of the method which this layer changes.
+            keys.pop("name", None)
+        keys |= {key: layer[key] for key in table.METHOD_KEYS if key in layer}
+        names_one = any(key in layer and not _is_a_label(key, keys) for key in table.METHOD_KEYS)
+        algo = layer.get("algo") or (names_one and _method_of(keys)) or algo
+    return _method_of(keys), algo
+
+
+def _is_a_label(key: str, given: Layer) -> bool:
+    return key == "name" and "learner" in given
 
 
 def _is_count(value: Any) -> bool:
@@ -71,10 +89,16 @@ def _overlaid(lower: Any, upper: Any) -> Any:
 
 
 class _Reading:
-    """Of one layer. `everything` is all the layers together, flat. `kind` is their `env`, in PyMARL's sense."""
+    """Of one of the flat `layers`. `everything` is all of them together. `kind` is their `env`, in PyMARL's sense."""
 
-    def __init__(self, given: Layer, everything: Layer, algo: str, kind: str | None, is_file: bool) -> None:
-        self.given, self.everything, self.algo, self.kind, self.is_file = given, everything, algo, kind, is_file
+    def __init__(
+        self, layers: list[Layer], number: int, everything: Layer, algo: str, named: str | None, kind: str | None
+    ) -> None:
+        self.layers, self.given, self.is_file = layers, layers[number], number == 0
+        self.everything, self.algo, self.named, self.kind = everything, algo, named, kind
+        self.earlier, self.later = (
+            reduce(_overlaid, part, dict[str, Any]()) for part in (layers[:number], layers[number + 1 :])
+        )
         names_module = ":" in str(everything.get("env")) or everything.get("env_args.key")
         self.is_outside = bool(kind in table.OUTSIDE_KINDS or names_module) and not everything.get("map")
         self.used, self.known = keys_used_by(algo), all_keys(algo)
@@ -83,6 +107,7 @@ class _Reading:
         self.mapped: list[str] = []
         self.met: list[str] = []
         self.idle: list[str] = []
+        self.overridden: list[str] = []
         self.our_ways: dict[str, list[str]] = {}
         self.faults: list[str] = []
 
@@ -96,6 +121,21 @@ class _Reading:
             value = self.given[key]
             return isinstance(value, str) and ":" not in value and not nearest_name(value, [*AGENTS, OWN_AGENT])
         return (key in table.ALL_KEYS and key not in self.used) or (key == "env" and key in self._kind())
+
+    def _names_of(self, key: str) -> set[str]:
+        return {key, *(() if key in self.used else table.OVERRIDDEN_BY.get(key, ()))}
+
+    def _is_overridden(self, key: str) -> bool:
+        """Mappings are merged, and a method or a kind of task tells what the layer's other keys mean."""
+        if key in ("algo", "env") or isinstance(self.given[key], dict):
+            return False
+        later = (other for other, value in self.later.items() if other != "env" or value not in table.KINDS_OF_TASK)
+        return any(self._names_of(key) & self._names_of(other) for other in later)
+
+    def _in_the_end(self, setting: str) -> Any:
+        """The last value that a layer gives it, under any of its names."""
+        values = [value for layer in self.layers for key, value in layer.items() if setting in self._names_of(key)]
+        return read_count(values[-1]) if values else None
 
     def _kind(self) -> Layer:
         return {"env": self.given["env"]} if self.given.get("env") in table.KINDS_OF_TASK else {}
@@ -122,10 +162,15 @@ class _Reading:
 
     def read(self) -> None:
         for key, value in self.given.items():
-            if not self.is_theirs(key):
+            if self._is_overridden(key):
+                self.overridden.append(key)
+            elif not self.is_theirs(key):
                 self._read_ours(key, value)
             elif key == "buffer_size" and self.is_on_policy:
-                is_fresh = value == self.everything.get("batch_size", value)
+                is_fresh = "batch_episodes" in self.later or self._in_the_end("batch_episodes") in (
+                    None,
+                    read_count(value),
+                )
                 self.met.append(key) if is_fresh else self.refuse(key, f"{self.algo} learns only from its latest batch")
             elif key in table.RENAMED:
                 self.give(key, {table.RENAMED[key]: read_count(value)})
@@ -148,8 +193,18 @@ class _Reading:
                 self._read_task(key, value)
             else:
                 self._read_learning(key, value)
+        self._take_back()
         self._imply()
         self.mapped += [f"{', '.join(keys)} → {way}" for way, keys in self.our_ways.items()]
+
+    def _take_back(self) -> None:
+        for (key, value), (setting, before, after) in table.TAKE_BACK.items():
+            if (
+                key in self.given
+                and self.is_theirs(key)
+                and (self.given[key], self.earlier.get(setting)) == (value, before)
+            ):
+                self.give(key, {setting: after})
 
     def _read_ours(self, key: str, value: Any) -> None:
         if key.startswith(_IN_ENV_ARGS):
@@ -179,7 +234,7 @@ class _Reading:
             return
         if arguments.for_the_game_only and str(everything.get("backend")).lower() != "sc2":
             self.refuse(key, "only with --backend sc2")
-        elif arguments.model_dump(exclude_defaults=True):
+        elif arguments.model_dump(exclude_defaults=True) or key in self.earlier:
             self.settings[key] = value
 
     def _read_task(self, key: str, value: Any) -> None:
@@ -231,7 +286,7 @@ class _Reading:
 
     def _read_acting(self, key: str, value: Any) -> None:
         """`soft_policies` samples in evaluations whatever `test_greedy` says. A Q-learner there never does."""
-        own = _method_of(self.given) or ("" if "learner" in self.given else self.algo)
+        own = self.named or ("" if "learner" in self.everything else self.algo)
         if key == "test_greedy":
             fits = isinstance(value, bool)
         else:
@@ -239,19 +294,19 @@ class _Reading:
             fits = is_of_a_policy is not None and (own not in BUILT_IN or is_of_a_policy == load_method(own).on_policy)
         if not fits:
             self.refuse(key, (f"not for {own}" if own else ""))
-        elif self.is_on_policy and value in ("soft_policies", False) and self.everything[key] == value:
+        elif self.is_on_policy and value in ("soft_policies", False):
             self.give(key, {"sampled_evaluation": True})
         else:
             self.give(key, {}) if key == "test_greedy" else self.met.append(key)
 
     def _read_learning(self, key: str, value: Any) -> None:
-        if key in ("name", "learner", "mixer", "critic_type"):
-            if algo := _method_of(self.given):
-                settings: Layer = {} if "algo" in self.given else {"algo": algo}
+        if key in table.METHOD_KEYS:
+            if self.named:
+                settings: Layer = {} if "algo" in self.given else {"algo": self.named}
                 if key == "critic_type" and str(value).endswith("_ns"):
                     settings |= {"share_critic": False}
-                self.give(key, {} if key == "name" and "learner" in self.given else settings)
-            elif key == "name" and ("algo" in self.everything or self.given.keys() & {"learner", "mixer"}):
+                self.give(key, {} if _is_a_label(key, self.everything) else settings)
+            elif "algo" in self.later or (key == "name" and self.everything.keys() & {"algo", "learner", "mixer"}):
                 self.give(key, {})
             else:
                 self.refuse(key, "no such method here") if value else self.give(key, {})
@@ -264,8 +319,10 @@ class _Reading:
                 self.refuse(key, "no critic here reads every agent's observation")
             else:
                 self.give(key, {"agent_specific_state": value} if self.is_ppo else {})
+        elif self.is_ppo and key == "q_nstep":
+            self.give(key, {"return_steps": value or None})
         elif self.is_ppo:
-            self.give(key, {"return_steps": value or None} if key == "q_nstep" else {"normalise_values": value})
+            self.give(key, {"normalise_values": value} | ({"advantage_units": "critic"} if value else {}))
         elif key == "q_nstep" and value and self.algo == "coma":
             self.refuse(key, "a COMA with n-step returns is another algorithm than PyMARL's, which is the one here")
         else:
@@ -276,7 +333,8 @@ class _Reading:
         if not _is_count(value):
             self.refuse(key)
         elif key.endswith("tau") and self.is_ppo:
-            self.give(key, {"target_share": value} if value <= 1 else {"critic_target_every": math.ceil(value)})
+            by_share = {"target_share": value} | dict.fromkeys(self.earlier.keys() & {"critic_target_every"})
+            self.give(key, by_share if value <= 1 else {"critic_target_every": math.ceil(value)})
         elif key.endswith("tau") and value < 1:
             self.refuse(key, "a tau is only for MAPPO and IPPO")
         else:
@@ -294,18 +352,23 @@ class _Reading:
         return float(preset.values(self.everything)["updates_per_episode"])
 
     def _imply(self) -> None:
-        given, implied = self.given | self.settings, dict[str, Any]()
+        given, implied, everything = self.given | self.settings, dict[str, Any](), self.everything
         if "batch_size_run" in self.given:
             implied |= {"updates_per_episode": self._updates_per_episode()}
         if "agent" in self.given and self.is_theirs("agent") and "use_rnn" not in self.everything:
             # A task's default may be the set agent, which is none of theirs.
             self.give("agent", {"agent": "gru"})
-        implied |= table.IMPLIED_BY_LEARNER.get(str(self.given.get("learner")), {})
-        if (self.given.get("learner"), self.given.get("mixer")) == ("q_learner", "qmix") and "mixer_embedding" in given:
+        if "learner" not in self.later:
+            implied |= table.IMPLIED_BY_LEARNER.get(str(self.given.get("learner")), {})
+        is_pymarls_qmix = (everything.get("learner"), everything.get("mixer")) == ("q_learner", "qmix")
+        if is_pymarls_qmix and self._in_the_end("mixer_embedding") and "hypernet_layers" not in everything:
             implied |= {"hypernet_layers": 1}
-        is_epymarls = self.is_file and bool(self.given.keys() & table.MARKS_OF_EPYMARL)
+        # A sweep gives a whole config as an override.
+        is_epymarls = (self.is_file or "learner" in self.given) and bool(self.given.keys() & table.MARKS_OF_EPYMARL)
         is_gymma = self.given.get("env") == "gymma" or bool(self.given.get("env_args.key") and not self.kind)
-        if self.is_outside and (is_epymarls or is_gymma or self._kind()):
+        if self.is_ppo and (is_epymarls or (self.is_outside and (is_gymma or self._kind()))):
+            implied |= table.IMPLIED_BY_EPYMARLS_RETURNS
+        elif self.is_outside and (is_epymarls or is_gymma or self._kind()):
             implied |= table.IMPLIED_BY_EPYMARLS_RUNNER
         if self.is_outside and is_gymma:
             implied |= table.IMPLIED_BY_GYMMA
@@ -314,8 +377,8 @@ class _Reading:
                 implied |= {"team_reward": "sum"}
         if is_epymarls:
             implied |= table.IMPLIED_BY_EPYMARL | (table.IMPLIED_BY_EPYMARL_PPO if self.is_ppo else {})
-            shared = {"critic_rate": "learning_rate", "critic_width": "hidden_size"}
-            implied |= {critics: given[agents] for critics, agents in shared.items() if agents in given}
+            follows = {critics: self._in_the_end(agents) for critics, agents in table.EPYMARLS_CRITIC_FOLLOWS.items()}
+            implied |= {key: value for key, value in follows.items() if value and not self._in_the_end(key)}
         if implied := {key: value for key, value in implied.items() if key in self.used and key not in given}:
             self.give("as their code does", implied)
 
@@ -327,7 +390,10 @@ def _plain(value: Any) -> Any:
 
 
 def translated(file: Layer, overrides: Sequence[Layer]) -> list[Layer]:
-    """The same layers in our keys. It says what became of each, or else names all that can't be honoured."""
+    """The same layers in our keys, each read with the values that later ones give in either's keys.
+
+    It says what became of each key, or else names all that can't be honoured.
+    """
     layers = [_flat(layer) for layer in (file, *overrides)]
     kind = next((layer["env"] for layer in reversed(layers) if layer.get("env") in table.KINDS_OF_TASK), None)
     if kind == "smaclite":
@@ -338,12 +404,11 @@ def translated(file: Layer, overrides: Sequence[Layer]) -> list[Layer]:
     own = list[str]()
     with suppress(UsageError):
         own = keys_used_by(method_name(everything["algo"])) if everything.get("algo") else []
-    algo = method_name(
-        everything.get("algo") or _method_of({k: v for k, v in everything.items() if k not in own}) or DEFAULT_METHOD
-    )
+    named, chosen = _methods_of([{k: v for k, v in layer.items() if k == "algo" or k not in own} for layer in layers])
+    algo = method_name(chosen or DEFAULT_METHOD)
     is_whole = bool((layers[0].keys() - own) & table.MARKS_OF_A_CONFIG) and "preset" not in everything
     everything = ({"preset": "paper"} if is_whole else {}) | everything
-    readings = [_Reading(layer, everything, algo, kind, number == 0) for number, layer in enumerate(layers)]
+    readings = [_Reading(layers, number, everything, algo, named, kind) for number in range(len(layers))]
     # A stored spec has only our keys, whatever its method called them.
     theirs = [each for each in readings if "origin" not in each.given and any(map(each.is_theirs, each.given))]
     if is_whole and readings[0] in theirs:
@@ -355,7 +420,8 @@ def translated(file: Layer, overrides: Sequence[Layer]) -> list[Layer]:
     for reading in theirs:
         met = f". emix already works as these ask: {', '.join(reading.met)}" if reading.met else ""
         idle = f". These change nothing here: {', '.join(reading.idle)}" if reading.idle else ""
-        note(f"read PyMARL's keys: {'; '.join(reading.mapped) or 'none is needed'}{met}{idle}.")
+        beaten = f". These are overridden: {', '.join(reading.overridden)}" if reading.overridden else ""
+        note(f"read PyMARL's keys: {'; '.join(reading.mapped) or 'none is needed'}{met}{idle}{beaten}.")
     return [
         _unflat(r.settings) if r in theirs else layer for r, layer in zip(readings, (file, *overrides), strict=True)
     ]

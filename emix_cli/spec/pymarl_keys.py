@@ -43,6 +43,24 @@ BY_VALUE: dict[str, dict[Any, dict[str, Any]]] = {
     "agent": {"rnn": {}, "n_rnn": {}, "rnn_ns": {"share_parameters": False}},
 }
 
+# These values ask for a default, so they need only take back what an earlier layer has set: (setting, from, to).
+TAKE_BACK: dict[tuple[str, Any], tuple[str, Any, Any]] = {
+    ("use_cuda", True): ("device", "cpu", "auto"),
+    ("mac", "basic_mac"): ("share_parameters", False, True),
+    ("test_greedy", True): ("sampled_evaluation", True, False),
+    **{("critic_type", critic): ("share_critic", False, True) for critic in ("ac_critic", "cv_critic")},
+}
+
+_TARGETS = "target_every", "target_share", "critic_target_every"
+# The settings by which a later layer overrides each key. `batch_size_run` has none, since it also sets a rate.
+OVERRIDDEN_BY: dict[str, tuple[str, ...]] = {
+    **{theirs: (ours,) for theirs, ours in RENAMED.items() if theirs != "batch_size_run"},
+    **dict.fromkeys(["target_update_interval", "target_update_interval_or_tau"], _TARGETS),
+    "env_args.map_name": ("map",),
+    "env_args.key": ("env",),
+    "obs_individual_obs": ("agent_specific_state",),
+}
+
 # emix always behaves as it would with this value.
 ONLY = {
     **dict.fromkeys(["double_q", "common_reward", "add_value_last_step", "abs"], True),
@@ -85,9 +103,10 @@ IS_OF_A_POLICY = {
     "agent_output_type": {"q": False, "pi_logits": True},
 }
 
+METHOD_KEYS = "name", "learner", "mixer", "critic_type"
 # These depend on the method or on other keys. `pymarl.py` works them out.
 DERIVED = {
-    *("name", "learner", "mixer", "critic_type", "target_update_interval", "target_update_interval_or_tau"),
+    *(*METHOD_KEYS, "target_update_interval", "target_update_interval_or_tau"),
     *("q_nstep", "standardise_returns", "adv_hypernet_embed", "reward_scalarisation"),
     *("test_greedy", "obs_individual_obs"),
     *("env_args.map_name", "env_args.key", "env_args.time_limit", "env_args.seed"),
@@ -113,11 +132,15 @@ IMPLIED_BY_LEARNER: dict[str, dict[str, Any]] = {
     # In PPO's first pass the ratio of probabilities is 1, so its gradient is A2C's.
     "actor_critic_learner": {"epochs": 1},
 }
-# EPyMARL stores an episode that is cut short as one that has ended.
+# EPyMARL stores an episode that is cut short as one that has ended, and its Q-learners believe that.
 IMPLIED_BY_EPYMARLS_RUNNER = {"time_limit": "terminal"}
 IMPLIED_BY_GYMMA = {"ignore_state": True}
 IMPLIED_BY_EPYMARL = {"optimiser": "adam"}
 IMPLIED_BY_EPYMARL_PPO = dict.fromkeys(["clip_values", "standardise_advantages", "death_masks"], False)
+# Its PPO and A2C never read that flag. They add the last value to a batch's longest episodes, on SMAC too.
+IMPLIED_BY_EPYMARLS_RETURNS = {"time_limit": "bootstrap"}
+# Its critic has no rate or width of its own.
+EPYMARLS_CRITIC_FOLLOWS = {"critic_rate": "learning_rate", "critic_width": "hidden_size"}
 MARKS_OF_EPYMARL = {"target_update_interval_or_tau", "standardise_returns"}
 # A file with one of these is a whole config. It starts from the paper preset, which has PyMARL's defaults.
 MARKS_OF_A_CONFIG = {"name", "learner", "runner", "mac", "action_selector"}

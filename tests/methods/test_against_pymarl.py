@@ -163,11 +163,14 @@ def test_ppo_under_the_documented_settings_for_epymarls(algo):
     for number, episode in enumerate(episodes_of(arrays)):
         old = np.pad(arrays["old_log_prob"][number].reshape(9, 3), [(0, 1), (0, 0)])
         kept = np.concatenate([old[:life, agent] for agent, life in enumerate(episode.lifetimes)])
-        episodes.append(
-            episode._replace(terminal=settings["time_limit"] == "terminal", records={"log_probability": kept})
-        )
+        # The plain reference adds no value after an episode's end.
+        episodes.append(episode._replace(terminal=True, records={"log_probability": kept}))
     batch, real = Batch(episodes, True, CPU), np.arange(9) < arrays["length"][:, None]
     np.testing.assert_allclose(learner.returns(batch), arrays["plain/targets"][real], atol=1e-5)
+    # The other one, of their usual settings, does so for the longest episodes.
+    longest = Batch([episodes[0]._replace(terminal=settings["time_limit"] == "terminal")], True, CPU)
+    longest.reward = (longest.reward - arrays["reward_mean"].item()) / arrays["reward_var"].item() ** 0.5
+    np.testing.assert_allclose(learner.returns(longest), arrays["targets"][0], atol=1e-5)
     target_before = learner.target_critic.first.bias.clone()
     figures = learner.learn(batch, 0)
     for ours, key in {

@@ -34,3 +34,20 @@ def test_the_target_critic_is_copied_whole_every_few_batches():
         learner.learn(Batch(random_episodes(2), False, CPU), step)
         is_copy.append(all(map(torch.equal, learner.critic.parameters(), learner.target_critic.parameters())))
     assert is_copy == [False, True, False, True]
+
+
+@pytest.mark.parametrize("reward_scale", [0.001, 10])
+@pytest.mark.parametrize("return_steps", [5, None])
+def test_advantages_in_the_critics_units_are_standardised_returns_less_its_output(reward_scale, return_steps):
+    settings = {"advantage_units": "critic", "standardise_advantages": False, "epochs": 1, "discount": 0.001}
+    learner, seen = learner_of("mappo", return_steps=return_steps, **settings), []
+    batch = Batch(random_episodes(), True, CPU)
+    batch.reward *= reward_scale
+    returns, value = learner.returns(batch), learner.critic(batch.state, batch.obs, batch.alive).detach()
+    learner.update_actor = lambda _, advantage, __: seen.append(advantage)
+    learner.learn(batch, 0)
+    # Without a target critic, the baseline is the value as it stood before the moments moved.
+    centred = returns - (returns.mean() if return_steps else value)
+    torch.testing.assert_close(
+        seen[0], centred / returns.std(correction=0) - (value if return_steps else 0), rtol=1e-3, atol=1e-3
+    )

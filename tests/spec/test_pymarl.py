@@ -118,6 +118,7 @@ def test_the_simulator_can_leave_the_last_actions_out_of_the_state():
 
 
 PPO = {"name": "x", "learner": "ppo_learner", "critic_type": "cv_critic", "target_update_interval_or_tau": 0.01}
+QMIX = {"name": "qmix", "learner": "q_learner", "mixer": "qmix", "target_update_interval_or_tau": 200}
 GYMMA = {"env": "gymma", "env_args": {"key": None, "time_limit": 100}, "t_max": 200}
 RWARE = "rware:rware-tiny-2ag-v2"
 
@@ -134,9 +135,9 @@ def test_several_files_are_read_in_pymarls_order():
 def test_epymarls_outside_tasks_end_at_their_limit_and_gymma_has_no_state():
     settings, _ = read(GYMMA, "env_args.key=pz-mpe-simple-spread-v4")
     assert has(settings, env="mpe2.simple_spread_v4:parallel_env", team_reward="sum", ignore_state=True)
-    assert settings["time_limit"] == read(PPO, env=RWARE)[0]["time_limit"] == "terminal"
+    assert settings["time_limit"] == read(QMIX, env=RWARE)[0]["time_limit"] == "terminal"
     assert read(GYMMA, "time_limit=bootstrap", env=RWARE)[0]["time_limit"] == "bootstrap"
-    assert read(PPO, map="3m")[0]["time_limit"] == "auto"
+    assert read(QMIX, map="3m")[0]["time_limit"] == "auto"
     settings, _ = read({"env": "smaclite", "env_args": {"map_name": None, "time_limit": 150}}, map="MMM")
     assert has(settings, env="smaclite:smaclite/MMM-v0", episode_limit=150, time_limit="terminal", ignore_state=None)
     assert read({"env": "sc2v2", "env_args": {"map_name": "sc2_gen_zerg"}})[0]["map"] == "zerg_5_vs_5"
@@ -189,3 +190,81 @@ def test_what_emix_does_in_its_own_way_is_said(assignment):
 def test_their_name_for_an_agent_is_never_the_set_agent():
     with pytest.warns(UserWarning, match="agent=gru"):
         assert emix_cli.make_spec(map="corridor", agent="rnn").learner.agent == "gru"
+
+
+@pytest.mark.parametrize("learner", ["ppo_learner", "actor_critic_learner"])
+@pytest.mark.parametrize("critic", ["cv_critic", "ac_critic_ns"])
+def test_epymarls_policy_gradients_bootstrap_at_the_limit(learner, critic):
+    config = PPO | {"learner": learner, "critic_type": critic}
+    assert read(config | GYMMA, env=RWARE)[0]["time_limit"] == read(config, map="3m")[0]["time_limit"] == "bootstrap"
+    assert read(config, "env=gymma", f"env_args.key={RWARE}")[0]["time_limit"] == "bootstrap"
+    assert read(config, "time_limit=terminal", map="3m")[0]["time_limit"] == "terminal"
+
+
+WHOLE_PPO = PPO | {"lr": 3e-4, "hidden_dim": 128, "batch_size": 10, "buffer_size": 10, "batch_size_run": 10}
+PYMARLS_QMIX = {"name": "qmix", "learner": "q_learner", "mixer": "qmix", "batch_size_run": 1}
+PYMARLS_QMIX |= {"target_update_interval": 200, "mixing_embed_dim": 32}
+
+
+@pytest.mark.parametrize(
+    ("config", "changes"),
+    [
+        (WHOLE_PPO, {"lr": 0.01, "hidden_dim": 32}),
+        (WHOLE_PPO, {"batch_size": 32, "buffer_size": 32, "batch_size_run": 16}),
+        (WHOLE_PPO, {"critic_type": "ac_critic"}),
+        (WHOLE_PPO, {"name": "ippo"}),
+        (WHOLE_PPO, {"learner": "actor_critic_learner"}),
+        (WHOLE_PPO | {"learner": "actor_critic_learner"}, {"learner": "ppo_learner"}),
+        (WHOLE_PPO | {"critic_type": "cv_critic_ns", "mac": "non_shared_mac"}, {"critic_type": "cv_critic"}),
+        (WHOLE_PPO | {"mac": "non_shared_mac", "agent": "rnn_ns"}, {"mac": "basic_mac", "agent": "rnn"}),
+        (WHOLE_PPO | {"target_update_interval_or_tau": 200}, {"target_update_interval_or_tau": 0.05}),
+        (WHOLE_PPO | {"standardise_returns": True}, {"standardise_returns": False}),
+        (WHOLE_PPO | {"obs_individual_obs": True, "use_cuda": False}, {"obs_individual_obs": False, "use_cuda": True}),
+        (PYMARLS_QMIX, {"batch_size_run": 8}),
+        (PYMARLS_QMIX, {"mixer": "vdn"}),
+        (PYMARLS_QMIX, {"mixer": None}),
+        (PYMARLS_QMIX | {"mixer": "vdn"}, {"mixer": "qmix"}),
+        (PYMARLS_QMIX | {"mixer": "qatten", "double_q": False}, {"mixer": "qmix", "double_q": True}),
+        (PYMARLS_QMIX | {"hypernet_layers": 2}, {"learner": "q_learner", "mixer": "qmix", "mixing_embed_dim": 8}),
+        (QMIX, {"learner": "ppo_learner", "critic_type": "cv_critic"}),
+    ],
+)
+def test_an_override_is_as_if_the_file_were_edited(config, changes):
+    overridden, edited = read(config, **changes, map="3m")[0], read(config | changes, map="3m")[0]
+    assert overridden | {"origin": None} == edited | {"origin": None}
+
+
+@pytest.mark.parametrize(
+    ("config", "changes", "expected"),
+    [
+        (WHOLE_PPO, {"learning_rate": 0.01, "hidden_size": 32}, {"critic_rate": 0.01, "critic_width": 32}),
+        (WHOLE_PPO | {"critic_rate": 0.5}, {"lr": 0.01}, {"critic_rate": 0.5, "learning_rate": 0.01}),
+        (WHOLE_PPO, {"batch_episodes": 20}, {"batch_episodes": 20}),
+        (QMIX | {"target_update_interval_or_tau": 0.01}, {"target_every": 7}, {"target_every": 7}),
+        (PYMARLS_QMIX, {"envs": 8}, {"envs": 8, "updates_per_episode": 1, "target_every": 200}),
+        (PYMARLS_QMIX | {"name": "emix"}, {"mixer": "vdn"}, {"algo": "vdn"}),
+        (PYMARLS_QMIX | {"mixer": "qatten"}, {"algo": "vdn"}, {"algo": "vdn"}),
+        ({"algo": "vdn"}, {"mixer": "qmix", "mixing_embed_dim": 8}, {"algo": "qmix", "mixer_embedding": 8}),
+        ({"share_parameters": False}, {"mac": "basic_mac"}, {"share_parameters": True}),
+        (
+            {"algo": "mappo", "critic_target_every": 5},
+            {"target_update_interval_or_tau": 0.1},
+            {"critic_target_every": None},
+        ),
+        (WHOLE_PPO, {"standardise_returns": True}, {"normalise_values": True, "advantage_units": "critic"}),
+    ],
+)
+def test_a_later_layer_wins_in_either_ones_keys(config, changes, expected):
+    assert has(read(config, **changes, map="3m")[0], **expected)
+
+
+def test_a_buffer_that_an_override_leaves_unlike_the_batch_is_refused():
+    with pytest.raises(UsageError, match="buffer_size=10"):
+        read(WHOLE_PPO, "batch_size=20", map="3m")
+
+
+def test_a_sweep_over_epymarls_rate_moves_the_critics_too():
+    study = {key: [value] for key, value in (PPO | {"lr": 3e-4}).items()} | {"map": ["3m"], "algo": ["mappo"]}
+    with notes_to(lambda _: None):
+        runs = plan_runs(study, parse_axes(["lr=0.1,0.2"]))
+    assert [run.spec.learner.critic_rate for run in runs] == [0.1, 0.2]
