@@ -72,7 +72,7 @@ def _trackers(folder: RunFolder, spec: RunSpec, earlier: list[Row]) -> Iterator[
         if spec.tensorboard:
             trackers.append(opened.enter_context(closing(EventLog(folder.events, earlier))))
         if spec.wandb:
-            trackers.append(opened.enter_context(closing(WandbLog(folder, spec, earlier))))
+            trackers.append(opened.enter_context(WandbLog(folder, spec, earlier)))
         yield trackers
 
 
