@@ -46,12 +46,15 @@ class RequeuedJob:
 
         requeue = signal.signal(signal.SIGUSR2, stop)
         try:
-            self.job.run()
+            if self.job.run():
+                return
         except Stopped:
             signal.signal(signal.SIGUSR2, requeue)
             if warnings:
                 signal.raise_signal(signal.SIGUSR2)
             time.sleep(SECONDS_TO_AWAIT_THE_KILL)
+        # Slurm takes a job that returns for one that has succeeded.
+        raise EmixError(f"the run in {self.job.path} didn't finish; the lines above say why")
 
     def checkpoint(self) -> Any:
         """The run folder holds the state, so the next attempt is the same call."""

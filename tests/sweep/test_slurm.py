@@ -2,12 +2,18 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from emix_cli.errors import EmixError
+from emix_cli.sweep.job import Job
+from emix_cli.sweep.slurm import RequeuedJob
+from emix_cli.training.stopping import Stopped
 from tests.support import QUICK, wait_until
 
 SWEEP = ["sweep", "--env", "gated:Gated", "--algo", "gated:Mine", "--seeds", "2", *QUICK, "--set", "worker_timeout=600"]
@@ -91,6 +97,17 @@ def test_warned_and_preempted_jobs_save_are_requeued_and_resume(monkeypatch):
     for summary in summaries:
         first, second = json.loads(summary.with_name("provenance.json").read_text())
         assert first["step"] == 0 < second["step"] < 400
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGUSR2"), reason="Slurm's signals")
+def test_only_a_finished_job_returns_to_slurm(monkeypatch):
+    monkeypatch.setattr("signal.signal", mock.Mock())
+    monkeypatch.setattr("emix_cli.sweep.slurm.SECONDS_TO_AWAIT_THE_KILL", 0)
+    assert RequeuedJob(mock.Mock(run=lambda: True))() is None
+    for job in Job(".", {}, 1), mock.Mock(run=mock.Mock(side_effect=Stopped(signal.SIGTERM))):
+        with pytest.raises(EmixError, match="didn't finish"):
+            RequeuedJob(job)()
+    assert "no run to resume" in Path("failure.txt").read_text()
 
 
 def test_without_slurm(refused, monkeypatch):
