@@ -74,6 +74,9 @@ class StarCraft2Env(Armies):
             raise UsageError(f"here the opponent is a script, a pool or a class, and not {opponent}")
         self._task.opponent = opponent
         self._seed = self._checked_seed(seed)
+        # smacv2 draws teams and places from unseeded generators, and PyMARL gives all of its workers one seed.
+        is_drawn = scenario.starts or any(group.draw for group in (*scenario.allies, *scenario.enemies))
+        self._follows_its_seed = not is_drawn
         # smac keeps its arguments as attributes, and some code reads them.
         vars(self).update(view.model_dump(), obs_own_health=view.obs_own_health or view.obs_all_health)
         self.map_name, self.continuing_episode = map_name, continuing_episode
@@ -109,16 +112,16 @@ class StarCraft2Env(Armies):
         return None if seed is None else int(seed)
 
     def seed(self, seed: int | None = None) -> int | None:
-        """Returns the seed. Unlike smac's, it also takes a new one, which counts from the next reset."""
+        """Returns the seed. Unlike smac's, it also takes a new one, which decides every episode from the next on."""
         if seed is not None:
-            self._seed = self._checked_seed(seed)
+            self._seed, self._follows_its_seed = self._checked_seed(seed), True
             if self._started:
                 self._started.reseed(self._seed)
         return self._seed
 
     def reset(self) -> tuple[list[Features], Features]:
         # Not before, so that an environment can still be sent to a worker, which then draws its own luck.
-        self._started = self._started or Match(self._task, self._seed)
+        self._started = self._started or Match(self._task, self._seed if self._follows_its_seed else None)
         self._started.begin()
         self._episode_steps, self.win_counted = 0, False
         return self.get_obs(), self.get_state()

@@ -96,8 +96,18 @@ def test_the_fast_step_plays_what_a_batch_plays(make, task):
     np.testing.assert_array_equal(states, expected)
 
 
+@pytest.mark.parametrize(
+    "make", [lambda: StarCraftCapabilityEnvWrapper(**PROTOSS, seed=3), lambda: StarCraft2Env("zerg_5_vs_5", seed=3)]
+)
+def test_workers_that_share_a_seed_each_draw_their_own_teams_and_places(make):
+    workers = [make() for _ in range(8)]
+    episodes = {play(env, choose=lambda avail: avail.argmax(1))[0].tobytes() for env in workers for _ in range(4)}
+    assert len(episodes) == 32 and workers[0].seed() == 3
+
+
 def test_a_seed_repeats_and_workers_that_share_one_drift_apart():
-    first, second, third = (StarCraftCapabilityEnvWrapper(**PROTOSS, seed=3) for _ in range(3))
+    first, second, third = envs = [StarCraftCapabilityEnvWrapper(**PROTOSS) for _ in range(3)]
+    assert [env.seed(3) for env in envs] == [3, 3, 3]
     np.testing.assert_array_equal(play(first)[0], play(second)[0])
     play(third, seed=1)
     assert np.array_equal(first.reset()[1], second.reset()[1]) and not np.array_equal(
@@ -243,3 +253,14 @@ def test_an_unedited_script_and_its_subprocesses_get_the_simulator(monkeypatch, 
     assert (result.returncode, result.stdout) == (7, f"{words} 48 60 False True\n"), result.stderr
     assert result.stderr.count("not StarCraft II results") == 1
     assert "no script at gone.py" in refused("run", "gone.py")
+
+
+def test_a_replay_that_cannot_be_written_leaves_no_empty_page(monkeypatch):
+    def disk_full(_):
+        raise OSError(28, "No space left on device")
+
+    play(env := StarCraft2Env("3m", seed=0))
+    monkeypatch.setattr("os.fsync", disk_full)
+    with pytest.raises(emix_cli.EmixError, match="No space left"):
+        env.save_replay()
+    assert not list(Path("replays").iterdir())
