@@ -167,10 +167,8 @@ class _Reading:
             elif not self.is_theirs(key):
                 self._read_ours(key, value)
             elif key == "buffer_size" and self.is_on_policy:
-                is_fresh = "batch_episodes" in self.later or self._in_the_end("batch_episodes") in (
-                    None,
-                    read_count(value),
-                )
+                batch = self._in_the_end("batch_episodes")
+                is_fresh = "batch_episodes" in self.later or batch in (None, read_count(value))
                 self.met.append(key) if is_fresh else self.refuse(key, f"{self.algo} learns only from its latest batch")
             elif key in table.RENAMED:
                 self.give(key, {table.RENAMED[key]: read_count(value)})
@@ -199,11 +197,8 @@ class _Reading:
 
     def _take_back(self) -> None:
         for (key, value), (setting, before, after) in table.TAKE_BACK.items():
-            if (
-                key in self.given
-                and self.is_theirs(key)
-                and (self.given[key], self.earlier.get(setting)) == (value, before)
-            ):
+            is_asked = key in self.given and self.is_theirs(key) and self.given[key] == value
+            if is_asked and self.earlier.get(setting) == before:
                 self.give(key, {setting: after})
 
     def _read_ours(self, key: str, value: Any) -> None:
@@ -286,7 +281,8 @@ class _Reading:
 
     def _read_acting(self, key: str, value: Any) -> None:
         """`soft_policies` samples in evaluations whatever `test_greedy` says. A Q-learner there never does."""
-        own = self.named or ("" if "learner" in self.everything else self.algo)
+        named = self.named if self.given.keys() & table.METHOD_KEYS else None
+        own = named or ("" if "learner" in self.given else self.algo)
         if key == "test_greedy":
             fits = isinstance(value, bool)
         else:

@@ -242,6 +242,7 @@ def test_an_override_is_as_if_the_file_were_edited(config, changes):
         (WHOLE_PPO, {"batch_episodes": 20}, {"batch_episodes": 20}),
         (QMIX | {"target_update_interval_or_tau": 0.01}, {"target_every": 7}, {"target_every": 7}),
         (PYMARLS_QMIX, {"envs": 8}, {"envs": 8, "updates_per_episode": 1, "target_every": 200}),
+        (PYMARLS_QMIX, {"algo": "mappo", "action_selector": "soft_policies"}, {"sampled_evaluation": True}),
         (PYMARLS_QMIX | {"name": "emix"}, {"mixer": "vdn"}, {"algo": "vdn"}),
         (PYMARLS_QMIX | {"mixer": "qatten"}, {"algo": "vdn"}, {"algo": "vdn"}),
         ({"algo": "vdn"}, {"mixer": "qmix", "mixing_embed_dim": 8}, {"algo": "qmix", "mixer_embedding": 8}),
