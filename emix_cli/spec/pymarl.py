@@ -297,7 +297,10 @@ class _Reading:
 
     def _read_learning(self, key: str, value: Any) -> None:
         if key in table.METHOD_KEYS:
-            if self.named:
+            is_at_odds = self.given.get("algo") == self.algo != self.named and self.algo in BUILT_IN
+            if self.named and is_at_odds and not (self.is_file or key == "name"):
+                self.refuse(key, f"that is {self.named}, but algo is {self.algo}; name the method with --algo")
+            elif self.named:
                 settings: Layer = {} if "algo" in self.given else {"algo": self.named}
                 if key == "critic_type" and str(value).endswith("_ns"):
                     settings |= {"share_critic": False}

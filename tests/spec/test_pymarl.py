@@ -269,3 +269,8 @@ def test_a_sweep_over_epymarls_rate_moves_the_critics_too():
     with notes_to(lambda _: None):
         runs = plan_runs(study, parse_axes(["lr=0.1,0.2"]))
     assert [run.spec.learner.critic_rate for run in runs] == [0.1, 0.2]
+
+
+def test_a_mixer_is_never_passed_over_for_an_algo_beside_it():
+    with pytest.raises(UsageError, match=r"mixer=vdn \(that is vdn, but algo is emix"):
+        read(None, "mixer=vdn", "algo=emix", map="3m")
