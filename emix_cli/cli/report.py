@@ -1,5 +1,6 @@
 """`emix report`"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -76,6 +77,7 @@ def report(
 ) -> None:
     """Compare the methods in a folder of runs."""
     from emix_cli.report.disturbances import disturbances_of
+    from emix_cli.report.folder import claiming_for_a_report
     from emix_cli.report.follow_ups import MOST_SEEDS
     from emix_cli.report.look import Look
     from emix_cli.study.disturbing import Scorer
@@ -91,19 +93,20 @@ def report(
         from emix_cli.training.hardware import use_threads
 
         use_threads(threads)
-    found, left_out = read_results(root, best, episodes, chosen, trust)
+    with claiming_for_a_report(out) if out else nullcontext():
+        found, left_out = read_results(root, best, episodes, chosen, trust)
 
-    from emix_cli.report.assembly import Report
-    from emix_cli.report.results import in_brief
-    from emix_cli.report.tables import by_opponent
+        from emix_cli.report.assembly import Report
+        from emix_cli.report.results import in_brief
+        from emix_cli.report.tables import by_opponent
 
-    with doing("Comparing"):
-        whole = Report(found, left_out, best, reference, names or [], order or "")
-    if disturbances:
-        whole.disturb(disturbances, Scorer(best, chosen.trust(trust), notify))
-    if out:
-        with doing("Writing the report"):
-            whole.write(out, look, force)
+        with doing("Comparing"):
+            whole = Report(found, left_out, best, reference, names or [], order or "")
+        if disturbances:
+            whole.disturb(disturbances, Scorer(best, chosen.trust(trust), notify))
+        if out:
+            with doing("Writing the report"):
+                whole.write(out, look, force)
     members = [table for table in map(by_opponent, whole.grids) if table.rows]
     for table in *whole.headlines, *members, *(robustness.scores() for robustness in whole.robustness.values()):
         _show(table)

@@ -55,7 +55,7 @@ def task_for(checkpoint: Checkpoint, *changes: Layer, trust: bool = False) -> Ta
         refuse_untrusted_env(checkpoint.spec, changed.get("env"))
     if "opponent" not in changed:
         refuse_untrusted_opponent(checkpoint.spec, Trust(everything=trust))
-        own["opponent"] = checkpoint.spec.scored_task.opponent
+        own["opponent"] = checkpoint.scored_opponent
     if str(changed.get("backend")).lower() == "sim":
         # These describe an installation of the game, not the battle.
         own["env_args"] = {key: value for key, value in own["env_args"].items() if key != "game_version"}

@@ -57,7 +57,8 @@ def summarise(
             from emix_cli.storage.checkpoint import load_checkpoint
 
             checkpoint = load_checkpoint(folder.best if which == "best" else folder.latest).trusting(algos)
-            played = played_score(checkpoint, spec.scored_task, count, surprise=True)
+            task = spec.model_copy(update={"opponent": checkpoint.scored_opponent}).task
+            played = played_score(checkpoint, task, count, surprise=True)
             # An environment may mention `battle_won` only when it is true.
             never_won = played.win_rate is None and tests[-1]["win_rate"] is not None
             return played.model_copy(update={"win_rate": 0.0}) if never_won else played

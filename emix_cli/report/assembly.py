@@ -7,7 +7,6 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from emix_cli.errors import UsageError
 from emix_cli.render.curve import figure_bytes
 from emix_cli.report import exports, tables
 from emix_cli.report.comparisons import Comparison, compare, interquartile_means, refuse_unknown_reference, why_untested
@@ -131,9 +130,6 @@ class Report:
         return files | {name: text.encode() for name, text in texts.items()}
 
     def write(self, out: Path, look: Look, force: bool = False) -> None:
-        try:
-            (out / "figures").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UsageError(f"can't make the report's folder {out}: {error.strerror}") from None
+        (out / "figures").mkdir(parents=True, exist_ok=True)
         with look.styled():
             replace_report(out, self._files(look), force)

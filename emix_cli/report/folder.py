@@ -1,8 +1,12 @@
 """Writing a report's folder, and clearing away what an earlier report left there."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from emix_cli.errors import UsageError
+from emix_cli.files import claiming
 from emix_cli.outputs import Output, is_made_by_emix
 
 # Other commands may write to the same folder, so a report lists which of emix's files are its own.
@@ -20,6 +24,23 @@ def _earlier_files(out: Path) -> dict[str, str]:
     names = present & {line.partition(" ")[2] for line in listed}
     entries = {name: _entry(name, (out / name).read_bytes()) for name in names if is_made_by_emix(out / name)}
     return {name: entry for name, entry in entries.items() if entry in listed}
+
+
+@contextmanager
+def claiming_for_a_report(out: Path) -> Iterator[None]:
+    """Scoring may take hours, so a second report for the folder is refused first. No empty folder is left."""
+    made = [folder for folder in (out, *out.parents) if not folder.exists()]
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"can't make the report's folder {out}: {error.strerror}") from None
+    try:
+        with claiming(out / "report"):
+            yield
+    finally:
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
 
 
 def replace_report(out: Path, files: dict[str, bytes], force: bool) -> None:

@@ -146,3 +146,7 @@ MARKS_OF_EPYMARL = {"target_update_interval_or_tau", "standardise_returns"}
 MARKS_OF_A_CONFIG = {"name", "learner", "runner", "mac", "action_selector"}
 
 ALL_KEYS = {*RENAMED, *BY_VALUE, *ONLY, *NO_EFFECT, *OUR_WAY, *IS_OF_A_POLICY, *DERIVED}
+
+
+def our_name(key: str) -> str:
+    return RENAMED.get(key, key)

@@ -36,6 +36,7 @@ class RunFolder:
         self.curve = path / "curve.png"
         self.snapshot = path / "resume.pt"
         self.replay = path / "replay"
+        self.opponent = path / "opponent.pt"
         self.events = path / "tensorboard"
         self.wandb_run = path / "wandb.json"
         self.lock = path / ".lock"
@@ -83,7 +84,7 @@ class RunFolder:
     def discard(self, made: list[Path]) -> None:
         """Undo the start of a run that has no result yet. Only empty folders are removed."""
         with suppress(OSError):
-            for file in self.spec, self.snapshot, self.starts, self.lock:
+            for file in self.spec, self.snapshot, self.starts, self.opponent, self.lock:
                 file.unlink(missing_ok=True)
             for folder in made:
                 folder.rmdir()
@@ -111,6 +112,7 @@ class RunFolder:
             self.curve,
             self.snapshot,
             self.replay,
+            self.opponent,
             self.events,
             self.wandb_run,
             self.summary,

@@ -1,16 +1,17 @@
 """What a run is made from besides its settings: the user's code, and the checkpoints that it starts from or plays."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from emix_cli.envs.battle.opponents.names import is_checkpoint, is_class
 from emix_cli.errors import UsageError
-from emix_cli.files import expanded
+from emix_cli.files import expanded, write_atomically
 from emix_cli.sources import code_digest
 from emix_cli.spec.origin import Origin, has_changed_code
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.storage.folder import find_checkpoint
+from emix_cli.storage.folder import RunFolder, find_checkpoint
 
 
 def _digest_of(key: str, name: str) -> str:
@@ -39,6 +40,26 @@ def has_changed_opponent(opponent: str | None, origin: Origin) -> bool:
     return "opponent" in origin.made_from and origin.made_from["opponent"] != opponent_version(opponent)
 
 
+def opponent_as_trained(opponent: str | None, origin: Origin, folder: RunFolder) -> str | None:
+    """The run's own copy stands in for a checkpoint that has since been trained further, or deleted."""
+    for file in (opponent, str(folder.opponent.resolve())) if is_checkpoint(opponent) else ():
+        with suppress(UsageError):
+            if not has_changed_opponent(file, origin):
+                return file
+    return opponent
+
+
+def keep_opponent(spec: RunSpec, folder: RunFolder) -> str | None:
+    """Returns the run's own copy of the checkpoint that it plays against, if it has such an opponent."""
+    if not (spec.opponent and is_checkpoint(spec.opponent)):
+        return None
+    if not folder.opponent.exists():
+        write_atomically(folder.opponent, Path(spec.opponent).read_bytes())
+    if has_changed_opponent(copy := str(folder.opponent.resolve()), spec.origin):
+        raise UsageError(f"{folder.opponent} is not the opponent that this run began with; delete it, and resume")
+    return copy
+
+
 def with_ingredients(spec: RunSpec, digest_of: Callable[[str, str], str] = _digest_of) -> RunSpec:
     """With a digest of each of them in its origin, as they are now."""
     files = {"init": spec.init and _located(spec.init), "opponent": located_opponent(spec.opponent)}
@@ -55,8 +76,8 @@ def all_with_ingredients(specs: list[RunSpec]) -> list[RunSpec]:
     return [with_ingredients(spec, digest_of) for spec in specs]
 
 
-def refuse_changed_code(spec: RunSpec) -> None:
-    if has_changed_opponent(spec.opponent, spec.origin):
+def refuse_changed_code(spec: RunSpec, folder: RunFolder) -> None:
+    if has_changed_opponent(opponent_as_trained(spec.opponent, spec.origin, folder), spec.origin):
         raise UsageError(
             f"the opponent {spec.opponent} has changed since this run began; put it back, or start a new run"
         )

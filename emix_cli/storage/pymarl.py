@@ -18,7 +18,7 @@ from emix_cli.envs.task import Task
 from emix_cli.errors import UsageError
 from emix_cli.spec.layers import merge_layers, resolve_spec
 from emix_cli.spec.presets import Layer
-from emix_cli.spec.pymarl_keys import RENAMED
+from emix_cli.spec.pymarl_keys import our_name
 from emix_cli.status import note
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.torch_files import is_weights, load_torch_file, refuse_oversized
@@ -127,7 +127,7 @@ def _shapes_of(task: Task) -> Shapes:
 def import_agent(path: Path, task: str | Layer, changes: Layer | None = None) -> Checkpoint:
     """`task` is a map's name, or settings that name a task."""
     members, is_shared = _read_members(path)
-    first, stated = members[0], {RENAMED.get(key, key): value for key, value in (changes or {}).items()}
+    first, stated = members[0], {our_name(key): value for key, value in (changes or {}).items()}
     settings = merge_layers(stated, {"map": task} if isinstance(task, str) else task)
     settings |= {"algo": "qmix", "preset": "paper", "hidden_size": len(first["fc1.weight"])}
     settings |= {"share_parameters": is_shared, "agent": "mlp" if "middle.weight" in first else "gru"}

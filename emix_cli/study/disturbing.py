@@ -14,16 +14,17 @@ from emix_cli.spec.origin import Origin, has_changed_code
 from emix_cli.spec.trust import Trust, asking_for_trust
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.kept_scores import Trial, is_kept, kept_or_played
-from emix_cli.storage.made_from import has_changed_opponent, opponent_version
+from emix_cli.storage.made_from import has_changed_opponent, opponent_as_trained, opponent_version
 from emix_cli.storage.summary import Score
 
 
-def opponent_obstacle(opponent: str | None, origin: Origin, trust: Trust) -> str | None:
+def opponent_obstacle(opponent: str | None, origin: Origin, folder: RunFolder, trust: Trust) -> str | None:
     """Why a run can't meet its own opponent here and now."""
     if opponent and is_class(opponent) and not trust.covers(opponent):
         return str(asking_for_trust("a run's", "opponent", opponent))
     try:
-        return f"the opponent {opponent} has changed" if has_changed_opponent(opponent, origin) else None
+        has_changed = has_changed_opponent(opponent_as_trained(opponent, origin, folder), origin)
+        return f"the opponent {opponent} has changed" if has_changed else None
     except UsageError as error:
         return f"the opponent can't be read: {error}"
 
@@ -64,9 +65,10 @@ class Scorer:
                 raise asking_for_trust("its", "env", spec.env, spec.env_args, "--map")
             if has_changed_code(spec.origin, "env", spec.env):
                 raise UsageError(f"the code of {spec.env} has changed since it was trained")
-        if not disturbance.opponent and (obstacle := opponent_obstacle(spec.opponent, spec.origin, self.trust)):
+        obstacle = opponent_obstacle(spec.opponent, spec.origin, RunFolder(result.path), self.trust)
+        if obstacle and not disturbance.opponent:
             raise UsageError(obstacle)
-        opponent = {"opponent": disturbance.opponent or checkpoint.spec.scored_task.opponent}
+        opponent = {"opponent": disturbance.opponent or checkpoint.scored_opponent}
         task = task_for(checkpoint, disturbance.task or ({"env": spec.env} if spec.env else {}), opponent)
         if (rules := task.rules_version) not in (None, trial.backend_version):
             raise EmixError(f"its final score is from simulator {trial.backend_version}, and this is {rules}")

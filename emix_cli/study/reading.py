@@ -56,7 +56,7 @@ class _Scoring(NamedTuple):
             return str(asking_for_trust("a run's", "env", spec.env, spec.env_args, "--map"))
         if spec.env and has_changed_code(spec.origin, "env", spec.env):
             return f"the code of {spec.env} has changed since some runs were trained in it"
-        if obstacle := opponent_obstacle(spec.opponent, spec.origin, self.trust):
+        if obstacle := opponent_obstacle(spec.opponent, spec.origin, folder, self.trust):
             return obstacle
         untrusted = [(key, name) for key, name in spec.own_code.items() if not self.trust.covers(name)]
         return str(asking_for_trust("a run's", *untrusted[0])) if untrusted and _has_own_agent(folder) else None

@@ -153,8 +153,10 @@ def _grids_by_method(shared: Grid, configuration: Configuration, above: Sequence
         if key in OPERATIONAL_KEYS and len(values) > 1:
             raise UsageError(f"{key} takes one value, since it doesn't change what a run learns")
     algos = dict.fromkeys(map(method_name, grid["algo"]))
+    # PyMARL gives an on-policy method a buffer too, which must then equal its batch.
+    unclaimed = {"buffer_size"} if all(load_method(algo).on_policy for algo in algos) else set()
     return grid, [
-        {key: values for key, values in grid.items() if is_for(algo, key)} | {"algo": [algo]} for algo in algos
+        {key: grid[key] for key in grid if key in unclaimed or is_for(algo, key)} | {"algo": [algo]} for algo in algos
     ]
 
 

@@ -10,7 +10,7 @@ from emix_cli.envs.tasks import TaskSettings
 from emix_cli.errors import UsageError
 from emix_cli.spec.layers import split_assignments
 from emix_cli.spec.origin import OPERATIONAL_KEYS
-from emix_cli.spec.pymarl_keys import RENAMED
+from emix_cli.spec.pymarl_keys import our_name
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.sweep.studies import parse_axis
 from emix_cli.validation import parse_yaml, read_count
@@ -53,10 +53,6 @@ class Choices(NamedTuple):
 
 
 Space = dict[str, Span | Choices]
-
-
-def our_name(key: str) -> str:
-    return RENAMED.get(key, key)
 
 
 def _values_of(key: str, text: str) -> Span | Choices:

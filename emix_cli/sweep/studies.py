@@ -14,6 +14,7 @@ from emix_cli.spec.config_files import located
 from emix_cli.spec.layers import split_assignments
 from emix_cli.spec.origin import ConfigurationName, Origin, learning_settings, varied_settings
 from emix_cli.spec.presets import PRESETS, Layer
+from emix_cli.spec.pymarl_keys import our_name
 from emix_cli.spec.trust import refuse_untrusted_code
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.migrations import with_named_agent
@@ -91,9 +92,9 @@ def study_like(paths: Sequence[Path]) -> Grid:
 
 
 def overlaid(lower: Grid, upper: Grid) -> Grid:
-    """Tasks that are named above replace those below."""
-    names_tasks = any(key in upper for key in TASK_KEYS)
-    return {key: values for key, values in lower.items() if not (names_tasks and key in TASK_KEYS)} | upper
+    """A setting above replaces the one below under any of its names, and so does a task."""
+    replaced = {*map(our_name, upper), *(TASK_KEYS if upper.keys() & TASK_KEYS else ())}
+    return {key: values for key, values in lower.items() if key in upper or our_name(key) not in replaced} | upper
 
 
 def parts_of(study: Grid) -> tuple[Grid, list[Configuration]]:

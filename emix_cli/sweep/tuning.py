@@ -18,11 +18,12 @@ from emix_cli.methods.registry import method_name
 from emix_cli.secrets import NOT_SECRET
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.presets import Layer
+from emix_cli.spec.pymarl_keys import our_name
 from emix_cli.spec.seeds import FIRST_TUNING_SEED
 from emix_cli.storage.summary import Summary
 from emix_cli.sweep.grid import MAX_RUNS, PlannedRun, is_for, plan_runs, task_named
 from emix_cli.sweep.runs import Run, Status
-from emix_cli.sweep.spaces import Space, Span, fitted, our_name, usual_space
+from emix_cli.sweep.spaces import Space, Span, fitted, usual_space
 from emix_cli.sweep.studies import CONFIGURATIONS, Grid, refuse_secrets_in, with_paths
 
 # Each method tries this many at once, however many cores there are, so that the result doesn't depend on the machine.

@@ -18,6 +18,7 @@ from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import sound_checkpoint
+from emix_cli.storage.made_from import keep_opponent
 from emix_cli.storage.other_armies import refuse_misfit
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
@@ -98,6 +99,7 @@ def _advance(recorder: RunRecorder) -> Row | None:
 
 
 def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]) -> None:
+    """The last save is made while the trackers are open, so that they hear of its failure too."""
     run, first_step, is_noted = recorder.run, recorder.run.step, False
     with _trackers(recorder.folder, run.spec, run.tests) as trackers:
         while not run.is_finished:
@@ -119,6 +121,8 @@ def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]
                     for tracker in trackers:
                         tracker.add(row)
             report()
+        with stops.held():
+            _finish(recorder)
 
 
 def _why_untrained(run: Run) -> str | None:
@@ -157,7 +161,7 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
             refuse_what_cannot_fit(stage, env.shapes)
             return env
 
-        run = Run(spec, open_env, device)
+        run = Run(spec, open_env, device, keep_opponent(spec, folder))
         recorder = RunRecorder(folder, run)
         trained_under = _begin(recorder)
         folder.write_spec(run.spec)
@@ -186,8 +190,6 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
             with suppress(Exception), stops.held():
                 recorder.snapshots.save_at_a_stop()
             raise
-        with stops.held():
-            _finish(recorder)
 
 
 def train_in(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None = None) -> None:

@@ -10,7 +10,7 @@ from emix_cli.spec.derived import fitted_warm_up, gentle_start
 from emix_cli.spec.layers import merge
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.presets import Layer, read_preset
-from emix_cli.spec.pymarl_keys import RENAMED
+from emix_cli.spec.pymarl_keys import our_name
 from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env, refuse_untrusted_opponent
 from emix_cli.spec.trust import Trust
 from emix_cli.status import note
@@ -58,7 +58,7 @@ def _followers(before: RunSpec, steps: object, reached: int) -> Layer:
 
 def _with_changes(before: RunSpec, changes: Layer, reached: int) -> RunSpec:
     stored, known = before.flat(), all_keys(before.algo)
-    changes = {key if key in known else RENAMED.get(key, key): value for key, value in changes.items()}
+    changes = {key if key in known else our_name(key): value for key, value in changes.items()}
     changes |= {"backend": backend_of(stored | changes)}
     for key, value in changes.items():
         if key not in known:
@@ -96,7 +96,7 @@ def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> Ru
     _ = before.method
     refuse_untrusted_env(before, before.env if trust or changes.get("env") == before.env else None)
     refuse_untrusted_opponent(before, Trust((changes.get("opponent", ""),), trust))
-    refuse_changed_code(before)
+    refuse_changed_code(before, folder)
     edits = (
         {key: value for key, value in _edits(folder, before, trusted).items() if key not in changes} if recorded else {}
     )

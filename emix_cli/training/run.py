@@ -24,10 +24,18 @@ TOTALS = "episodes", "lost_episodes", "updates"
 class Run:
     """Every evaluation and every checkpoint is of the run's own task, whichever stage is training."""
 
-    def __init__(self, spec: RunSpec, open_env: Callable[[RunSpec], BatchedEnv], device: torch.device) -> None:
+    def __init__(
+        self,
+        spec: RunSpec,
+        open_env: Callable[[RunSpec], BatchedEnv],
+        device: torch.device,
+        opponent: str | None = None,
+    ) -> None:
+        """`opponent` is a copy of the checkpoint that the spec names."""
         self._started = time.monotonic()
         self.spec, self.device = spec, device
-        self.stages = [Trainer(stage, open_env(stage), device) for stage in spec.stages]
+        played = spec.model_copy(update={"opponent": opponent or spec.opponent})
+        self.stages = [Trainer(stage, open_env(stage), device) for stage in played.stages]
         self.number = 0  # of the stage that is training
         self.earlier = Counter[str]()  # the totals of the stages before it
         self.tests: list[Row] = []

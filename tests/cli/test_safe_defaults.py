@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import emix_cli
+from emix_cli.report.folder import claiming_for_a_report
 from emix_cli.validation import dump_yaml
 from tests.support import QUICK, spec_of
 
@@ -43,6 +44,12 @@ def test_a_report_is_made_again_but_spares_what_the_user_wrote(emix, tiny_run):
     assert emix(*line).status == 2 and [file.name for file in Path("paper").rglob("*.*")] == ["report.tex"]
     assert Path("paper/report.tex").read_text() == "mine"
     assert emix(*line, "--force").status == emix(*line).status == 0
+
+
+def test_a_second_report_for_a_folder_is_refused_before_its_work(refused):
+    with claiming_for_a_report(Path("paper/draft")):
+        assert "another command is writing" in refused("report", "no_such_study", "--out", "paper/draft")
+    assert not list(Path().iterdir())
 
 
 def test_the_link_to_the_latest_run_moves_only_while_it_is_emixs(emix):

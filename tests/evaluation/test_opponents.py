@@ -104,7 +104,7 @@ def test_self_play_keeps_its_past_resumes_exactly_and_is_scored_on_the_maps_enem
     assert "opponent=self, scored against the default" in " ".join(emix("report", "s", "--episodes", 2).out.split())
 
 
-def test_a_checkpoint_that_changes_is_no_longer_the_runs_opponent(tiny_run, refused):
+def test_without_its_copy_a_run_refuses_an_opponent_that_has_changed(tiny_run, refused):
     shutil.copytree(tiny_run.path, "rival")
     stop_halfway(spec_of(**TINY, opponent="rival"), "run")
     assert load_checkpoint(Path("run")).spec.opponent == str(Path("rival/ckpt.pt").resolve())
@@ -112,6 +112,7 @@ def test_a_checkpoint_that_changes_is_no_longer_the_runs_opponent(tiny_run, refu
     rival = load_checkpoint(Path("rival"))
     rival.networks["agent.fc2.bias"] += 1
     rival.save(Path("rival/ckpt.pt"))
+    Path("run/opponent.pt").unlink()
     assert "has changed since" in refused("train", "--resume", "run")
     with pytest.warns(UserWarning, match="has changed since"):
         emix_cli.evaluate("run", 1)

@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 
 import emix_cli
+from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.sweep import shelf
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.runs import _prepared, survey
 from emix_cli.sweep.studies import read_study
-from tests.support import DATA, EXAMPLES, TINY, spec_of
+from tests.support import DATA, EXAMPLES, TINY, spec_of, stop_halfway
 
 pytestmark = pytest.mark.filterwarnings("ignore:the budgets on")
 
@@ -100,3 +101,22 @@ def test_a_search_reads_each_stored_run_a_few_times(monkeypatch):
         with _prepared(survey(plan_runs({"map": ["3m"], "learning_rate": [trial / 100]}), kept), kept.out):
             pass
     assert len(list(kept.out.rglob("spec.yaml"))) == 20 and len(read) <= 40
+
+
+@pytest.mark.filterwarnings("ignore:read PyMARL's keys")
+def test_a_later_layer_wins_under_either_name_of_a_setting():
+    study = {"map": ["3m"], "algo": ["mappo"], "lr": [0.1, 0.2], "t_max": [500], "batch_episodes": [64]}
+    [run] = plan_runs(study, {"learning_rate": [0.3], "batch_size": [32], "buffer_size": [32]}, {"steps": [700]})
+    assert (run.spec.learner.learning_rate, run.spec.learner.steps, run.spec.learner.batch_episodes) == (0.3, 700, 32)
+
+
+def test_a_run_keeps_its_opponent_whatever_becomes_of_the_file(emix, tiny_run):
+    shutil.copy(tiny_run.latest, "rival.pt")
+    spec = spec_of(**TINY, opponent="rival.pt")
+    whole, cut = emix_cli.train(spec, "whole"), stop_halfway(spec, "cut")
+    before = emix_cli.evaluate(whole, 4).episodes
+    shutil.copy(whole / "ckpt.pt", "rival.pt")
+    assert load_checkpoint(emix_cli.resume(cut)).digest == load_checkpoint(whole).digest
+    Path("rival.pt").unlink()
+    assert emix_cli.evaluate(whole, 4).episodes == before
+    assert "can't be played" not in (result := emix("report", whole, "--episodes", 2)).err and result.status == 0
