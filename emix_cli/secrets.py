@@ -16,19 +16,21 @@ from emix_cli.redaction import HIDDEN, remember_secret
 
 HIDDEN_NUMBER, LEAST_SECRET_NUMBER = "<secret number>", 10_000
 NOT_SECRET = "not_secret"
+# These name code, files and battles, which may be called anything.
+_NEVER_SECRET = NOT_SECRET, "origin", "algo", "agent", "env", "opponent", "init", "map", "scenario"
 _REFERENCE = re.compile(r"<secret(?P<number> number)?( (?P<digest>[0-9a-f]{6}))?>")
 _PASSWORD = re.compile(r"(^|_)(password|passwd|passphrase|passcode|pwd|pin_code)$")
 _SECRET = re.compile(
     r"(^|_)(secrets?|credentials?|auth|authorization|bearer|cookies?|dsn|apikey|(api|access|auth)token|webhook(_url)?"
-    r"|pass|sig|signature|jwt|(api|access|account|secret|private|licen[cs]e|auth|app|client|service|session|signing"
+    r"|(db|user|admin|smtp)_pass|jwt|(api|access|account|secret|private|licen[cs]e|auth|app|client|service|session|signing"
     r"|subscription)_?keys?(_id)?)$|(?<![be]os_)(?<!pad_)(?<!unk_)(?<!mask_)(?<!stop_)(?<![a-z])token$"
 )
 # Most names that end in "key" only pick an entry of a dict, so there the value has to look drawn at random too.
 _RANDOM_TEXT = re.compile(r"(?!.*-v\d+$)(?=.*\d)(?=.*[A-Za-z])[\w+/=.-]{20,}")
 _IN_ANY_TEXT = re.compile(
     r"(?<![\w-])(sk-|[sr]k_live_|hf_(?=[A-Za-z0-9]{12})|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|eyJ|Bearer )"
-    r"[\w.=-]{12}|://(?!git@)[^/\s]+@|://[^/:\s]*:[^\s@]+@|^[\w.-]+[:/][^\s@/]+@[\w.(]|[?&]key=|PRIVATE KEY-----"
-    r"|hooks\.slack\.com/|/api/webhooks/"
+    r"[\w.=-]{12}|://(?!git@)[^/\s]+@|://[^/:\s]*:[^\s@]+@|^[\w.-]+[:/][^\s@/]+@[\w.(]|PRIVATE KEY-----"
+    r"|[?&](key|sig|[\w-]{0,12}[Ss]ignature)=|hooks\.slack\.com/|/api/webhooks/"
 )
 # Connection strings, addresses, headers, command lines and JSON all name their parts.
 _NAMED_PART = re.compile(r"""(?<![\w-])([\w-]{1,64})["']?\s*[=:]\s*["']?(?=([^\s"'&;,]+))|--([\w-]{1,64})\s+(\S+)""")
@@ -60,16 +62,14 @@ def _has_a_secrets_name(value: Any, place: Place) -> bool:
 
 
 def _looks_secret(value: Any, place: Place, ordinary: Collection[str]) -> bool:
-    if any(".".join(place[:end]) in (NOT_SECRET, "origin", *ordinary) for end in range(1, len(place) + 1)):
+    if any(".".join(place[:end]) in (*_NEVER_SECRET, *ordinary) for end in range(1, len(place) + 1)):
         return False
     if not isinstance(value, str):
         return _has_a_secrets_name(value, place)
     if _REFERENCE.search(value):
         return False
-    # The names of modules and of folders may be anything.
-    parts = () if place[0] in ("algo", "agent", "env", "opponent", "init", "map") else _NAMED_PART.findall(value)
-    named = [(value, place), *((part[1] or part[3], (part[0] or part[2],)) for part in parts)]
-    return bool(_IN_ANY_TEXT.search(value)) or any(_has_a_secrets_name(*each) for each in named)
+    parts = ((part[1] or part[3], (part[0] or part[2],)) for part in _NAMED_PART.findall(value))
+    return bool(_IN_ANY_TEXT.search(value)) or any(_has_a_secrets_name(*each) for each in ((value, place), *parts))
 
 
 def _variable(place: Place) -> str:
@@ -112,7 +112,9 @@ def with_references(stored: dict[str, Any]) -> dict[str, Any]:
     ordinary = keys_named(stored.get(NOT_SECRET))
 
     def refer(value: Any, place: Place) -> Any:
-        if not _looks_secret(value, place, ordinary):
+        # A method's own setting may allow only numbers or certain words, and would then refuse a reference.
+        is_typed = place[0] != "env_args" and (not isinstance(value, str) or value.replace("_", "").isalpha())
+        if is_typed or not _looks_secret(value, place, ordinary):
             return value
         digest = hashlib.sha256(ascii(value).encode()).hexdigest()[:6]
         # Worker processes inherit it.

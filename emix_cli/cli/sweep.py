@@ -121,6 +121,9 @@ def sweep(
         notify(f"{state}. The same command takes the sweep up again.")
         raise Exit(128 + stop.signal_number) from None
     results.print(runs_table(runs, width=results.width))
+    for run in runs:
+        if run.summary and run.tests and (reason := run.spec.why_untrained(run.tests[-1]["updates"])):
+            notify(f"{run.name}: {reason}", "yellow")
     if failed := [run for run in runs if run.status == Status.FAILED]:
         for run in failed:
             notify(f"{run.name}: {run.cause}", "red")

@@ -16,7 +16,7 @@ from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
 from emix_cli.secrets import NOT_SECRET, keys_named, refuse_literal_secrets
 from emix_cli.spec.config_files import Configs, read_configs
 from emix_cli.spec.derived import Start, batch_for_more_envs, fitted_warm_up, gentle_start
-from emix_cli.spec.origin import Origin, learning_settings
+from emix_cli.spec.origin import Origin, learning_settings, without_derived
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.pymarl import translated
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
@@ -127,9 +127,8 @@ def _without_its_defaults(stored: Layer, algo: str) -> Layer:
     is_known = author in (algo, *BUILT_IN)
     stored = (load_method(author).Settings.former_values() if is_known else {}) | stored
     unchosen = learning_settings(stored).keys() - set(origin.varied)
-    followers = {key for key in unchosen if (key, stored[key]) in origin.derived.items()}
-    kept = {key: value for key, value in stored.items() if key not in followers and key != "origin"}
-    start = Start(str(stored["agent"]), needs_imitation=False) if "agent" in followers else None
+    kept = without_derived(stored) | {key: stored[key] for key in origin.varied if key in stored}
+    start = Start(str(stored["agent"]), needs_imitation=False) if "agent" in stored.keys() - kept.keys() else None
     usual = to_jsonable_python(_values_of(_defaults(author if is_known else algo, kept, start)))
     usual |= {key: kept.get(key) for key in (() if is_known else origin.own)}
     # Whether a method builds its own agent is found out again.

@@ -60,6 +60,12 @@ def varied_settings(spec: Layer) -> Layer:
     return {key: value for key, value in spec.items() if key in spec["origin"]["varied"]}
 
 
+def without_derived(spec: Layer) -> Layer:
+    """A stored spec without its origin, and without the derived values that nobody has edited since."""
+    derived = Origin.checked(spec["origin"], "origin").derived if spec.get("origin") is not None else {}
+    return {key: value for key, value in spec.items() if key != "origin" and (key, value) not in derived.items()}
+
+
 def is_same_recipe(planned: Layer, stored: Layer) -> bool:
     """Whether `stored` was trained as `planned` asks, seeds aside.
 

@@ -129,6 +129,19 @@ class RunSpec(TaskSettings):
             update={"origin": self.origin.model_copy(update={"breaks": (*self.origin.breaks, what)})}
         )
 
+    def why_untrained(self, updates: int) -> str | None:
+        """For a finished run that made this many updates."""
+        settings, task = self.learner, self.task.name
+        if not updates:
+            return (
+                f"the run made no update on {task}: it ended before it had a batch of "
+                f"{settings.batch_episodes:,} episodes there. Raise steps, or lower batch_episodes."
+            )
+        if not settings.agent_share(settings.steps):
+            cause = "agent_hold_steps outlasts the run" if settings.agent_rate_share else "agent_rate_share is 0"
+            return f"the agent learnt nothing on {task}, since {cause}."
+        return None
+
     @property
     def stages(self) -> list[Self]:
         """What trains in turn, each until the run has reached its `steps`: any warm-up, and then the run's own task."""

@@ -165,9 +165,10 @@ def _as_it_was_trained(configuration: Configuration) -> Configuration:
     grid, stored = configuration.grid, configuration.stored
     for only_the_agent in (True, False) if stored else ():
         spec = _spec_of({key: value for key, [value] in grid.items() if is_for(grid["algo"][0], key)}, None)
-        then, now = spec.learner.former_values() | stored, spec.flat()
-        keys = ["agent"] if only_the_agent else [key for key in then if key in now]
-        grid = grid | {key: [then[key]] for key in keys if then[key] != now[key]}
+        former = {key: value for key, value in spec.learner.former_values().items() if key not in configuration.derived}
+        then, now = former | stored, spec.flat()
+        keys = ["agent"] if only_the_agent else now
+        grid = grid | {key: [then[key]] for key in keys if then.get(key, now[key]) != now[key]}
     return configuration._replace(grid=grid)
 
 

@@ -12,12 +12,12 @@ from emix_cli.files import expanded
 from emix_cli.secrets import NOT_SECRET, refuse_literal_secrets
 from emix_cli.spec.config_files import located
 from emix_cli.spec.layers import split_assignments
-from emix_cli.spec.origin import ConfigurationName, Origin, learning_settings, varied_settings
+from emix_cli.spec.origin import ConfigurationName, Origin, learning_settings, varied_settings, without_derived
 from emix_cli.spec.presets import PRESETS, Layer
 from emix_cli.spec.pymarl_keys import our_name
 from emix_cli.spec.trust import refuse_untrusted_code
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.migrations import with_named_agent
+from emix_cli.storage.migrations import upgraded_config
 from emix_cli.sweep.shelf import spec_in
 from emix_cli.validation import Settings, parse_yaml, read_yaml
 
@@ -35,6 +35,7 @@ class Configuration(NamedTuple):
     name: str | None
     grid: Grid
     stored: Layer = {}  # the learning settings of a run that it repeats
+    derived: tuple[str, ...] = ()  # the rest of that run's settings, which followed from those
     made_from: dict[str, str] = {}  # the digests of that run's code and weights
 
 
@@ -58,7 +59,7 @@ def with_paths(grid: Grid, folder: Path) -> Grid:
 
 
 def _grid_of(written: Layer, folder: Path) -> Grid:
-    values = {key: value for key, value in with_named_agent(written).items() if key != "origin"}
+    values = without_derived(upgraded_config(written))
     if isinstance(values.get("env_args"), dict):
         values |= {f"env_args.{key}": value for key, value in values.pop("env_args").items()}
     grid = {str(key): value if isinstance(value, list) else [value] for key, value in values.items()}
@@ -86,8 +87,8 @@ def study_like(paths: Sequence[Path]) -> Grid:
             raise UsageError(f"--like names the folder of a run, and there is none in {path}")
         chosen = {key: spec[key] for key in (*TaskSettings.model_fields, "algo", "preset") if key in spec}
         grid = {key: [value] for key, value in (chosen | varied_settings(spec)).items()}
-        origin = Origin.checked(spec["origin"])
-        configurations.append(Configuration(origin.configuration, grid, learning_settings(spec), origin.made_from))
+        origin, stored = Origin.checked(spec["origin"]), learning_settings(without_derived(spec))
+        configurations.append(Configuration(origin.configuration, grid, stored, (*origin.derived,), origin.made_from))
     return {CONFIGURATIONS: configurations}
 
 

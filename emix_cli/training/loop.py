@@ -125,19 +125,6 @@ def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]
             _finish(recorder)
 
 
-def _why_untrained(run: Run) -> str | None:
-    settings = run.spec.learner
-    if not run.trainer.updates:
-        return (
-            f"the run made no update on {run.trainer.task.name}: it ended before it had a batch of "
-            f"{settings.batch_episodes:,} episodes there. Raise steps, or lower batch_episodes."
-        )
-    if not settings.agent_share(run.step):
-        cause = "agent_hold_steps outlasts the run" if settings.agent_rate_share else "agent_rate_share is 0"
-        return f"the agent learnt nothing on {run.trainer.task.name}, since {cause}."
-    return None
-
-
 def _finish(recorder: RunRecorder) -> None:
     run, spec = recorder.run, recorder.run.spec
     with doing("Saving"):
@@ -145,7 +132,7 @@ def _finish(recorder: RunRecorder) -> None:
         recorder.snapshots.save(with_replay=spec.keep_replay)
         title = f"{spec.method_title} on {spec.scored_task.title}"
         draw_curve(run.tests, title, spec.task.backend, recorder.folder.curve)
-    if reason := _why_untrained(run):
+    if reason := spec.why_untrained(run.trainer.updates):
         note(reason)
 
 

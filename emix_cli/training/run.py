@@ -20,17 +20,13 @@ from emix_cli.training.trainer import Trainer
 DEFAULT_TESTS_PER_RUN = 20
 TOTALS = "episodes", "lost_episodes", "updates"
 
+OpenEnv = Callable[[RunSpec], BatchedEnv]
+
 
 class Run:
     """Every evaluation and every checkpoint is of the run's own task, whichever stage is training."""
 
-    def __init__(
-        self,
-        spec: RunSpec,
-        open_env: Callable[[RunSpec], BatchedEnv],
-        device: torch.device,
-        opponent: str | None = None,
-    ) -> None:
+    def __init__(self, spec: RunSpec, open_env: OpenEnv, device: torch.device, opponent: str | None = None) -> None:
         """`opponent` is a copy of the checkpoint that the spec names."""
         self._started = time.monotonic()
         self.spec, self.device = spec, device

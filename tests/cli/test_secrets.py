@@ -186,3 +186,5 @@ def test_one_that_an_earlier_release_stored_is_used_and_written_to_no_new_file(m
     assert not any(key.encode() in content for content in everything_stored())
     left, right = (upgraded_spec({"origin": {}, "env_args": {"goal_token": side}}) for side in ("left", "right"))
     assert left != right
+    plain = {"origin": {}, "warm_up_map": None, "goal_token": "left", "init": "/data/sk-experiments-2026/ckpt.pt"}
+    assert upgraded_spec(plain) == plain

@@ -11,8 +11,8 @@ from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.sweep import shelf
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.runs import _prepared, survey
-from emix_cli.sweep.studies import read_study
-from tests.support import DATA, EXAMPLES, TINY, spec_of, stop_halfway
+from emix_cli.sweep.studies import read_study, study_like
+from tests.support import DATA, EXAMPLES, QUICK, TINY, spec_of, stop_halfway
 
 pytestmark = pytest.mark.filterwarnings("ignore:the budgets on")
 
@@ -120,3 +120,17 @@ def test_a_run_keeps_its_opponent_whatever_becomes_of_the_file(emix, tiny_run):
     Path("rival.pt").unlink()
     assert emix_cli.evaluate(whole, 4).episodes == before
     assert "can't be played" not in (result := emix("report", whole, "--episodes", 2)).err and result.status == 0
+
+
+def test_a_stored_run_that_is_swept_brings_no_stale_value():
+    frozen, started = (DATA / "format_3" / "finished" / name for name in ("default_warm_up", "init"))
+    for study in read_study(str(frozen / "spec.yaml")), study_like([frozen]):
+        [run] = plan_runs(study, {"steps": [1_800_000]})
+        assert (run.spec.learner.agent_rate_share, run.spec.learner.warm_up_map_steps) == (0.2, 1_500_000)
+    [run] = plan_runs(read_study(str(started / "spec.yaml")), {"init": [None]})
+    assert (run.spec.learner.agent_rate_share, run.spec.learner.epsilon_start) == (1, 1)
+
+
+def test_a_sweep_says_which_runs_trained_nothing(emix):
+    result = emix("sweep", "--map", "3m", *QUICK, "--steps", 20, "--set", "envs=1", "--episodes", 1, "--out", "study")
+    assert result.status == 0 and "seed0: the run made no update" in " ".join(result.err.split())
