@@ -31,7 +31,7 @@ LEAST_PROBABILITY = 1e-20
 # A catch pays at once, and short returns keep other predators' luck out of the critic's targets.
 FOR_HUNTS = {
     **{"envs": 1, "batch_episodes": 1, "optimiser": "adam", "learning_rate": 1e-3, "id_rate_factor": 1},
-    **{"discount": 0.7, "td_lambda": 0, "entropy_bonus": 0.1, "mask_before_softmax": True},
+    **{"discount": 0.7, "td_lambda": 0, "entropy_bonus": 0.1, "duelling_critic": False, "shuffle_critic_steps": False},
 }
 # Unless the policy keeps trying, it gives up catching before the critic has learned when a catch pays.
 FOR_PUNISHED_HUNTS = FOR_HUNTS | {"entropy_bonus": 0.4, "epsilon_start": 1, "epsilon_steps": 450_000}
@@ -65,9 +65,9 @@ class Coma(Method):
         "all": {"epsilon_start": 0.5, "epsilon_end": 0.01, "epsilon_steps": 100_000},
         "paper": {"envs": 8, "batch_episodes": 8, "td_lambda": 0.8},
         "fast": {
-            **{"envs": 4, "batch_episodes": 4, "td_lambda": 0.9, "id_rate_factor": 30},
-            **{"optimiser": "rmsprop", "learning_rate": 5e-4, "final_rate_share": 0.03},
+            **{"envs": 16, "batch_episodes": 16, "learning_rate": 1e-3, "id_rate_factor": 10, "entropy_bonus": 0.01},
             **{"critic_rate": 1e-3, "critic_steps": 8, "target_every": 8},
+            **{"duelling_critic": True, "shuffle_critic_steps": True, "mask_before_softmax": True},
         },
     }
 
@@ -87,6 +87,12 @@ class Coma(Method):
         critic_steps: Count | None = Field(
             default=None, description="The critic's optimiser steps on each batch; null means one for each time step"
         )
+        shuffle_critic_steps: Annotated[bool, Formerly(False)] = Field(
+            default=False, description="The critic's steps take random moments, and don't go backwards in time"
+        )
+        duelling_critic: Annotated[bool, Formerly(False)] = Field(
+            default=False, description="The critic gives a common value, and each action's difference from it"
+        )
         entropy_bonus: Weight = Field(default=0, description="The weight of entropy, which falls to 0 over the run")
         mask_before_softmax: Annotated[bool, Formerly(True)] = Field(
             default=False, description="The softmax and exploration range only over available actions"
@@ -99,7 +105,7 @@ class Coma(Method):
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__(shapes, settings)
-        self.critic = CounterfactualCritic(shapes, settings.critic_width)
+        self.critic = CounterfactualCritic(shapes, settings.critic_width, settings.duelling_critic)
         self.target_critic = frozen_copy(self.critic)
         self.critic_optimiser = Optimiser(self.critic.parameters(), settings, settings.critic_rate)
         self.target_clock = 0
@@ -131,7 +137,7 @@ class Coma(Method):
         return living_mean((values * taken).sum(2), batch.alive)
 
     def fit_critic(self, batch: Batch, taken: Tensor) -> Tensor:
-        """Fit from the episodes' ends backwards. Returns values [step, agent, action] from before each part's fit."""
+        """Returns values [step, agent, action] from before each part's fit."""
         settings = self.settings
         with torch.no_grad():
             next_taken = self.one_hot(batch.next_actions)
@@ -140,7 +146,10 @@ class Coma(Method):
                 batch.reward, next_value, batch.terminal, batch.last, settings.discount, settings.td_lambda
             )
         previous, values = self.previous_actions(batch, taken), torch.empty_like(taken)
-        for part in batch.latest_first(settings.critic_steps):
+        parts = batch.latest_first(settings.critic_steps)
+        if settings.shuffle_critic_steps:
+            parts = list(batch.draw(torch.randperm).tensor_split(len(parts)))
+        for part in parts:
             estimates = self.critic(batch.state[part], batch.obs[part], taken[part], previous[part])
             loss = ((estimates * taken[part]).sum(2) - targets[part]).square().mean()
             self.critic_optimiser.minimise(loss, self.step if settings.critic_rate_falls else 0)

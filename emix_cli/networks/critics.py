@@ -22,15 +22,21 @@ def _after_first_layer(rest: nn.Sequential, first: Tensor) -> Tensor:
 
 
 class CounterfactualCritic(nn.Module):
-    """The team's value for each action of one agent, given what the other agents do."""
+    """The team's value for each action of one agent, given what the other agents do.
 
-    def __init__(self, shapes: Shapes, width: int) -> None:
+    A `duelling` one adds a common value to every action's, so an action that is seldom tried never lags far behind.
+    """
+
+    def __init__(self, shapes: Shapes, width: int, duelling: bool = False) -> None:
         super().__init__()
         joint = shapes.n_agents * shapes.n_actions
         self.shapes = shapes
         self.widths = [shapes.state_size + 2 * joint, shapes.obs_size + shapes.n_agents]
         self.first = nn.Linear(sum(self.widths), width)
-        self.rest = _rest(width, shapes.n_actions)
+        self.rest, self.duelling = _rest(width, shapes.n_actions + duelling), duelling
+        # Random differences between the actions would steer the actor before the critic has learnt anything.
+        for weight in self.rest[-1].parameters() if duelling else ():
+            nn.init.zeros_(weight)
 
     def forward(self, state: Tensor, obs: Tensor, actions: Tensor, previous: Tensor) -> Tensor:
         """`state` [step, feature], `obs` [step, agent, feature], one-hot `actions` and `previous`
@@ -44,7 +50,8 @@ class CounterfactualCritic(nn.Module):
         for_actions = for_shared[:, self.shapes.state_size :].reshape(-1, 2, *actions.shape[1:])[:, 0]
         own = obs @ for_own[:, : obs.shape[2]].t() + for_own[:, obs.shape[2] :].t()
         hidden = shared.unsqueeze(1) + own - torch.einsum("mna,wna->mnw", actions, for_actions)
-        return _after_first_layer(self.rest, hidden)
+        values = _after_first_layer(self.rest, hidden)
+        return values[..., :1] + values[..., 1:] if self.duelling else values
 
 
 class ValueCritic(nn.Module):

@@ -190,10 +190,10 @@ def test_the_default_run_of_every_task_fits_an_8_gb_laptop(monkeypatch):
 
 
 def test_an_on_policy_batch_grows_to_a_multiple_of_it_in_envs():
-    spec = spec_of(algo="coma", envs=16)
-    assert (spec.origin.varied, spec.origin.derived) == (("envs",), {"batch_episodes": 16})
-    assert spec.learner.batch_episodes == 16
-    assert spec_of(algo="coma", envs=2).learner.batch_episodes == 4
+    spec = spec_of(algo="coma", envs=32)
+    assert (spec.origin.varied, spec.origin.derived) == (("envs",), {"batch_episodes": 32})
+    assert spec.learner.batch_episodes == 32
+    assert spec_of(algo="coma", envs=2).learner.batch_episodes == 16
     assert spec_of(algo="qmix", envs=64).learner.batch_episodes == 16
     for settings in {"envs": 6}, {"envs": 16, "batch_episodes": 8}:
         with pytest.raises(UsageError, match="must divide"):
