@@ -1,17 +1,19 @@
 """A batch of episodes as a loss reads it: plain tensors with one entry for each step."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from emix_cli.errors import UsageError
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.packing import Rows, count_up, pack_rows
+from emix_cli.experience.padded_arrays import AXES, episodes_of
 from emix_cli.experience.resident import to_device
 
 READ_ONLY = (
@@ -73,6 +75,38 @@ class Batch:
         self.reward = self._tensor(np.concatenate([episode.reward for episode in episodes]))  # [step]
         self._first_attributes = len(vars(self)) + 1
 
+    @classmethod
+    def from_arrays(
+        cls,
+        obs: ArrayLike,
+        state: ArrayLike,
+        actions: ArrayLike,
+        avail_actions: ArrayLike,
+        reward: ArrayLike,
+        terminated: ArrayLike,
+        filled: ArrayLike,
+        skip_dead_agents: bool = True,
+        device: torch.device | str = "cpu",
+    ) -> "Batch":
+        """From arrays or tensors [episode, step, ...], laid out as a dataset's are."""
+        given = obs, state, actions, avail_actions, reward, terminated, filled
+        arrays = {name: torch.as_tensor(array).numpy(force=True) for name, array in zip(AXES, given, strict=True)}
+        return cls(episodes_of(arrays), skip_dead_agents, torch.device(device))
+
+    def with_obs(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        """The same episodes, in which the agent and every loss see `change` of each observation, [row, feature].
+
+        Gradients pass through it. An observation changes once, whether it is read as `obs` or as `next_obs`.
+        """
+        twin, rows = copy.copy(self), self.rows
+        for name in "obs", "next_obs", "_obs":
+            vars(twin).pop(name, None)
+        if (changed := change(rows.obs.clone())).shape != rows.obs.shape:
+            raise UsageError(f"with_obs needs a function that keeps {list(rows.obs.shape)}, not {list(changed.shape)}")
+        obs = torch.where(self.rows_alive.unsqueeze(1), changed, 0)
+        twin.rows = rows._replace(inputs=torch.cat([obs, rows.inputs[:, rows.columns.obs.stop :]], 1))
+        return twin
+
     def __len__(self) -> int:
         return len(self._time)
 
@@ -89,7 +123,7 @@ class Batch:
             if not _are_equal(getattr(self, name), getattr(fresh, name)):
                 raise UsageError(
                     f"{culprit} changes batch.{name}, which the agent and the built-in losses would never see; "
-                    "work on a copy. To change what the agent sees, do so in its forward"
+                    "work on a copy, or let batch.with_obs change what the agent sees"
                 )
 
     @cached_property

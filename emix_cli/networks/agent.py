@@ -57,6 +57,35 @@ class Agent(nn.Module):
         memory = MomentMemory(self._recurrent_layers(), hidden, self._grouped(episode or {}), self._axes(len(inputs)))
         return self._outputs(inputs, memory), memory.after()
 
+    def imagine(
+        self, obs: Tensor, last_action: Tensor, memory: Tensor, alive: Tensor, episode: EpisodeState | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Run one moment of some teams, with gradients. Returns the outputs, and the memory after that moment.
+
+        Every tensor is [team, agent, ...], but for those of `episode`, which are [team, ...]. A `last_action` of -1
+        stands for an episode's start.
+        """
+        (teams, agents), device = last_action.shape, obs.device
+        previous = last_action.unsqueeze(2) == torch.arange(self.shapes.n_actions, device=device)
+        inputs = torch.cat([obs, previous, torch.eye(agents, device=device).expand(teams, -1, -1)], 2)
+        by_row = {name: values.repeat_interleave(agents, 0) for name, values in (episode or {}).items()}
+        outputs, after = self.step((inputs * alive.unsqueeze(2)).flatten(0, 1), memory.flatten(0, 1), by_row)
+        return torch.where(alive.unsqueeze(2), outputs.view(teams, agents, -1), 0), after.view(memory.shape)
+
+    def memories(self, batch: Batch) -> Tensor:
+        """[step, agent, `memory_size`]: what it remembers once it has seen `batch.obs`, for `imagine` to go on from."""
+        steps = batch.first.nonzero()[:, 0]
+        last_action, seen, memories = torch.full_like(batch.actions[steps], -1), [], []
+        memory = batch.obs.new_zeros((*last_action.shape, self.memory_size))
+        while len(steps):
+            episode = _at(batch.episode_state, steps)
+            _, memory = self.imagine(batch.obs[steps], last_action, memory, batch.alive[steps], episode)
+            seen.append(steps)
+            memories.append(memory)
+            goes_on = ~batch.last[steps]
+            last_action, memory, steps = batch.actions[steps][goes_on], memory[goes_on], steps[goes_on] + 1
+        return torch.cat(memories)[torch.cat(seen).argsort()]
+
     @property
     def memory_size(self) -> int:
         return sum(map(state_size, self._recurrent_layers()))
