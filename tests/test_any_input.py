@@ -2,7 +2,6 @@
 
 import io
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -51,7 +50,7 @@ TAGS = (
     "<<: ",
 )
 YAML_TEXT = st.lists(
-    st.sampled_from([*TAGS, "seed: ", "x", '""', "[", "]", "{", "}", "\n", "? ", "- ", "2020-13-01", "="])
+    st.sampled_from([*TAGS, "seed: ", "7", "x", '""', "[", "]", "{", "}", "\n", "? ", "- ", "2020-13-01", "="])
 )
 
 
@@ -68,52 +67,68 @@ def spoil(data, content):
 
 def read_config(content):
     Path("c.yaml").write_bytes(content)
-    try:
-        spec = emix_cli.make_spec("c.yaml")
-    except EmixError:
-        return
+    spec = emix_cli.make_spec("c.yaml")
     assert emix_cli.RunSpec.from_flat(spec.flat()).flat() == spec.flat()
 
 
-@quick
-@given(st.dictionaries(st.sampled_from([*all_keys(), *sorted(pymarl_keys.ALL_KEYS)]), VALUES, min_size=1, max_size=2))
-def test_any_settings(values):
+def taken_or_refused(*strategies):
+    """A test of drawn inputs, which fails unless some are taken and some are refused."""
+
+    def as_a_test(read):
+        def test(tiny_run):
+            taken = set()
+
+            @quick
+            @given(st.tuples(*strategies))
+            def attempt(inputs):
+                try:
+                    read(tiny_run, *inputs)
+                except EmixError:
+                    taken.add(False)
+                else:
+                    taken.add(True)
+
+            attempt()
+            assert taken == {True, False}
+
+        return test
+
+    return as_a_test
+
+
+@taken_or_refused(
+    st.dictionaries(st.sampled_from([*all_keys(), *sorted(pymarl_keys.ALL_KEYS)]), VALUES, min_size=1, max_size=2)
+)
+def test_any_settings(_, values):
     read_config(yaml.safe_dump({"map": "3m"} | values).encode())
 
 
-@quick
-@given(st.binary(max_size=40) | YAML_TEXT.map(lambda parts: ("map: 3m\nseed: " + "".join(parts)).encode()))
-def test_any_config_file(content):
+@taken_or_refused(st.binary(max_size=40) | YAML_TEXT.map(lambda parts: ("map: 3m\nseed: " + "".join(parts)).encode()))
+def test_any_config_file(_, content):
     read_config(content)
 
 
-@quick
-@given(st.sampled_from(["maps/MMM2", "maps/corridor", "smacv2/terran_5_vs_5"]), st.data())
-def test_any_scenario(name, data):
+@taken_or_refused(st.sampled_from(["maps/MMM2", "maps/corridor", "smacv2/terran_5_vs_5"]), st.data())
+def test_any_scenario(_, name, data):
     spoil(data, content := yaml.safe_load((MAPS / f"{name}.yaml").read_text()))
     Path("s.yaml").write_text(yaml.safe_dump(content))
-    with suppress(EmixError):
-        assert read_scenario(Path("s.yaml")).shapes.n_agents > 0
+    assert read_scenario(Path("s.yaml")).shapes.n_agents > 0
 
 
-@quick
-@given(st.data())
+@taken_or_refused(st.data())
 def test_any_checkpoint(tiny_run, data):
     spoil(data, content := torch.load(tiny_run.latest, weights_only=True))
     torch.save(content, "c.pt")
-    with suppress(EmixError):
-        assert emix_cli.load_policy("c.pt").agent.shapes.n_agents == 3
+    assert emix_cli.load_policy("c.pt").agent.shapes.n_agents == 3
 
 
-@quick
-@given(st.integers(-6000, 6000), st.integers(0, 7))
+@taken_or_refused(st.integers(-6000, 6000), st.integers(0, 7))
 def test_a_changed_bit_near_the_ends_of_a_checkpoint_is_found_or_changes_nothing(tiny_run, place, bit):
     content = bytearray(whole := tiny_run.latest.read_bytes())
     content[place] ^= 1 << bit
     Path("c.pt").write_bytes(content)
-    with suppress(EmixError):
-        networks, right = load_checkpoint(Path("c.pt")).networks, torch.load(io.BytesIO(whole))["networks"]
-        assert networks.keys() == right.keys() and all(torch.equal(networks[name], right[name]) for name in right)
+    networks, right = load_checkpoint(Path("c.pt")).networks, torch.load(io.BytesIO(whole))["networks"]
+    assert networks.keys() == right.keys() and all(torch.equal(networks[name], right[name]) for name in right)
 
 
 @pytest.mark.parametrize(

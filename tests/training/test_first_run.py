@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from emix_cli.networks.fused.episodes import play_episodes
+from emix_cli.play import compiled
 from emix_cli.training import first_run
 from tests.support import spec_of
 
@@ -29,6 +30,10 @@ def test_the_rules_come_from_the_other_process(tmp_path):
 
 
 @pytest.mark.parametrize("agent", ["gru", "set"])
-def test_the_rehearsal_compiles_the_agents_play_without_starting_a_battle(agent):
+def test_the_rehearsal_compiles_the_agents_play_without_starting_a_battle(agent, monkeypatch):
+    calls = []
+    monkeypatch.setattr(compiled, "play_episodes", lambda *given: calls.append(given) or play_episodes(*given))
     first_run._rehearse(env := spec_of().task.open(1), agent)
-    assert play_episodes.signatures and not env.battles["loop"].any()
+    [(first, end, _, actor, *_)] = calls
+    assert (first, end) == (0, 0) and not env.battles["loop"].any()
+    assert actor.input_size == env.shapes.input_size
