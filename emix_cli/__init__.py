@@ -21,9 +21,12 @@ if TYPE_CHECKING:
     from emix_cli.errors import EmixError as EmixError
     from emix_cli.evaluation.scores import Evaluation as Evaluation
     from emix_cli.experience.batch import Batch as Batch
+    from emix_cli.methods.bc import Bc as Bc
     from emix_cli.methods.coma import Coma as Coma
+    from emix_cli.methods.cql import Cql as Cql
     from emix_cli.methods.emix import Emix as Emix
     from emix_cli.methods.grounded import GroundedEmix as GroundedEmix
+    from emix_cli.methods.icq import Icq as Icq
     from emix_cli.methods.ippo import Ippo as Ippo
     from emix_cli.methods.iql import Iql as Iql
     from emix_cli.methods.mappo import Mappo as Mappo
@@ -75,7 +78,10 @@ _NAMES_BY_MODULE = {
     "errors": ["EmixError"],
     "evaluation.scores": ["Evaluation"],
     "experience.batch": ["Batch"],
+    "methods.bc": ["Bc"],
     "methods.coma": ["Coma"],
+    "methods.cql": ["Cql"],
+    "methods.icq": ["Icq"],
     "methods.emix": ["Emix"],
     "methods.grounded": ["GroundedEmix"],
     "methods.ippo": ["Ippo"],

@@ -28,6 +28,7 @@ CPU = torch.device("cpu")
 DATA = Path(__file__).parent / "data"
 EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
 Q_METHODS = [name for name in BUILT_IN if issubclass(load_method(name), emix_cli.QLearning)]
+PLAYING_METHODS = [name for name in BUILT_IN if load_method(name).learns_from_play]
 SHAPES = Shapes(n_agents=3, n_actions=5, obs_size=6, state_size=7, episode_limit=12)
 # A run of about a second.
 TINY = {"steps": 400, "envs": 4, "batch_episodes": 4, "test_every": 200, "test_episodes": 4, "device": "cpu"}
@@ -49,7 +50,7 @@ def train(spec, out):
 
 def stop_halfway(spec, out):
     def observe(progress):
-        if 2 * progress.step >= spec.learner.steps:
+        if 2 * progress.step >= spec.budget:
             raise Stopped(signal.SIGINT)
 
     with pytest.raises(Stopped), new_run(spec, Path(out)) as launch:

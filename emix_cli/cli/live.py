@@ -44,6 +44,14 @@ def _warm_up_map(progress: Progress) -> str | None:
     return settings.warm_up_map if progress.step < settings.warm_up_map_steps else None
 
 
+def _stage(progress: Progress) -> tuple[str, int, int]:
+    """The unit of its progress, how much is done, and the whole."""
+    updates, steps = progress.spec.updates or 0, progress.spec.learner.steps
+    if updates and progress.step <= updates:
+        return "updates", progress.step, updates
+    return "steps", progress.step - updates, steps
+
+
 def _heading(progress: Progress) -> tuple[str, str]:
     spec = progress.spec
     threads = f"{progress.threads} thread{'s' if progress.threads > 1 else ''}"
@@ -55,12 +63,12 @@ def _heading(progress: Progress) -> tuple[str, str]:
 
 
 def _readings(progress: Progress, rate: float | None) -> dict[str, str]:
-    steps = progress.spec.learner.steps
-    readings = {"steps": f"{progress.step:,} / {steps:,}"}
+    unit, done, steps = _stage(progress)
+    readings = {unit: f"{done:,} / {steps:,}"}
     if smaller := _warm_up_map(progress):
         readings["warming up on"] = smaller
     if rate:
-        readings |= {"rate": f"{rate:,.0f} steps/s", "time left": _clock(max(steps - progress.step, 0) / rate)}
+        readings |= {"rate": f"{rate:,.0f} {unit}/s", "time left": _clock(max(steps - done, 0) / rate)}
     for key in sorted(progress.figures, key=lambda key: key == "train_return"):
         if key not in UNSHOWN:
             label = printable(LABELS.get(key, key))
@@ -82,14 +90,15 @@ def progress_panel(progress: Progress, rate: float | None, seconds_since: float 
     table.add_column(style="dim", min_width=16)
     table.add_column(justify="right", min_width=21)
     table.add_column(style="cyan", min_width=TREND_LENGTH)
-    trends = {}
+    trends, (unit, done, whole) = {}, _stage(progress)
     if progress.tests:
         returns = [test["mean_return"] for test in progress.tests]
         trends["evaluation return"] = trend_line(returns, min(returns), max(returns))
         trends["evaluation win rate"] = trend_line([test["win_rate"] or 0 for test in progress.tests], 0, 1)
     for label, value in _readings(progress, rate).items():
-        bar = ProgressBar(progress.spec.learner.steps, progress.step, TREND_LENGTH)
-        table.add_row(Text(label), value, bar if label == "steps" else trends.get(label, ""))
+        table.add_row(
+            Text(label), value, ProgressBar(whole, done, TREND_LENGTH) if label == unit else trends.get(label, "")
+        )
     title, details = _heading(progress)
     activity = str(status.current() or "") if seconds_since > SECONDS_OF_A_PAUSE or not progress.tests else ""
     return Panel(
@@ -120,7 +129,7 @@ class _Watcher:
         return None
 
     def __call__(self, progress: Progress) -> None:
-        if self.latest and _warm_up_map(self.latest) != _warm_up_map(progress):
+        if self.latest and len({(_warm_up_map(each), _stage(each)[0]) for each in (self.latest, progress)}) > 1:
             # The next stage has a rate of its own.
             self.warm = None
         is_first, self.latest, self.heard = self.latest is None, progress, time.monotonic()
@@ -142,13 +151,20 @@ class _Watcher:
             notify(f"{': '.join(_heading(progress))}; writing to {progress.folder.path}")
         if progress.spec.opponent == SELF:
             notify("It trains against its own earlier policies, and is evaluated against the map's own enemy.", "dim")
-        notify(f"Episodes are played {progress.play}.", "dim")
+        if progress.spec.dataset:
+            notify(f"It learns from {', '.join(progress.spec.dataset)} for {progress.spec.updates:,} updates.", "dim")
+        if progress.spec.learner.steps:
+            notify(f"Episodes are played {progress.play}.", "dim")
         if not progress.tests:
             return
-        if progress.step >= progress.spec.learner.steps:
-            notify(f"The run has already reached step {progress.step:,}; a larger --steps extends it.")
+        if progress.step >= progress.spec.budget:
+            notify(f"The run has already reached step {progress.step:,}; a larger --{_stage(progress)[0]} extends it.")
         elif progress.step:
-            empty = "" if progress.stored_episodes else "; the replay buffer was not kept, so it restarts empty"
+            empty = (
+                ""
+                if progress.stored_episodes or _stage(progress)[0] == "updates"
+                else "; the replay buffer was not kept, so it restarts empty"
+            )
             notify(f"Resuming at step {progress.step:,}{empty}.")
 
     def picture(self) -> Panel | Text:

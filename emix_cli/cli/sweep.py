@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import OPPONENTS, Backend, Env, ScoringEpisodes, Trust, given
+from emix_cli.cli.options import OPPONENTS, Backend, Env, ScoringEpisodes, Trust, Updates, given
 from emix_cli.errors import EmixError, UsageError, command, known_name
 from emix_cli.spec.seeds import is_tuning_seed
 
@@ -43,6 +43,10 @@ def sweep(
         list[Path] | None, Option(metavar="RUN", help="Repeat this run's task, method and settings. May repeat.")
     ] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Environment steps of each run, such as 600k.")] = None,
+    datasets: Annotated[
+        str | None, _several("--dataset", "Files of episodes to learn from. A.h5+B.h5 is one mixture of two.")
+    ] = None,
+    updates: Updates = None,
     preset: Annotated[
         str | None, Option(metavar="fast|paper", help="Which defaults to start from. Default: fast.")
     ] = None,
@@ -73,14 +77,16 @@ def sweep(
 ) -> None:
     """Train a grid of runs. Run it again to resume. Later settings win: the study, then --set, then named flags."""
     from emix_cli.cli.sweep_table import runs_table, tally, watch_sweep
+    from emix_cli.report.conditions import budget_text
     from emix_cli.sweep.grid import plan_runs
     from emix_cli.sweep.runs import Status, run_sweep, survey
     from emix_cli.sweep.studies import parse_axes, read_study, refuse_secrets_in, refuse_untrusted_study, study_like
     from emix_cli.training.stopping import Stopped, StopRequests
 
     lists = given(map=maps, algo=algos, agent=agents, opponent=opponents, preset=preset, backend=backend, env=env)
+    lists |= given(dataset=datasets)
     flags: dict[str, list[Any]] = {key: [part.strip() for part in text.split(",")] for key, text in lists.items()}
-    flags |= parse_axes(f"{key}={text}" for key, text in given(beta=betas, steps=steps).items())
+    flags |= parse_axes(f"{key}={text}" for key, text in given(beta=betas, steps=steps, updates=updates).items())
     flags |= {
         key: [value] for key, value in given(seeds=seeds, first_seed=first_seed, device=device, threads=threads).items()
     }
@@ -109,7 +115,7 @@ def sweep(
         )
     if dry_run or out is None:
         for run in runs:
-            say(f"{run.name}  {run.spec.learner.steps:,} steps{'  done' if run.summary else ''}")
+            say(f"{run.name}  {budget_text(run.spec.updates, run.spec.learner.steps)}{'  done' if run.summary else ''}")
         notify(f"{len(runs):,} run{'s' * (len(runs) > 1)}: {tally(runs)}.")
         return
 

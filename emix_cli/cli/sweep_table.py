@@ -97,7 +97,7 @@ def runs_table(runs: list[Run], most_rows: int | None = None, width: int = 80) -
         table.caption, table.caption_justify = Text(f"{tally(runs)}. {printable(_conditions(runs))}", "dim"), "left"
     table.title = Text(shared, "bold") if shared else None
     for run, name in (pair for pair in zip(runs, names, strict=True) if pair[0].name in shown):
-        steps = run.spec.learner.steps
+        steps = run.spec.budget
         step = steps if run.summary else min(run.tests[-1]["step"], steps) if run.tests else 0
         status = Text("scoring" if run.status == Status.RUNNING and step == steps else run.status, STYLES[run.status])
         table.add_row(Text(name), status, f"{step / steps:.0%}", _score(run), _trend(run, trend_length))

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from emix_cli.cli.console import notify, say
-from emix_cli.cli.options import Agent, Assignments, Backend, Env, Opponent, Trust, given
+from emix_cli.cli.options import Agent, Assignments, Backend, Datasets, Env, Opponent, Trust, Updates, given
 from emix_cli.envs.battle.opponents.names import is_class
 from emix_cli.errors import UsageError, command
 from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD
@@ -28,6 +28,8 @@ def train(
     steps: Annotated[
         str | None, Option(metavar="N", help="How many environment steps to train for, such as 600k or 2e6.")
     ] = None,
+    dataset: Datasets = None,
+    updates: Updates = None,
     preset: Annotated[
         str | None, Option(metavar="fast|paper", help="Which defaults to start from. Default: fast.")
     ] = None,
@@ -59,6 +61,7 @@ def train(
 
     flags = given(map=map_name, algo=algo, agent=agent, beta=beta, seed=seed, preset=preset, backend=backend, env=env)
     flags |= given(steps=read_count(steps), device=device, threads=threads, init=init, opponent=opponent)
+    flags |= given(dataset=dataset, updates=read_count(updates))
     flags |= given(keep_replay=keep_replay or None, tensorboard=tensorboard or None, wandb=wandb or None)
     changes = parse_assignments(assignments or [])
     if resume and (out or config):

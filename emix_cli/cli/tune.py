@@ -9,7 +9,7 @@ from rich.text import Text
 from typer import Exit, Option
 
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import Agent, Backend, Env, Force, Opponent, ScoringEpisodes, given
+from emix_cli.cli.options import Agent, Backend, Datasets, Env, Force, Opponent, ScoringEpisodes, Updates, given
 from emix_cli.errors import command, known_name, printable
 from emix_cli.imports import is_import_name, is_registered_name, require_extra
 from emix_cli.methods.registry import DEFAULT_METHOD
@@ -44,6 +44,8 @@ def tune(
     agent: Agent = None,
     opponent: Opponent = None,
     steps: Annotated[str | None, Option(metavar="N", help="The environment steps of each run, such as 600k.")] = None,
+    dataset: Datasets = None,
+    updates: Updates = None,
     preset: Annotated[
         str | None, Option(metavar="fast|paper", help="The defaults to start from. Default: fast.")
     ] = None,
@@ -62,6 +64,7 @@ def tune(
     require_extra("emix tune", "tune", "optuna")
 
     from emix_cli.cli.sweep_table import watch_sweep
+    from emix_cli.report.conditions import budget_text
     from emix_cli.report.exports import as_csv
     from emix_cli.sweep import tuning
     from emix_cli.sweep.grid import PlannedRun, plan_runs
@@ -78,15 +81,16 @@ def tune(
     flags = given(
         agent=agent, opponent=opponent, preset=preset, backend=backend, env=env, device=device, threads=threads
     )
-    shared |= {key: [value] for key, value in flags.items()} | parse_axes([f"steps={steps}"] if steps else [])
+    shared |= {key: [value] for key, value in (flags | given(dataset=dataset)).items()}
+    shared |= parse_axes(f"{key}={text}" for key, text in given(steps=steps, updates=updates).items())
     searches = tuning.searches_for(shared, parse_space(search or []), trials, seeds)
     out.mkdir(parents=True, exist_ok=True)
     study, table = Output(out / "study.yaml", force), Output(out / "trials.csv", force)
     for each in searches:
         notify(f"{each.title} searches {', '.join(f'{key}={values}' for key, values in each.space.items())}.")
 
-    budgets = {run.spec.task.name: run.spec.learner.steps for run in plan_runs(searches[0].grid)}
-    notify(f"Every trial gets {' and '.join(f'{count:,} steps on {task}' for task, count in budgets.items())}.")
+    budgets = {spec.task.name: budget_text(spec.updates, spec.learner.steps) for spec, _ in plan_runs(searches[0].grid)}
+    notify(f"Every trial gets {' and '.join(f'{budget} on {task}' for task, budget in budgets.items())}.")
     shelf = Shelf(out / "trials")
 
     def runner(planned: list[PlannedRun]) -> list[Run]:

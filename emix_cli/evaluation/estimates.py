@@ -22,7 +22,8 @@ def has_its_method(checkpoint: Checkpoint) -> bool:
 def gives_logits(checkpoint: Checkpoint) -> bool:
     """Whether its agent's outputs are a policy's logits, and not values. Its method need not be at hand."""
     settings = checkpoint.spec.learner
-    return settings.sampled_evaluation or not hasattr(settings, "buffer_episodes")
+    is_declared = checkpoint.spec.is_trusted and checkpoint.spec.method.gives_logits
+    return is_declared or settings.sampled_evaluation or not hasattr(settings, "buffer_episodes")
 
 
 class Estimates:

@@ -63,7 +63,7 @@ def summarise(
             never_won = played.win_rate is None and tests[-1]["win_rate"] is not None
             return played.model_copy(update={"win_rate": 0.0}) if never_won else played
 
-        trial = Trial(checkpoint=which, steps=spec.learner.steps, backend_version=history.trained_on, episodes=count)
+        trial = Trial(checkpoint=which, steps=spec.budget, backend_version=history.trained_on, episodes=count)
         return kept_or_played(folder, trial, play) if keeps_scores else play()
 
     keys = dict.fromkeys([*Curve.model_fields, *(key for test in tests for key in test if key not in TEST_KEYS)])

@@ -45,7 +45,11 @@ def own_defaults(method: type[Method], preset: str, task_and_agent: tuple[Any, s
     return values
 
 
+def gives_logits(method: type[Method]) -> bool:
+    return method.on_policy or method.gives_logits
+
+
 def output_meaning(method: type[Method]) -> str:
     """Methods read an agent's outputs alike if both take them for logits, or if they have the same mixer."""
     maker = getattr(method, "make_mixer", None)
-    return "logits" if method.on_policy else f"{maker.__module__}:{maker.__qualname__}" if maker else "values"
+    return "logits" if gives_logits(method) else f"{maker.__module__}:{maker.__qualname__}" if maker else "values"

@@ -66,6 +66,10 @@ class Method(nn.Module):
     title: ClassVar[str]
     # Whether it learns once from each fresh batch, rather than from a replay store.
     on_policy: ClassVar[bool] = True
+    # Whether an off-policy method's agent gives a policy's logits, as an on-policy one's does, and not values.
+    gives_logits: ClassVar[bool] = False
+    # False for a method that can only copy a dataset.
+    learns_from_play: ClassVar[bool] = True
     # Values that replace the presets', under "all", "fast" or "paper".
     defaults: ClassVar[dict[str, dict[str, Any]]] = {}
     shows_surprise: ClassVar[bool] = False
@@ -84,7 +88,7 @@ class Method(nn.Module):
         self.shapes, self.settings = shapes, settings
         self.agent = make_team(self.make_agent, settings.share_parameters, settings.previous_action, settings.agent_id)
         self.reward_moments = RunningMoments(LEAST_REWARD_VARIANCE) if settings.standardise_rewards else None
-        self.step = 0  # environment steps so far
+        self.step = 0  # environment steps so far, or updates while it learns from datasets
         self.graphed_step: Callable[[Batch], None] | None = None  # stands in for `gradient_step` on a GPU
         self._logged: dict[str, list[Tensor]] = defaultdict(list)
 

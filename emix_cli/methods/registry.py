@@ -21,6 +21,9 @@ BUILT_IN = {
     "qplex": "emix_cli.methods.qplex:Qplex",
     "mappo": "emix_cli.methods.mappo:Mappo",
     "ippo": "emix_cli.methods.ippo:Ippo",
+    "bc": "emix_cli.methods.bc:Bc",
+    "cql": "emix_cli.methods.cql:Cql",
+    "icq": "emix_cli.methods.icq:Icq",
 }
 DEFAULT_METHOD = next(iter(BUILT_IN))
 

@@ -25,7 +25,9 @@ class Formerly:
 class MethodSettings(Settings):
     model_config = ConfigDict(validate_default=True)
 
-    steps: Count = Field(description="The budget, in environment steps")
+    steps: Annotated[int, Field(ge=0, le=10**12)] = Field(
+        description="The budget, in environment steps; a run on datasets has none by default"
+    )
     warm_up_map: Annotated[str | None, Formerly(None)] = Field(
         default=None, description="A smaller battle on which the run's first steps are trained"
     )
@@ -95,7 +97,7 @@ class MethodSettings(Settings):
     def _warm_up_is_part_of_the_run(self) -> Self:
         if bool(self.warm_up_map) != bool(self.warm_up_map_steps):
             raise ValueError("give warm_up_map and warm_up_map_steps together")
-        if self.warm_up_map_steps >= self.steps:
+        if self.warm_up_map and self.warm_up_map_steps >= self.steps:
             raise ValueError(f"warm_up_map_steps ({self.warm_up_map_steps:,}) must be under steps ({self.steps:,})")
         return self
 

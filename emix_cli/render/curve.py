@@ -13,13 +13,21 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+STEPS = "Environment steps"
 PANELS = {"win_rate": "Win rate", "mean_return": "Return", "surprise_ratio": "Surprise ratio E"}
 
 
-def _style_axes(axes: "Axes") -> None:
+def axis_of(settings: dict[str, Any]) -> str:
+    """What a run's progress is counted in."""
+    if not settings.get("updates"):
+        return STEPS
+    return f"{settings['updates']:,} updates, then environment steps" if settings["steps"] else "Updates"
+
+
+def _style_axes(axes: "Axes", axis: str) -> None:
     from matplotlib.ticker import EngFormatter
 
-    axes.set_xlabel("Environment steps")
+    axes.set_xlabel(axis)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
@@ -36,7 +44,7 @@ def figure_bytes(figure: "Figure", suffix: str) -> bytes:
     return picture.getvalue()
 
 
-def draw_curve(tests: list[dict[str, Any]], title: str, backend: str, path: Path) -> None:
+def draw_curve(tests: list[dict[str, Any]], title: str, backend: str, path: Path, axis: str) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
 
@@ -46,7 +54,7 @@ def draw_curve(tests: list[dict[str, Any]], title: str, backend: str, path: Path
     for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
         axes.plot(*zip(*((row["step"], row[key]) for row in tests if key in row), strict=True), ".-", color="#0072B2")
         axes.set_ylabel(PANELS[key])
-        _style_axes(axes)
+        _style_axes(axes, axis)
         if key == "win_rate":
             axes.set_ylim(-0.03, 1.03)
             axes.yaxis.set_major_formatter(PercentFormatter(1))

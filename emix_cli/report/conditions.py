@@ -1,11 +1,16 @@
 """The agent, budget and earlier stages that runs had, and the sentences that say so."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from emix_cli.networks.agent_names import OWN_AGENT
 from emix_cli.report.rounding import short_count
+
+
+def budget_text(updates: int | None, steps: int, as_text: Callable[[int], str] = "{:,}".format) -> str:
+    counts = {"updates": updates, "steps": steps}
+    return " and then ".join(f"{as_text(count)} {unit}" for unit, count in counts.items() if count)
 
 
 class Conditions(NamedTuple):
@@ -16,6 +21,7 @@ class Conditions(NamedTuple):
     warm_up_map: str | None
     warm_up_map_steps: int
     init: str | None
+    updates: int | None = None  # on datasets
 
     @property
     def phrases(self) -> tuple[str, str, str]:
@@ -24,7 +30,11 @@ class Conditions(NamedTuple):
             stages.append(f"a warm-up on {self.warm_up_map} for the first {short_count(self.warm_up_map_steps)} steps")
         agent = "an agent of its own" if self.agent == OWN_AGENT else f"the {self.agent} agent"
         agent = agent.replace(f"or {OWN_AGENT} agent", "agent or one of its own")
-        return agent, f"a budget of {short_count(self.steps)} steps", " and ".join(stages) or "no earlier stage"
+        return (
+            agent,
+            f"a budget of {budget_text(self.updates, self.steps, short_count)}",
+            " and ".join(stages) or "no earlier stage",
+        )
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -144,7 +144,7 @@ def _environments(grid: ScoreGrid) -> dict[str, Environment]:
     for place, cell in sorted(grid.cells.items()):
         for result in cell.results:
             unscored_steps = result.spec.warm_up_map_steps if result.summary.curve.step[0] else 0
-            by_axis[result.spec.steps, unscored_steps][place].append(result)
+            by_axis[result.spec.budget, unscored_steps][place].append(result)
     named = {}
     for (steps, start), cells in sorted(by_axis.items()):
         axis = [str(steps), *[f"from-{start}"] * bool(start)] if len(by_axis) > 1 else []

@@ -14,6 +14,7 @@ from matplotlib.ticker import EngFormatter
 from numpy.typing import ArrayLike
 
 from emix_cli.methods.registry import BUILT_IN
+from emix_cli.render.curve import STEPS
 from emix_cli.render.style import figure_title
 from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.look import Look
@@ -72,7 +73,7 @@ def _curves(grid: ScoreGrid, methods: list[str], tasks: list[str], key: str, lab
             axes.plot(steps, centre, dashes, color=colour)
             axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        style_panel(axes, task, "Environment steps", label)
+        style_panel(axes, task, grid.kind.axis.capitalize() or STEPS, label)
         if key == "win_rate":
             axes.set_ylim(-3, 103)
     add_legend(figure, methods, pens, max(across + 1, 3))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emix_cli.methods.registry import BUILT_IN
+from emix_cli.render.curve import axis_of
 from emix_cli.render.style import BACKEND_TITLES, return_format
 from emix_cli.report.conditions import described
 from emix_cli.report.labels import label
@@ -87,13 +88,13 @@ class Kind(NamedTuple):
     metric: str
     recipe: str = ""  # named only where the runs have several
     scoring: str = ""  # likewise
+    axis: str = ""  # named only for runs on datasets, whose progress is not in environment steps alone
 
     @property
     def source(self) -> str:
         recipe = f", recipe {self.recipe}" if self.recipe else ""
-        return f"{BACKEND_TITLES[self.backend]} {self.version}, {self.preset} preset{recipe}" + (
-            f", {self.scoring}" if self.scoring else ""
-        )
+        parts = f"{BACKEND_TITLES[self.backend]} {self.version}", f"{self.preset} preset{recipe}", self.scoring
+        return ", ".join(filter(None, [*parts, self.axis and f"from datasets, over {self.axis}"]))
 
     @property
     def parts(self) -> list[str]:
@@ -192,11 +193,13 @@ def make_grids(results: list[Result], left_out: list[LeftOut]) -> list[ScoreGrid
         spec = result.spec
         has_others = sum(preset == spec.preset for preset, _ in recipes) > 1
         kind = spec.backend, result.summary.backend_version, spec.preset, result.metric, spec.origin.recipe * has_others
-        by_kind[Kind(*kind)].append(result)
+        by_kind[Kind(*kind, axis=axis_of(result.settings).lower() if spec.updates else "")].append(result)
     for whole, alike in list(by_kind.items()):
         if len(set(map(_scoring_of, alike))) > 1:
             del by_kind[whole]
             for result in alike:
                 by_kind[whole._replace(scoring=_scoring_of(result))].append(result)
-    kinds = sorted(by_kind, key=lambda kind: (*kind[:3], kind.recipe, kind.metric != "win_rate", kind.scoring))
+    kinds = sorted(
+        by_kind, key=lambda kind: (*kind[:3], kind.recipe, kind.metric != "win_rate", kind.scoring, kind.axis)
+    )
     return [_grid_of(kind, by_kind[kind], left_out) for kind in kinds]

@@ -36,7 +36,8 @@ class StoredSpec(Settings):
     agent: str = "gru"
     preset: str
     seed: int
-    steps: Annotated[int, Field(ge=1)]
+    steps: Annotated[int, Field(ge=0)]
+    updates: Annotated[int, Field(ge=1)] | None = None
     warm_up_map: str | None = None
     warm_up_map_steps: int = 0
     init: str | None = None
@@ -46,7 +47,11 @@ class StoredSpec(Settings):
     @property
     def conditions(self) -> Conditions:
         agent = f"{self.agent} or {OWN_AGENT}" if self.is_agent_in_doubt else self.agent
-        return Conditions(agent, self.steps, self.warm_up_map, self.warm_up_map_steps, self.init)
+        return Conditions(agent, self.steps, self.warm_up_map, self.warm_up_map_steps, self.init, self.updates)
+
+    @property
+    def budget(self) -> int:
+        return (self.updates or 0) + self.steps
 
     @property
     def task_name(self) -> str:

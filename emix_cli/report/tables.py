@@ -68,7 +68,7 @@ def final_scores(grid: ScoreGrid, comparisons: list[Comparison], best: bool, unt
 
     def text_of(task: str, method: str, cell: Cell) -> str:
         score = spread((grid.kind.scale * cell.scores).tolist(), grid.form(task))
-        runs = f"{len(cell.results)} \N{MULTIPLICATION SIGN} {short_count(cell.spec.steps)}"
+        runs = f"{len(cell.results)} \N{MULTIPLICATION SIGN} {short_count(cell.spec.budget)}"
         return (Bold if (task, method) in bold else Remarked)(score, runs)
 
     first = next(iter(grid.cells.values())).results[0]

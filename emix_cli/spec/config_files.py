@@ -1,6 +1,7 @@
 """Reading the files that `--config` names."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,17 @@ from emix_cli.validation import read_yaml
 Configs = Path | Sequence[Path] | None
 
 
+def dataset_paths(value: Any) -> Any:
+    """Text may name several files, with a comma or a plus sign after each one's suffix."""
+    if not isinstance(value, str | Path):
+        return [] if value is None else [*map(str, value)] if isinstance(value, list | tuple) else value
+    return re.split(r"(?i)(?:(?<=\.h5)|(?<=\.hdf5)) *[,+] *", str(value))
+
+
 def located(key: str, value: Any, folder: Path) -> Any:
     """A path in a file is relative to that file, which lies in `folder`. Any other value is given back."""
+    if key == "dataset" and isinstance(paths := dataset_paths(value), list):
+        return [str(folder / expanded(path)) for path in paths]
     if not (isinstance(value, str) and value):
         return value
     is_scenario = key in ("map", "env_args.map_name") and is_scenario_file(value)

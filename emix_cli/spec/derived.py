@@ -10,6 +10,7 @@ from emix_cli.validation import read_count
 
 FINE_TUNING_RATE_SHARE, LEAST_RATE_SHARE = 0.2, 0.02
 LONGEST_HOLD, LONGEST_IMITATION, FULL_STAY = 20_000, 20_000, 300_000
+OFFLINE_UPDATES = 5000
 
 
 class Start(NamedTuple):
@@ -25,6 +26,10 @@ def _count(value: Any) -> int:
     return int(number) if type(number) in (int, float) and 0 < number <= 10**12 else 0
 
 
+def offline_budget(given: Layer) -> Layer:
+    return {"steps": 0, "updates": OFFLINE_UPDATES} if given.get("dataset") else {}
+
+
 def batch_for_more_envs(usual: Layer, given: Layer) -> Layer:
     """An on-policy batch is at least a round, so it grows when the user asks for a multiple of it in `envs`."""
     envs, batch = _count(given.get("envs")), _count(usual.get("batch_episodes"))
@@ -36,21 +41,23 @@ def fitted_warm_up(preset: Layer, given: Layer, has_the_stock_agent: bool) -> La
     if not preset.get("warm_up_map"):
         return {}
     values = preset | given
-    is_unfit = values.get("init") or values.get("share_parameters") is False or not has_the_stock_agent
+    is_unfit = values.get("init") or values.get("dataset") or values.get("share_parameters") is False
+    is_unfit = is_unfit or not has_the_stock_agent
     steps = preset["warm_up_map_steps"] * _count(values["steps"]) // preset["steps"]
     usual = preset["warm_up_map"] if steps and not is_unfit else None
     return {"warm_up_map": usual, "warm_up_map_steps": steps if given.get("warm_up_map", usual) else 0}
 
 
 def gentle_start(values: Layer, needs_imitation: bool) -> Layer:
-    """A run's usual start is meant for random weights. It would wreck a policy that `init` or a warm-up brings."""
+    """A run's usual start is meant for random weights. It would wreck a policy that is already trained."""
     own_steps = max(_count(values["steps"]) - _count(values.get("warm_up_map_steps")), 0)
     if values.get("warm_up_map"):
         # In a short stay, the new mixer or critic learns too little to guide the agent, which so moves less.
         share = round(FINE_TUNING_RATE_SHARE * min(own_steps / FULL_STAY, 1) ** 2, 3)
         return {"agent_rate_share": max(share, LEAST_RATE_SHARE), "agent_hold_steps": own_steps // 3}
-    if not values.get("init"):
+    if not (values.get("init") or (values.get("dataset") and own_steps)):
         return {}
+    needs_imitation = needs_imitation and not values.get("dataset")
     gentle = {"agent_rate_share": FINE_TUNING_RATE_SHARE, "agent_hold_steps": min(own_steps // 3, LONGEST_HOLD)}
     gentle |= {"imitation_steps": min(own_steps // 3, LONGEST_IMITATION)} if needs_imitation else {}
     return gentle | ({"epsilon_start": values["epsilon_end"]} if "epsilon_end" in values else {})

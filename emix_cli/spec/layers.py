@@ -14,8 +14,8 @@ from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, met
 from emix_cli.methods.settings import MethodSettings
 from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
 from emix_cli.secrets import NOT_SECRET, keys_named, refuse_literal_secrets
-from emix_cli.spec.config_files import Configs, read_configs
-from emix_cli.spec.derived import Start, batch_for_more_envs, fitted_warm_up, gentle_start
+from emix_cli.spec.config_files import Configs, dataset_paths, read_configs
+from emix_cli.spec.derived import Start, batch_for_more_envs, fitted_warm_up, gentle_start, offline_budget
 from emix_cli.spec.origin import Origin, learning_settings, without_derived
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.pymarl import translated
@@ -114,6 +114,7 @@ def _defaults(algo: str, given: Layer, start: Start | None = None) -> Layers:
     task_and_agent = given.get("map"), str((common | named)["agent"]).lower()
     own = _within_the_backends_envs(own_defaults(method, preset_name, task_and_agent), preset, given)
     layers = {"preset": {key: value for key, value in common.items() if key in used}, "method": own, "derived": derived}
+    derived |= offline_budget(given)
     derived |= batch_for_more_envs(common | own, given) if method.on_policy else {}
     derived |= fitted_warm_up(common, own | given, not has_its_own_maker(method))
     derived |= gentle_start(_values_of(layers) | given, bool(start and start.needs_imitation))
@@ -198,6 +199,22 @@ def _read_layers(
     return from_file, chosen
 
 
+def _task_of_the_datasets(given: Layer, task_of: Callable[[str], Layer], trust: bool) -> Layer:
+    """What they record, unless another task is named. A stored spec has it already."""
+    paths = dataset_paths(given.get("dataset"))
+    if not (paths and isinstance(paths, list)) or given.get("origin") is not None:
+        return {}
+    named = {key: given[key] for key in ("map", "scenario", "env") if given.get(key)}
+    first, *others = [task for task in map(task_of, paths) if task] or [{}]
+    if not named and (not first or any(task != first for task in others)):
+        raise UsageError("the datasets don't all record one task, so name it with --map or --env")
+    if named and (not named.items() <= first.items() or any(task != first for task in others)):
+        return {}
+    if not (trust or named):
+        refuse_untrusted_code(paths[0], "env", first.get("env"), first.get("env_args"))
+    return first
+
+
 def _picked_keys(layer: Layer) -> set[str]:
     """A stored spec names every setting, so only its origin tells which a person picked."""
     return set(layer if layer.get("origin") is None else Origin.checked(layer["origin"], "origin").varied)
@@ -209,10 +226,12 @@ def resolve_spec(
     trust: bool = False,
     upgrade: Callable[[Layer], Layer] = dict,
     start_of: Callable[[str, str], Start | None] = lambda init, algo: None,
+    task_of: Callable[[str], Layer] = lambda dataset: {},
 ) -> RunSpec:
     """Without `trust`, only the `overrides` may name code to import. `upgrade` brings each file up to date."""
     from_file, chosen = _read_layers(config, overrides, trust, upgrade)
     picked = _picked_keys(from_file) | _picked_keys(chosen)
+    from_file = merge(_task_of_the_datasets(merge(from_file, chosen), task_of, trust), from_file)
     algo = method_name((from_file | chosen).get("algo", DEFAULT_METHOD))
     method = load_method(algo)
     from emix_cli.methods.agent_choice import brings_its_agent, refuse_ignored_agent

@@ -4,6 +4,7 @@ The functions read flat specs as plain data.
 """
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, JsonValue
@@ -19,7 +20,7 @@ OPERATIONAL_KEYS = (
     *("device", "threads", "cuda_graphs", "tensorboard", "keep_replay", "worker_timeout", "not_secret"),
     *WANDB_KEYS,
 )
-_NOT_OF_LEARNING = {*OPERATIONAL_KEYS, *TaskSettings.model_fields, "algo", "preset", "seed", "origin"}
+_NOT_OF_LEARNING = {*OPERATIONAL_KEYS, *TaskSettings.model_fields, "dataset", "algo", "preset", "seed", "origin"}
 
 
 ConfigurationName = Annotated[
@@ -47,6 +48,8 @@ def has_changed_code(origin: Origin, key: str, name: str) -> bool:
 def task_options(spec: Layer) -> Layer:
     """What, besides its name and back end, makes the task what it is."""
     options = {f"env_args.{key}": value for key, value in sorted(spec.get("env_args", {}).items())}
+    # Runs on other data are of another task. Their paths get published, and so don't spell out a home folder.
+    options |= {"dataset": "+".join(Path(path).stem for path in spec["dataset"])} if spec.get("dataset") else {}
     return options | {
         key: spec[key] for key in ("opponent", "team_reward", "episode_limit", "ignore_state") if key in spec
     }
@@ -75,7 +78,7 @@ def is_same_recipe(planned: Layer, stored: Layer) -> bool:
     if any(planned.get(key) != stored.get(key) for key in planned["origin"]["varied"]):
         return False
     ours, theirs = Origin.checked(planned["origin"]), Origin.checked(stored["origin"])
-    task_keys = TaskSettings.model_fields.keys() - set(OPERATIONAL_KEYS)
+    task_keys = TaskSettings.model_fields.keys() - set(OPERATIONAL_KEYS) | {"updates"}
     shared = learning_settings(planned).keys() & stored.keys()
     return (
         all(planned.get(key) == stored.get(key) for key in {"algo", "preset", *task_keys, *shared, *ours.derived})

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializeAsAny, field_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
 from emix_cli.envs.battle.opponents.names import SELF, is_class
 from emix_cli.envs.battle.scenario.scenario import battle_names
@@ -13,6 +13,7 @@ from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.errors import UsageError, known_name, unknown_name
 from emix_cli.methods.registry import BUILT_IN, load_method, method_name
 from emix_cli.methods.settings import Count, MethodSettings, UncheckedSettings
+from emix_cli.spec.config_files import dataset_paths
 from emix_cli.spec.origin import WANDB_KEYS, Origin
 from emix_cli.spec.trust import Trust, asking_for_trust
 
@@ -55,6 +56,10 @@ class RunSpec(TaskSettings):
         description="Whether targets treat the time limit as a true end; auto does so only on battles"
     )
     init: str | None = Field(default=None, description="The checkpoint from which the run takes its first weights")
+    dataset: Annotated[list[str], BeforeValidator(dataset_paths)] = Field(
+        default=[], description="The files of episodes that the run learns from, before any steps of its own"
+    )
+    updates: Count | None = Field(default=None, description="How many updates learn from the datasets")
     keep_replay: bool = Field(default=False, description="Keep the replay store when the run ends")
     tensorboard: bool = Field(default=False, description="Also write TensorBoard event files")
     wandb: bool = Field(default=False, description="Also log to Weights & Biases")
@@ -94,6 +99,7 @@ class RunSpec(TaskSettings):
         spec = cls.checked({key: values[key] for key in values if key in RUN_KEYS} | {"algo": algo, "learner": learner})
         spec._distrusts_its_agent = ":" in learner.agent and not trust.covers(learner.agent)
         find_task(spec)
+        spec._refuse_unfit_datasets()
         if learner.warm_up_map and learner.warm_up_map not in battle_names():
             raise unknown_name("battle to warm up on", learner.warm_up_map, battle_names())
         if learner.warm_up_map and spec.env:
@@ -102,11 +108,21 @@ class RunSpec(TaskSettings):
             raise UsageError("imitation_steps needs a policy to imitate; name one with --init")
         if learner.warm_up_map and spec.init:
             raise UsageError("a run starts either from --init or with a warm-up; set warm_up_map=null")
+        if method and method.on_policy and spec.dataset:
+            raise UsageError(f"{algo} learns on-policy, so it can't learn from a dataset")
         if method and method.on_policy and learner.batch_episodes % spec.envs:
             raise UsageError(f"{algo} learns on-policy, so envs ({spec.envs}) must divide batch_episodes")
         if spec.backend == "sc2" and spec.envs > MAX_GAMES:
             raise UsageError(f"envs is {spec.envs}, over the limit of {MAX_GAMES} real games")
         return spec
+
+    def _refuse_unfit_datasets(self) -> None:
+        if bool(self.dataset) != bool(self.updates):
+            raise UsageError("give --dataset and --updates together")
+        if not self.budget:
+            raise UsageError("steps: input should be greater than or equal to 1, unless the run has a --dataset")
+        if self.dataset and (self.learner.warm_up_map or self.learner.imitation_steps or self.opponent == SELF):
+            raise UsageError("a run on datasets has no warm-up, imitation or self-play; train on from it with --init")
 
     def __repr_args__(self) -> Iterable[tuple[str, Any]]:
         return self.flat().items()
@@ -115,9 +131,8 @@ class RunSpec(TaskSettings):
         """Plain values that `from_flat` turns back into this spec."""
         values = self.model_dump(mode="json", exclude={"learner", "origin"})
         # These say nothing while they are unset, and would only crowd spec.yaml.
-        values = {
-            key: value for key, value in values.items() if value or key not in (*TaskSettings.model_fields, *WANDB_KEYS)
-        }
+        optional = *TaskSettings.model_fields, *WANDB_KEYS, "dataset", "updates"
+        values = {key: value for key, value in values.items() if value or key not in optional}
         if self.scenario:
             values["scenario"] = self.scenario.model_dump(mode="json", exclude_none=True)
         origin = self.origin.model_dump(mode="json", exclude_defaults=True)
@@ -129,6 +144,11 @@ class RunSpec(TaskSettings):
             update={"origin": self.origin.model_copy(update={"breaks": (*self.origin.breaks, what)})}
         )
 
+    @property
+    def budget(self) -> int:
+        """Where its curve ends. That counts any updates on datasets, and then environment steps."""
+        return (self.updates or 0) + self.learner.steps
+
     def why_untrained(self, updates: int) -> str | None:
         """For a finished run that made this many updates."""
         settings, task = self.learner, self.task.name
@@ -137,18 +157,23 @@ class RunSpec(TaskSettings):
                 f"the run made no update on {task}: it ended before it had a batch of "
                 f"{settings.batch_episodes:,} episodes there. Raise steps, or lower batch_episodes."
             )
-        if not settings.agent_share(settings.steps):
+        if settings.steps and not settings.agent_share(settings.steps):
             cause = "agent_hold_steps outlasts the run" if settings.agent_rate_share else "agent_rate_share is 0"
             return f"the agent learnt nothing on {task}, since {cause}."
         return None
 
     @property
     def stages(self) -> list[Self]:
-        """What trains in turn, each until the run has reached its `steps`: any warm-up, and then the run's own task."""
-        learner = self.learner
+        """What trains in turn, each up to its own `steps`: any datasets or warm-up, and then its own play."""
+        learner, plain = self.learner, {"warm_up_map": None, "warm_up_map_steps": 0, "agent_hold_steps": 0}
+        if self.dataset:
+            share = learner.agent_rate_share if self.init or not learner.steps else 1
+            offline = learner.model_copy(update=plain | {"steps": self.updates, "agent_rate_share": share})
+            online = self.model_copy(update={"dataset": [], "updates": None})
+            return [self.model_copy(update={"learner": offline}), *[online] * bool(learner.steps)]
         if not learner.warm_up_map:
             return [self]
-        plain = {"warm_up_map": None, "warm_up_map_steps": 0, "agent_hold_steps": 0, "agent_rate_share": 1}
+        plain |= {"agent_rate_share": 1}
         first = learner.model_copy(update=plain | {"steps": learner.warm_up_map_steps})
         return [self.model_copy(update={"map": learner.warm_up_map, "scenario": None, "learner": first}), self]
 

@@ -78,6 +78,10 @@ def stored_spec(folder: RunFolder) -> Layer:
 def read_history(folder: RunFolder) -> History:
     """The text files are ahead of the snapshot while a run is unfinished."""
     kept = sound_snapshot(folder)
-    if "spec" in kept and kept["tests"] and kept["tests"][-1]["step"] >= kept["spec"]["steps"]:
+    if (
+        "spec" in kept
+        and kept["tests"]
+        and kept["tests"][-1]["step"] >= kept["spec"]["steps"] + kept["spec"].get("updates", 0)
+    ):
         return History(kept["spec"], kept["tests"], kept["starts"])
     return History(kept.get("spec") or folder.read_spec(), read_tests(folder), read_starts(folder))

@@ -1,5 +1,7 @@
-"""What a run is made from besides its settings: the user's code, and the checkpoints that it starts from or plays."""
+"""What a run is made from besides its settings: the user's code, its datasets, and the checkpoints that it uses."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -8,13 +10,26 @@ from pathlib import Path
 from emix_cli.envs.battle.opponents.names import is_checkpoint, is_class
 from emix_cli.errors import UsageError
 from emix_cli.files import expanded, write_atomically
-from emix_cli.sources import code_digest
+from emix_cli.sources import DIGITS, code_digest
 from emix_cli.spec.origin import Origin, has_changed_code
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import RunFolder, find_checkpoint
 
 
+def data_digest(paths: list[str]) -> str:
+    """Of the files' contents, in their order."""
+    digest = hashlib.sha256()
+    for path in paths:
+        if not Path(path).is_file():
+            raise UsageError(f"there is no dataset at {path}")
+        with Path(path).open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:DIGITS]
+
+
 def _digest_of(key: str, name: str) -> str:
+    if key == "dataset":
+        return data_digest(json.loads(name))
     if key != "init" and not (key == "opponent" and is_checkpoint(name)):
         return code_digest(name)
     from emix_cli.storage.checkpoint import load_checkpoint
@@ -63,11 +78,13 @@ def keep_opponent(spec: RunSpec, folder: RunFolder) -> str | None:
 def with_ingredients(spec: RunSpec, digest_of: Callable[[str, str], str] = _digest_of) -> RunSpec:
     """With a digest of each of them in its origin, as they are now."""
     files = {"init": spec.init and _located(spec.init), "opponent": located_opponent(spec.opponent)}
-    names = spec.own_code | {"env": spec.env} | files
+    datasets = [str(expanded(path).resolve()) for path in spec.dataset]
+    names = spec.own_code | {"env": spec.env} | files | {"dataset": json.dumps(datasets) if datasets else None}
     if not (is_class(spec.opponent) or is_checkpoint(spec.opponent)):
         del names["opponent"]
     made_from = {key: digest_of(key, name) for key, name in names.items() if name}
-    return spec.model_copy(update={**files, "origin": spec.origin.model_copy(update={"made_from": made_from})})
+    origin = spec.origin.model_copy(update={"made_from": made_from})
+    return spec.model_copy(update={**files, "dataset": datasets, "origin": origin})
 
 
 def all_with_ingredients(specs: list[RunSpec]) -> list[RunSpec]:

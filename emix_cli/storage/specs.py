@@ -1,4 +1,4 @@
-"""Resolving a spec whose layers refer to stored things: files of earlier releases, and a checkpoint to start from."""
+"""Resolving a spec whose layers refer to stored things: files of earlier releases, datasets and checkpoints."""
 
 from emix_cli.files import expanded
 from emix_cli.methods.registry import BUILT_IN, load_method
@@ -25,5 +25,11 @@ def _start_of(init: str, algo: str) -> Start | None:
     return Start(checkpoint.spec.learner.agent, needs_imitation=not is_alike)
 
 
+def _task_of(dataset: str) -> Layer:
+    from emix_cli.storage.dataset_reading import recorded_task
+
+    return recorded_task(str(expanded(dataset)))
+
+
 def resolve(config: Configs, *overrides: Layer, trust: bool = False) -> RunSpec:
-    return resolve_spec(config, *overrides, trust=trust, upgrade=upgraded_config, start_of=_start_of)
+    return resolve_spec(config, *overrides, trust=trust, upgrade=upgraded_config, start_of=_start_of, task_of=_task_of)

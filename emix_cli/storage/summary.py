@@ -104,7 +104,7 @@ def _is_extended(folder: RunFolder, summary: Summary) -> bool:
     """The snapshot has the last word, but it is slow to read, and so is asked only in doubt."""
     for read in RunFolder.read_spec, stored_spec:
         with suppress(UsageError):
-            if read(folder).get("steps") == summary.spec.get("steps"):
+            if all(read(folder).get(key) == summary.spec.get(key) for key in ("steps", "updates")):
                 return False
             if read is stored_spec:
                 return True

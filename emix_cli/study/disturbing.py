@@ -39,7 +39,7 @@ class Scorer:
         folder, spec = RunFolder(result.path), result.spec
         trial = Trial(
             checkpoint="best" if self.best else "last",
-            steps=spec.steps,
+            steps=spec.budget,
             backend_version=result.summary.backend_version,
             episodes=result.score.episodes,
             other_task=disturbance.other_task,

@@ -80,9 +80,9 @@ class _Scoring(NamedTuple):
 
 
 def _refuse_unfinished(folder: RunFolder, spec: RunSpec, history: History) -> None:
-    if (step := history.tests[-1]["step"] if history.tests else 0) < spec.learner.steps:
+    if (step := history.tests[-1]["step"] if history.tests else 0) < spec.budget:
         cause = f"; it failed: {folder.failure.read_text('utf-8', 'replace')}" if folder.failure.exists() else ""
-        raise EmixError(f"unfinished, at step {step:,} of {spec.learner.steps:,}{cause}")
+        raise EmixError(f"unfinished, at step {step:,} of {spec.budget:,}{cause}")
     if not history.starts:
         raise EmixError(f"it has no {folder.starts.name}, which names the version that it was trained on")
     if folder.snapshot.exists() and not folder.latest.exists():

@@ -79,7 +79,11 @@ def _place_of(spec: RunSpec) -> Path:
         *(["paper"] if spec.preset == "paper" else []),
         *as_assignments(varied_settings(flat)),
     ]
-    return Path(_folder_name(task, flat.get("scenario")), _folder_name(method), f"seed{spec.seed}")
+    return Path(
+        _folder_name(task, spec.origin.made_from.get("dataset") or flat.get("scenario")),
+        _folder_name(method),
+        f"seed{spec.seed}",
+    )
 
 
 def _spec_of(point: Layer, name: str | None) -> RunSpec:
@@ -106,7 +110,9 @@ def _with_equal_steps(points: list[tuple[Layer, Configuration]]) -> list[RunSpec
     """The runs of one task are compared, so those without a budget get the largest that was chosen, or else default."""
     specs, rivals = [_spec_of(point, each.name) for point, each in points], defaultdict(list)
     for number, spec in enumerate(specs):
-        rivals[spec.map or spec.env or repr(spec.scenario), spec.backend, spec.preset].append(number)
+        rivals[spec.map or spec.env or repr(spec.scenario), spec.backend, spec.preset, bool(spec.dataset)].append(
+            number
+        )
     for numbers in rivals.values():
         chosen = [n for n in numbers if points[n][1].stored or _has_a_budget(points[n][0])]
         if len(budgets := {specs[n].learner.steps for n in numbers}) > 1 and chosen != numbers:

@@ -19,7 +19,7 @@ from emix_cli.storage.summary import Summary
 from emix_cli.sweep.grid import PlannedRun
 from emix_cli.sweep.job import Job
 from emix_cli.sweep.shelf import Shelf, sound_summary
-from emix_cli.training.launch import refuse_missing_extra
+from emix_cli.training.launch import refuse_what_cannot_start
 
 
 class Status(StrEnum):
@@ -45,7 +45,7 @@ class Run:
         """Naming the run's code again vouches for it: it came from the user's own grid."""
         own = (
             {key: getattr(self.spec, key) for key in (*OPERATIONAL_KEYS, "algo", "env", "opponent")}
-            | {"steps": self.spec.learner.steps}
+            | {"steps": self.spec.learner.steps, "updates": self.spec.updates}
             | self.spec.own_code
         )
         return Job(str(self.folder.path.resolve()), own | changes, episodes or default_episodes(self.spec.backend))
@@ -77,7 +77,7 @@ class Launcher(Protocol):
 def survey(planned: list[PlannedRun], out: Path | Shelf | None, episodes: int | None = None) -> list[Run]:
     """What is there already. A run that was scored on other `episodes` is to be scored again. This writes nothing."""
     for spec, _ in planned:
-        refuse_missing_extra(spec)
+        refuse_what_cannot_start(spec)
     if out is None:
         return [Run(spec, RunFolder(place), place.as_posix()) for spec, place in planned]
     runs, shelf = [], out if isinstance(out, Shelf) else Shelf(out)

@@ -20,7 +20,7 @@ DIGITS, LEAST_RATIO_FOR_LOGARITHMS = 3, 10
 SCALED, FACTOR = ("learning_rate", "critic_rate", "target_every", "entropy_bonus", "beta"), 4
 # A search over one of these would make the task easier, or the budgets unequal.
 _FIXED = {*TaskSettings.model_fields, *OPERATIONAL_KEYS, "preset", "seed", "seeds", "first_seed", "steps"}
-_FIXED |= {"algo", "name", "learner", "mixer", "critic_type"}
+_FIXED |= {"dataset", "updates", "algo", "name", "learner", "mixer", "critic_type"}
 
 
 class Span(NamedTuple):

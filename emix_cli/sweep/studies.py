@@ -85,7 +85,7 @@ def study_like(paths: Sequence[Path]) -> Grid:
     for path in paths:
         if not (spec := spec_in(RunFolder(path))):
             raise UsageError(f"--like names the folder of a run, and there is none in {path}")
-        chosen = {key: spec[key] for key in (*TaskSettings.model_fields, "algo", "preset") if key in spec}
+        chosen = {key: spec[key] for key in (*TaskSettings.model_fields, "dataset", "algo", "preset") if key in spec}
         grid = {key: [value] for key, value in (chosen | varied_settings(spec)).items()}
         origin, stored = Origin.checked(spec["origin"]), learning_settings(without_derived(spec))
         configurations.append(Configuration(origin.configuration, grid, stored, (*origin.derived,), origin.made_from))

@@ -15,12 +15,13 @@ from emix_cli.methods.building import build_method
 from emix_cli.methods.method import TARGET, Method
 from emix_cli.methods.registry import method_name
 from emix_cli.play.policy import Policy
-from emix_cli.spec.layers import merge_layers, resolve_spec
+from emix_cli.spec.layers import merge_layers
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import read_tests, sound_snapshot
+from emix_cli.storage.specs import resolve
 from emix_cli.training import agent_checks
 from emix_cli.training.launch import new_run, resumed_run
 from emix_cli.training.progress import Progress
@@ -33,6 +34,7 @@ SHORT_RUN = {
     **{"map": "3m", "steps": 2000, "envs": 4, "test_every": 500, "test_episodes": 4, "device": "cpu", "threads": 1},
     **{"batch_episodes": 4, "updates_per_episode": 0.5, "target_every": 2},
 }
+SHORT_UPDATES = 40
 
 
 class Verdict(NamedTuple):
@@ -47,7 +49,10 @@ class _Halfway(Stopped):
 def short_spec(algo: object, *layers: Layer) -> RunSpec:
     name = method_name(algo)
     short = {key: value for key, value in SHORT_RUN.items() if key in keys_used_by(name)}
-    return resolve_spec(None, merge_layers(short, *layers), {"algo": name})
+    if any(layer.get("dataset") for layer in layers):
+        short |= {"updates": SHORT_UPDATES, "test_every": SHORT_UPDATES // 4, "steps": 0}
+        del short["map"]
+    return resolve(None, merge_layers(short, *layers), {"algo": name})
 
 
 def _unchanged_layers(start: Method, end: dict[str, Tensor]) -> list[str]:
@@ -80,7 +85,7 @@ def _differences(ours: Any, theirs: Any, place: str = "") -> list[str]:
 
 def _train_in_halves(spec: RunSpec, out: Path) -> None:
     def stop_halfway(progress: Progress) -> None:
-        if 2 * progress.step >= spec.learner.steps:
+        if 2 * progress.step >= spec.budget:
             raise _Halfway(signal.SIGINT)
 
     with suppress(_Halfway), new_run(spec, out) as launch:
@@ -111,6 +116,7 @@ def check(spec: RunSpec) -> list[Verdict]:
         end, resumed = (load_checkpoint(folder.latest).trusting(spec.own_code.values()) for folder in (whole, halves))
         tests, snapshot = read_tests(whole), sound_snapshot(whole)
         unlike = _differences(end.networks, resumed.networks) + _differences(tests, read_tests(halves), "evaluation")
+    spec = spec.stages[-1]
     with closing(spec.training_task.open(spec.envs)) as env:
         trainer = Trainer(spec, env, CPU)
         trainer.load_state(snapshot)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from emix_cli.experience.batch import Batch
+from emix_cli.methods.declarations import gives_logits
 from emix_cli.methods.method import Method, frozen_copy
 from emix_cli.methods.optimiser import Optimiser
 from emix_cli.methods.targets import lambda_returns
@@ -76,21 +77,22 @@ def imitate(method: Method, next_batch: Callable[[], Batch]) -> int:
     Logits need only the right scale. Values are learnt by the method's own update, beside a pull to the old choices.
     """
     agent, teacher, batch = method.agent, frozen_copy(method.agent), next_batch()
+    are_logits = gives_logits(type(method))
     with torch.no_grad():
         old, typical = _temperature(_choosing(teacher, batch)), _typical_return(method, batch)
-        new = 1 if method.on_policy else VALUE_TEMPERATURE * typical
+        new = 1 if are_logits else VALUE_TEMPERATURE * typical
         is_scaled = _scale_outputs(agent, new / old, batch)
     method.reset_targets()
     method.set_learning(True)
-    updates = 0 if method.on_policy and is_scaled else method.settings.imitation_steps // STEPS_PER_UPDATE
+    updates = 0 if are_logits and is_scaled else method.settings.imitation_steps // STEPS_PER_UPDATE
     alone = Optimiser(agent.parameters(), method.settings, method.settings.learning_rate)
     for done in range(updates):
         batch, share = next_batch(), min(2 * (1 - done / updates), 1)
         loss = functional.cross_entropy(_choosing(agent, batch) / new, (_choosing(teacher, batch) / old).softmax(1))
-        if method.on_policy:
+        if are_logits:
             alone.gradient_step(loss, share * alone.rate)
         else:
             with _also_minimising((PULL * typical) ** 2 * loss, agent):
                 method.learn(batch, method.step, agent_share=share)
         count(updates=1)
-    return 0 if method.on_policy else updates
+    return 0 if are_logits else updates

@@ -29,7 +29,9 @@ class Launch(NamedTuple):
         train_in(self.folder, self.spec, self.stops, observer)
 
 
-def refuse_missing_extra(spec: RunSpec) -> None:
+def refuse_what_cannot_start(spec: RunSpec) -> None:
+    if spec.learner.steps and not spec.method.learns_from_play:
+        raise UsageError(f"{spec.algo} only copies a dataset, so it needs --dataset and takes no --steps")
     if spec.tensorboard:
         require_extra("--tensorboard", "tensorboard", "tensorboardX")
     if spec.wandb:
@@ -39,7 +41,7 @@ def refuse_missing_extra(spec: RunSpec) -> None:
 @contextmanager
 def new_run(spec: RunSpec, out: Path | None) -> Iterator[Launch]:
     """A run that fails before it has any result leaves no folder behind."""
-    refuse_missing_extra(spec)
+    refuse_what_cannot_start(spec)
     spec = with_ingredients(spec)
     stops, failed_early = StopRequests(), False
     folder, made = RunFolder.claim(spec, out)
@@ -65,5 +67,5 @@ def resumed_run(path: Path, changes: Layer, waits: bool = False, trust: bool = F
         raise UsageError(f"there is no run to resume in {path}: it has no {folder.spec.name}")
     with stops.listening(), folder.locked(waits):
         spec = spec_to_resume(folder, changes, trust)
-        refuse_missing_extra(spec)
+        refuse_what_cannot_start(spec)
         yield Launch(folder, spec, stops)

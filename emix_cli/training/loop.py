@@ -12,7 +12,7 @@ from emix_cli.envs.workers import WorkerEnv
 from emix_cli.errors import EmixError, UsageError
 from emix_cli.methods.building import build_method
 from emix_cli.networks.agent_names import AGENTS
-from emix_cli.render.curve import draw_curve
+from emix_cli.render.curve import axis_of, draw_curve
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
@@ -56,6 +56,7 @@ def _begin(recorder: RunRecorder) -> str | None:
     run, spec = recorder.run, recorder.run.spec
     if recorder.take_up():
         return run.starts[-1]["backend_version"] if run.starts else None
+    run.trainer.read()
     if not spec.init:
         return None
     checkpoint = load_checkpoint(Path(spec.init))
@@ -80,21 +81,13 @@ def _trackers(folder: RunFolder, spec: RunSpec, earlier: list[Row]) -> Iterator[
 def _advance(recorder: RunRecorder) -> Row | None:
     """One evaluation, whose row it gives, or else one round."""
     run, snapshots = recorder.run, recorder.snapshots
-    # A method of the user's may change as it acts, so a stop in there goes back to an earlier round.
-    acting = snapshots.changing if run.spec.own_code else nullcontext
     if run.test_is_due:
-        with acting():
+        # A method of the user's may change as it acts, so a stop in there goes back to an earlier round.
+        with snapshots.changing() if run.spec.own_code else nullcontext():
             return run.test_row()
     with snapshots.changing():
         run.leave_a_finished_stage()
-    if run.trainer.must_imitate:
-        with snapshots.changing():
-            run.trainer.imitate()
-        return None
-    with acting():
-        playing = run.trainer.play()
-    with snapshots.changing():
-        run.trainer.learn(playing)
+    run.trainer.advance(snapshots.changing)
     return None
 
 
@@ -110,7 +103,7 @@ def _loop(recorder: RunRecorder, stops: StopRequests, report: Callable[[], None]
                     last = run.stages[-1]
                     recorder.note_start(
                         describe_start(last.task.backend, last.env.version, run.device, first_step)
-                        | {"play": describe_play(last.why_in_python)}
+                        | {"play": describe_play(run.why_in_python)}
                     )
                     is_noted = True
                 if row is None:
@@ -131,7 +124,7 @@ def _finish(recorder: RunRecorder) -> None:
         recorder.snapshots.mark()
         recorder.snapshots.save(with_replay=spec.keep_replay)
         title = f"{spec.method_title} on {spec.scored_task.title}"
-        draw_curve(run.tests, title, spec.task.backend, recorder.folder.curve)
+        draw_curve(run.tests, title, spec.task.backend, recorder.folder.curve, axis_of(spec.flat()))
     if reason := spec.why_untrained(run.trainer.updates):
         note(reason)
 
@@ -152,7 +145,7 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
         recorder = RunRecorder(folder, run)
         trained_under = _begin(recorder)
         folder.write_spec(run.spec)
-        env, play = run.trainer.env, describe_play(run.trainer.why_in_python)
+        env, play = run.trainer.env, describe_play(run.why_in_python)
 
         def report() -> None:
             if notice := run.trainer.notice:

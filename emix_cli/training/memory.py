@@ -8,6 +8,7 @@ from emix_cli.experience.episode import bytes_per_moment
 from emix_cli.experience.resident import SHARE_OF_FREE_MEMORY
 from emix_cli.methods.building import build_method
 from emix_cli.spec.run_spec import RunSpec
+from emix_cli.storage.dataset_reading import size_in_memory
 from emix_cli.training.allowance import memory_allowance
 
 GB = 1e9
@@ -23,6 +24,12 @@ def store_bytes(spec: RunSpec, shapes: Shapes) -> float:
     longest = shapes.episode_limit + 1
     moments = min(replay.max_episodes * longest, 2 * spec.learner.steps + spec.envs * longest)
     return min(moments * bytes_per_moment(shapes), replay.max_bytes)
+
+
+def _datasets(spec: RunSpec, shapes: Shapes) -> tuple[int, float]:
+    """Their episodes, and their bytes in memory."""
+    sizes = [size_in_memory(path, spec.task, shapes, spec.reads_state) for path in spec.dataset]
+    return sum(episodes for episodes, _ in sizes), sum(size for _, size in sizes)
 
 
 def _needs(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
@@ -42,6 +49,7 @@ def _needs(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
     per_moment = shapes.n_agents * (shapes.input_size + outputs)
     return {
         "the replay store; lower buffer_episodes, or cap it with --set buffer_gb=N": store_bytes(spec, shapes),
+        "the datasets": _datasets(spec, shapes)[1],
         "a round of episodes; lower envs": 2 * spec.envs * longest * bytes_per_moment(shapes),
         UPDATE: 4 * spec.learner.batch_episodes * longest * per_moment,
         NETWORKS: sum(w.nbytes for w in [*learner.parameters(), *trained * 3]),
@@ -67,6 +75,12 @@ def _about_the_state(spec: RunSpec, shapes: Shapes) -> str:
 
 def refuse_what_cannot_fit(spec: RunSpec, shapes: Shapes) -> None:
     (memory, owner), needs = memory_allowance(), _needs(spec, shapes)
+    episodes, size = _datasets(spec, shapes)
+    if 0 < (room := USABLE_SHARE * memory - sum(needs.values()) + size) < size:
+        raise UsageError(
+            f"the data's {episodes:,} episodes need {size / GB:.1f} GB, and {owner} has {memory / GB:.1f} GB; "
+            f"about {int(episodes * room / size):,} of them would fit"
+        )
     if sum(needs.values()) > USABLE_SHARE * memory:
         largest = max(needs, key=needs.__getitem__)
         raise UsageError(

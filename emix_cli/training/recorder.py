@@ -75,7 +75,7 @@ class RunRecorder:
 
     def _note_break(self, what: str) -> None:
         run = self.run
-        if run.step < run.spec.learner.steps:
+        if run.step < run.spec.budget:
             run.spec = run.spec.after_break(f"{what} at step {run.step:,}")
 
     def _mend_starts(self) -> None:
@@ -96,7 +96,7 @@ class RunRecorder:
     @property
     def _is_catching_up(self) -> bool:
         """After a kill, the checkpoints can be ahead of the snapshot. They are never replaced by earlier ones."""
-        return self.run.step < min(self._latest_step, self.run.spec.learner.steps)
+        return self.run.step < min(self._latest_step, self.run.spec.budget)
 
     def note_start(self, description: Row) -> None:
         self.run.starts = [*self.run.starts, description]

@@ -19,7 +19,7 @@ from emix_cli.storage.history import sound_checkpoint, sound_snapshot
 from emix_cli.storage.made_from import located_opponent, refuse_changed_code
 from emix_cli.validation import read_count
 
-CHANGEABLE_ON_RESUME = "steps", *OPERATIONAL_KEYS
+CHANGEABLE_ON_RESUME = "steps", "updates", *OPERATIONAL_KEYS
 _CHANGEABLE = f"only {', '.join(CHANGEABLE_ON_RESUME)} can change"
 
 
@@ -50,8 +50,11 @@ def _followers(before: RunSpec, steps: object, reached: int) -> Layer:
     if "warm_up_map_steps" in derived and reached < settings.warm_up_map_steps:
         fitted = fitted_warm_up(read_preset(before.preset).values(values), {"steps": steps}, True)
         values["warm_up_map_steps"] = max(int((values | fitted)["warm_up_map_steps"]), reached + 1)
-    values |= gentle_start(values, needs_imitation=bool(settings.imitation_steps) and not reached)
-    if reached >= settings.end_of_the_hold:
+    gentle = gentle_start(values, needs_imitation=bool(settings.imitation_steps) and not reached)
+    # Steps that are added to a run on datasets start gently too.
+    derived = derived | {key: None for key in gentle if not settings.steps and key not in before.origin.varied}
+    values |= gentle
+    if reached > 0 and reached >= settings.end_of_the_hold:
         values["agent_hold_steps"] = settings.agent_hold_steps
     return {key: values[key] for key in derived}
 
@@ -68,18 +71,28 @@ def _with_changes(before: RunSpec, changes: Layer, reached: int) -> RunSpec:
             raise UsageError(f"a resumed run keeps its {key}; {_CHANGEABLE}")
     if NOT_SECRET in changes:
         changes[NOT_SECRET] = [stored.get(NOT_SECRET), changes[NOT_SECRET]]
-    if read_count(changes.get("steps", stored["steps"])) != stored["steps"]:
-        origin, derived = stored["origin"], _followers(before, changes["steps"], reached)
-        varied, own = dict.fromkeys([*origin["varied"], "steps"]), [key for key in origin["own"] if key != "steps"]
-        changes |= derived | {"origin": {"varied": list(varied), "own": own, "derived": derived}}
+    if budgets := [
+        key for key in ("steps", "updates") if key in changes and read_count(changes[key]) != stored.get(key)
+    ]:
+        if "updates" in budgets and reached > (before.updates or reached):
+            raise UsageError("the run has left its datasets behind, so only --steps can extend it")
+        followers = _followers(before, changes.get("steps", stored["steps"]), reached - (before.updates or 0))
+        origin, derived = stored["origin"], {key: value for key, value in followers.items() if key not in budgets}
+        varied, own = dict.fromkeys([*origin["varied"], *budgets]), [key for key in origin["own"] if key not in budgets]
+        stored["origin"] = origin | {"varied": list(varied), "own": own, "derived": derived}
+        changes |= derived
     return RunSpec.from_flat(merge(stored, changes), trusted=True)
+
+
+def _budgets(spec: RunSpec) -> tuple[int | None, int]:
+    return spec.updates, spec.learner.steps
 
 
 def _extension(before: RunSpec, reached: int) -> str:
     """Its schedules followed the earlier budget, and a finished run may have dropped its replay store."""
-    if reached < before.learner.steps:
-        return f"planned for {before.learner.steps:,} steps until step {reached:,}"
-    return f"extended from {before.learner.steps:,} steps" + (" with its replay store" if before.keep_replay else "")
+    if reached < before.budget:
+        return f"planned for {before.budget:,} steps until step {reached:,}"
+    return f"extended from {before.budget:,} steps" + (" with its replay store" if before.keep_replay else "")
 
 
 def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> RunSpec:
@@ -103,16 +116,19 @@ def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> Ru
     if "steps" in edits and "spec" in snapshot:
         note(f"{folder.spec} was changed from {before.learner.steps:,} steps to {edits['steps']:,}, which now count.")
     progress = snapshot or sound_snapshot(folder.trained_so_far)
-    reached = max(progress.get("counters", {}).get("step", 0), checkpoint.step if checkpoint else 0)
-    spec = _with_changes(before, edits | changes, reached)
-    if checkpoint and (spec.learner.steps, reached) == (checkpoint.spec.learner.steps, checkpoint.step):
-        # An extension that is taken back before it has trained leaves no trace.
-        learner = spec.learner.model_copy(update=checkpoint.spec.origin.derived)
-        return spec.model_copy(update={"origin": checkpoint.spec.origin, "learner": learner})
-    if spec.learner.steps != before.learner.steps and spec.learner.steps < reached:
-        raise UsageError(f"the run has reached step {reached:,}, and --steps can only extend it from there")
-    return (
-        spec.after_break(_extension(before, reached))
-        if reached and spec.learner.steps != before.learner.steps
-        else spec
+    reached = max(
+        progress.get("step", progress.get("counters", {}).get("step", 0)), checkpoint.step if checkpoint else 0
     )
+    spec = _with_changes(before, edits | changes, reached)
+    if checkpoint and (_budgets(spec), reached) == (_budgets(checkpoint.spec), checkpoint.step):
+        # An extension that is taken back before it has trained leaves no trace.
+        then = checkpoint.spec.learner
+        learner = spec.learner.model_copy(
+            update={key: getattr(then, key) for key in vars(then) if key in spec.origin.derived}
+        )
+        return spec.model_copy(update={"origin": checkpoint.spec.origin, "learner": learner})
+    if _budgets(spec) == _budgets(before):
+        return spec
+    if spec.budget < reached or (spec.updates or reached) < min(reached, before.updates or 0):
+        raise UsageError(f"the run has reached step {reached:,}, and a new budget can only extend it from there")
+    return spec.after_break(_extension(before, reached)) if reached else spec

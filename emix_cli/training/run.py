@@ -15,6 +15,8 @@ from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.folder import Row
 from emix_cli.storage.other_armies import refuse_misfit
+from emix_cli.training.offline import DatasetStage
+from emix_cli.training.stage import Stage
 from emix_cli.training.trainer import Trainer
 
 DEFAULT_TESTS_PER_RUN = 20
@@ -31,7 +33,9 @@ class Run:
         self._started = time.monotonic()
         self.spec, self.device = spec, device
         played = spec.model_copy(update={"opponent": opponent or spec.opponent})
-        self.stages = [Trainer(stage, open_env(stage), device) for stage in played.stages]
+        self.stages = [
+            (DatasetStage if stage.dataset else Trainer)(stage, open_env(stage), device) for stage in played.stages
+        ]
         self.number = 0  # of the stage that is training
         self.earlier = Counter[str]()  # the totals of the stages before it
         self.tests: list[Row] = []
@@ -43,7 +47,7 @@ class Run:
             )
 
     @property
-    def trainer(self) -> Trainer:
+    def trainer(self) -> Stage:
         return self.stages[self.number]
 
     @property
@@ -51,8 +55,18 @@ class Run:
         return self.number == len(self.stages) - 1
 
     @property
+    def _updates_before(self) -> int:
+        """A stage that follows the datasets counts its steps from 0, and the run goes on from their updates."""
+        return (self.spec.updates or 0) if self.number else 0
+
+    @property
     def step(self) -> int:
-        return self.trainer.step
+        return self._updates_before + self.trainer.step
+
+    @property
+    def why_in_python(self) -> str | None:
+        """Why its training episodes are played through Python. None where they are compiled."""
+        return next((stage.why_in_python for stage in self.stages if isinstance(stage, Trainer)), None)
 
     @property
     def seconds(self) -> float:
@@ -64,35 +78,35 @@ class Run:
 
     @property
     def is_finished(self) -> bool:
-        return bool(self.tests) and self.tests[-1]["step"] >= self.spec.learner.steps
+        return bool(self.tests) and self.tests[-1]["step"] >= self.spec.budget
 
     @property
     def test_is_due(self) -> bool:
-        """At the start, at each multiple of the interval, and at the end."""
+        """At the start, at each multiple of the interval, after the datasets, and at the end."""
         if not self.tests:
             return True
-        steps, last = self.spec.learner.steps, int(self.tests[-1]["step"])
+        steps, last = self.spec.budget, int(self.tests[-1]["step"])
         if self.step >= steps:
             # A warm-up's last round may pass the whole budget, and the run's own task still gets one.
             return last < steps and self.is_in_last_stage and bool(self.trainer.rounds)
         interval = self.spec.test_every or max(steps // DEFAULT_TESTS_PER_RUN, 1)
-        return self.step // interval > last // interval
+        return self.step // interval > last // interval or last < (self.spec.updates or 0) <= self.step
 
     def leave_a_finished_stage(self) -> None:
         """The next stage starts from its weights, with an empty store."""
-        if not self.is_in_last_stage and self.step >= self.trainer.spec.learner.steps:
+        if not self.is_in_last_stage and self.trainer.step >= self.trainer.spec.learner.steps:
             finished, self.earlier = self.trainer, Counter(self.totals)
             self.number += 1
-            self.trainer.start_from(finished.checkpoint(), finished.step)
-            finished.store.clear()
+            self.trainer.start_from(finished.checkpoint(), finished.step - self._updates_before)
+            finished.finish()
 
-    def _on_its_own_task(self) -> Trainer:
-        """An earlier stage's weights go to a trainer that is then dropped, so that scoring them changes no stage."""
-        if self.is_in_last_stage:
+    def _on_its_own_task(self) -> Stage:
+        """A warm-up's weights go to a learner that is then dropped, so that scoring them changes no stage."""
+        if self.trainer.spec.map == self.spec.map:
             return self.trainer
         last = self.stages[-1]
         scored = last.spec.model_copy(update={"opponent": last.spec.scored_task.opponent, "cuda_graphs": False})
-        scorer = Trainer(scored, last.test_env, self.device)
+        scorer = Stage(scored, last.test_env, self.device)
         scorer.start_from(self.trainer.checkpoint(), self.step)
         return scorer
 
@@ -102,21 +116,23 @@ class Run:
 
     def add_test(self, row: Row) -> None:
         """An environment may mention `battle_won` only when it is true. Every other test then won nothing."""
-        self.trainer.keep_as_an_opponent()
+        self.trainer.note_test()
         self.tests.append(row)
         if any(test["win_rate"] is not None for test in self.tests):
             for test in self.tests:
                 test["win_rate"] = test["win_rate"] or 0.0
 
     def checkpoint(self) -> Checkpoint:
-        return replace(self._on_its_own_task().checkpoint(), spec=self.spec)
+        return replace(self._on_its_own_task().checkpoint(), spec=self.spec, step=self.step)
 
     def go_on_from(self, checkpoint: Checkpoint, tests: list[Row]) -> None:
         """Without a snapshot: the run's own checkpoint, and its tests so far."""
         self.number = sum(stage.spec.learner.steps <= checkpoint.step for stage in self.stages[:-1])
         self.tests, latest = tests, tests[-1] if tests else {}
         self._started -= latest.get("seconds", 0)
-        self.trainer.go_on_from(checkpoint, {name: int(latest.get(name, 0)) for name in TOTALS})
+        self.trainer.read()
+        own = replace(checkpoint, step=checkpoint.step - self._updates_before)
+        self.trainer.go_on_from(own, {name: int(latest.get(name, 0)) for name in TOTALS})
 
     # What a snapshot needs
 
@@ -134,10 +150,11 @@ class Run:
     def state(self) -> dict[str, Any]:
         """All but the replay store."""
         history = {"spec": self.spec.flat(), "seconds": self.seconds, "tests": self.tests, "starts": self.starts}
-        return history | {"stage": self.number, "earlier": dict(self.earlier)} | self.trainer.state()
+        return history | {"step": self.step, "stage": self.number, "earlier": dict(self.earlier)} | self.trainer.state()
 
     def load_state(self, state: dict[str, Any]) -> None:
         self.number, self.earlier = state["stage"], Counter(state["earlier"])
         self._started -= state["seconds"]
         self.tests, self.starts = state["tests"], state["starts"]
+        self.trainer.read()
         self.trainer.load_state(state)

@@ -11,11 +11,10 @@ import numpy as np
 import pytest
 import torch
 
-from emix_cli.methods.registry import BUILT_IN
 from emix_cli.spec.measured import Measured
 from emix_cli.storage.checkpoint import load_checkpoint
 from tests.envs.battle.test_scenario import EXAMPLE
-from tests.support import QUICK
+from tests.support import PLAYING_METHODS, QUICK
 
 
 def metrics(folder):
@@ -45,7 +44,7 @@ def test_the_three_commands_one_after_another(emix):
 
 
 @pytest.mark.parametrize("preset", ["fast", "paper"])
-@pytest.mark.parametrize("algo", BUILT_IN)
+@pytest.mark.parametrize("algo", PLAYING_METHODS)
 def test_every_method_trains_evaluates_and_replays(emix, algo, preset):
     assert emix("train", "--map", "3M", "--algo", algo.upper(), "--preset", preset, "--out", "run", *QUICK).status == 0
     assert metrics("run")[-1]["updates"] > 0 and not Path("ckpt.pt").exists()

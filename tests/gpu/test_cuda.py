@@ -10,10 +10,20 @@ from benchmarks.printing import heading, row
 from benchmarks.speed import UPDATE_MAPS, interleaved, played_episodes, seconds_per_step, trainer_of
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.resident import make_resident
-from emix_cli.methods.registry import BUILT_IN
 from tests.methods.test_against_oracle import assert_same_update
 from tests.plain_learner import PlainLearner, pad
-from tests.support import CPU, Q_METHODS, TINY, learner_of, random_episodes, refreshing_every, spec_of, train, unsettle
+from tests.support import (
+    CPU,
+    PLAYING_METHODS,
+    Q_METHODS,
+    TINY,
+    learner_of,
+    random_episodes,
+    refreshing_every,
+    spec_of,
+    train,
+    unsettle,
+)
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 CUDA = torch.device("cuda")
@@ -39,7 +49,7 @@ def test_an_update_agrees_with_the_oracle(algo, full_precision):
     assert_same_update(algo, device=CUDA, tolerance=1e-4)
 
 
-@pytest.mark.parametrize("algo", BUILT_IN)
+@pytest.mark.parametrize("algo", PLAYING_METHODS)
 def test_an_update_agrees_with_the_cpus(algo, full_precision):
     learners = [unsettle(learner_of(algo, device=device)) for device in (CPU, CUDA)]
     figures = [
@@ -50,7 +60,7 @@ def test_an_update_agrees_with_the_cpus(algo, full_precision):
     torch.testing.assert_close(*gradients, check_device=False, rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("algo", BUILT_IN)
+@pytest.mark.parametrize("algo", PLAYING_METHODS)
 def test_an_update_never_makes_the_host_wait(algo):
     learner = learner_of(algo, device=CUDA, **refreshing_every(1, algo))
     learner.learn(resident_batch(learner, random_episodes(), CUDA), 0)

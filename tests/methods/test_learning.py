@@ -5,9 +5,9 @@ import pytest
 
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.shapes import Shapes
-from emix_cli.methods.registry import BUILT_IN, load_method
+from emix_cli.methods.registry import load_method
 from emix_cli.training.trainer import Trainer
-from tests.support import CPU, spec_of
+from tests.support import CPU, PLAYING_METHODS, spec_of
 
 
 class TwoStepGame:
@@ -59,7 +59,7 @@ def final_return(env, algo, steps, seed=0, **settings):
     return trainer.test().mean_return
 
 
-@pytest.mark.parametrize("algo", BUILT_IN)
+@pytest.mark.parametrize("algo", PLAYING_METHODS)
 def test_every_method_solves_a_cooperative_game_that_needs_memory(algo):
     exploration = {"epsilon_steps": 1200} if "epsilon_steps" in load_method(algo).Settings.model_fields else {}
     assert final_return(RememberTheCue(), algo, 2400, **exploration) == 1

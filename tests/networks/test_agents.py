@@ -21,6 +21,7 @@ from tests.support import CPU, EXAMPLES, QUICK, SHAPES, TINY, collect, learner_o
 
 OURS = "tests.networks.agents:"
 NEW_EXAMPLES = "messages:MessageQmix", "maven:Maven", "prioritised:PrioritisedQmix", "weighted_qmix:WeightedQmix"
+NEW_EXAMPLES += ("augmented:AugmentedQmix",)
 
 
 @pytest.fixture(autouse=True)

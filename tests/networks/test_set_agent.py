@@ -5,9 +5,8 @@ import torch
 
 from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.errors import UsageError
-from emix_cli.methods.registry import BUILT_IN
 from emix_cli.networks.set_agent import SetAgent
-from tests.support import QUICK, spec_of, train
+from tests.support import PLAYING_METHODS, QUICK, spec_of, train
 
 
 def agent_and_inputs(name):
@@ -67,7 +66,7 @@ def test_it_needs_a_battle():
 
 
 @pytest.mark.parametrize("agent", ["gru", "set"])
-@pytest.mark.parametrize("algo", BUILT_IN)
+@pytest.mark.parametrize("algo", PLAYING_METHODS)
 def test_every_method_trains_and_evaluates_on_smacv2(emix, algo, agent):
     options = "--map", "terran_5_vs_5", "--algo", algo, "--agent", agent, "--steps", 300
     assert emix("train", *QUICK, *options, "--out", "run").status == 0

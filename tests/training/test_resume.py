@@ -12,13 +12,12 @@ import pytest
 import torch
 
 import emix_cli
-from emix_cli.methods.registry import BUILT_IN
 from emix_cli.storage import snapshot
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder
 from emix_cli.training.trainer import Trainer
 from tests.envs.zoo.test_adapter import TOY
-from tests.support import Q_METHODS, QUICK, TINY, refreshing_every, spec_of, train, wait_until
+from tests.support import PLAYING_METHODS, Q_METHODS, QUICK, TINY, refreshing_every, spec_of, train, wait_until
 
 SETTINGS = TINY | {"steps": 1000, "threads": 1}
 
@@ -51,7 +50,7 @@ def signal_during(monkeypatch, method, call, number=signal.SIGTERM):
 @pytest.mark.parametrize(
     ("algo", "settings"),
     [
-        *((algo, {}) for algo in BUILT_IN),
+        *((algo, {}) for algo in PLAYING_METHODS),
         ("emix", {"preset": "paper"}),
         ("qmix", {"standardise_rewards": True, "share_parameters": False}),
         ("mappo", {"envs": 2}),
