@@ -39,7 +39,7 @@ from emix_cli.spec.run_spec import refuse_untrusted_env, refuse_untrusted_oppone
 from emix_cli.spec.trust import Trust
 from emix_cli.status import doing
 from emix_cli.storage.checkpoint import Checkpoint
-from emix_cli.storage.made_from import has_changed_opponent
+from emix_cli.storage.made_from import has_changed_opponent, scored_opponent
 from emix_cli.storage.other_armies import agent_for
 from emix_cli.threads import helpers
 
@@ -55,7 +55,7 @@ def task_for(checkpoint: Checkpoint, *changes: Layer, trust: bool = False) -> Ta
         refuse_untrusted_env(checkpoint.spec, changed.get("env"))
     if "opponent" not in changed:
         refuse_untrusted_opponent(checkpoint.spec, Trust(everything=trust))
-        own["opponent"] = checkpoint.scored_opponent
+        own["opponent"] = scored_opponent(checkpoint)
     if str(changed.get("backend")).lower() == "sim":
         # These describe an installation of the game, not the battle.
         own["env_args"] = {key: value for key, value in own["env_args"].items() if key != "game_version"}

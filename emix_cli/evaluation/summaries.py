@@ -8,6 +8,7 @@ from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import read_history
 from emix_cli.storage.kept_scores import Trial, kept_or_played
+from emix_cli.storage.made_from import scored_opponent
 from emix_cli.storage.migrations import FORMAT_VERSION, with_old_breaks
 from emix_cli.storage.summary import TEST_KEYS, Curve, Score, Summary
 
@@ -57,7 +58,7 @@ def summarise(
             from emix_cli.storage.checkpoint import load_checkpoint
 
             checkpoint = load_checkpoint(folder.best if which == "best" else folder.latest).trusting(algos)
-            task = spec.model_copy(update={"opponent": checkpoint.scored_opponent}).task
+            task = spec.model_copy(update={"opponent": scored_opponent(checkpoint)}).task
             played = played_score(checkpoint, task, count, surprise=True)
             # An environment may mention `battle_won` only when it is true.
             never_won = played.win_rate is None and tests[-1]["win_rate"] is not None

@@ -26,7 +26,6 @@ from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.spec.trust import Trust
 from emix_cli.storage.folder import RunFolder, find_checkpoint
-from emix_cli.storage.made_from import opponent_as_trained
 from emix_cli.storage.migrations import FORMAT_VERSION, upgraded_header, upgraded_spec
 from emix_cli.storage.own_agent import are_alike, empty_stock_agent, probe
 from emix_cli.storage.torch_files import is_weights, load_torch_file, torch_bytes
@@ -72,12 +71,6 @@ class Checkpoint:
     @property
     def method_title(self) -> str:
         return "imported agent" if self.imported else self.spec.method_title
-
-    @property
-    def scored_opponent(self) -> str | None:
-        """As it was in training."""
-        folder = RunFolder((self.path or Path()).resolve().parent)
-        return opponent_as_trained(self.spec.scored_task.opponent, self.spec.origin, folder)
 
     def rules_like(self, task: Task) -> str | None:
         """The version of the rules that it was trained under, if those were emix's own for this kind of task."""

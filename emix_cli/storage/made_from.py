@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from emix_cli.envs.battle.opponents.names import is_checkpoint, is_class
 from emix_cli.errors import UsageError
@@ -14,6 +15,9 @@ from emix_cli.sources import DIGITS, code_digest
 from emix_cli.spec.origin import Origin, has_changed_code
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import RunFolder, find_checkpoint
+
+if TYPE_CHECKING:
+    from emix_cli.storage.checkpoint import Checkpoint
 
 
 def data_digest(paths: list[str]) -> str:
@@ -62,6 +66,12 @@ def opponent_as_trained(opponent: str | None, origin: Origin, folder: RunFolder)
             if not has_changed_opponent(file, origin):
                 return file
     return opponent
+
+
+def scored_opponent(checkpoint: "Checkpoint") -> str | None:
+    """The opponent that a checkpoint is scored against, as it was in training."""
+    folder = RunFolder((checkpoint.path or Path()).resolve().parent)
+    return opponent_as_trained(checkpoint.spec.scored_task.opponent, checkpoint.spec.origin, folder)
 
 
 def keep_opponent(spec: RunSpec, folder: RunFolder) -> str | None:

@@ -14,7 +14,7 @@ from emix_cli.spec.origin import Origin, has_changed_code
 from emix_cli.spec.trust import Trust, asking_for_trust
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.kept_scores import Trial, is_kept, kept_or_played
-from emix_cli.storage.made_from import has_changed_opponent, opponent_as_trained, opponent_version
+from emix_cli.storage.made_from import has_changed_opponent, opponent_as_trained, opponent_version, scored_opponent
 from emix_cli.storage.summary import Score
 
 
@@ -68,7 +68,7 @@ class Scorer:
         obstacle = opponent_obstacle(spec.opponent, spec.origin, RunFolder(result.path), self.trust)
         if obstacle and not disturbance.opponent:
             raise UsageError(obstacle)
-        opponent = {"opponent": disturbance.opponent or checkpoint.scored_opponent}
+        opponent = {"opponent": disturbance.opponent or scored_opponent(checkpoint)}
         task = task_for(checkpoint, disturbance.task or ({"env": spec.env} if spec.env else {}), opponent)
         if (rules := task.rules_version) not in (None, trial.backend_version):
             raise EmixError(f"its final score is from simulator {trial.backend_version}, and this is {rules}")
