@@ -78,7 +78,7 @@ def unroll(weights, name, batch):
 def mix(weights, name, algo, values, state):
     if algo == "iql":
         return values
-    if algo == "vdn":
+    if algo in ("vdn", "cql"):
         return values.sum(2, keepdim=True)
     embedding, width = weights[f"{name}.second_weights.weight"].shape
     read = linear(weights, f"{name}.read_state", state).split([width, width, embedding, embedding], 2)
@@ -185,6 +185,11 @@ def plain_loss(weights, algo, settings, batch, noise=None):
         estimate = estimate + settings.beta * (energy - energy.detach())
 
     errors = lambda_returns(batch, reward, ahead, settings).detach() - estimate
+    if algo == "cql":
+        living = batch.alive if settings.skip_dead_agents else 1
+        soft = (online.masked_fill(~batch.avail, -1e10).logsumexp(3) * living).sum(2, keepdim=True)[:, :-1]
+        losses = errors.square() / 2 + settings.conservative_weight * (soft - estimate)
+        return (losses * counted).sum() / counted.sum()
     return (errors.square() * counted).sum() / counted.expand_as(errors).sum() + other_losses
 
 

@@ -166,6 +166,7 @@ def test_comas_id_weights_alone_take_larger_steps_as_exploring_ends(step, times)
     for factor in 1, 30:
         learner = learner_of("coma", id_rate_factor=factor)
         before = learner.agent.fc1.weight.detach().clone()
+        torch.manual_seed(0)
         learner.learn(Batch(random_episodes(), True, CPU), step)
         moves.append((learner.agent.fc1.weight.detach() - before).tensor_split([-learner.shapes.n_agents], 1))
     (plain_rest, plain_ids), (rest, ids) = moves

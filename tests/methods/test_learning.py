@@ -62,7 +62,9 @@ def final_return(env, algo, steps, seed=0, **settings):
 @pytest.mark.parametrize("algo", PLAYING_METHODS)
 def test_every_method_solves_a_cooperative_game_that_needs_memory(algo):
     exploration = {"epsilon_steps": 1200} if "epsilon_steps" in load_method(algo).Settings.model_fields else {}
-    assert final_return(RememberTheCue(), algo, 2400, **exploration) == 1
+    # COMA needs an update for each round in so few steps, and CQL's penalty must be small beside a reward of 1.
+    fitted = {"coma": {"batch_episodes": 8}, "cql": {"conservative_weight": 0.1}}.get(algo, {})
+    assert final_return(RememberTheCue(), algo, 2400, **exploration, **fitted) == 1
 
 
 @pytest.mark.parametrize("seed", [0, 1])

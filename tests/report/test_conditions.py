@@ -44,7 +44,7 @@ def test_every_output_names_what_the_winner_had(emix):
     assert f"Ours over Theirs on 3m, where {ours}, while {theirs}." in page
     for name in "results", "runs", "curves", "curve_bands":
         found = {tuple(row[key] for key in ("method", *Conditions._fields)) for row in rows_of(f"out/{name}.csv")}
-        assert found == {("Ours", "set", "400000", "8m", "1000", ""), ("Theirs", "own", "400000", "", "0", "")}
+        assert found == {("Ours", "set", "400000", "8m", "1000", "", ""), ("Theirs", "own", "400000", "", "0", "", "")}
     [row] = rows_of("out/comparisons.csv")
     assert (row["reference_agent"], row["reference_warm_up_map"], row["other_agent"]) == ("set", "8m", "own")
     [tasks] = json.loads(Path("out/marl_eval.json").read_text()).values()

@@ -170,9 +170,12 @@ def test_a_format_3_run_plays_and_resumes_as_that_release_did(monkeypatch, name)
     shutil.copytree(FORMAT_3 / "stopped" / name, "run")
     ours, theirs = load_checkpoint(emix_cli.resume("run", trust=True)), load_checkpoint(finished)
     assert ours.step == theirs.step and ours.spec.flat() == theirs.spec.flat()
-    # That release let a slowed agent's target copy the whole of its last step. These weights move by about 4e-3.
-    is_slowed = ours.spec.learner.agent_rate_share < 1
-    torch.testing.assert_close(ours.networks, theirs.networks, atol=8e-4 if is_slowed else 1e-4, rtol=0)
+    expected = theirs.networks
+    if ours.spec.learner.agent_rate_share < 1:
+        # That release let a slowed agent's target copy a step before part of it was undone.
+        # These are its weights with the copy made afterwards.
+        expected = torch.load(FORMAT_3 / "slowed" / f"{name}.pt", weights_only=True)
+    torch.testing.assert_close(ours.networks, expected, atol=1e-4, rtol=0)
 
 
 def test_a_format_3_run_with_a_secret_goes_on_with_its_variable(monkeypatch):

@@ -12,7 +12,7 @@ from emix_cli.sweep import shelf
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.runs import _prepared, survey
 from emix_cli.sweep.studies import read_study, study_like
-from tests.support import DATA, EXAMPLES, QUICK, TINY, spec_of, stop_halfway
+from tests.support import DATA, EXAMPLES, TINY, spec_of, stop_halfway
 
 pytestmark = pytest.mark.filterwarnings("ignore:the budgets on")
 
@@ -132,5 +132,5 @@ def test_a_stored_run_that_is_swept_brings_no_stale_value():
 
 
 def test_a_sweep_says_which_runs_trained_nothing(emix):
-    result = emix("sweep", "--map", "3m", *QUICK, "--steps", 20, "--set", "envs=1", "--episodes", 1, "--out", "study")
+    result = emix("sweep", "--map", "3m", "--steps", 20, "--set", "envs=1", "--episodes", 1, "--out", "study")
     assert result.status == 0 and "seed0: the run made no update" in " ".join(result.err.split())

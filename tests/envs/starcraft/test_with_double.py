@@ -1,6 +1,7 @@
 """The adapter against a scripted double of StarCraft2Env."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -23,7 +24,7 @@ TRAIN = "train", "--map", "3m", "--backend", "sc2", *QUICK
 @pytest.fixture(autouse=True)
 def game(monkeypatch):
     monkeypatch.syspath_prepend(DOUBLE)
-    monkeypatch.setenv("PYTHONPATH", str(DOUBLE))
+    monkeypatch.setenv("PYTHONPATH", str(DOUBLE), prepend=os.pathsep)
     return install_game(monkeypatch)
 
 
