@@ -55,7 +55,7 @@ def wandb(monkeypatch):
 
 
 def test_wandb_gets_every_row_once_in_one_run_and_no_command_line(monkeypatch, emix, wandb):
-    monkeypatch.setattr(sys, "argv", ["emix", "env_args.api_key=very-secret-word"])
+    monkeypatch.setattr(sys, "argv", ["my_script.py", "--token=very-secret-word"])
     spec = spec_of(**TINY, use_wandb=True, wandb_mode="offline", wandb_project="mine")
     stop_halfway(spec, "run")
     result = emix("train", "--resume", "run", "--wandb")
