@@ -181,7 +181,7 @@ TABLES = {
     "death price": death_price,
     "smacv2": lambda: by_method(DRAWN, (*MAIN_THREE, "mappo")),
     "newer baselines": lambda: by_method(
-        ("3m", "2s3z", "2s_vs_1sc", "so_many_baneling"), ("emix", "qplex", "mappo", "ippo")
+        ("3m", "2s3z", "2s_vs_1sc", "so_many_baneling"), ("emix", "qplex", "mappo", "ippo", "coma")
     ),
     "ablation": lambda: by_method(PAPER_MAPS[4:], ("emix", "twinqmix", "qmix")),
     "table 2": lambda: by_method(HUNTS, ("emix", "twinqmix", *TABLE_1[2:])),
