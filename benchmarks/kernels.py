@@ -33,7 +33,6 @@ def in_plain_torch(*functions):
 KERNELS = {
     "gru agent": (EMIX, in_plain_torch("_weights_for", "run_packed")),
     "set agent": (EMIX | {"agent": "set"}, in_plain_torch("_weights_for")),
-    "lstm": (EMIX | {"agent": "docs.examples.lstm_agent:LstmAgent"}, in_plain_torch("run_packed", "single_layer_step")),
     "play": (EMIX, mock.patch.object(rounds, "why_not_compiled", lambda *_: "it is being measured")),
     "mixer": (EMIX, in_plain_torch("mix_monotonically")),
     "two layers": ({"map": "2s3z", "algo": "mappo"}, in_plain_torch("run_in_turn")),

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.printing import heading, row
 from benchmarks.speed import seconds_per_step, trainer_of
-from emix_cli.evaluation.play import open_player, task_for
+from emix_cli.evaluation.player import open_player, task_for
 from emix_cli.evaluation.scores import evaluate_policy
 from emix_cli.experience.seeds import evaluation_seeds
 from emix_cli.play.noise import NO_NOISE

@@ -16,9 +16,9 @@ from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.evaluation.traces import joined
 from emix_cli.render.curve import figure_bytes
+from emix_cli.render.recordings import Survey
 from emix_cli.render.stills.heat import heat_maps
 from emix_cli.render.stills.page import THEMES, Page
-from emix_cli.render.takes import Survey
 from emix_cli.report.statistics import mann_whitney
 from emix_cli.report.tables import spread
 from emix_cli.training.hardware import use_threads

@@ -3,7 +3,9 @@
 The names below are the whole public API. They load on first use, so that the command line starts quickly.
 """
 
+import re
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,10 +17,10 @@ if TYPE_CHECKING:
     from emix_cli.api import replay as replay
     from emix_cli.api import resume as resume
     from emix_cli.api import train as train
+    from emix_cli.base.errors import EmixError as EmixError
     from emix_cli.envs.battle.opponents.interface import Opponent as Opponent
     from emix_cli.envs.battle.opponents.interface import Situation as Situation
     from emix_cli.envs.shapes import Shapes as Shapes
-    from emix_cli.errors import EmixError as EmixError
     from emix_cli.evaluation.scores import Evaluation as Evaluation
     from emix_cli.experience.batch import Batch as Batch
     from emix_cli.methods.bc import Bc as Bc
@@ -55,7 +57,6 @@ if TYPE_CHECKING:
     from emix_cli.networks.agent import Agent as Agent
     from emix_cli.networks.agent import TeamAgent as TeamAgent
     from emix_cli.networks.choices import Choices as Choices
-    from emix_cli.networks.fused.choice import Way as Way
     from emix_cli.networks.inputs import Inputs as Inputs
     from emix_cli.networks.memory import Memory as Memory
     from emix_cli.networks.mixers import MonotonicMixer as MonotonicMixer
@@ -65,74 +66,24 @@ if TYPE_CHECKING:
     from emix_cli.networks.plain_agents import MlpAgent as MlpAgent
     from emix_cli.networks.set_agent import SetAgent as SetAgent
     from emix_cli.parallel import parallel_env as parallel_env
+    from emix_cli.play.choosing import Way as Way
     from emix_cli.play.policy import Policy as Policy
     from emix_cli.spec.run_spec import RunSpec as RunSpec
 
 __version__ = "0.4.0"
 
-_NAMES_BY_MODULE = {
-    "api": ["check_method", "evaluate", "load_policy", "make_env", "make_spec", "replay", "resume", "train"],
-    "envs.battle.opponents.interface": ["Opponent", "Situation"],
-    "parallel": ["parallel_env"],
-    "envs.shapes": ["Shapes"],
-    "errors": ["EmixError"],
-    "evaluation.scores": ["Evaluation"],
-    "experience.batch": ["Batch"],
-    "methods.bc": ["Bc"],
-    "methods.coma": ["Coma"],
-    "methods.cql": ["Cql"],
-    "methods.icq": ["Icq"],
-    "methods.emix": ["Emix"],
-    "methods.grounded": ["GroundedEmix"],
-    "methods.ippo": ["Ippo"],
-    "methods.iql": ["Iql"],
-    "methods.mappo": ["Mappo"],
-    "methods.method": ["Method", "frozen_copy"],
-    "methods.optimiser": ["Optimiser"],
-    "play.policy": ["Policy"],
-    "methods.q_learning": ["QLearning"],
-    "methods.qmix": ["Qmix"],
-    "methods.qplex": ["Qplex"],
-    "methods.settings": [
-        "Count",
-        "EpsilonSettings",
-        "Formerly",
-        "Fraction",
-        "Rate",
-        "ReplaySettings",
-        "Weight",
-        "Width",
-    ],
-    "methods.targets": [
-        "lambda_returns",
-        "living_mean",
-        "living_mean_for_the_dead",
-        "masked_mean",
-        "n_step_returns",
-        "sums_so_far",
-    ],
-    "methods.turn": ["Turn"],
-    "networks.fused.choice": ["Way"],
-    "methods.vdn": ["Vdn"],
-    "networks.agent": ["Agent", "TeamAgent"],
-    "networks.inputs": ["Inputs"],
-    "networks.plain_agents": ["GruAgent", "MlpAgent"],
-    "networks.set_agent": ["SetAgent"],
-    "networks.choices": ["Choices"],
-    "networks.memory": ["Memory"],
-    "networks.mixers": ["MonotonicMixer"],
-    "networks.moments": ["RunningMoments"],
-    "networks.operations": ["run_layers"],
-    "spec.run_spec": ["RunSpec"],
+# The imports above never run. They are read here, so that the names are listed only once.
+_MODULES = {
+    name: module
+    for module, name in re.findall(r"^ +from (\S+) import (\w+) as", Path(__file__).read_text(), re.MULTILINE)
 }
-_MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'emix_cli' has no attribute {name!r}")
-    return getattr(import_module(f"emix_cli.{_MODULES[name]}"), name)
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:

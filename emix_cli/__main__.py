@@ -8,8 +8,8 @@ import sys
 import threading
 import time
 
-from emix_cli.files import remove_unfinished
-from emix_cli.streams import outlive_readers
+from emix_cli.base.files import remove_unfinished
+from emix_cli.base.streams import outlive_readers
 from emix_cli.training.stopping import Stopped, StopRequests
 
 # A wrapper such as `timeout` passes one Ctrl-C on twice.

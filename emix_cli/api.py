@@ -1,36 +1,31 @@
 """The functions that `emix_cli` offers to notebooks and scripts. Every other module is private."""
 
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.checks.method import check, short_spec
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.filming import Selection, first_losses
 from emix_cli.evaluation.opponents import seat_checkpoint
-from emix_cli.evaluation.play import doubts_about, envs_for, open_player, policy_of, task_for
+from emix_cli.evaluation.player import envs_for, open_player, policy_of
+from emix_cli.evaluation.request import PlayRequest
 from emix_cli.evaluation.scores import Evaluation
 from emix_cli.evaluation.viewing import view, viewer_episodes
+from emix_cli.learner.registry import method_name
 from emix_cli.methods.method import Method
-from emix_cli.methods.registry import method_name
-from emix_cli.play.noise import Noise
 from emix_cli.play.policy import Policy
 from emix_cli.render.viewer.page import Viewer
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.storage.checkpoint import Checkpoint, load_checkpoints
+from emix_cli.storage.checkpoint import load_checkpoints
 from emix_cli.storage.specs import resolve
-from emix_cli.training.check import check, short_spec
 from emix_cli.training.hardware import pick_device
 from emix_cli.training.launch import Launch, new_run, resumed_run
 from emix_cli.training.progress import NewRows
 
 Algo = str | type[Method]
 Callback = Callable[[dict[str, Any]], object]
-
-
-def _load(checkpoint: str | Path, algo: Algo | None, trust: bool, agent: object) -> Checkpoint:
-    return load_checkpoints([Path(checkpoint)], [algo] if algo else [], trust, [agent] if agent else [])[0]
 
 
 def _plain(settings: dict[str, Any]) -> dict[str, Any]:
@@ -81,14 +76,13 @@ def evaluate(
     """Play a checkpoint's policy. `task` may change its `map`, `opponent`, `backend`, `env` or `env_args`."""
     if episodes < 1 or seed < 0:
         raise UsageError("episodes must be at least 1, and seed at least 0")
-    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents})
-    loaded = _load(checkpoint, algo, trust, agent)
-    chosen = task_for(loaded, _plain(task), trust=trust)
-    for warning in doubts_about(loaded, chosen):
-        warnings.warn(warning, stacklevel=2)
+    request = PlayRequest.of(
+        [checkpoint], [_plain(task)], (action_noise, obs_noise, drop_agents), [algo], [agent], trust
+    )
+    [loaded], chosen = request.load()
     size = envs_for(chosen, episodes, surprise or trace)
     with open_player(loaded, chosen, size, pick_device(device), traced=trace) as player:
-        return player.evaluate(range(episodes), seed, noise, surprise, trace)
+        return player.evaluate(range(episodes), seed, request.noise, surprise, trace)
 
 
 def replay(
@@ -110,14 +104,11 @@ def replay(
     """The viewer of one policy's episodes, or of two side by side. A notebook shows it, and `save` writes it."""
     if (episodes is not None and episodes < 1) or min(seed, episode or 0) < 0:
         raise UsageError("episodes must be at least 1, and episode and seed at least 0")
-    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents})
-    paths = [Path(path) for path in (checkpoint, other) if path]
-    loaded = load_checkpoints(paths, [algo] if algo else [], trust, [agent] if agent else [])
-    chosen = task_for(loaded[0], _plain(task), trust=trust)
+    noise = action_noise, obs_noise, drop_agents
+    request = PlayRequest.of([checkpoint, other], [_plain(task)], noise, [algo], [agent], trust)
+    loaded, chosen = request.load()
     count = viewer_episodes(chosen, len(loaded), episodes or (1 if lost or episode is not None else None))
-    for warning in (warning for each in loaded for warning in doubts_about(each, chosen)):
-        warnings.warn(warning, stacklevel=2)
-    shown = Selection(range(episode or 0, (episode or 0) + count), seed, noise)
+    shown = Selection(range(episode or 0, (episode or 0) + count), seed, request.noise)
     return view(loaded, chosen, first_losses(loaded[0], chosen, shown) if lost else shown)
 
 
@@ -130,7 +121,8 @@ def load_policy(
     agent: str | type | None = None,
 ) -> Policy:
     """The policy of a checkpoint or a run folder."""
-    return policy_of(_load(checkpoint, algo, trust, agent), pick_device(device))
+    [loaded] = load_checkpoints([Path(checkpoint)], [algo] if algo else [], trust, [agent] if agent else [])
+    return policy_of(loaded, pick_device(device))
 
 
 def make_env(spec: RunSpec, size: int = 1) -> BatchedEnv:

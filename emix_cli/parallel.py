@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.opponents.names import is_a_policy
 from emix_cli.envs.battle.task import SimulatedBattle
@@ -15,7 +16,6 @@ from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task, map_settings
 from emix_cli.envs.zoo import particle_world
 from emix_cli.envs.zoo.task import ParticleWorld
-from emix_cli.errors import UsageError
 from emix_cli.render.screen import RENDER_MODES, Screen
 
 ByAgent = dict[str, Any]

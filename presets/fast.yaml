@@ -65,7 +65,7 @@ tasks:
   predator_prey: &hunt {steps: 250_000, envs: 8, batch_episodes: 8, updates_per_episode: 0.3, buffer_episodes: 500}
   predator_prey_easy: *hunt
   # If exploring ends early, predators learn never to catch. Short returns keep its penalties out of the targets.
-  predator_prey_punish: &punished {<<: *hunt, steps: 500_000, epsilon_steps: 450_000, discount: 0.9, td_lambda: 0}
+  predator_prey_punish: &punished {<<: *hunt, steps: 500_000, epsilon_steps: &long_search 450_000, discount: 0.9, td_lambda: 0}
   predator_prey_hard: *punished
   # Any task named by --env. Its time limit is bootstrapped, and at a discount of 0.99 early values mislead a short run.
   # Its steps cost more, so each earns more updates.
@@ -104,5 +104,30 @@ with_the_set_agent:
   zerg_10_vs_11: *zerg
   zerg_20_vs_20: &zerg_20 {<<: *zerg, steps: 3_100_000}
   zerg_20_vs_23: *zerg_20
+# These are part of a method's own defaults. Its section for a task takes the place of that for the set agent.
+methods:
+  coma:
+    tasks:
+      # A hunt's episodes are long, so its budget holds few of them, and each must earn an update of its own.
+      # A catch pays at once, and short returns keep other predators' luck out of the critic's targets.
+      predator_prey: &coma_hunt
+        {envs: 1, batch_episodes: 1, optimiser: adam, learning_rate: 1.0e-3, id_rate_factor: 1, discount: 0.7,
+         td_lambda: 0, entropy_bonus: 0.1, duelling_critic: false, shuffle_critic_steps: false}
+      predator_prey_easy: *coma_hunt
+      # Unless the policy keeps trying, it gives up catching before the critic has learned when a catch pays.
+      predator_prey_punish: &coma_punished {<<: *coma_hunt, entropy_bonus: 0.4, epsilon_start: 1, epsilon_steps: *long_search}
+      predator_prey_hard: *coma_punished
+  mappo: &ppo
+    # The set agent needs few passes over small batches. With such short returns, a critic that values a dead agent by
+    # its id alone teaches each agent to save itself.
+    with_the_set_agent:
+      {envs: 16, batch_episodes: 16, epochs: 3, td_lambda: 0.8, value_after_death: teammates, entropy_bonus: 0.01,
+       learning_rate: 2.0e-3, critic_rate: 1.0e-3, final_rate_share: 0.1}
+    # SMACv2's drawn teams need the usual large batches.
+    tasks:
+      {protoss_5_vs_5: {}, protoss_10_vs_10: {}, protoss_10_vs_11: {}, protoss_20_vs_20: {}, protoss_20_vs_23: {},
+       terran_5_vs_5: {}, terran_10_vs_10: {}, terran_10_vs_11: {}, terran_20_vs_20: {}, terran_20_vs_23: {},
+       zerg_5_vs_5: {}, zerg_10_vs_10: {}, zerg_10_vs_11: {}, zerg_20_vs_20: {}, zerg_20_vs_23: {}}
+  ippo: *ppo
 backends:
   sc2: {envs: 4, test_episodes: 32}

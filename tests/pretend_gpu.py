@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from emix_cli.training.pretend_gpu import PretendGpus, gpu_of
-from tests.methods.tape import Tape
+from emix_cli.checks.capture import Tape
+from tests.device_rules import PretendGpus, gpu_of
 
 
 class Generator:

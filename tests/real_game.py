@@ -11,7 +11,7 @@ import numpy as np
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.rules.engine import play
 from emix_cli.envs.battle.scenario.scenario import smac_map
-from emix_cli.evaluation.play import open_player
+from emix_cli.evaluation.player import open_player
 from emix_cli.storage.pymarl import import_agent
 from emix_cli.training.trainer import Trainer
 from tests.support import CPU, RandomActor, collect, spec_of

@@ -6,7 +6,6 @@ import os
 import signal
 import time
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import psutil
@@ -16,8 +15,9 @@ import torch
 import emix_cli
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.episode import Episode
-from emix_cli.methods.building import make_learner
-from emix_cli.methods.registry import BUILT_IN, load_method
+from emix_cli.experience.store import ReplayStore
+from emix_cli.learner.building import make_learner
+from emix_cli.learner.registry import BUILT_IN, load_method
 from emix_cli.play.rounds import Rounds
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.storage.folder import RunFolder
@@ -67,9 +67,12 @@ def refreshing_every(updates, algo):
     return {"target_every": updates} if "target_every" in load_method(algo).Settings.model_fields else {}
 
 
-def without_kernels():
-    """A context in which every operation takes its plain torch path."""
-    return mock.patch("emix_cli.networks.operations.kernels_take", lambda tensor: False)
+def stored(episodes, device=CPU):
+    """As a replay store on that device holds them."""
+    store = ReplayStore(sum(episode.steps + 1 for episode in episodes), device=device)
+    for episode in episodes:
+        store.add(episode)
+    return list(store.episodes)
 
 
 def unsettle(learner, seed=1):

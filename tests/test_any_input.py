@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import emix_cli
+from emix_cli.base.errors import EmixError, UsageError
 from emix_cli.envs.battle.scenario.scenario import read_scenario
-from emix_cli.errors import EmixError, UsageError
 from emix_cli.spec import pymarl_keys
 from emix_cli.spec.run_spec import all_keys
 from emix_cli.storage.checkpoint import load_checkpoint

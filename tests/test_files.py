@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from emix_cli import files
-from emix_cli.errors import EmixError, UsageError
-from emix_cli.outputs import Output
+from emix_cli.base import files
+from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.base.outputs import Output
 from emix_cli.storage.folder import RunFolder, link_latest
 
 
@@ -75,7 +75,7 @@ def test_a_file_that_appears_after_the_last_check_is_not_replaced(monkeypatch, h
 
 WRITER = """
 import pathlib, sys
-from emix_cli.outputs import Output
+from emix_cli.base.outputs import Output
 with Output(pathlib.Path("a"), False, is_precious=True).writing():
     print(flush=True)
     sys.stdin.read()

@@ -8,7 +8,7 @@ import grimp
 import pytest
 
 import emix_cli
-from emix_cli.methods.registry import BUILT_IN, load_method
+from emix_cli.learner.registry import BUILT_IN, load_method
 
 
 def test_no_module_imports_itself_through_others():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from emix_cli.sources import code_digest
+from emix_cli.plugins.digest import code_digest
 
 MINE = """
 import math
@@ -103,7 +103,9 @@ def test_a_module_in_a_folder_that_the_code_adds_to_the_path_counts():
 
 
 def test_a_scripts_method_is_told_apart_from_its_experiment():
-    script = "from emix_cli.sources import code_digest\nK = {}\nclass Mine:\n  def f(self): return {}K\nseed = {}\n"
+    script = (
+        "from emix_cli.plugins.digest import code_digest\nK = {}\nclass Mine:\n  def f(self): return {}K\nseed = {}\n"
+    )
     script += "print(code_digest('__main__:Mine'))"
     first, reseeded, *others = (
         subprocess.check_output([sys.executable, "-c", script.format(*values)])

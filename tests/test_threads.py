@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from emix_cli import threads
+from emix_cli.kernels import threads
 
 
 def squares(count):

@@ -18,6 +18,7 @@ class Maven(Qmix):
     """QMIX for each latent, a loss that makes behaviour reveal the latent, and a policy that picks the best latents."""
 
     title = "MAVEN"
+    capturable = True
 
     class Settings(Qmix.Settings):
         latents: Width = 4

@@ -28,6 +28,7 @@ class MessageAgent(TeamAgent):
 
 class MessageQmix(Qmix):
     title = "QMIX + messages"
+    capturable = True
 
     class Settings(Qmix.Settings):
         message_size: Width = 16

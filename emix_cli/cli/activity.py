@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from emix_cli import status
+from emix_cli.base import status
 from emix_cli.cli.console import can_animate, moving, notices, notify, stop_moving
 
 SECONDS_BEFORE_SPINNING = 0.7

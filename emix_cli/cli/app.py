@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from emix_cli import __version__
+from emix_cli.base.errors import EmixError, UsageError
 from emix_cli.cli.activity import showing_activity
 from emix_cli.cli.check import check
 from emix_cli.cli.collect import collect
@@ -25,7 +26,6 @@ from emix_cli.cli.settings import settings
 from emix_cli.cli.sweep import sweep
 from emix_cli.cli.train import train
 from emix_cli.cli.tune import tune
-from emix_cli.errors import EmixError, UsageError
 
 EXAMPLES: dict[str, tuple[Callable[..., None], list[str]]] = {
     "train": (train, ["--map so_many_baneling --beta 0.01", "--map 2s3z --algo qmix --steps 200k --set td_lambda=0.8"]),

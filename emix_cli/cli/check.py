@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from emix_cli.base.errors import EmixError
 from emix_cli.cli.console import notify, say
 from emix_cli.cli.options import Agent, Assignments, Env, given
-from emix_cli.errors import EmixError
 
 
 def check(
@@ -21,8 +21,8 @@ def check(
     threads: Annotated[int | None, Option(min=1, metavar="N", help="How many threads to use. Default: 1.")] = None,
 ) -> None:
     """Train a method for a few seconds, and check its networks, its agent and its resuming."""
+    from emix_cli.checks import method as checks
     from emix_cli.spec.layers import parse_assignments
-    from emix_cli.training import check as checks
 
     spec = checks.short_spec(
         algo,

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.outputs import Output
 from emix_cli.cli.console import say
-from emix_cli.cli.evaluate import note_doubts
 from emix_cli.cli.options import (
     ActionNoise,
     Agents,
@@ -26,9 +27,7 @@ from emix_cli.cli.options import (
     episodes_option,
     given,
 )
-from emix_cli.errors import UsageError
-from emix_cli.imports import require_extra
-from emix_cli.outputs import Output
+from emix_cli.plugins.imports import require_extra
 
 
 def collect(
@@ -51,29 +50,25 @@ def collect(
     force: Force = False,
 ) -> None:
     """Play a checkpoint's policy, and write its episodes as a dataset for offline learning."""
-    from emix_cli.play.noise import Noise
+    from emix_cli.evaluation.request import PlayRequest
     from emix_cli.spec.layers import parse_assignments
-    from emix_cli.storage.folder import find_checkpoint
 
-    path, changes = find_checkpoint(path), parse_assignments(assignments or [])
-    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents})
+    changes = parse_assignments(assignments or []), given(map=map_name, backend=backend, env=env, opponent=opponent)
+    request = PlayRequest.of([path], changes, (action_noise, obs_noise, drop_agents), algos, agents, trust)
     if out.suffix.lower() not in (".h5", ".hdf5"):
         raise UsageError(f"can't write {out}: a dataset's name must end in .h5 or .hdf5")
     require_extra("emix collect", "datasets", "h5py")
-    output = Output(out, force, path, is_precious=True)
+    output = Output(out, force, *request.paths, is_precious=True)
 
     from emix_cli.evaluation import collecting
-    from emix_cli.evaluation.play import open_collector, task_for
+    from emix_cli.evaluation.player import open_collector
     from emix_cli.render.style import BACKEND_TITLES
-    from emix_cli.storage.checkpoint import load_checkpoints
     from emix_cli.training.hardware import use_threads
 
     use_threads(threads)
-    [checkpoint] = load_checkpoints([path], algos or [], trust, agents or [])
-    task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env, opponent=opponent), trust=trust)
-    note_doubts(checkpoint, task)
+    [checkpoint], task = request.load()
     with open_collector(checkpoint, task, episodes) as player, output.writing() as file:
-        steps, mean_return, win_rate = collecting.collect(player, file, episodes, seed, noise)
+        steps, mean_return, win_rate = collecting.collect(player, file, episodes, seed, request.noise)
     wins = "" if win_rate is None else f", and {win_rate:.1%} are won"
     say(f"Wrote {out}: {episodes:,} episodes and {steps:,} steps of {task.title} ({BACKEND_TITLES[task.backend]}).")
     say(f"They were played by {checkpoint.label}. Their mean return is {mean_return:.4g}{wins}.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.console import Console
 
-from emix_cli.errors import printable
+from emix_cli.base.errors import printable
 
 # Whatever is moving on the terminal, by the function that removes it.
 moving: list[Callable[[], None]] = []

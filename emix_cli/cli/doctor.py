@@ -9,9 +9,9 @@ from rich.table import Column, Table
 from rich.text import Text
 from typer import Option
 
+from emix_cli.base.errors import EmixError, printable
 from emix_cli.cli.console import notify, results
 from emix_cli.cli.options import Json, Threads
-from emix_cli.errors import EmixError, printable
 
 
 def doctor(
@@ -49,7 +49,7 @@ def doctor(
 
 
 def _benchmark(as_json: bool, threads: int | None) -> None:
-    from emix_cli.training.device_check import MAP, try_devices, usable_setups
+    from emix_cli.checks.devices import MAP, try_devices, usable_setups
 
     notify(f"Training on {MAP} in the simulator, for a few seconds with each method, agent and device.", "dim")
     trials = list(try_devices(usable_setups(threads)))

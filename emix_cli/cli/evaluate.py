@@ -2,11 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from rich.table import Column, Table
 from typer import Option
 
+from emix_cli.base.errors import UsageError, command, printable
+from emix_cli.base.outputs import Output
 from emix_cli.cli.console import notify, results
 from emix_cli.cli.options import (
     ActionNoise,
@@ -29,12 +31,6 @@ from emix_cli.cli.options import (
     given,
 )
 from emix_cli.envs.battle.opponents.names import DEFAULT
-from emix_cli.errors import UsageError, command, printable
-from emix_cli.outputs import Output
-
-if TYPE_CHECKING:
-    from emix_cli.envs.task import Task
-    from emix_cli.storage.checkpoint import Checkpoint
 
 
 def evaluate(
@@ -63,29 +59,30 @@ def evaluate(
     force: Force = False,
 ) -> None:
     """Play a checkpoint's policy on episodes that training never saw."""
-    from emix_cli.play.noise import Noise
+    from emix_cli.evaluation.request import PlayRequest
     from emix_cli.spec.layers import parse_assignments
-    from emix_cli.storage.folder import find_checkpoint
 
-    path, changes = find_checkpoint(path), parse_assignments(assignments or [])
-    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents})
+    changes = parse_assignments(assignments or []), given(map=map_name, backend=backend, env=env, opponent=opponent)
+    request = PlayRequest.of([path], changes, (action_noise, obs_noise, drop_agents), algos, agents, trust)
     if trace and trace.suffix.lower() != ".csv":
         raise UsageError(f"can't write {trace}: a trace's name must end in .csv")
-    output = Output(trace, force, path) if trace else None
+    output = Output(trace, force, *request.paths) if trace else None
 
-    from emix_cli.evaluation.play import envs_for, open_player, task_for
+    from emix_cli.evaluation.player import envs_for, open_player
     from emix_cli.evaluation.traces import as_csv
-    from emix_cli.storage.checkpoint import load_checkpoints
     from emix_cli.training.hardware import pick_device, use_threads
 
     use_threads(threads)
-    [checkpoint] = load_checkpoints([path], algos or [], trust, agents or [])
-    task = task_for(checkpoint, changes, given(map=map_name, backend=backend, env=env, opponent=opponent), trust=trust)
-    note_doubts(checkpoint, task)
-    enemies = Output(trace.with_suffix(f".enemies{trace.suffix}"), force, path) if trace and task.layout else None
+    [checkpoint], task = request.load()
+    enemies = (
+        Output(trace.with_suffix(f".enemies{trace.suffix}"), force, *request.paths) if trace and task.layout else None
+    )
     size = envs_for(task, episodes, surprise or bool(trace), envs)
     with open_player(checkpoint, task, size, pick_device(device), traced=bool(trace)) as player:
-        evaluation, version = player.evaluate(range(episodes), seed, noise, surprise, bool(trace)), player.env.version
+        evaluation, version = (
+            player.evaluate(range(episodes), seed, request.noise, surprise, bool(trace)),
+            player.env.version,
+        )
     for file, rows in (output, evaluation.trace), (enemies, evaluation.enemy_trace):
         if file and rows:
             file.write(as_csv(rows))
@@ -100,7 +97,7 @@ def evaluate(
         "backend": task.backend,
         "backend_version": version,
         "seed": seed,
-        **noise.model_dump(),
+        **request.noise.model_dump(),
         "win_rate_ci": evaluation.win_rate_ci,
         **evaluation.summary(),
         "by_opponent": {
@@ -120,20 +117,13 @@ def evaluate(
     losses = [number for number, outcome in enumerate(evaluation.episodes) if evaluation.has_wins and not outcome.won]
     if losses:
         flags = given(seed=seed or None, backend=backend, map=map_name, opponent=opponent, env=env)
-        flags |= {key.replace("_", "-"): level for key, level in noise if level}
+        flags |= {key.replace("_", "-"): level for key, level in request.noise if level}
         lists = {"algo": algos, "agent": agents, "set": assignments}
         pairs = [*flags.items(), *((key, value) for key, values in lists.items() for value in values or ())]
         words = [word for key, value in pairs for word in (f"--{key}", value)] + ["--trust"] * trust
         out = "battle.html" if task.layout else "video.gif"
         shown = command("replay", Path(checkpoint.run_name), "--episode", losses[0], *words, "--out", out)
         notify(f"To see its first loss: {shown}")
-
-
-def note_doubts(checkpoint: "Checkpoint", task: "Task") -> None:
-    from emix_cli.evaluation.play import doubts_about
-
-    for warning in doubts_about(checkpoint, task):
-        notify(f"note: {warning}", "yellow")
 
 
 def _table(report: dict[str, Any], method: str) -> Table:

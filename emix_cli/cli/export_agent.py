@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from emix_cli.base.outputs import Output
 from emix_cli.cli.console import say
 from emix_cli.cli.options import CheckpointPath, Force
-from emix_cli.outputs import Output
 
 
 def export_agent(

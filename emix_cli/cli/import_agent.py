@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from emix_cli.base.errors import UsageError, command
+from emix_cli.base.outputs import Output
 from emix_cli.cli.console import say
 from emix_cli.cli.options import Env, Force, given
-from emix_cli.errors import UsageError, command
-from emix_cli.outputs import Output
 
 
 def import_agent(

@@ -13,10 +13,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from emix_cli import status
+from emix_cli.base import status
+from emix_cli.base.errors import printable
 from emix_cli.cli.console import can_animate, notices, notify, stop_moving
 from emix_cli.envs.battle.opponents.names import SELF
-from emix_cli.errors import printable
 from emix_cli.render.style import BACKEND_TITLES, return_format
 from emix_cli.training.progress import Observer, Progress
 

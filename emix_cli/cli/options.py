@@ -9,7 +9,7 @@ MAX_EPISODES = 1_000_000
 
 
 def _episodes(text: str) -> int:
-    from emix_cli.validation import read_count
+    from emix_cli.base.validation import read_count
 
     if not (isinstance(count := read_count(text), int) and 1 <= count <= MAX_EPISODES):
         raise BadParameter(f"{text} is not in the range of whole numbers from 1 to {MAX_EPISODES:,}")

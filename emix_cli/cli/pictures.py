@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from emix_cli.errors import UsageError
+from emix_cli.base.errors import UsageError
 
 if TYPE_CHECKING:
     from emix_cli.render.stills.page import Page

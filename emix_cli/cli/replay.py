@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.outputs import Output
+from emix_cli.base.status import doing
 from emix_cli.cli.console import say
-from emix_cli.cli.evaluate import note_doubts
 from emix_cli.cli.options import (
     MAX_EPISODES,
     ActionNoise,
@@ -27,15 +29,12 @@ from emix_cli.cli.options import (
     given,
 )
 from emix_cli.cli.pictures import FigureKind, Moments, Size, ThemeName, page_of, parse_moments
-from emix_cli.errors import UsageError
-from emix_cli.outputs import Output
-from emix_cli.status import doing
 
 if TYPE_CHECKING:
     from emix_cli.envs.task import Task
     from emix_cli.evaluation.filming import Selection
+    from emix_cli.render.recordings import Recording
     from emix_cli.render.stills.page import Page
-    from emix_cli.render.takes import Take
     from emix_cli.storage.checkpoint import Checkpoint
 
 MAX_FILMED, HEAT_EPISODES = 10, 256
@@ -80,11 +79,9 @@ def replay(
     force: Force = False,
 ) -> None:
     """Show a checkpoint's policy at play, or two in the same episodes. The suffix of --out picks the format."""
-    from emix_cli.play.noise import Noise
+    from emix_cli.evaluation.request import PlayRequest
     from emix_cli.spec.layers import parse_assignments
-    from emix_cli.storage.folder import find_checkpoint
 
-    paths, changes = [find_checkpoint(p) for p in (path, other) if p], parse_assignments(assignments or [])
     suffix, steps = out.suffix.lower(), parse_moments(moments)
     _refuse_unfit_format(out, given(figure=figure, moments=moments, theme=theme, size=size))
     if suffix == ".sc2replay" and (backend := backend or "sc2").lower() != "sc2":
@@ -96,28 +93,23 @@ def replay(
         raise UsageError(f"--moments is for --figure strip, not {kind}")
     if (episodes or 1) > MAX_FILMED and kind != "heat" and suffix != ".html":
         raise UsageError(f"--episodes is at most {MAX_FILMED}, except in the viewer and with --figure heat")
-    noise = Noise.checked({"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents})
-    page, output = page_of(theme, size), Output(out, force, *paths)
+    changes = parse_assignments(assignments or []), given(map=map_name, backend=backend, env=env, opponent=opponent)
+    request = PlayRequest.of([path, other], changes, (action_noise, obs_noise, drop_agents), algos, agents, trust)
+    page, output = page_of(theme, size), Output(out, force, *request.paths)
 
     from emix_cli.envs.tasks import OUTSIDE_BACKENDS
     from emix_cli.evaluation.filming import Selection, first_losses
-    from emix_cli.evaluation.play import task_for
     from emix_cli.evaluation.viewing import viewer_episodes
-    from emix_cli.storage.checkpoint import load_checkpoints
     from emix_cli.training.hardware import use_threads
 
     use_threads(threads)
-    checkpoints = load_checkpoints(paths, algos or [], trust, agents or [])
-    named = given(map=map_name, backend=backend, env=env, opponent=opponent)
-    task = task_for(checkpoints[0], changes, named, trust=trust)
+    checkpoints, task = request.load()
     if kind == "paths" and task.backend in OUTSIDE_BACKENDS:
         raise UsageError(f"{task.name} doesn't tell where its agents are, so it has no paths to draw; write a .gif")
     is_single = episode is not None or (lost and kind != "heat")
     episodes = episodes or (1 if is_single else HEAT_EPISODES if kind == "heat" else None)
-    count = viewer_episodes(task, len(paths), episodes) if suffix == ".html" else episodes or 1
-    for checkpoint in checkpoints:
-        note_doubts(checkpoint, task)
-    shown = Selection(range(episode or 0, (episode or 0) + count), seed, noise)
+    count = viewer_episodes(task, len(checkpoints), episodes) if suffix == ".html" else episodes or 1
+    shown = Selection(range(episode or 0, (episode or 0) + count), seed, request.noise)
     shown = first_losses(checkpoints[0], task, shown) if lost else shown
     content, endings = _content(checkpoints, task, shown, suffix, kind, surprise, page, steps)
     output.write(content)
@@ -138,7 +130,7 @@ def _content(
 ) -> tuple[bytes, str]:
     """The file, and a few words on what it shows."""
     from emix_cli.evaluation.filming import CPU, film_each, survey, told_apart
-    from emix_cli.evaluation.play import open_player
+    from emix_cli.evaluation.player import open_player
     from emix_cli.evaluation.viewing import view
 
     names, count = told_apart(checkpoints), len(shown.numbers)
@@ -159,11 +151,13 @@ def _content(
     if kind == "heat":
         surveys = [survey(checkpoint, name, task, shown) for checkpoint, name in zip(checkpoints, names, strict=True)]
         return figure_bytes(heat_maps(surveys, page), suffix[1:]), f"{which} of {' and of '.join(names)}"
-    casts = list(map(list, film_each(checkpoints, task, shown, surprise)))
-    endings = "; ".join((f"{cast[0].method}: " if casts[1:] else "") + _endings(cast) for cast in casts)
+    by_policy = list(map(list, film_each(checkpoints, task, shown, surprise)))
+    endings = "; ".join(
+        (f"{recordings[0].method}: " if by_policy[1:] else "") + _endings(recordings) for recordings in by_policy
+    )
     if not kind:
-        return _film_bytes(casts, suffix), endings
-    drawn = stills.strip(casts, page, steps) if kind == "strip" else stills.paths(casts, page)
+        return _film_bytes(by_policy, suffix), endings
+    drawn = stills.strip(by_policy, page, steps) if kind == "strip" else stills.paths(by_policy, page)
     return figure_bytes(drawn, suffix[1:]), endings
 
 
@@ -178,16 +172,17 @@ def _refuse_unfit_format(out: Path, for_stills: dict[str, str]) -> None:
         refuse_missing_encoder()
 
 
-def _endings(cast: list["Take"]) -> str:
+def _endings(recordings: list["Recording"]) -> str:
     return ", ".join(
-        f"{take.ending.lower()} after {take.shots[-1].step} steps in episode {take.number}" for take in cast
+        f"{recording.ending.lower()} after {recording.shots[-1].step} steps in episode {recording.number}"
+        for recording in recordings
     )
 
 
-def _film_bytes(casts: list[list["Take"]], suffix: str) -> bytes:
+def _film_bytes(by_policy: list[list["Recording"]], suffix: str) -> bytes:
     from emix_cli.render.film import frames_of
     from emix_cli.render.gif import gif_bytes
     from emix_cli.render.video import mp4_bytes
 
     with doing("Drawing"):
-        return (gif_bytes if suffix == ".gif" else mp4_bytes)(frames_of(*casts))
+        return (gif_bytes if suffix == ".gif" else mp4_bytes)(frames_of(*by_policy))

@@ -9,10 +9,10 @@ from rich.table import Column, Table
 from rich.text import Text
 from typer import Argument, Option
 
+from emix_cli.base.errors import UsageError, printable
+from emix_cli.base.status import doing
 from emix_cli.cli.console import notify, results, say
 from emix_cli.cli.options import OPPONENTS, Force, ScoringEpisodes, Threads, Trust, given
-from emix_cli.errors import UsageError, printable
-from emix_cli.status import doing
 
 if TYPE_CHECKING:
     from emix_cli.report import tables

@@ -9,9 +9,9 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
+from emix_cli.base.errors import UsageError
 from emix_cli.cli.console import notify, stop_moving
 from emix_cli.envs import SIMULATOR_VERSION
-from emix_cli.errors import UsageError
 
 STARTUP = Path(__file__).parents[1] / "smac" / "startup"
 

@@ -9,9 +9,9 @@ from rich.table import Column, Table
 from rich.text import Text
 from typer import Option
 
+from emix_cli.base.errors import printable
 from emix_cli.cli.console import results
 from emix_cli.cli.options import Agent, Backend, Env, Json, given
-from emix_cli.errors import printable
 
 
 def settings(

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from emix_cli.base.errors import EmixError, UsageError, command, known_name
 from emix_cli.cli.console import notify, results, say
 from emix_cli.cli.options import OPPONENTS, Backend, Env, ScoringEpisodes, Trust, Updates, given
-from emix_cli.errors import EmixError, UsageError, command, known_name
 from emix_cli.spec.seeds import is_tuning_seed
 
 if TYPE_CHECKING:

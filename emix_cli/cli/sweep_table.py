@@ -12,9 +12,9 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
+from emix_cli.base.errors import printable
 from emix_cli.cli.console import can_animate, notices, notify, stop_moving
 from emix_cli.cli.live import TREND_LENGTH, trend_line
-from emix_cli.errors import printable
 from emix_cli.render.style import return_format
 from emix_cli.report.conditions import described
 from emix_cli.report.results import StoredSpec

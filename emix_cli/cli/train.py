@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from emix_cli.base.errors import UsageError, command
 from emix_cli.cli.console import notify, say
 from emix_cli.cli.options import Agent, Assignments, Backend, Datasets, Env, Opponent, Trust, Updates, given
 from emix_cli.envs.battle.opponents.names import is_class
-from emix_cli.errors import UsageError, command
-from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD
+from emix_cli.learner.registry import BUILT_IN, DEFAULT_METHOD
 
 
 def train(
@@ -52,12 +52,12 @@ def train(
     force: Annotated[bool, Option("--force", help="Replace a ./ckpt.pt link that emix didn't make.")] = False,
 ) -> None:
     """Train a policy. Later settings win: the preset, then --config, then --set, then named flags."""
+    from emix_cli.base.validation import read_count
     from emix_cli.spec.layers import parse_assignments
     from emix_cli.storage.folder import link_latest
     from emix_cli.storage.specs import resolve
     from emix_cli.training.launch import new_run, resumed_run
     from emix_cli.training.stopping import Stopped
-    from emix_cli.validation import read_count
 
     flags = given(map=map_name, algo=algo, agent=agent, beta=beta, seed=seed, preset=preset, backend=backend, env=env)
     flags |= given(steps=read_count(steps), device=device, threads=threads, init=init, opponent=opponent)

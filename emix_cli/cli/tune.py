@@ -8,12 +8,12 @@ from rich.table import Column, Table
 from rich.text import Text
 from typer import Exit, Option
 
+from emix_cli.base.errors import command, known_name, printable
+from emix_cli.base.outputs import Output
 from emix_cli.cli.console import notify, results, say
 from emix_cli.cli.options import Agent, Backend, Datasets, Env, Force, Opponent, ScoringEpisodes, Updates, given
-from emix_cli.errors import command, known_name, printable
-from emix_cli.imports import is_import_name, is_registered_name, require_extra
-from emix_cli.methods.registry import DEFAULT_METHOD
-from emix_cli.outputs import Output
+from emix_cli.learner.registry import DEFAULT_METHOD
+from emix_cli.plugins.imports import is_import_name, is_registered_name, require_extra
 from emix_cli.spec.seeds import MOST_TUNING_SEEDS
 
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ def tune(
     """Search each method's settings with the same budget, and write a study of the winners. Run it again to resume."""
     require_extra("emix tune", "tune", "optuna")
 
+    from emix_cli.base.validation import dump_yaml
     from emix_cli.cli.sweep_table import watch_sweep
     from emix_cli.report.conditions import budget_text
     from emix_cli.report.exports import as_csv
@@ -70,11 +71,10 @@ def tune(
     from emix_cli.sweep.grid import PlannedRun, plan_runs
     from emix_cli.sweep.local import LocalLauncher
     from emix_cli.sweep.runs import Run, run_sweep, survey
-    from emix_cli.sweep.shelf import Shelf
     from emix_cli.sweep.spaces import parse_space
+    from emix_cli.sweep.stored_runs import StoredRuns
     from emix_cli.sweep.studies import parse_axes
     from emix_cli.training.stopping import Stopped, StopRequests
-    from emix_cli.validation import dump_yaml
 
     goal, shared = known_name("goal", goal, tuning.GOALS), parse_axes(assignments or [])
     shared |= {key: [part.strip() for part in text.split(",")] for key, text in given(map=maps, algo=algos).items()}
@@ -91,13 +91,13 @@ def tune(
 
     budgets = {spec.task.name: budget_text(spec.updates, spec.learner.steps) for spec, _ in plan_runs(searches[0].grid)}
     notify(f"Every trial gets {' and '.join(f'{budget} on {task}' for task, budget in budgets.items())}.")
-    shelf = Shelf(out / "trials")
+    stored_runs = StoredRuns(out / "trials")
 
     def runner(planned: list[PlannedRun]) -> list[Run]:
         notify(f"Training up to trial {len(searches[0].trials)} of {trials}.")
-        if runs := survey(planned, shelf, episodes):
+        if runs := survey(planned, stored_runs, episodes):
             with watch_sweep(runs) as observer:
-                run_sweep(runs, shelf.out, LocalLauncher(jobs, episodes), observer)
+                run_sweep(runs, stored_runs.out, LocalLauncher(jobs, episodes), observer)
         return runs
 
     try:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from emix_cli.compiled import kernel
+from emix_cli.kernels.compiling import kernel
 
 
 @kernel

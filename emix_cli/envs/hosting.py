@@ -16,12 +16,12 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import EmixError
+from emix_cli.base.status import notes_to
+from emix_cli.base.streams import outlive_readers
 from emix_cli.envs.scenes import Scene
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import EmixError
-from emix_cli.imports import describe_exception
-from emix_cli.status import notes_to
-from emix_cli.streams import outlive_readers
+from emix_cli.plugins.imports import describe_exception
 
 
 class Moment(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import entry_point
+from emix_cli.kernels.compiling import entry_point
 
 
 @entry_point()

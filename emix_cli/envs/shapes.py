@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.layout import Layout
-from emix_cli.errors import UsageError
 
 
 class InputColumns(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import address_of
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.masks import check_actions
-from emix_cli.threads import even_share, share, spans
+from emix_cli.kernels.compiling import address_of
+from emix_cli.kernels.threads import even_share, share, spans
 
 
 class CompiledEnv:

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, ClassVar, Self
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.validation import Settings
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import members_of, opponent_title
 from emix_cli.envs.layout import Layout
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
-from emix_cli.validation import Settings
 
 if TYPE_CHECKING:
     from emix_cli.envs.battle.scenario.scenario import Scenario
@@ -80,7 +80,7 @@ class Task:
         """For a stored run with these shapes. An outside environment may have a state that the run didn't use."""
         return self
 
-    def doubts(self, trained_under: str | None = None) -> list[str]:
+    def warnings(self, trained_under: str | None = None) -> list[str]:
         """What makes results on it mean less than they seem to. `trained_under` is a version of its rules."""
         if trained_under and self.rules_version not in (None, trained_under):
             return [f"the rules have changed: trained on simulator {trained_under}; this is {self.rules_version}."]

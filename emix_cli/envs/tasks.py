@@ -5,6 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_validator
 
+from emix_cli.base.errors import UsageError, known_name
+from emix_cli.base.files import expanded
+from emix_cli.base.secrets import keys_named
+from emix_cli.base.validation import Settings
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import opponent_name
 from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, is_scenario_file, read_scenario, smac_map
@@ -16,11 +20,7 @@ from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.envs.starcraft.task import RealBattle
 from emix_cli.envs.task import NamedTask, Task
 from emix_cli.envs.zoo.task import ParticleWorld, ZooTask
-from emix_cli.errors import UsageError, known_name
-from emix_cli.files import expanded
-from emix_cli.imports import is_import_name, is_registered_name
-from emix_cli.secrets import keys_named
-from emix_cli.validation import Settings
+from emix_cli.plugins.imports import is_import_name, is_registered_name
 
 OUTSIDE_BACKENDS = "pettingzoo", "gymnasium"
 

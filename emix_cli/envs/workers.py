@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import EmixError
+from emix_cli.base.status import doing, note
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.hosting import SingleEnv, hashing_fixed, interrupts_blocked, kill_family, serve
 from emix_cli.envs.scenes import Scene
-from emix_cli.errors import EmixError
-from emix_cli.status import doing, note
 
 # Starting Python and importing an environment's libraries.
 START_UP_SECONDS = 30

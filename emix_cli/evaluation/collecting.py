@@ -6,17 +6,17 @@ from functools import partial
 from typing import IO, NamedTuple
 
 from emix_cli import __version__
+from emix_cli.base.redaction import redacted
+from emix_cli.base.status import doing
 from emix_cli.envs.battle.opponents.names import DEFAULT
 from emix_cli.envs.tasks import TaskSettings
-from emix_cli.evaluation.play import Player
+from emix_cli.evaluation.player import Player
 from emix_cli.evaluation.scores import evaluate_policy
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.seeds import dataset_seeds
 from emix_cli.play.noise import Noise
-from emix_cli.redaction import redacted
 from emix_cli.smac.features import state_places
-from emix_cli.status import doing
 from emix_cli.storage.datasets import Dataset
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
-from emix_cli.methods.building import build_method
+from emix_cli.learner.building import build_method
 from emix_cli.methods.energy import free_energy
 from emix_cli.methods.method import Method
 from emix_cli.render.surprise import OwnSurprise

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.base.status import doing
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.task import Task
-from emix_cli.errors import EmixError, UsageError
-from emix_cli.evaluation.play import Player, as_played_by, envs_for, open_player, player_of
+from emix_cli.evaluation.player import Player, as_played_by, envs_for, open_player, player_of
 from emix_cli.evaluation.scores import LossWatch
 from emix_cli.evaluation.surprise import SurpriseMeter
 from emix_cli.experience.armies import armies_in
@@ -20,9 +21,8 @@ from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.seeds import evaluation_seeds
 from emix_cli.play.noise import NO_NOISE, Noise
 from emix_cli.play.rounds import Rounds
+from emix_cli.render.recordings import Recording, Shot, Survey, ending_of
 from emix_cli.render.surprise import SurpriseTrace
-from emix_cli.render.takes import Shot, Survey, Take, ending_of
-from emix_cli.status import doing
 from emix_cli.storage.checkpoint import Checkpoint
 
 CPU = torch.device("cpu")
@@ -66,7 +66,7 @@ def told_apart(checkpoints: Sequence[Checkpoint]) -> list[str]:
     return [f"{title} ({name[-16:]})" for title, name in zip(titles, names, strict=True)]
 
 
-def _take(player: Player, seed: int, noise: Noise, meter: SurpriseMeter | None) -> Take | None:
+def _recording(player: Player, seed: int, noise: Noise, meter: SurpriseMeter | None) -> Recording | None:
     shots: list[Shot] = []
     task, truncated = player.task, False
 
@@ -82,20 +82,20 @@ def _take(player: Player, seed: int, noise: Noise, meter: SurpriseMeter | None) 
         return None
     episode, outcome = played.episode, played.outcome
     ending = ending_of(outcome.won, truncated, task.has_wins)
-    take = Take(task.title_for(seed), "", task.backend, ending, shots, player.checkpoint.label)
+    recording = Recording(task.title_for(seed), "", task.backend, ending, shots, player.checkpoint.label)
     if not meter:
-        return take
+        return recording
     surprise = SurpriseTrace(meter(episode), player.estimates.surprise(episode))
-    return take._replace(surprise=surprise, study=player.study(episode, armies_in(episode, task, seed)))
+    return recording._replace(surprise=surprise, study=player.study(episode, armies_in(episode, task, seed)))
 
 
-def _film(player: Player, name: str, shown: Selection, meter: SurpriseMeter | None) -> Iterator[Take]:
+def _film(player: Player, name: str, shown: Selection, meter: SurpriseMeter | None) -> Iterator[Recording]:
     watch = LossWatch()
     for number, seed in zip(shown.numbers, evaluation_seeds(shown.seed, shown.numbers), strict=True):
-        while (take := _take(player, seed, shown.noise, meter)) is None:
+        while (recording := _recording(player, seed, shown.noise, meter)) is None:
             watch.note_round(0)
         watch.note_round(1)
-        yield take._replace(method=name, number=number)
+        yield recording._replace(method=name, number=number)
 
 
 def _meter(checkpoint: Checkpoint, task: Task, shown: Selection) -> SurpriseMeter:
@@ -105,8 +105,8 @@ def _meter(checkpoint: Checkpoint, task: Task, shown: Selection) -> SurpriseMete
 
 def film_each(
     checkpoints: Sequence[Checkpoint], task: Task, shown: Selection, is_studied: bool
-) -> Iterator[Iterator[Take]]:
-    """Each policy's takes of the same episodes, with their surprise if it `is_studied`. Read them in turn."""
+) -> Iterator[Iterator[Recording]]:
+    """Each policy's recordings of the same episodes, with their surprise if it `is_studied`. Read them in turn."""
     meters = [_meter(checkpoint, task, shown) if is_studied else None for checkpoint in checkpoints]
     with (
         closing(as_played_by(checkpoints, task, is_studied).open(1, True, 1)) as env,

@@ -2,12 +2,12 @@
 
 import torch
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.files import expanded
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.mirror import DuelEnv
 from emix_cli.envs.battle.opponents.names import is_checkpoint
 from emix_cli.envs.task import Task
-from emix_cli.errors import UsageError
-from emix_cli.files import expanded
 from emix_cli.play.policy import Policy
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import load_checkpoint

@@ -8,10 +8,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import EmixError
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import MEMBERS
 from emix_cli.envs.workers import WorkerEnv
-from emix_cli.errors import EmixError
 from emix_cli.experience.episode import Episode
 from emix_cli.play.outcomes import Outcome
 from emix_cli.play.rounds import Actor, Rounds

@@ -9,7 +9,8 @@ from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import read_history
 from emix_cli.storage.kept_scores import Trial, kept_or_played
 from emix_cli.storage.made_from import scored_opponent
-from emix_cli.storage.migrations import FORMAT_VERSION, with_old_breaks
+from emix_cli.storage.migrations import FORMAT_VERSION
+from emix_cli.storage.migrations.records import with_old_breaks
 from emix_cli.storage.summary import TEST_KEYS, Curve, Score, Summary
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def played_score(
 ) -> Score:
     import torch
 
-    from emix_cli.evaluation.play import envs_for, open_player
+    from emix_cli.evaluation.player import envs_for, open_player
 
     with open_player(checkpoint, task, envs_for(task, episodes, surprise), torch.device("cpu")) as player:
         evaluation = player.evaluate(range(episodes), SCORING_SEED + checkpoint.spec.seed, noise, surprise)

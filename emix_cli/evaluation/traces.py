@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
 from emix_cli.experience.armies import Army
+from emix_cli.render.recordings import Analysis
 from emix_cli.render.surprise import SurpriseTrace
-from emix_cli.render.takes import Study
 
 Trace = dict[str, NDArray[Any]]
 
@@ -24,7 +24,7 @@ def refuse_long_trace(shapes: Shapes, episodes: int) -> None:
         raise UsageError(f"a trace holds up to {MOST_ROWS:,} rows, so at most {most:,} episodes of this task")
 
 
-def trace_of(number: int, study: Study, surprise: SurpriseTrace, agents: Army | None) -> Trace:
+def trace_of(number: int, study: Analysis, surprise: SurpriseTrace, agents: Army | None) -> Trace:
     assert study.outputs is not None
     episode, own = study.episode, surprise.own
     step, agent = episode.alive[:-1].nonzero()

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.predator_prey.task import PredatorPrey
 from emix_cli.envs.task import Task
-from emix_cli.errors import UsageError
 from emix_cli.evaluation.filming import Selection, film_each
 from emix_cli.play.noise import NOISE_TITLES
 from emix_cli.render.viewer.page import Viewer, page_of
-from emix_cli.render.viewer.records import take_record
+from emix_cli.render.viewer.records import record_of
 from emix_cli.storage.checkpoint import Checkpoint
 
 USUAL_EPISODES, MOST_EPISODES = 32, 256
@@ -40,7 +40,9 @@ def viewer_episodes(task: Task, n_policies: int, asked: int | None) -> int:
 
 
 def view(checkpoints: Sequence[Checkpoint], task: Task, shown: Selection) -> Viewer:
-    # Each take is boiled down as it comes, since its scenes are a hundred times the size of its record.
-    casts = [list(map(take_record, takes)) for takes in film_each(checkpoints, task, shown, is_studied=True)]
+    # Each recording is boiled down as it comes, since its scenes are a hundred times the size of its record.
+    by_policy = [
+        list(map(record_of, recordings)) for recordings in film_each(checkpoints, task, shown, is_studied=True)
+    ]
     noises = [f"{NOISE_TITLES[key].lower()} {level:g}" for key, level in shown.noise if level]
-    return page_of(task.title, task.backend, [f"seed {shown.seed}", *noises], casts)
+    return page_of(task.title, task.backend, [f"seed {shown.seed}", *noises], by_policy)

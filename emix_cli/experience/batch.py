@@ -10,11 +10,12 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from emix_cli.errors import UsageError
+from emix_cli.base.errors import UsageError
+from emix_cli.experience.devices import to_device
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.packing import Rows, count_up, pack_rows
 from emix_cli.experience.padded_arrays import AXES, episodes_of
-from emix_cli.experience.resident import to_device
+from emix_cli.experience.tables import located, rows_at
 
 READ_ONLY = (
     *("obs", "next_obs", "avail", "next_avail", "actions", "next_actions", "alive", "next_alive"),
@@ -236,14 +237,9 @@ class Batch:
         """[step]: whether nothing follows it, so that the next value is zero."""
         return self._tensor(self._is_terminal)
 
-    def _states(self, moments: slice) -> Tensor:
-        states = [episode.state[moments] for episode in self._episodes]
-        if isinstance(states[0], Tensor):
-            return torch.cat(states)
-        # Allocated by torch, whose fixed alignment keeps the products' rounding the same from run to run.
-        joined = torch.empty((sum(map(len, states)), states[0].shape[1]))
-        np.concatenate(states, out=joined.numpy())
-        return to_device(joined, self.device)
+    def _states(self, moments: NDArray[np.int64] | slice) -> Tensor:
+        states, places = located([episode.state for episode in self._episodes])
+        return to_device(rows_at(states, places[moments]), self.device)
 
     @cached_property
     def visited_states(self) -> Tensor:
@@ -258,11 +254,11 @@ class Batch:
     @cached_property
     def state(self) -> Tensor:
         """[step, feature]"""
-        return self._states(slice(-1))
+        return self._states(self._moments)
 
     @cached_property
     def next_state(self) -> Tensor:
-        return self._states(slice(1, None))
+        return self._states(self._moments + 1)
 
     @cached_property
     def actions(self) -> Tensor:

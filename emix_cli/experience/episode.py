@@ -13,7 +13,8 @@ Records = dict[str, NDArray[Any]]
 class Episode(NamedTuple):
     """T steps join T + 1 moments. `obs` and `avail` hold each agent's living moments, one agent after another.
 
-    A dead agent sees zeros and has only action 0, so nothing is stored for it.
+    A dead agent sees zeros and has only action 0, so nothing is stored for it. In an episode of a replay store,
+    `obs`, `avail` and `state` are `Stored` arrays.
     """
 
     obs: NDArray[np.float32]  # [sum(lifetimes), feature]

@@ -1,17 +1,18 @@
 """Episodes packed for the agent network, with no padding."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from emix_cli.compiled import entry_point
 from emix_cli.envs.shapes import InputColumns
+from emix_cli.experience.devices import to_device
 from emix_cli.experience.episode import Episode
-from emix_cli.experience.resident import to_device
+from emix_cli.experience.tables import Places, located, rows_at
+from emix_cli.kernels.compiling import entry_point
 
 Indices = NDArray[np.int64]
 
@@ -48,56 +49,46 @@ def count_up(lengths: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.
 @entry_point()
 def _place_rows(
     rows: Indices,
+    places: Places,
     obs: NDArray[np.float32],
     masks: NDArray[np.bool_],
     inputs: NDArray[np.float32],
     avail: NDArray[np.bool_],
 ) -> None:
-    """Copy an episode's observations, followed by zeros, and its masks to `rows`."""
-    for place in range(len(obs)):
-        row, rest, mask = inputs[rows[place]], inputs[rows[place], obs.shape[1] :], avail[rows[place]]
-        for feature in range(obs.shape[1]):
-            row[feature] = obs[place, feature]
+    """Copy the observations at `places`, followed by zeros, and their masks to `rows`."""
+    for number in range(len(rows)):
+        seen, allowed = obs[places[number]], masks[places[number]]
+        row, rest, mask = inputs[rows[number]], inputs[rows[number], len(seen) :], avail[rows[number]]
+        for feature in range(len(seen)):
+            row[feature] = seen[feature]
         for feature in range(len(rest)):
             rest[feature] = 0
         for action in range(len(mask)):
-            mask[action] = masks[place, action]
+            mask[action] = allowed[action]
 
 
-def _gather_on_host(
-    episodes: Sequence[Episode], living: Indices, dead: Indices, ones: Indices, device: torch.device
+def _gather(
+    episodes: Sequence[Episode], living: Indices, dead: Indices, ones: Indices, width: int
 ) -> tuple[Tensor, Tensor]:
-    """Inputs and masks, given the rows of living and dead agents and the flat places of one-hot ones."""
-    first, n_rows = episodes[0], len(living) + len(dead)
-    obs_size, n_actions = first.obs.shape[1], first.avail.shape[1]
-    # Allocated by torch, whose fixed alignment keeps the products' rounding the same from run to run.
-    inputs = torch.empty((n_rows, InputColumns.of(obs_size, n_actions, len(first.lifetimes)).size)).numpy()
-    avail = np.zeros((n_rows, n_actions), np.bool_)
-    start = 0
-    for episode in episodes:
-        rows = living[start : start + len(episode.obs)]
-        # The kernel checks no index, and episodes may have been read from a file.
-        if (episode.obs.shape, episode.avail.shape) != ((len(rows), obs_size), (len(rows), n_actions)):
-            raise ValueError("an episode's arrays don't fit its batch")
-        _place_rows(rows, episode.obs, episode.avail, inputs, avail)
-        start += len(rows)
-    inputs[dead] = 0
-    avail[dead, 0] = inputs.ravel()[ones] = 1
-    return to_device(torch.from_numpy(inputs), device), to_device(torch.from_numpy(avail), device)
-
-
-def _gather_on_device(
-    episodes: Sequence[Any], living: Indices, dead: Indices, ones: Indices, device: torch.device
-) -> tuple[Tensor, Tensor]:
-    """The same, from episodes whose large arrays are on the device."""
-    obs, masks = torch.cat([episode.obs for episode in episodes]), torch.cat([episode.avail for episode in episodes])
-    living_rows, dead_rows, places = (to_device(torch.from_numpy(index), device) for index in (living, dead, ones))
-    n_rows, (_, obs_size), (_, n_actions) = len(living) + len(dead), obs.shape, masks.shape
-    inputs = obs.new_zeros((n_rows, InputColumns.of(obs_size, n_actions, len(episodes[0].lifetimes)).size))
-    avail = masks.new_zeros((n_rows, n_actions)).index_copy_(0, living_rows, masks)
-    avail[:, 0].index_fill_(0, dead_rows, True)
-    inputs[:, :obs_size].index_copy_(0, living_rows, obs)
-    inputs.view(-1).index_fill_(0, places, 1)
+    """Inputs and masks where the store lies, given the rows of living and dead agents and the places of one-hots."""
+    (obs, places), (masks, mask_places) = located([e.obs for e in episodes]), located([e.avail for e in episodes])
+    # The kernel checks no index, and episodes may have been read from a file.
+    if not len(places) == len(mask_places) == len(living):
+        raise ValueError("an episode's arrays don't fit its batch")
+    n_rows = len(living) + len(dead)
+    avail = masks.new_zeros((n_rows, masks.shape[1]))
+    if obs.is_cpu:
+        # Allocated by torch, whose fixed alignment keeps the products' rounding the same from run to run.
+        inputs = obs.new_empty((n_rows, width))
+        _place_rows(living, places, obs.numpy(), masks.numpy(), plain := inputs.numpy(), avail.numpy())
+        plain[dead] = 0
+        avail.numpy()[dead, 0] = plain.ravel()[ones] = 1
+        return inputs, avail
+    living_rows, dead_rows, one_hots = (to_device(torch.from_numpy(each), obs.device) for each in (living, dead, ones))
+    inputs = obs.new_zeros((n_rows, width))
+    inputs[:, : obs.shape[1]].index_copy_(0, living_rows, rows_at(obs, places))
+    inputs.view(-1).index_fill_(0, one_hots, 1)
+    avail.index_copy_(0, living_rows, rows_at(masks, places))[:, 0].index_fill_(0, dead_rows, True)
     return inputs, avail
 
 
@@ -124,8 +115,8 @@ def pack_rows(
     is_blank[living] = False
     ones = np.concatenate([row[time > 0], row]) * columns.size
     ones += np.concatenate([columns.last_action.start + actions[moment - 1, agent][time > 0], columns.id.start + agent])
-    gather = _gather_on_host if isinstance(episodes[0].obs, np.ndarray) else _gather_on_device
-    inputs, avail = gather(episodes, living, np.flatnonzero(is_blank), ones, device)
+    gathered = _gather(episodes, living, np.flatnonzero(is_blank), ones, columns.size)
+    inputs, avail = (to_device(tensor, device) for tensor in gathered)
     of_moment, row_actions = np.full(actions.shape, -1), np.zeros(len(is_blank), np.int64)
     of_moment[moment, agent], row_actions[row] = row, actions[moment, agent]
     taken = to_device(torch.from_numpy(row_actions), device)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.errors import UsageError
+from emix_cli.base.errors import UsageError
 from emix_cli.experience.episode import Episode
 
 Arrays = Mapping[str, Any]

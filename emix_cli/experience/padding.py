@@ -88,8 +88,8 @@ class PaddedBatch(Batch):
     def _lifetimes(self) -> NDArray[np.int64]:
         return super()._lifetimes * self._is_real[:, None]
 
-    def _states(self, moments: slice) -> Tensor:
-        return self._filled(super()._states(moments))
+    def _states(self, moments: NDArray[np.int64] | slice) -> Tensor:
+        return self._filled(super()._states(moments if isinstance(moments, slice) else moments[: self._n_real]))
 
     def mean(self, values: Tensor) -> Tensor:
         by_step = self.weigh(values).reshape(len(self), -1).mean(1)

@@ -11,6 +11,7 @@ UNAVAILABLE = -1e10
 
 class Bc(Method):
     title = "BC"
+    capturable = True
     on_policy = False
     gives_logits = True
     learns_from_play = False

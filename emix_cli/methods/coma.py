@@ -1,6 +1,6 @@
 """COMA (Foerster et al., 2018): policy gradients with a central critic and a counterfactual baseline."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from pydantic import Field
@@ -27,18 +27,6 @@ from emix_cli import (
 from emix_cli.networks.critics import CounterfactualCritic
 
 LEAST_PROBABILITY = 1e-20
-# A hunt's episodes are long, so its budget holds few of them, and each must earn an update of its own.
-# A catch pays at once, and short returns keep other predators' luck out of the critic's targets.
-FOR_HUNTS = {
-    **{"envs": 1, "batch_episodes": 1, "optimiser": "adam", "learning_rate": 1e-3, "id_rate_factor": 1},
-    **{"discount": 0.7, "td_lambda": 0, "entropy_bonus": 0.1, "duelling_critic": False, "shuffle_critic_steps": False},
-}
-# Unless the policy keeps trying, it gives up catching before the critic has learned when a catch pays.
-FOR_PUNISHED_HUNTS = FOR_HUNTS | {"entropy_bonus": 0.4, "epsilon_start": 1, "epsilon_steps": 450_000}
-FAST_BY_TASK: dict[str, dict[str, Any]] = {
-    **dict.fromkeys(("predator_prey_easy", "predator_prey"), FOR_HUNTS),
-    **dict.fromkeys(("predator_prey_punish", "predator_prey_hard"), FOR_PUNISHED_HUNTS),
-}
 
 
 def action_probabilities(logits: Tensor, avail: Tensor, epsilon: float | Tensor) -> Tensor:
@@ -70,10 +58,6 @@ class Coma(Method):
             **{"duelling_critic": True, "shuffle_critic_steps": True, "mask_before_softmax": True},
         },
     }
-
-    @staticmethod
-    def defaults_for(preset: str, task: str | None, agent: str) -> dict[str, Any]:
-        return FAST_BY_TASK.get(str(task), {}) if preset == "fast" else {}
 
     class Settings(EpsilonSettings):
         target_every: Count = Field(

@@ -9,6 +9,7 @@ from emix_cli import Batch, Vdn, Weight
 
 class Cql(Vdn):
     title = "CQL"
+    capturable = True
     reads_state = False
 
     class Settings(Vdn.Settings):

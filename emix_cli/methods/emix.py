@@ -13,6 +13,7 @@ from emix_cli.networks.surprise import SurpriseMixer
 
 class Emix(Qmix):
     title = "EMIX"
+    capturable = True
     defaults = {"paper": {"surprise_width": 256}}
     shows_surprise = True
     n_surprise_mixers = 1

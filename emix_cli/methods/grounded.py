@@ -24,6 +24,7 @@ STRIDE = 4
 
 class GroundedEmix(Qmix):
     title = "Grounded EMIX (extension)"
+    capturable = True
     shows_surprise = True
     # So a team that pays no price learns exactly as under QMIX.
     clipped_apart = "predictor", "forecast"

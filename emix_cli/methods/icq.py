@@ -41,6 +41,7 @@ class LinearCritic(nn.Module):
 
 class Icq(Bc):
     title = "ICQ"
+    capturable = True
     learns_from_play = True
     clipped_apart = ("critic",)
     defaults = {"all": {"td_lambda": 0.8}}

@@ -14,4 +14,3 @@ class Ippo(Mappo):
             **{"learning_rate": 1.5e-3, "critic_rate": 2e-3, "final_rate_share": 0.2},
         }
     }
-    defaults_for = staticmethod(Mappo.defaults_for)

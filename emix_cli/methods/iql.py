@@ -7,6 +7,7 @@ from emix_cli import Batch, QLearning, living_mean, living_mean_for_the_dead, ma
 
 class Iql(QLearning):
     title = "IQL"
+    capturable = True
     reads_state = False
 
     def make_mixer(self) -> nn.Module:

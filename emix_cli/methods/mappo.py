@@ -1,6 +1,6 @@
 """MAPPO (Yu et al., 2022): PPO for each agent, with a critic that sees the state."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
@@ -35,13 +35,6 @@ UNAVAILABLE = -1e10
 HUBER_DELTA = 10.0
 # By `advantage_units`. A floor would keep the advantages of small returns below the critic's units.
 LEAST_VALUE_VARIANCE = {"reward": 0.01, "critic": 1e-8}
-SMACV2_RACES = "protoss", "terran", "zerg"
-# The set agent needs few passes over small batches. With such short returns, a critic that values a dead agent by its
-# id alone teaches each agent to save itself.
-FEW_PASSES = {
-    **{"envs": 16, "batch_episodes": 16, "epochs": 3, "td_lambda": 0.8, "value_after_death": "teammates"},
-    **{"entropy_bonus": 0.01, "learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
-}
 
 
 def log_policy(logits: Tensor, avail: Tensor) -> Tensor:
@@ -76,11 +69,6 @@ class Mappo(Method):
             **{"learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
         },
     }
-
-    @staticmethod
-    def defaults_for(preset: str, task: str | None, agent: str) -> dict[str, Any]:
-        is_smacs = task is not None and not str(task).startswith(SMACV2_RACES)
-        return FEW_PASSES if preset == "fast" and agent == "set" and is_smacs else {}
 
     class Settings(Method.Settings):
         epochs: Annotated[int, Field(ge=1, le=1000)] = Field(

@@ -12,24 +12,29 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
 from emix_cli.experience.batch import Batch
 from emix_cli.methods.agent_rate import agent_rate
 from emix_cli.methods.optimiser import Optimiser
 from emix_cli.methods.settings import MethodSettings, ReplaySettings
-from emix_cli.methods.state import MethodState
 from emix_cli.methods.turn import Turn
 from emix_cli.networks.agent import Agent, make_team
 from emix_cli.networks.agent_names import OWN_AGENT, make_named_agent
-from emix_cli.networks.fused.choice import Way
 from emix_cli.networks.moments import RunningMoments
+from emix_cli.play.choosing import Way
+from emix_cli.plugins.state import MethodState
 
 Network = TypeVar("Network", bound=nn.Module)
 Metrics = dict[str, Tensor]
 
 TARGET = "target_"
 LEAST_REWARD_VARIANCE = 1e-8
+
+
+def state_of(method: "Method") -> MethodState:
+    """All that the method keeps besides its weights. A public attribute could clash with one of the user's."""
+    return method._kept
 
 
 def frozen_copy(network: Network) -> Network:
@@ -75,6 +80,8 @@ class Method(nn.Module):
     shows_surprise: ClassVar[bool] = False
     # False spares storing an outside environment's state. It is not inherited.
     reads_state: ClassVar[bool] = True
+    # True promises that its loss can be replayed as a CUDA graph. It is not inherited.
+    capturable: ClassVar[bool] = False
 
     # The names of networks whose gradient is clipped by its own norm, so that it never scales down that of the rest.
     clipped_apart: ClassVar[tuple[str, ...]] = ()
@@ -219,9 +226,6 @@ class Method(nn.Module):
         return {"optimisers": optimisers, "kept": self._kept.saved()}
 
     def load_training_state(self, state: dict[str, Any]) -> None:
-        if "kept" in state:
-            self._kept.load(state["kept"])
-        else:
-            self._kept.load_attributes(state["attributes"])
+        self._kept.load(state["kept"])
         for optimiser, saved in zip((self.optimiser, *self._kept.optimisers()), state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)

@@ -6,15 +6,15 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
 from emix_cli.experience.batch import Batch
 from emix_cli.methods.method import Method, copy_weights, frozen_copy
 from emix_cli.methods.settings import Count, EpsilonSettings, ReplaySettings
 from emix_cli.methods.targets import lambda_returns
 from emix_cli.methods.turn import Turn
 from emix_cli.networks.choices import Choices, best_available
-from emix_cli.networks.fused.choice import Way
+from emix_cli.play.choosing import Way
 
 
 class QLearning(Method):

@@ -11,6 +11,7 @@ from emix_cli.networks.mixers import ShallowMonotonicMixer
 
 class Qmix(QLearning):
     title = "QMIX"
+    capturable = True
 
     class Settings(QLearning.Settings):
         mixer_embedding: Annotated[int, Field(ge=1, le=512)] = Field(

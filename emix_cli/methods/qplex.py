@@ -11,6 +11,7 @@ from emix_cli.networks.mixers import DuplexMixer
 
 class Qplex(QLearning):
     title = "QPLEX"
+    capturable = True
     # With four heads, its values diverge on so_many_baneling at the preset's rate.
     defaults = {"fast": {"mixer_heads": 1}}
 

@@ -11,6 +11,7 @@ from emix_cli.networks.density import StateDensity
 
 class SmirlQmix(Qmix):
     title = "SMiRL-QMIX"
+    capturable = True
 
     class Settings(Qmix.Settings):
         alpha: Weight = Field(default=0.015, description="The weight of the state's log density in the reward")

@@ -7,6 +7,7 @@ from emix_cli import Emix
 
 class TwinQmix(Emix):
     title = "TwinQMIX"
+    capturable = True
     shows_surprise = False
     n_surprise_mixers = 2
 

@@ -8,6 +8,7 @@ from emix_cli.networks.mixers import SumMixer
 
 class Vdn(QLearning):
     title = "VDN"
+    capturable = True
     reads_state = False
 
     def make_mixer(self) -> nn.Module:

@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
 from emix_cli.experience.batch import Batch, PerAgent
-from emix_cli.experience.resident import to_device
+from emix_cli.experience.devices import to_device
 from emix_cli.networks.memory import EpisodeMemory, EpisodeState, Memory, MomentMemory, NeedsSteps, state_size
 
 

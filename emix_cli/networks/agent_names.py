@@ -3,8 +3,8 @@
 import inspect
 from typing import Any
 
-from emix_cli.errors import UsageError, known_name
-from emix_cli.imports import import_named, is_import_name
+from emix_cli.base.errors import UsageError, known_name
+from emix_cli.plugins.imports import import_named, is_import_name
 
 AGENTS = {
     "gru": "emix_cli.networks.fused_agent:FusedGruAgent",

@@ -12,12 +12,12 @@ from torch import Tensor, nn
 
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS, Layout
 from emix_cli.envs.shapes import InputColumns
+from emix_cli.kernels import units
+from emix_cli.kernels.layers import Layers
+from emix_cli.kernels.recurrence import act, fused_recurrence, fused_step
+from emix_cli.kernels.sets import act_on_sets, fused_set_step, fused_sets, network_of
 from emix_cli.networks import operations
 from emix_cli.networks.agent import Agent
-from emix_cli.networks.fused import units
-from emix_cli.networks.fused.layers import Layers
-from emix_cli.networks.fused.recurrence import act, fused_recurrence, fused_step
-from emix_cli.networks.fused.sets import act_on_sets, fused_set_step, fused_sets, network_of
 from emix_cli.networks.memory import EpisodeState
 from emix_cli.networks.operations import is_stock, recurrent_weights
 from emix_cli.networks.plain_agents import GruAgent

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from emix_cli.errors import UsageError
+from emix_cli.base.errors import UsageError
 from emix_cli.networks.operations import is_single_layer, run_packed, single_layer_step
 
 EpisodeState = Mapping[str, Tensor]

@@ -3,7 +3,8 @@
 A twin stands in only for torch's own classes, so a subclass's `forward`, or a hook, always runs.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -13,21 +14,35 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from emix_cli.experience.devices import to_device
 from emix_cli.experience.packing import count_up
-from emix_cli.experience.resident import to_device
-from emix_cli.networks.fused import orthogonal
-from emix_cli.networks.fused.lanes import LANES
-from emix_cli.networks.fused.lstm import fused_lstm, fused_lstm_step
-from emix_cli.networks.fused.mixing import fused_mixing
-from emix_cli.networks.fused.orthogonal import fused_orthogonalise
-from emix_cli.networks.fused.perceptron import fused_perceptron
-from emix_cli.networks.fused.recurrence import fused_recurrence, fused_step
+from emix_cli.kernels import orthogonal
+from emix_cli.kernels.lanes import LANES
+from emix_cli.kernels.mixing import fused_mixing
+from emix_cli.kernels.orthogonal import fused_orthogonalise
+from emix_cli.kernels.perceptron import fused_perceptron
+from emix_cli.kernels.recurrence import fused_recurrence, fused_step
 
 Layer = Callable[[Tensor], Tensor]
 
 
+_uses_kernels = True
+
+
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    """In here, the CPU runs the operations that a GPU would."""
+    global _uses_kernels
+    before, _uses_kernels = _uses_kernels, False
+    try:
+        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+            yield
+    finally:
+        _uses_kernels = before
+
+
 def kernels_take(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.dtype == torch.float32
+    return _uses_kernels and tensor.is_cpu and tensor.dtype == torch.float32
 
 
 def is_stock(module: nn.Module, kind: type[nn.Module]) -> bool:
@@ -42,13 +57,13 @@ def is_single_layer(rnn: nn.Module) -> bool:
 
 
 def _weights_of(*layers: Any) -> list[Tensor] | None:
-    """Each layer's weight and bias, if all are torch's own linear layers or single recurrent ones, with biases."""
+    """Each layer's weight and bias, if all are torch's own linear layers or single GRUs, with biases."""
     weights: list[Tensor] = []
     for layer in layers:
         own = layer._parameters
         if is_stock(layer, nn.Linear) and own["bias"] is not None:
             weights += own["weight"], own["bias"]
-        elif is_single_layer(layer) and not layer.hidden_size % LANES:
+        elif isinstance(layer, nn.GRU) and is_single_layer(layer) and not layer.hidden_size % LANES:
             weights += [own[f"{part}_{side}_l0"] for side in ("ih", "hh") for part in ("weight", "bias")]
         else:
             return None
@@ -66,7 +81,7 @@ def recurrent_weights(first: nn.Module, rnn: nn.Module, last: nn.Module) -> list
 def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
     """`rnn` over packed sequences, from zero states: [row, feature] to [row, hidden]."""
     if kernels_take(x) and (weights := _weights_of(rnn)):
-        return (fused_lstm if isinstance(rnn, nn.LSTM) else fused_recurrence)(weights, x, rows_at_time)
+        return fused_recurrence(weights, x, rows_at_time)
     # On a grid of [time, sequence]: packed input rules out cuDNN's fastest kernels. What follows an end is dropped.
     grid = len(rows_at_time), int(rows_at_time[0])
     if len(x) == grid[0] * grid[1]:
@@ -80,10 +95,9 @@ def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64]) -> T
 
 def single_layer_step(rnn: nn.RNNBase, x: Tensor, state: Tensor) -> Tensor:
     """One moment: the next state [row, feature], which starts with the outputs."""
-    is_lstm = isinstance(rnn, nn.LSTM)
     if kernels_take(x) and not torch.is_grad_enabled() and len(x) == len(state) and (weights := _weights_of(rnn)):
-        return fused_lstm_step(weights, x, state) if is_lstm else fused_step(weights, x, state)[0]
-    if is_lstm:
+        return fused_step(weights, x, state)[0]
+    if isinstance(rnn, nn.LSTM):
         return torch.cat(torch.lstm_cell(x, state.chunk(2, 1), *rnn.all_weights[0]), 1)
     return torch.gru_cell(x, state, *rnn.all_weights[0])
 

@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Tensor, nn
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS, Layout
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
+from emix_cli.kernels.units import WIDTH as UNIT_WIDTH
 from emix_cli.networks.agent import Agent
-from emix_cli.networks.fused.units import WIDTH as UNIT_WIDTH
 from emix_cli.networks.inputs import Inputs
 from emix_cli.networks.memory import Memory
 

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from emix_cli.compiled import address_of
+from emix_cli.base.status import count
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.stepping import CompiledEnv
 from emix_cli.experience.episode import Episode
+from emix_cli.kernels.compiling import address_of
+from emix_cli.kernels.layers import BLOCK, Layers
+from emix_cli.kernels.threads import Work, even_share, spans
 from emix_cli.networks import operations
 from emix_cli.networks.agent import Agent, starts_episodes
-from emix_cli.networks.fused.choice import Way
-from emix_cli.networks.fused.episodes import TALLY, Actor, Log, play_episodes
-from emix_cli.networks.fused.layers import BLOCK, Layers
 from emix_cli.networks.fused_agent import FusedAgent
+from emix_cli.play.choosing import Way
+from emix_cli.play.episode_kernel import TALLY, Actor, Log, play_episodes
 from emix_cli.play.outcomes import Outcome, Played
-from emix_cli.status import count
-from emix_cli.threads import Work, even_share, spans
 
 # It has the type of every matrix inside a kernel, whose rows may lie apart.
 _ANY_MATRIX = np.empty((2, 3), np.float32)[:, :2]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import entry_point
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
+from emix_cli.kernels.compiling import entry_point
 
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float32]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from emix_cli.validation import Settings
+from emix_cli.base.validation import Settings
 
 
 class Noise(Settings):

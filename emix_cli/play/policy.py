@@ -1,20 +1,21 @@
 """Acting with an agent network. It needs no learner, mixer or state."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.base import Timestep
-from emix_cli.errors import UsageError
+from emix_cli.experience.devices import to_device
 from emix_cli.experience.episode import Records
 from emix_cli.experience.global_streams import seeded
-from emix_cli.experience.resident import to_device
 from emix_cli.networks.agent import Agent, TeamAgent, starts_episodes
 from emix_cli.networks.choices import best_available
-from emix_cli.networks.fused.choice import Way
+from emix_cli.play.choosing import Way
 from emix_cli.play.living import Living, gather_living
 
 # Disturbances take streams 1 and 2 of an episode's seed.
@@ -68,7 +69,7 @@ class Policy:
     def _start_episodes(self, timestep: Timestep, envs: NDArray[np.intp]) -> None:
         for env in envs.tolist():
             with seeded(int(np.random.SeedSequence([self._seeds[env], STARTING_STREAM]).generate_state(1)[0])):
-                state = self.agent.start_episode(torch.tensor(timestep.obs[env]))
+                state = self.agent.start_episode(self._tensor(timestep.obs[env].copy()))
             arrays = {name: torch.as_tensor(value).cpu().numpy() for name, value in state.items()}
             if env == envs[0]:
                 self.episode_state = {n: np.zeros((len(self._seeds), *a.shape), a.dtype) for n, a in arrays.items()}
@@ -80,8 +81,12 @@ class Policy:
                 self.episode_state[name][env] = array
         self._is_starting = False
 
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        """On the agent's device."""
+        return to_device(torch.from_numpy(array), self._hidden.device)
+
     def episode_state_of(self, envs: NDArray[np.int64]) -> dict[str, Tensor]:
-        return {name: torch.from_numpy(values[envs]) for name, values in self.episode_state.items()}
+        return {name: self._tensor(values[envs]) for name, values in self.episode_state.items()}
 
     def _outputs(self, living: Living) -> Tensor:
         """A team agent also gets a row for each of the dead."""
@@ -91,7 +96,7 @@ class Policy:
             seats, rows = (envs[:, None] * n_agents + np.arange(n_agents)).ravel(), teams * n_agents + living.agent
             inputs = np.zeros((len(seats), inputs.shape[1]), np.float32)
             inputs[rows] = living.inputs
-        places, given = (to_device(torch.from_numpy(array), self._hidden.device) for array in (seats, inputs))
+        places, given = self._tensor(seats), self._tensor(inputs)
         episode = self.episode_state_of(seats // n_agents) if self.episode_state else None
         outputs, hidden = self.agent.step(given, self._hidden.index_select(0, places), episode)
         self._hidden.index_copy_(0, places, hidden)

@@ -7,14 +7,14 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from emix_cli.base.status import count
 from emix_cli.envs.base import BatchedEnv, Timestep
 from emix_cli.envs.stepping import CompiledEnv
+from emix_cli.kernels.threads import Work, helpers
 from emix_cli.play.compiled import CompiledPlayer, why_not_compiled
 from emix_cli.play.outcomes import Outcome, Played
 from emix_cli.play.policy import Policy
 from emix_cli.play.watchers import ChangeMeter, EpisodeLog, Watcher
-from emix_cli.status import count
-from emix_cli.threads import Work, helpers
 
 
 class Actor(Protocol):

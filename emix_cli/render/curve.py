@@ -5,9 +5,9 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emix_cli.files import write_atomically
+from emix_cli.base.files import write_atomically
+from emix_cli.base.status import doing
 from emix_cli.render.style import BACKEND_TITLES
-from emix_cli.status import doing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

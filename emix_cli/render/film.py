@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Protocol
 
 from PIL import Image, ImageDraw, ImageOps
 
+from emix_cli.base.status import count
 from emix_cli.envs.scenes import BattleScene, GridScene, PictureScene
 from emix_cli.render.battle import BattlePainter
 from emix_cli.render.grid import GridPainter
+from emix_cli.render.recordings import Recording, RecordingsByPolicy, scales_of
 from emix_cli.render.style import BACKDROP, BACKEND_TITLES, FAINT_INK, INK, SIDE, TRAIL, Colour, font
 from emix_cli.render.surprise import Scales, surprise_strip
-from emix_cli.render.takes import Casts, Take, scales_of
-from emix_cli.status import count
 
 CAPTION_HEIGHT = 68
 # A long episode drops frames and plays faster, to keep the file small.
@@ -74,21 +74,23 @@ def _joined(rows: Sequence[Sequence[Image.Image]], gap: int = 0) -> Image.Image:
 
 
 class _Panel:
-    """A take under its caption, and above any plot of its surprise."""
+    """A recording under its caption, and above any plot of its surprise."""
 
-    def __init__(self, take: Take, scales: Scales) -> None:
+    def __init__(self, recording: Recording, scales: Scales) -> None:
         self.scales = scales
-        self.take, self.last = take, len(take.shots) - 1
-        scenes = [shot.scene for shot in take.shots]
+        self.recording, self.last = recording, len(recording.shots) - 1
+        scenes = [shot.scene for shot in recording.shots]
         self.painter: Painter = PAINTERS[type(scenes[0])](scenes)
 
     def paint(self, index: int) -> Image.Image:
         """One that has ended keeps its last picture."""
-        take, index = self.take, min(index, self.last)
-        shot, trace = take.shots[index], take.surprise
-        subtitle = f"{take.method} · {BACKEND_TITLES[take.backend]}"
-        status = f"episode {take.number}   step {shot.step}   return {shot.total_reward:z.1f}"
-        caption = _caption(SIDE, take.task, subtitle, status, take.ending if index == self.last else "", take.source)
+        recording, index = self.recording, min(index, self.last)
+        shot, trace = recording.shots[index], recording.surprise
+        subtitle = f"{recording.method} · {BACKEND_TITLES[recording.backend]}"
+        status = f"episode {recording.number}   step {shot.step}   return {shot.total_reward:z.1f}"
+        caption = _caption(
+            SIDE, recording.task, subtitle, status, recording.ending if index == self.last else "", recording.source
+        )
         # A shot of step 1 shows step 0 being played.
         picture = self.painter.paint(index, trace.tints(shot.step - 1, self.scales) if trace else ())
         return _joined(
@@ -96,17 +98,17 @@ class _Panel:
         )
 
 
-def _panels(casts: Casts) -> Iterator[list[_Panel]]:
-    scales = scales_of(casts)
-    for takes in zip(*casts, strict=True):
-        yield [_Panel(take, scales) for take in takes]
+def _panels(by_policy: RecordingsByPolicy) -> Iterator[list[_Panel]]:
+    scales = scales_of(by_policy)
+    for recordings in zip(*by_policy, strict=True):
+        yield [_Panel(recording, scales) for recording in recordings]
 
 
-def frames_of(*casts: Sequence[Take]) -> Iterator[Frame]:
-    for panels in _panels(casts):
+def frames_of(*by_policy: Sequence[Recording]) -> Iterator[Frame]:
+    for panels in _panels(by_policy):
         longest = max(panels, key=lambda panel: panel.last)
         last = longest.last
-        per_step = max(last, 1) / max(longest.take.shots[-1].step, 1)
+        per_step = max(last, 1) / max(longest.recording.shots[-1].step, 1)
         stride = max(math.ceil((last + 1) / MOST_FRAMES), math.ceil(per_step * SHORTEST_FRAME_MS / STEP_MS))
         milliseconds = int(round(min(max(STEP_MS * stride / per_step, SHORTEST_FRAME_MS), STEP_MS / 2), -1))
         for index in [*range(0, last, stride), last]:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import known_name
 from emix_cli.envs.scenes import Scene
-from emix_cli.errors import known_name
 from emix_cli.render.film import PAINTERS
 from emix_cli.render.style import BACKEND_TITLES
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from emix_cli.errors import EmixError, UsageError
-from emix_cli.files import scratch_beside
+from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.base.files import scratch_beside
 from emix_cli.render.film import SHORTEST_FRAME_MS, Frame
 from emix_cli.render.style import BACKDROP
 

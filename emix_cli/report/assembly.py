@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from emix_cli.base.status import count
 from emix_cli.render.curve import figure_bytes
 from emix_cli.report import exports, tables
 from emix_cli.report.comparisons import Comparison, compare, interquartile_means, refuse_unknown_reference, why_untested
@@ -22,7 +23,6 @@ from emix_cli.report.naming import presented
 from emix_cli.report.results import LeftOut, Result
 from emix_cli.report.robustness import Robustness
 from emix_cli.report.tables import Table
-from emix_cli.status import count
 
 MOST_WINS_NAMED = 6
 

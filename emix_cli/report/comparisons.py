@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emix_cli.errors import known_name
+from emix_cli.base.errors import known_name
 from emix_cli.report import statistics
 from emix_cli.report.grids import RESUMED, Cell, ScoreGrid
 from emix_cli.report.statistics import Estimate, Values

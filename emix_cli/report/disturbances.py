@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from emix_cli.base.errors import EmixError, UsageError
 from emix_cli.envs.battle.opponents.names import DEFAULT, opponent_name
 from emix_cli.envs.battle.scenario.scenario import battle_names
 from emix_cli.envs.tasks import map_settings
-from emix_cli.errors import EmixError, UsageError
 from emix_cli.play.noise import NO_NOISE, NOISE_TITLES, Noise
 from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.results import LeftOut, Result

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import starmap
 from typing import NamedTuple
 
-from emix_cli.errors import printable
+from emix_cli.base.errors import printable
 from emix_cli.report.remarks import Remarked
 from emix_cli.report.tables import Bold, Table
 

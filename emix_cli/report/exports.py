@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.errors import printable
+from emix_cli.base.errors import printable
 from emix_cli.report.comparisons import Comparison
 from emix_cli.report.conditions import Conditions
 from emix_cli.report.grids import ScoreGrid

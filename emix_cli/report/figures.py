@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 from numpy.typing import ArrayLike
 
-from emix_cli.methods.registry import BUILT_IN
+from emix_cli.learner.registry import BUILT_IN
 from emix_cli.render.curve import STEPS
 from emix_cli.render.style import figure_title
 from emix_cli.report.grids import Cell, ScoreGrid

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from emix_cli.errors import UsageError
-from emix_cli.files import claiming
-from emix_cli.outputs import Output, is_made_by_emix
+from emix_cli.base.errors import UsageError
+from emix_cli.base.files import claiming
+from emix_cli.base.outputs import Output, is_made_by_emix
 
 # Other commands may write to the same folder, so a report lists which of emix's files are its own.
 LIST_NAME = ".emix-report"

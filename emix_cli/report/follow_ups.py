@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from emix_cli.base.errors import command
 from emix_cli.envs.battle.opponents.names import is_class
-from emix_cli.errors import command
 from emix_cli.report.comparisons import Comparison, places_of
 from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.statistics import POWER

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emix_cli.methods.registry import BUILT_IN
+from emix_cli.learner.registry import BUILT_IN
 from emix_cli.render.curve import axis_of
 from emix_cli.render.style import BACKEND_TITLES, return_format
 from emix_cli.report.conditions import described

@@ -66,8 +66,8 @@ def _task_labels(results: list[Result]) -> dict[str, str]:
     return labels
 
 
-def _swept_in_format_1(runs: list[Result]) -> set[str]:
-    """Format 1 can't tell a default from the same value chosen. Values all chosen elsewhere were swept."""
+def _swept_unrecorded(runs: list[Result]) -> set[str]:
+    """An inferred origin can't tell a default from the same value chosen. Values all chosen elsewhere were swept."""
     chosen: dict[str, list[Any]] = defaultdict(list)
     for run in runs:
         for key in run.spec.origin.varied:
@@ -78,7 +78,7 @@ def _swept_in_format_1(runs: list[Result]) -> set[str]:
 
 def _remarks(runs: list[Result], title: str, common: Layer, recipes: dict[str, Layer]) -> dict[str, list[str]]:
     """The remarks on each run of one method: what was varied, and its recipe if there are several."""
-    swept, keys = _swept_in_format_1(runs), list(dict.fromkeys(key for run in runs for key in run.settings))
+    swept, keys = _swept_unrecorded(runs), list(dict.fromkeys(key for run in runs for key in run.settings))
     varied = {run.name: set(run.spec.origin.varied) | (swept if run.spec.origin.inferred else set()) for run in runs}
     own = {key for run in runs for key in run.spec.origin.own} - common.keys()
     decided = {

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy import stats
 
+from emix_cli.base.validation import Settings
 from emix_cli.report.statistics import Values
-from emix_cli.validation import Settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from emix_cli.errors import UsageError, unknown_name
+from emix_cli.base.errors import UsageError, unknown_name
 from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.remarks import Remarked
 

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
+from emix_cli.base.validation import Settings
 from emix_cli.networks.agent_names import OWN_AGENT
 from emix_cli.report.conditions import Conditions
 from emix_cli.spec.origin import Origin
 from emix_cli.spec.presets import Layer
 from emix_cli.storage.summary import Score, Summary
-from emix_cli.validation import Settings
 
 FOR_TUNING = "settings were chosen by the scores of tuning runs, so only fresh seeds give a fair result"
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from emix_cli.envs.battle.smac.view import SMACV2_ONLY
+from emix_cli.base.errors import UsageError, unknown_name
+from emix_cli.envs.battle.sensing.view import SMACV2_ONLY
 from emix_cli.envs.starcraft.arguments import SmacArguments
-from emix_cli.errors import UsageError, unknown_name
 
 # The simulator follows 4.10, which is the latest version for Linux.
 SIMULATED_VERSIONS = None, "latest", "4.10", "4.10.0"

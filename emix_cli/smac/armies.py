@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs.battle.rules.records import HEAL
-from emix_cli.envs.battle.smac.variants import SURROUNDINGS
+from emix_cli.envs.battle.sensing.variants import SURROUNDINGS
 from emix_cli.smac.features import Seeing
 from emix_cli.smac.units import Unit, unit_of
 

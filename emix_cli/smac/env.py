@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.battle.assembly import max_reward
 from emix_cli.envs.battle.opponents.names import is_a_policy, opponent_name
 from emix_cli.envs.battle.scenario.catalogue import unit_kinds
@@ -14,7 +15,6 @@ from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.envs.starcraft.arguments import SmacArguments
-from emix_cli.errors import UsageError
 from emix_cli.smac.arguments import checked_arguments
 from emix_cli.smac.armies import Armies
 from emix_cli.smac.features import Features

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map
 from emix_cli.envs.battle.scenario.smacv2_config import BATTLE_KEYS, RACE_OF_MAP, battle_settings
-from emix_cli.envs.battle.smac.variants import obs_blocks
-from emix_cli.errors import UsageError
+from emix_cli.envs.battle.sensing.variants import obs_blocks
 from emix_cli.smac.env import StarCraft2Env
 from emix_cli.smac.features import Features
 from emix_cli.smac.maps import scenario_named

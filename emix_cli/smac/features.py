@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.envs.battle.smac.variants import obs_blocks
-from emix_cli.envs.battle.smac.view import View
+from emix_cli.base.errors import UsageError
+from emix_cli.envs.battle.sensing.variants import obs_blocks
+from emix_cli.envs.battle.sensing.view import View
 from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.envs.task import Task
-from emix_cli.errors import UsageError
 from emix_cli.smac.interface import MultiAgentEnv
 from emix_cli.smac.match import Match
 

@@ -3,9 +3,9 @@
 from functools import cache
 from typing import Any
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.battle.scenario.scenario import Scenario, find_scenario, map_names, smac_map
 from emix_cli.envs.battle.scenario.smacv2_config import RACE_OF_MAP
-from emix_cli.errors import UsageError
 
 _RACES = dict.fromkeys(["marine", "marauder", "medivac"], "T") | dict.fromkeys(["stalker", "zealot", "colossus"], "P")
 # By the agents' kinds.

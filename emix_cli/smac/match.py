@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emix_cli.compiled import bound
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.rules.records import Records
-from emix_cli.envs.battle.smac.variants import VariantEnv
+from emix_cli.envs.battle.sensing.variants import VariantEnv
 from emix_cli.envs.battle.task import SimulatedBattle
-from emix_cli.errors import UsageError
+from emix_cli.kernels.compiling import bound
 
 EPISODES_KEPT = 32
 

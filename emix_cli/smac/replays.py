@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
+from emix_cli.base.files import claim_new, write_atomically
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.experience.armies import action_names, armies_in
 from emix_cli.experience.episode import Episode
-from emix_cli.files import claim_new, write_atomically
-from emix_cli.render.takes import Shot, Study, Take, ending_of
+from emix_cli.render.recordings import Analysis, Recording, Shot, ending_of
 from emix_cli.render.viewer.page import page_of
-from emix_cli.render.viewer.records import take_record
+from emix_cli.render.viewer.records import record_of
 from emix_cli.smac.match import Record
 
 
-def _take(task: SimulatedBattle, env: BattleEnv, record: Record) -> Take:
+def _recording(task: SimulatedBattle, env: BattleEnv, record: Record) -> Recording:
     now, moments, shots = env.reset([record.seed]), [], list[Shot]()
     for step, actions in enumerate([*record.actions, None]):
         total = shots[-1].total_reward + now.reward[0] if shots else 0.0
@@ -32,9 +32,11 @@ def _take(task: SimulatedBattle, env: BattleEnv, record: Record) -> Take:
     episode = Episode.from_moments(obs, avail, alive, state, played, reward[1:], terminal=True)
     names = action_names(episode, task, armies_in(episode, task, record.seed))
     ending = ending_of(now.won[0], now.truncated[0], has_wins=True) if now.over[0] else "Unfinished"
-    study = Study(episode, env.shapes.layout, None, False, names, None)
-    take = Take(task.title_for(record.seed), "Your policy", task.backend, ending, shots, "played through StarCraft2Env")
-    return take._replace(number=record.number, study=study)
+    study = Analysis(episode, env.shapes.layout, None, False, names, None)
+    recording = Recording(
+        task.title_for(record.seed), "Your policy", task.backend, ending, shots, "played through StarCraft2Env"
+    )
+    return recording._replace(number=record.number, study=study)
 
 
 def save_page(task: SimulatedBattle, records: Sequence[Record], folder: Path, prefix: str) -> Path:
@@ -43,7 +45,7 @@ def save_page(task: SimulatedBattle, records: Sequence[Record], folder: Path, pr
     usual.opponent = task.opponent
     env = usual.open(1, filmed=True)
     assert isinstance(env, BattleEnv)
-    viewer = page_of(task.title, task.backend, [], [[take_record(_take(usual, env, record)) for record in records]])
+    viewer = page_of(task.title, task.backend, [], [[record_of(_recording(usual, env, record)) for record in records]])
     name = re.sub(r"[^\w.=+-]+", "_", prefix)[:120] + f"_{datetime.now():%Y-%m-%d-%H-%M-%S}.html"
     path = claim_new(folder / name)
     try:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from emix_cli.base.files import expanded
+from emix_cli.base.validation import read_yaml
 from emix_cli.envs.battle.opponents.names import is_a_path
 from emix_cli.envs.battle.scenario.scenario import is_scenario_file
-from emix_cli.files import expanded
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.pymarl_keys import KINDS_OF_TASK, MARKS_OF_A_CONFIG
-from emix_cli.validation import read_yaml
 
 Configs = Path | Sequence[Path] | None
 

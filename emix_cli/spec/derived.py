@@ -5,8 +5,8 @@ The functions read values that have not been validated yet, and derive nothing f
 
 from typing import Any, NamedTuple
 
+from emix_cli.base.validation import read_count
 from emix_cli.spec.presets import Layer
-from emix_cli.validation import read_count
 
 FINE_TUNING_RATE_SHARE, LEAST_RATE_SHARE = 0.2, 0.02
 LONGEST_HOLD, LONGEST_IMITATION, FULL_STAY = 20_000, 20_000, 300_000

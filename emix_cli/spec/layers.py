@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_jsonable_python
 
+from emix_cli.base.errors import UsageError, known_name
+from emix_cli.base.secrets import NOT_SECRET, keys_named, refuse_literal_secrets
+from emix_cli.base.validation import parse_yaml
 from emix_cli.envs.tasks import OUTSIDE_BACKENDS, map_settings
-from emix_cli.errors import UsageError, known_name
-from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
+from emix_cli.learner.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
 from emix_cli.methods.settings import MethodSettings
 from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
-from emix_cli.secrets import NOT_SECRET, keys_named, refuse_literal_secrets
 from emix_cli.spec.config_files import Configs, dataset_paths, read_configs
 from emix_cli.spec.derived import Start, batch_for_more_envs, fitted_warm_up, gentle_start, offline_budget
 from emix_cli.spec.origin import Origin, learning_settings, without_derived
@@ -21,7 +22,6 @@ from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.pymarl import translated
 from emix_cli.spec.run_spec import RunSpec, keys_used_by
 from emix_cli.spec.trust import refuse_untrusted_code
-from emix_cli.validation import parse_yaml
 
 if TYPE_CHECKING:
     from emix_cli.methods.method import Method
@@ -102,8 +102,8 @@ def _within_the_backends_envs(own: Layer, preset: Preset, given: Layer) -> Layer
 
 def _defaults(algo: str, given: Layer, start: Start | None = None) -> Layers:
     """The layers that lie under `given`. Each is worked out from the values above it."""
-    from emix_cli.methods.agent_choice import has_its_own_maker
-    from emix_cli.methods.declarations import own_defaults
+    from emix_cli.learner.agent_choice import has_its_own_maker
+    from emix_cli.learner.declarations import own_defaults
 
     method, (preset_name, preset), used = load_method(algo), _preset_of(given), keys_used_by(algo)
     derived: Layer = {}
@@ -112,7 +112,8 @@ def _defaults(algo: str, given: Layer, start: Start | None = None) -> Layers:
     named = own_defaults(method, preset_name) | derived | given
     common = MethodSettings.field_defaults() | preset.values(named)
     task_and_agent = given.get("map"), str((common | named)["agent"]).lower()
-    own = _within_the_backends_envs(own_defaults(method, preset_name, task_and_agent), preset, given)
+    recipes = {BUILT_IN[name]: values for name, values in preset.for_methods(*task_and_agent).items()}
+    own = _within_the_backends_envs(own_defaults(method, preset_name, task_and_agent, recipes), preset, given)
     layers = {"preset": {key: value for key, value in common.items() if key in used}, "method": own, "derived": derived}
     derived |= offline_budget(given)
     derived |= batch_for_more_envs(common | own, given) if method.on_policy else {}
@@ -162,7 +163,7 @@ def _origin_of(spec: RunSpec, layers: Layers, picked: set[str]) -> Origin:
 
 
 def _spec_of(method: "type[Method]", algo: str, layers: Layers) -> RunSpec:
-    from emix_cli.methods.declarations import own_title
+    from emix_cli.learner.declarations import own_title
 
     values = _values_of(layers)
     preset_name, preset = _preset_of(values)
@@ -234,7 +235,7 @@ def resolve_spec(
     from_file = merge(_task_of_the_datasets(merge(from_file, chosen), task_of, trust), from_file)
     algo = method_name((from_file | chosen).get("algo", DEFAULT_METHOD))
     method = load_method(algo)
-    from emix_cli.methods.agent_choice import brings_its_agent, refuse_ignored_agent
+    from emix_cli.learner.agent_choice import brings_its_agent, refuse_ignored_agent
 
     chosen = chosen if chosen.get("origin") is None else _without_its_defaults(chosen, algo)
     above = {"config": _as_base_for(algo, from_file, trust), "overrides": chosen}

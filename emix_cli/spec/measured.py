@@ -2,8 +2,8 @@
 
 from functools import cache
 
+from emix_cli.base.validation import Settings, read_yaml
 from emix_cli.spec.presets import PRESETS
-from emix_cli.validation import Settings, read_yaml
 
 MEASURED = PRESETS / "measured.yaml"
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 from pydantic import Field, JsonValue
 
+from emix_cli.base.validation import Settings
 from emix_cli.envs.tasks import TaskSettings
-from emix_cli.sources import code_digest
+from emix_cli.plugins.digest import code_digest
 from emix_cli.spec.presets import Layer
-from emix_cli.validation import Settings
 
 WANDB_KEYS = "wandb", "wandb_project", "wandb_team", "wandb_mode"
 # These say how a run is carried out, not what it learns.
@@ -34,14 +34,14 @@ class Origin(Settings):
     varied: tuple[str, ...]  # the learning settings that the user chose
     own: tuple[str, ...]  # those that the method's own defaults decided
     derived: dict[str, JsonValue] = {}  # those that followed from other settings, with the values that they got
-    inferred: bool = False  # format 1 had no record, so `varied` misses a choice that equalled the default
+    inferred: bool = False  # `varied` was worked out afterwards, and misses a choice that equalled the default
     made_from: dict[str, str] = {}  # digests of the user's code and checkpoints, under the keys that name them
     breaks: tuple[str, ...] = ()  # what made it another run than one that was trained straight through
     configuration: ConfigurationName | None = None  # the name that a study gave to its method and settings
 
 
 def has_changed_code(origin: Origin, key: str, name: str) -> bool:
-    """Whether the code that `name` now stands for is not the run's under `key`. Formats 1 and 2 can't tell."""
+    """Whether the code that `name` now stands for is not the run's under `key`. A run without a digest can't tell."""
     return key in origin.made_from and origin.made_from[key] != code_digest(name)
 
 

@@ -8,10 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.validation import read_yaml
 from emix_cli.envs.starcraft.arguments import SmacArguments
-from emix_cli.errors import UsageError
-from emix_cli.imports import is_registered_name
-from emix_cli.validation import read_yaml
+from emix_cli.plugins.imports import is_registered_name
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the presets inside the package; a checkout keeps them beside it.
@@ -39,6 +39,7 @@ class Preset(NamedTuple):
     tasks: dict[str, Layer]
     backends: dict[str, Layer]
     with_the_set_agent: Mapping[str, Layer] = {}
+    methods: Mapping[str, Layer] = {}
 
     def values(self, settings: Layer) -> Layer:
         """For the task, the back end and any agent that `settings` name."""
@@ -54,6 +55,14 @@ class Preset(NamedTuple):
         elif str(settings.get("agent") or section.get("agent")).lower() == "set":
             section = section | self.with_the_set_agent.get(str(task), {})
         return self.all | section | self.for_backend(settings)
+
+    def for_methods(self, task: object, agent: str) -> dict[str, Layer]:
+        """What it adds to each method's own defaults on a built-in task. Several battles count as their first."""
+        name = str(task).partition("+")[0]
+        return {
+            algo: own["tasks"].get(name, own.get("with_the_set_agent", {}) if task and agent == "set" else {})
+            for algo, own in self.methods.items()
+        }
 
     def for_backend(self, settings: Layer) -> Layer:
         return self.backends.get(str(settings.get("backend")).lower(), {})

@@ -7,18 +7,18 @@ from contextlib import suppress
 from functools import reduce
 from typing import Any
 
+from emix_cli.base.errors import UsageError, nearest_name, printable
+from emix_cli.base.status import note
+from emix_cli.base.validation import read_count
 from emix_cli.envs.battle.scenario.smacv2_config import BATTLE_KEYS, EPYMARLS_NAMES, RACE_OF_MAP, battle_settings
 from emix_cli.envs.starcraft.arguments import SmacArguments
-from emix_cli.errors import UsageError, nearest_name, printable
-from emix_cli.imports import is_registered_name
-from emix_cli.methods.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
+from emix_cli.learner.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
 from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
+from emix_cli.plugins.imports import is_registered_name
 from emix_cli.spec import pymarl_keys as table
 from emix_cli.spec.origin import as_assignments
 from emix_cli.spec.presets import Layer, read_preset
 from emix_cli.spec.run_spec import all_keys, keys_used_by
-from emix_cli.status import note
-from emix_cli.validation import read_count
 
 _IN_ENV_ARGS = "env_args."
 

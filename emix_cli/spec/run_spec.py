@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
+from emix_cli.base.errors import UsageError, known_name, unknown_name
 from emix_cli.envs.battle.opponents.names import SELF, is_class
 from emix_cli.envs.battle.scenario.scenario import battle_names
 from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
-from emix_cli.errors import UsageError, known_name, unknown_name
-from emix_cli.methods.registry import BUILT_IN, load_method, method_name
+from emix_cli.learner.registry import BUILT_IN, load_method, method_name
 from emix_cli.methods.settings import Count, MethodSettings, UncheckedSettings
 from emix_cli.spec.config_files import dataset_paths
 from emix_cli.spec.origin import WANDB_KEYS, Origin
@@ -249,8 +249,6 @@ def refuse_unused_keys(values: dict[str, Any], algo: str) -> None:
     used = keys_used_by(algo)
     for key in values:
         if key not in used:
-            if key in ("set_agent", "recurrent"):
-                raise UsageError(f"{key} is no longer a setting; choose the agent with --agent gru, mlp or set")
             if users := [name for name in BUILT_IN if key in keys_used_by(name)]:
                 raise UsageError(f"{algo} doesn't use {key}; it is a setting of {', '.join(users)}")
             raise unknown_name("key", str(key), all_keys(algo))

@@ -3,9 +3,9 @@
 import json
 from typing import Any, NamedTuple
 
+from emix_cli.base.errors import UsageError, command
 from emix_cli.envs.battle.opponents.names import is_class
-from emix_cli.errors import UsageError, command
-from emix_cli.imports import is_supported_env
+from emix_cli.plugins.imports import is_supported_env
 
 
 def asking_for_trust(

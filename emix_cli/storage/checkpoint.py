@@ -12,24 +12,25 @@ from pydantic import Field
 from torch import Tensor
 
 from emix_cli import __version__
+from emix_cli.base.errors import DamagedFile, UsageError, command
+from emix_cli.base.files import write_atomically
+from emix_cli.base.validation import Settings, refuse_sprawling
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import Task
-from emix_cli.errors import DamagedFile, UsageError, command
-from emix_cli.files import write_atomically
-from emix_cli.methods.building import make_learner
-from emix_cli.methods.method import Method
-from emix_cli.methods.registry import BUILT_IN, method_name
+from emix_cli.learner.building import make_learner
+from emix_cli.learner.registry import BUILT_IN, method_name
+from emix_cli.methods.method import Method, state_of
 from emix_cli.networks.agent import Agent
 from emix_cli.networks.agent_names import agent_name
-from emix_cli.sources import DIGITS
+from emix_cli.plugins.digest import DIGITS
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.spec.trust import Trust
 from emix_cli.storage.folder import RunFolder, find_checkpoint
-from emix_cli.storage.migrations import FORMAT_VERSION, upgraded_header, upgraded_spec
+from emix_cli.storage.migrations import FORMAT_VERSION
+from emix_cli.storage.migrations.records import upgraded_header, upgraded_spec
 from emix_cli.storage.own_agent import are_alike, empty_stock_agent, probe
 from emix_cli.storage.torch_files import is_weights, load_torch_file, torch_bytes
-from emix_cli.validation import Settings, refuse_sprawling
 
 
 class _Header(Settings):
@@ -39,6 +40,7 @@ class _Header(Settings):
     step: Annotated[int, Field(ge=0)]
     imported: bool
     own_agent: bool = False
+    may_have_own_agent: bool
     shapes: Shapes
     spec: dict[str, Any]
 
@@ -53,7 +55,7 @@ class Checkpoint:
     imported: bool = False  # trained elsewhere, so the spec says nothing of how
     own_agent: bool = False  # the method brought its agent network, so only its code can play it
     own_record: dict[str, Any] | None = None  # of such an agent: the method's other state, and what the agent computed
-    is_older: bool = False  # of format 1 or 2
+    may_have_own_agent: bool = False  # nothing records whether it has, so a trusted method is asked
     path: Path | None = None  # where it was read from
 
     @property
@@ -98,8 +100,7 @@ class Checkpoint:
 
     def agent(self, device: torch.device, shapes: Shapes | None = None) -> Agent:
         """For other `shapes`, if it fits any army. An agent of the user's plays on the CPU, as it did in training."""
-        # Formats 1 and 2 took an agent with a hook for the stock one, so their method is asked wherever it is at hand.
-        is_in_doubt = self.is_older and self.spec.algo not in BUILT_IN and self.spec.is_trusted
+        is_in_doubt = self.may_have_own_agent and self.spec.algo not in BUILT_IN and self.spec.is_trusted
         if self.own_agent or is_in_doubt:
             return self._own_agent(shapes or self.shapes).requires_grad_(False).eval()
         agent = empty_stock_agent(shapes or self.shapes, self.spec.learner)
@@ -125,9 +126,9 @@ class Checkpoint:
 
     def _own_agent(self, shapes: Shapes) -> Agent:
         spec, record, method = self.spec, self.own_record or {}, self._method_for(self.shapes)
-        first_tensors = {key: tensor.detach().clone() for key, tensor in method._kept.loose_tensors().items()}
+        first_tensors = {key: tensor.detach().clone() for key, tensor in state_of(method).loose_tensors().items()}
         with suppress(LookupError, ValueError, TypeError, AttributeError):
-            method._kept.load(record["kept"])
+            state_of(method).load(record["kept"])
         if (outputs := record.get("probe")) is None:
             has_changed = any(has_changed_code(spec.origin, key, name) for key, name in spec.own_code.items())
         else:
@@ -140,7 +141,7 @@ class Checkpoint:
         if shapes is self.shapes:
             return method.agent
         moved = self._method_for(shapes)
-        moved._kept.take_changes_of(method._kept, first_tensors)
+        state_of(moved).take_changes_of(state_of(method), first_tensors)
         return moved.agent
 
     def check_agent(self) -> None:
@@ -238,8 +239,10 @@ def _checked(content: dict[str, Any]) -> Checkpoint:
         shapes=replace(header.shapes, layout=spec.task.layout),
         networks=networks,
         own_record=record,
-        is_older=header.format_version < 3,
-        **{name: getattr(header, name) for name in ("step", "backend_version", "imported", "own_agent")},
+        **{
+            name: getattr(header, name)
+            for name in ("step", "backend_version", "imported", "own_agent", "may_have_own_agent")
+        },
     )
     checkpoint.check_agent()
     return checkpoint

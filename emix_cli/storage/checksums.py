@@ -6,8 +6,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from emix_cli.errors import DamagedFile
-from emix_cli.files import write_atomically
+from emix_cli.base.errors import DamagedFile
+from emix_cli.base.files import write_atomically
 
 _SEALED = re.compile(rb'(.*),\n"checksum": "([0-9a-f]{8})"\n}\s*', re.DOTALL)
 

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.status import count
+from emix_cli.base.validation import MAX_YAML_BYTES
 from emix_cli.envs.battle.opponents.names import is_a_policy, is_class
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import Task
-from emix_cli.errors import UsageError
 from emix_cli.experience.episode import Episode, bytes_per_moment
 from emix_cli.experience.padded_arrays import AXES, episodes_of, sizes_of
-from emix_cli.imports import require_extra
+from emix_cli.plugins.imports import require_extra
 from emix_cli.smac.features import state_places
 from emix_cli.spec.presets import Layer
-from emix_cli.status import count
 from emix_cli.storage.datasets import LAYOUT_VERSION
-from emix_cli.validation import MAX_YAML_BYTES
 
 BLOCK_BYTES, EPISODES_TO_JUDGE_BY = 50e6, 1000
 # What Python and NumPy take for each episode, besides its numbers.
@@ -76,11 +76,11 @@ def _refuse_misfit(sizes: dict[str, int], task: Task, shapes: Shapes, reads_stat
 
 
 def size_in_memory(path: str, task: Task, shapes: Shapes, reads_state: bool) -> tuple[int, float]:
-    """Its episodes and their bytes, judged by the first of them. It refuses a file whose sizes don't fit the task."""
+    """Its episodes and their bytes, judged by a sample. It refuses a file whose sizes don't fit the task."""
     with _opened(path) as file:
         _refuse_misfit(sizes := sizes_of(file), task, shapes, reads_state)
-        filled = file["filled"][:EPISODES_TO_JUDGE_BY, : shapes.episode_limit + 1]
-    each = np.count_nonzero(filled) / len(filled) * bytes_per_moment(shapes) + EPISODE_OVERHEAD
+        filled = file["filled"][:: -(-sizes["episode"] // EPISODES_TO_JUDGE_BY), : shapes.episode_limit + 1]
+    each = (np.count_nonzero(filled) / len(filled) + 1) * bytes_per_moment(shapes) + EPISODE_OVERHEAD
     return sizes["episode"], sizes["episode"] * float(each)
 
 

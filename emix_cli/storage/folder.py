@@ -11,13 +11,14 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from emix_cli.errors import UsageError, command
-from emix_cli.files import claim_new, scratch_beside, write_atomically
-from emix_cli.outputs import entries_beside, is_made_by_emix, note_as_made
+from emix_cli.base.errors import UsageError, command
+from emix_cli.base.files import claim_new, scratch_beside, write_atomically
+from emix_cli.base.outputs import is_made_by_emix, note_as_made
+from emix_cli.base.validation import dump_yaml, read_yaml
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.storage.migrations import old_warm_up, upgraded_spec
-from emix_cli.validation import dump_yaml, read_yaml
+from emix_cli.storage.migrations.folders import OLD_WARM_UP, is_an_unlisted_link_of_ours
+from emix_cli.storage.migrations.records import upgraded_spec
 
 RUNS = Path("runs")
 LATEST = "ckpt.pt"
@@ -37,6 +38,7 @@ class RunFolder:
         self.snapshot = path / "resume.pt"
         self.replay = path / "replay"
         self.opponent = path / "opponent.pt"
+        self.code = path / "code"
         self.events = path / "tensorboard"
         self.wandb_run = path / "wandb.json"
         self.lock = path / ".lock"
@@ -46,16 +48,6 @@ class RunFolder:
         self.failure = path / "failure.txt"
         self.log = path / "log.txt"
         self.slurm_job = path / "slurm_job.txt"
-
-    @property
-    def is_part_of_another(self) -> bool:
-        return self.path == old_warm_up(self.path.parent) and RunFolder(self.path.parent).holds_a_run
-
-    @property
-    def trained_so_far(self) -> "RunFolder":
-        """Where its snapshot and its checkpoints lie. That is here, once this release has trained it."""
-        has_trained = any(file.exists() for file in (self.snapshot, self.latest, self.best))
-        return self if has_trained or not old_warm_up(self.path).is_dir() else RunFolder(old_warm_up(self.path))
 
     @property
     def has_default_name(self) -> bool:
@@ -113,11 +105,12 @@ class RunFolder:
             self.snapshot,
             self.replay,
             self.opponent,
+            self.code,
             self.events,
             self.wandb_run,
             self.summary,
             self.scores,
-            old_warm_up(self.path),
+            self.path / OLD_WARM_UP,
         ):
             if os.path.lexists(file):
                 raise UsageError(f"{self.path} already holds {file.name}; choose another --out")
@@ -153,12 +146,7 @@ def find_checkpoint(path: Path) -> Path:
 
 
 def _is_our_link(link: Path) -> bool:
-    """A folder that has no link on its list was last trained in by a release that kept no list."""
-    if not link.is_symlink():
-        return False
-    if any(entry.startswith("link ") for entry in entries_beside(link)):
-        return is_made_by_emix(link)
-    return (target := link.readlink()).name == LATEST and RunFolder(target.parent).has_default_name
+    return link.is_symlink() and (is_made_by_emix(link) or is_an_unlisted_link_of_ours(link, RUNS))
 
 
 def link_latest(folder: RunFolder, force: bool = False) -> bool:

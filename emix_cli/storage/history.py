@@ -3,11 +3,11 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from emix_cli.errors import DamagedFile, UsageError
+from emix_cli.base.errors import DamagedFile, UsageError
 from emix_cli.spec.presets import Layer
 from emix_cli.storage.checksums import read_json
 from emix_cli.storage.folder import Row, RunFolder
-from emix_cli.storage.migrations import upgraded_spec, upgraded_start
+from emix_cli.storage.migrations.records import upgraded_snapshot, upgraded_start
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -51,13 +51,13 @@ def read_starts(folder: RunFolder) -> list[Row]:
 
 
 def sound_snapshot(folder: RunFolder) -> dict[str, Any]:
-    """Empty where it is missing or damaged. Those of earlier releases hold neither spec nor starts."""
+    """Empty where it is missing or damaged. It may lack the spec."""
     if folder.snapshot.exists():
         from emix_cli.storage.torch_files import load_torch_file
 
         with suppress(UsageError):
             if isinstance(content := load_torch_file(folder.snapshot, "a snapshot"), dict):
-                return content | ({"spec": upgraded_spec(content["spec"])} if "spec" in content else {})
+                return upgraded_snapshot(content)
     return {}
 
 

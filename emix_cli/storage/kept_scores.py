@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
-from emix_cli.errors import EmixError, UsageError
+from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.base.validation import Settings
 from emix_cli.storage.checksums import read_json, write_sealed
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.summary import Score
-from emix_cli.validation import Settings
 
 
 class Trial(Settings):

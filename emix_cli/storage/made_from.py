@@ -8,10 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.files import expanded, write_atomically
+from emix_cli.base.redaction import redacted
 from emix_cli.envs.battle.opponents.names import is_checkpoint, is_class
-from emix_cli.errors import UsageError
-from emix_cli.files import expanded, write_atomically
-from emix_cli.sources import DIGITS, code_digest
+from emix_cli.plugins.digest import DIGITS, code_digest, source_files
 from emix_cli.spec.origin import Origin, has_changed_code
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import RunFolder, find_checkpoint
@@ -85,6 +86,15 @@ def keep_opponent(spec: RunSpec, folder: RunFolder) -> str | None:
     return copy
 
 
+def keep_code(spec: RunSpec, folder: RunFolder) -> None:
+    """A copy of the user's method and agent, as the run first imported them."""
+    for name in spec.own_code.values():
+        for path, text in source_files(name).items():
+            if not (copy := folder.code / path).exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(copy, redacted(text.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
+
+
 def with_ingredients(spec: RunSpec, digest_of: Callable[[str, str], str] = _digest_of) -> RunSpec:
     """With a digest of each of them in its origin, as they are now."""
     files = {"init": spec.init and _located(spec.init), "opponent": located_opponent(spec.opponent)}
@@ -110,7 +120,8 @@ def refuse_changed_code(spec: RunSpec, folder: RunFolder) -> None:
         )
     for key, name in (*spec.own_code.items(), ("env", spec.env)):
         if name and has_changed_code(spec.origin, key, name):
+            copy = f" from {folder.code}" if key != "env" and folder.code.is_dir() else ""
             raise UsageError(
                 f"the code of {name} has changed since this run began, in its file or in one that it imports; "
-                "put the code back, or start a new run, which --init can give this one's weights"
+                f"put the code back{copy}, or start a new run, which --init can give this one's weights"
             )

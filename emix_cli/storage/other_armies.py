@@ -2,9 +2,9 @@
 
 import torch
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import Task
-from emix_cli.errors import UsageError
 from emix_cli.networks.agent import Agent
 from emix_cli.networks.set_agent import SetAgent
 from emix_cli.storage.checkpoint import Checkpoint

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
 from emix_cli.experience.global_streams import seeded
-from emix_cli.methods.method import Method
+from emix_cli.methods.method import Method, state_of
 from emix_cli.methods.settings import MethodSettings
-from emix_cli.methods.slots import attribute_slots
 from emix_cli.networks.agent import Agent, make_team
 from emix_cli.networks.agent_names import AGENTS, make_named_agent
+from emix_cli.plugins.variables import attribute_variables
 
 MAX_SEPARATE_AGENTS = 1024
 PROBE_ROWS, PROBE_MOMENTS = 24, 12
@@ -45,7 +45,7 @@ def _make_up(agent: Agent) -> list[Any]:
         torch.nn.modules.module._global_forward_hooks or torch.nn.modules.module._global_forward_pre_hooks
     )
     plain = bool | int | float | str | None
-    values = {place: slot.get() for place, slot in attribute_slots(agent).items()}
+    values = {place: variable.get() for place, variable in attribute_variables(agent).items()}
     attributes = {place: value if isinstance(value, plain) else type(value) for place, value in values.items()}
     return [bool(owners) or has_global_hooks, layers, attributes]
 
@@ -56,10 +56,14 @@ def probe(agent: Agent, seed: int = 0) -> Tensor:
     # NumPy never changes this generator's stream.
     random = np.random.RandomState(0)
     scales, lows = np.array([1, 1, 0.1, 10])[rows % 4, None], np.array([0, -1, -1])[rows % 3, None]
-    hidden, outputs = torch.zeros(len(rows), agent.memory_size), []
+    weight = next(agent.parameters())
+    hidden, outputs = weight.new_zeros((len(rows), agent.memory_size)), []
     with torch.no_grad(), seeded(seed):
-        first = agent.start_episode(torch.zeros(shapes.n_agents, shapes.obs_size))
-        episode = {name: (one := torch.as_tensor(value)).expand(len(rows), *one.shape) for name, value in first.items()}
+        first = agent.start_episode(weight.new_zeros((shapes.n_agents, shapes.obs_size)))
+        episode = {
+            name: (one := torch.as_tensor(value).to(weight.device)).expand(len(rows), *one.shape)
+            for name, value in first.items()
+        }
         for _ in range(PROBE_MOMENTS):
             obs = scales * random.uniform(lows, 1, (len(rows), shapes.obs_size))
             obs *= random.uniform(size=obs.shape) < 0.8
@@ -69,9 +73,9 @@ def probe(agent: Agent, seed: int = 0) -> Tensor:
                 shapes.columns, (obs, previous, np.eye(shapes.n_agents)[rows % shapes.n_agents]), strict=True
             ):
                 inputs[:, columns] = part
-            latest, hidden = agent.step(torch.from_numpy(inputs).float(), hidden, episode)
+            latest, hidden = agent.step(torch.from_numpy(inputs).float().to(weight.device), hidden, episode)
             outputs.append(latest)
-    return torch.stack(outputs).nan_to_num(0, 0, 0)
+    return torch.stack(outputs).nan_to_num(0, 0, 0).cpu()
 
 
 def are_alike(ours: Tensor, theirs: Tensor) -> bool:
@@ -97,4 +101,4 @@ def own_agent_record(method: Method) -> dict[str, Any] | None:
         ours, stock = _make_up(method.agent), _make_up(empty_stock_agent(method.shapes, method.settings))
         if ours == stock and not ours[0]:
             return None
-    return {"kept": method._kept.saved(), "probe": _probe_or_none(method.agent)}
+    return {"kept": state_of(method).saved(), "probe": _probe_or_none(method.agent)}

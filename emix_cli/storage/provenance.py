@@ -12,9 +12,9 @@ import torch
 from llvmlite.binding import get_host_cpu_name
 
 from emix_cli import __version__
+from emix_cli.base.redaction import redacted
 from emix_cli.envs import SIMULATOR_VERSION
-from emix_cli.redaction import redacted
-from emix_cli.threads import helpers
+from emix_cli.kernels.threads import helpers
 
 
 def _command() -> list[str]:

@@ -11,15 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.status import note
 from emix_cli.envs.battle.scenario.scenario import battle_names, smac_map
 from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import Task
-from emix_cli.errors import UsageError
 from emix_cli.spec.layers import merge_layers, resolve_spec
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.pymarl_keys import our_name
-from emix_cli.status import note
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.torch_files import is_weights, load_torch_file, refuse_oversized
 

@@ -9,12 +9,15 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import torch
 
-from emix_cli.errors import DamagedFile, UsageError
+from emix_cli.base.errors import DamagedFile, UsageError
+from emix_cli.base.status import note
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.store import ReplayStore
-from emix_cli.status import note
+from emix_cli.methods.method import Method
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.migrations import FORMAT_VERSION, upgraded_snapshot
+from emix_cli.storage.migrations import FORMAT_VERSION
+from emix_cli.storage.migrations.records import upgraded_snapshot
+from emix_cli.storage.migrations.training_state import upgraded_episode, with_kept_state
 from emix_cli.storage.torch_files import load_torch_file, save_torch_file
 
 SHORTEST_INTERVAL = 20.0
@@ -34,15 +37,16 @@ class Resumable(Protocol):
     @property
     def store(self) -> ReplayStore: ...
 
+    @property
+    def learner(self) -> Method: ...
+
     def state(self) -> dict[str, Any]: ...
 
     def load_state(self, state: dict[str, Any]) -> None: ...
 
-    def remember(self, episode: Episode) -> None: ...
-
 
 def _as_tensors(episodes: Sequence[Episode]) -> dict[str, Any]:
-    columns = {name: [torch.as_tensor(getattr(e, name)).cpu() for e in episodes] for name in ARRAYS}
+    columns = {name: [torch.from_numpy(np.asarray(getattr(e, name))) for e in episodes] for name in ARRAYS}
     records = {name: np.concatenate([episode.records[name] for episode in episodes]) for name in episodes[0].records}
     return {
         "terminal": [episode.terminal for episode in episodes],
@@ -160,7 +164,7 @@ class Snapshots:
         try:
             if content["format_version"] > FORMAT_VERSION:
                 raise UsageError(f"{path} has the newer format {content['format_version']}; upgrade emix")
-            self.trainer.load_state(upgraded_snapshot(content))
+            self.trainer.load_state(with_kept_state(upgraded_snapshot(content), self.trainer.learner))
             self._restore_episodes([(int(first), int(end)) for first, end in content["chunks"]], content["stored"])
             return all(self.folder.chunk(int(first), int(end)).exists() for first, end in content["chunks"])
         except (UsageError, torch.OutOfMemoryError):
@@ -183,4 +187,4 @@ class Snapshots:
             except DamagedFile as error:
                 raise DamagedFile(f"{error}. Delete it, and the run goes on without those episodes") from None
             for episode in episodes[max(oldest - first, 0) :]:
-                self.trainer.remember(episode)
+                self.trainer.store.add(upgraded_episode(episode, self.trainer.learner.shapes))

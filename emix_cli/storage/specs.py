@@ -1,18 +1,18 @@
 """Resolving a spec whose layers refer to stored things: files of earlier releases, datasets and checkpoints."""
 
-from emix_cli.files import expanded
-from emix_cli.methods.registry import BUILT_IN, load_method
+from emix_cli.base.files import expanded
+from emix_cli.learner.registry import BUILT_IN, load_method
 from emix_cli.spec.config_files import Configs
 from emix_cli.spec.derived import Start
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.storage.migrations import upgraded_config
+from emix_cli.storage.migrations.records import upgraded_config
 
 
 def _start_of(init: str, algo: str) -> Start | None:
     """None where the file is gone. A stored spec can then still be read, and a run is refused when it starts."""
-    from emix_cli.methods.declarations import output_meaning
+    from emix_cli.learner.declarations import output_meaning
     from emix_cli.storage.checkpoint import load_checkpoint
 
     if not expanded(init).exists():

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from emix_cli.errors import DamagedFile, UsageError
+from emix_cli.base.errors import DamagedFile, UsageError
+from emix_cli.base.validation import Settings
 from emix_cli.storage.checksums import read_json, write_sealed
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import stored_spec
-from emix_cli.storage.migrations import FORMAT_VERSION, upgraded_spec, with_old_breaks
-from emix_cli.validation import Settings
+from emix_cli.storage.migrations import FORMAT_VERSION
+from emix_cli.storage.migrations.records import upgraded_spec, with_old_breaks
 
 # What every evaluation records. Any other key in metrics.jsonl is a figure of the method's.
 TEST_KEYS = (

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from emix_cli.errors import DamagedFile, UsageError
-from emix_cli.files import write_atomically
+from emix_cli.base.errors import DamagedFile, UsageError
+from emix_cli.base.files import write_atomically
 
 MAX_WEIGHTS_BYTES = 2**30
 FOLDER_BIT = 0x10

@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from emix_cli.errors import EmixError
-from emix_cli.files import write_atomically
+from emix_cli.base.errors import EmixError
+from emix_cli.base.files import write_atomically
+from emix_cli.base.status import note
 from emix_cli.spec.origin import as_assignments, task_options, varied_settings
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.status import note
 from emix_cli.storage.folder import Row, RunFolder
 
 # The client would otherwise send the command line, which may hold a secret, and the user's code and terminal.

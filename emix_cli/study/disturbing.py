@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from emix_cli.base.errors import EmixError, UsageError
 from emix_cli.envs.battle.opponents.names import is_class
-from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.summaries import default_episodes, played_score
 from emix_cli.report.disturbances import Disturbance
 from emix_cli.report.results import Result
@@ -48,12 +48,12 @@ class Scorer:
         )
         path = folder.best if self.best else folder.latest
         if not path.exists() and not is_kept(folder, trial):
-            # Format 2 played the default number here, whatever the final score had.
+            # Nothing can be played, so a kept score of the default number of episodes will do.
             trial = trial.model_copy(update={"episodes": default_episodes(spec.backend)})
         return kept_or_played(folder, trial, partial(self._play, path, result, trial, disturbance))
 
     def _play(self, path: Path, result: Result, trial: Trial, disturbance: Disturbance) -> Score:
-        from emix_cli.evaluation.play import task_for
+        from emix_cli.evaluation.player import task_for
         from emix_cli.storage.checkpoint import load_checkpoint
 
         spec = result.spec

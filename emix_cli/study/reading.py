@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from emix_cli.errors import EmixError, UsageError, command, known_name
+from emix_cli.base.errors import EmixError, UsageError, command, known_name
+from emix_cli.base.status import count, doing, note
 from emix_cli.evaluation.summaries import default_episodes, summarise
 from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
 from emix_cli.report.results import FOR_TUNING, LeftOut, Result, StoredSpec, in_brief
@@ -13,9 +14,9 @@ from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.spec.seeds import is_tuning_seed
 from emix_cli.spec.trust import Trust, asking_for_trust
-from emix_cli.status import count, doing, note
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import History, read_history, stored_spec
+from emix_cli.storage.migrations.folders import is_an_old_warm_up
 from emix_cli.storage.summary import Summary, stored_summary
 from emix_cli.study.disturbing import opponent_obstacle
 
@@ -131,7 +132,7 @@ def read_results(
         raise UsageError(f"there is no folder {root}")
     names = RunFolder(root).spec.name, RunFolder(root).summary.name, RunFolder(root).snapshot.name
     paths = sorted({file.parent for name in names for file in root.rglob(name)})
-    paths = [path for path in paths if path == root or not RunFolder(path).is_part_of_another]
+    paths = [path for path in paths if path == root or not is_an_old_warm_up(path)]
     if not paths:
         raise UsageError(f"there are no runs in {root}")
     results, left_out, found, chosen = [], [], [], chosen or Filter()

@@ -13,21 +13,21 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
+from emix_cli.base.errors import UsageError, unknown_name
+from emix_cli.base.secrets import NOT_SECRET, keys_named
+from emix_cli.base.status import note
+from emix_cli.base.validation import Settings
 from emix_cli.envs.predator_prey.hunt import VARIANTS
-from emix_cli.errors import UsageError, unknown_name
-from emix_cli.methods.registry import DEFAULT_METHOD, load_method, method_name
-from emix_cli.secrets import NOT_SECRET, keys_named
+from emix_cli.learner.registry import DEFAULT_METHOD, load_method, method_name
 from emix_cli.spec.layers import merge, nested
 from emix_cli.spec.origin import OPERATIONAL_KEYS, as_assignments, task_options, varied_settings
 from emix_cli.spec.presets import Layer, read_preset
 from emix_cli.spec.pymarl_keys import ALL_KEYS, RENAMED
 from emix_cli.spec.run_spec import RunSpec, all_keys, keys_used_by
 from emix_cli.spec.seeds import FIRST_TUNING_SEED
-from emix_cli.status import note
 from emix_cli.storage.made_from import all_with_ingredients
 from emix_cli.storage.specs import resolve
 from emix_cli.sweep.studies import CONFIGURATIONS, Configuration, Grid, overlaid, parts_of
-from emix_cli.validation import Settings
 
 MAX_RUNS = 1000
 LONGEST_NAME = 64
@@ -136,8 +136,8 @@ def _refuse_unlike(spec: RunSpec, repeated: Configuration, above: Sequence[Grid]
 
 def is_for(algo: str, key: str) -> bool:
     """A key of PyMARL's counts as its counterpart. One that has none is judged with the rest of a run's settings."""
-    from emix_cli.methods.agent_choice import brings_its_agent
-    from emix_cli.methods.declarations import own_defaults
+    from emix_cli.learner.agent_choice import brings_its_agent
+    from emix_cli.learner.declarations import own_defaults
 
     used, key = keys_used_by(algo), key.partition(".")[0]
     if key == "agent":

@@ -11,16 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from emix_cli.errors import EmixError
+from emix_cli.base.errors import EmixError
+from emix_cli.base.files import write_atomically
+from emix_cli.base.redaction import redacted
+from emix_cli.base.secrets import revealed
+from emix_cli.base.status import notes_to
+from emix_cli.base.streams import outlive_readers
 from emix_cli.evaluation.summaries import summarise
-from emix_cli.files import write_atomically
-from emix_cli.redaction import redacted
-from emix_cli.secrets import revealed
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.status import notes_to
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import stored_spec
-from emix_cli.streams import outlive_readers
 from emix_cli.training.launch import resumed_run
 from emix_cli.training.stopping import Stopped, StopRequests
 
@@ -47,7 +47,7 @@ class Job:
         """On a failure, leave the cause in the run folder and return False."""
         folder = RunFolder(Path(self.path))
         try:
-            from emix_cli.experience.resident import share_gpu_among
+            from emix_cli.experience.devices import share_gpu_among
 
             share_gpu_among(self.jobs_on_its_gpu)
             with notes_to(_log), resumed_run(folder.path, self.changes, waits=True) as launch:

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.evaluation.opponents import seat_checkpoint
+from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.sweep.job import thread_limits
 from emix_cli.sweep.runs import Run, Status
 from emix_cli.training.gpus import usable_gpus
-from emix_cli.training.hardware import MOST_DEFAULT_THREADS, pick_device, usable_cores
+from emix_cli.training.hardware import MOST_DEFAULT_THREADS, device_for, pick_device, usable_cores
 from emix_cli.training.loop import refuse_unfit_start
 from emix_cli.training.memory import refuse_what_cannot_fit, runs_that_fit, runs_that_fit_on
 
@@ -47,7 +48,7 @@ class LocalLauncher:
             if not (at_once := runs_that_fit(spec, shapes[task])):
                 refuse_what_cannot_fit(spec, shapes[task])
             most = min(most, at_once)
-            if gpus := self._gpus_for(spec.device):
+            if gpus := self._gpus_for(spec):
                 most = min(most, len(gpus) * min(runs_that_fit_on(gpu, spec, shapes[task]) for gpu in gpus))
             if spec.opponent:
                 with closing(spec.task.open(1)) as env:
@@ -57,12 +58,14 @@ class LocalLauncher:
         self.slots = [None] * min(self.jobs or max(most, 1), len(runs))
         self.threads = min(max(usable_cores() // len(self.slots), 1), MOST_DEFAULT_THREADS)
 
-    def _gpus_for(self, device: str) -> list[int]:
-        return self.gpus if device in ("auto", "cuda") else [int(device[5:])] if device.startswith("cuda:") else []
+    def _gpus_for(self, spec: RunSpec) -> list[int]:
+        if spec.device.startswith("cuda:"):
+            return [int(spec.device[5:])]
+        return self.gpus if self.gpus and device_for(spec).type == "cuda" else []
 
     def share_of(self, slot: int, run: Run) -> tuple[int, str]:
         """Threads and a device. Slots take the GPUs in turn."""
-        gpus = self._gpus_for(run.spec.device)
+        gpus = self._gpus_for(run.spec)
         return run.spec.threads or self.threads, f"cuda:{gpus[slot % len(gpus)]}" if gpus else run.spec.device
 
     def _start(self, slot: int, run: Run) -> subprocess.Popen[bytes]:

@@ -8,17 +8,17 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
-from emix_cli.errors import DamagedFile
+from emix_cli.base.errors import DamagedFile
+from emix_cli.base.status import doing, note
 from emix_cli.evaluation.summaries import default_episodes
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.status import doing, note
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import read_tests
 from emix_cli.storage.summary import Summary
 from emix_cli.sweep.grid import PlannedRun
 from emix_cli.sweep.job import Job
-from emix_cli.sweep.shelf import Shelf, sound_summary
+from emix_cli.sweep.stored_runs import StoredRuns, sound_summary
 from emix_cli.training.launch import refuse_what_cannot_start
 
 
@@ -74,16 +74,16 @@ class Launcher(Protocol):
     def close(self) -> None: ...
 
 
-def survey(planned: list[PlannedRun], out: Path | Shelf | None, episodes: int | None = None) -> list[Run]:
+def survey(planned: list[PlannedRun], out: Path | StoredRuns | None, episodes: int | None = None) -> list[Run]:
     """What is there already. A run that was scored on other `episodes` is to be scored again. This writes nothing."""
     for spec, _ in planned:
         refuse_what_cannot_start(spec)
     if out is None:
         return [Run(spec, RunFolder(place), place.as_posix()) for spec, place in planned]
-    runs, shelf = [], out if isinstance(out, Shelf) else Shelf(out)
+    runs, stored_runs = [], out if isinstance(out, StoredRuns) else StoredRuns(out)
     for spec, wanted in planned:
-        place, is_beside_another = shelf.place_for(spec, wanted)
-        run = Run(spec, RunFolder(shelf.out / place), place.as_posix(), is_beside_another=is_beside_another)
+        place, is_beside_another = stored_runs.place_for(spec, wanted)
+        run = Run(spec, RunFolder(stored_runs.out / place), place.as_posix(), is_beside_another=is_beside_another)
         folder, run.summary = run.folder, sound_summary(run.folder)
         if not any(file.exists() for file in (folder.summary, folder.spec, folder.snapshot)):
             folder.refuse_occupied()

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from emix_cli.errors import EmixError, UsageError
-from emix_cli.files import write_atomically
+from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.base.files import write_atomically
 from emix_cli.sweep.job import Job, thread_limits
 from emix_cli.sweep.runs import Run, Status
 from emix_cli.training.stopping import Stopped

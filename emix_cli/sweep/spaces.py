@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any, NamedTuple
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.validation import parse_yaml, read_count
 from emix_cli.envs.tasks import TaskSettings
-from emix_cli.errors import UsageError
 from emix_cli.spec.layers import split_assignments
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.pymarl_keys import our_name
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.sweep.studies import parse_axis
-from emix_cli.validation import parse_yaml, read_count
 
 DIGITS, LEAST_RATIO_FOR_LOGARITHMS = 3, 10
 # Unless the user names others, those of these that a method has are searched, within this factor of their defaults.

@@ -6,10 +6,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from emix_cli.base.errors import UsageError, known_name
+from emix_cli.base.files import expanded
+from emix_cli.base.secrets import NOT_SECRET, refuse_literal_secrets
+from emix_cli.base.validation import Settings, parse_yaml, read_yaml
 from emix_cli.envs.tasks import TaskSettings
-from emix_cli.errors import UsageError, known_name
-from emix_cli.files import expanded
-from emix_cli.secrets import NOT_SECRET, refuse_literal_secrets
 from emix_cli.spec.config_files import located
 from emix_cli.spec.layers import split_assignments
 from emix_cli.spec.origin import ConfigurationName, Origin, learning_settings, varied_settings, without_derived
@@ -17,9 +18,8 @@ from emix_cli.spec.presets import PRESETS, Layer
 from emix_cli.spec.pymarl_keys import our_name
 from emix_cli.spec.trust import refuse_untrusted_code
 from emix_cli.storage.folder import RunFolder
-from emix_cli.storage.migrations import upgraded_config
-from emix_cli.sweep.shelf import spec_in
-from emix_cli.validation import Settings, parse_yaml, read_yaml
+from emix_cli.storage.migrations.records import upgraded_config
+from emix_cli.sweep.stored_runs import spec_in
 
 STUDIES = PRESETS / "studies"
 TASK_KEYS = "map", "scenario", "env"

@@ -13,9 +13,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from emix_cli.errors import EmixError, UsageError
-from emix_cli.methods.registry import method_name
-from emix_cli.secrets import NOT_SECRET
+from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.base.secrets import NOT_SECRET
+from emix_cli.learner.registry import method_name
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.pymarl_keys import our_name

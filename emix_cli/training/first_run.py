@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from emix_cli.compiled import COMPILING, is_worth_caching
+from emix_cli.base.status import doing
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
-from emix_cli.methods.building import make_learner
+from emix_cli.kernels.compiling import COMPILING, is_worth_caching
+from emix_cli.learner.building import make_learner
 from emix_cli.play.compiled import CompiledPlayer
 from emix_cli.spec.layers import resolve_spec
-from emix_cli.status import doing
 
 CPU = torch.device("cpu")
 _COMPILE_RULES = "from emix_cli.envs.battle.env import compile_rules; compile_rules()"

@@ -8,10 +8,11 @@ import numba
 import psutil
 import torch
 
-from emix_cli import threads
-from emix_cli.errors import UsageError
-from emix_cli.spec.run_spec import checked_device
-from emix_cli.status import note
+from emix_cli.base.errors import UsageError
+from emix_cli.base.status import note
+from emix_cli.kernels import threads
+from emix_cli.learner.declarations import is_capturable
+from emix_cli.spec.run_spec import RunSpec, checked_device
 from emix_cli.training.gpus import why_no_mps, why_unusable
 
 # The networks are small, so more threads than this only wait for each other.
@@ -32,6 +33,15 @@ def pick_device(name: str) -> torch.device:
     if reason:
         raise UsageError(f"device {name}: {reason}; try --device cpu")
     return device
+
+
+def device_for(spec: RunSpec) -> torch.device:
+    """The user's code may have been written for a CPU, so `auto` keeps it there unless it is capturable."""
+    if spec.device == "auto" and spec.own_code and not is_capturable(spec.method, spec.own_code):
+        if torch.cuda.device_count():
+            note(f"{spec.algo} is not marked as capturable, so it trains on the CPU; --device cuda overrides that.")
+        return torch.device("cpu")
+    return pick_device(spec.device)
 
 
 def _best_device() -> torch.device:

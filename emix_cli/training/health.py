@@ -7,7 +7,7 @@ from importlib.metadata import version
 from emix_cli import __version__
 from emix_cli.envs.battle.scenario.scenario import map_names
 from emix_cli.envs.starcraft.installation import SMACV2_MAP, Finding, check_game, check_maps, check_smac
-from emix_cli.imports import is_installed
+from emix_cli.plugins.imports import is_installed
 
 # Each extra's import name, and what it is for.
 EXTRAS = {

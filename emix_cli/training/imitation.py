@@ -12,13 +12,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from emix_cli.base.status import count
 from emix_cli.experience.batch import Batch
-from emix_cli.methods.declarations import gives_logits
+from emix_cli.learner.declarations import gives_logits
 from emix_cli.methods.method import Method, frozen_copy
 from emix_cli.methods.optimiser import Optimiser
 from emix_cli.methods.targets import lambda_returns
 from emix_cli.networks.agent import Agent, SeparateAgents
-from emix_cli.status import count
 
 STEPS_PER_UPDATE = 40
 # The old choices are a softmax that gives the best action this chance on average. A policy gradient explores by it.

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from emix_cli.errors import EmixError, UsageError
-from emix_cli.imports import require_extra
+from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.plugins.imports import require_extra
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import RunFolder

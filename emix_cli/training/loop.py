@@ -6,15 +6,15 @@ from pathlib import Path
 
 import torch
 
+from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.base.status import doing, note
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.workers import WorkerEnv
-from emix_cli.errors import EmixError, UsageError
-from emix_cli.methods.building import build_method
+from emix_cli.learner.building import build_method
 from emix_cli.networks.agent_names import AGENTS
 from emix_cli.render.curve import axis_of, draw_curve
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import sound_checkpoint
@@ -24,7 +24,7 @@ from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
 from emix_cli.storage.wandb import WandbLog
 from emix_cli.training.first_run import compile_on_two_cores
-from emix_cli.training.hardware import keep_freed_memory, pick_device, use_threads
+from emix_cli.training.hardware import device_for, keep_freed_memory, use_threads
 from emix_cli.training.memory import refuse_what_cannot_fit
 from emix_cli.training.progress import Observer, Progress
 from emix_cli.training.recorder import RunRecorder
@@ -130,7 +130,7 @@ def _finish(recorder: RunRecorder) -> None:
 
 
 def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None) -> None:
-    device, threads = pick_device(spec.device), use_threads(spec.threads)
+    device, threads = device_for(spec), use_threads(spec.threads)
     keep_freed_memory()
     stored = sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
     with ExitStack() as envs:
@@ -158,7 +158,7 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
             report()
             if threads > 1:
                 compile_on_two_cores(env, spec.learner.agent)
-            for text in spec.task.doubts(trained_under) + (env.remarks() if isinstance(env, WorkerEnv) else []):
+            for text in spec.task.warnings(trained_under) + (env.remarks() if isinstance(env, WorkerEnv) else []):
                 note(text)
             _loop(recorder, stops, report)
         except KeyboardInterrupt:

@@ -2,11 +2,11 @@
 
 import torch
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
+from emix_cli.experience.devices import SHARE_OF_FREE_MEMORY
 from emix_cli.experience.episode import bytes_per_moment
-from emix_cli.experience.resident import SHARE_OF_FREE_MEMORY
-from emix_cli.methods.building import build_method
+from emix_cli.learner.building import build_method
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.dataset_reading import size_in_memory
 from emix_cli.training.allowance import memory_allowance
@@ -18,15 +18,23 @@ LIBRARY_BYTES = 0.5 * GB
 UPDATE, NETWORKS = "an update; lower batch_episodes or the widths", "the networks; lower their widths"
 
 
+def store_moments(spec: RunSpec, shapes: Shapes) -> int:
+    """What the replay store is given room for. One with a limit in bytes holds more once agents die."""
+    replay, longest = spec.method.replay(spec.learner), shapes.episode_limit + 1
+    # A batch and the latest round may still hold episodes that have left the store.
+    episodes = replay.max_episodes + spec.learner.batch_episodes + spec.envs
+    within_bytes = 2 * replay.max_bytes / bytes_per_moment(shapes) + spec.learner.batch_episodes * longest
+    return int(min(episodes * longest, 2 * spec.learner.steps + spec.envs * longest, within_bytes))
+
+
 def store_bytes(spec: RunSpec, shapes: Shapes) -> float:
     """The most that the replay store can come to hold."""
     replay = spec.method.replay(spec.learner)
-    longest = shapes.episode_limit + 1
-    moments = min(replay.max_episodes * longest, 2 * spec.learner.steps + spec.envs * longest)
+    moments = min(replay.max_episodes * (shapes.episode_limit + 1), store_moments(spec, shapes))
     return min(moments * bytes_per_moment(shapes), replay.max_bytes)
 
 
-def _datasets(spec: RunSpec, shapes: Shapes) -> tuple[int, float]:
+def datasets_size(spec: RunSpec, shapes: Shapes) -> tuple[int, float]:
     """Their episodes, and their bytes in memory."""
     sizes = [size_in_memory(path, spec.task, shapes, spec.reads_state) for path in spec.dataset]
     return sum(episodes for episodes, _ in sizes), sum(size for _, size in sizes)
@@ -49,7 +57,7 @@ def _needs(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
     per_moment = shapes.n_agents * (shapes.input_size + outputs)
     return {
         "the replay store; lower buffer_episodes, or cap it with --set buffer_gb=N": store_bytes(spec, shapes),
-        "the datasets": _datasets(spec, shapes)[1],
+        "the datasets": datasets_size(spec, shapes)[1],
         "a round of episodes; lower envs": 2 * spec.envs * longest * bytes_per_moment(shapes),
         UPDATE: 4 * spec.learner.batch_episodes * longest * per_moment,
         NETWORKS: sum(w.nbytes for w in [*learner.parameters(), *trained * 3]),
@@ -75,7 +83,7 @@ def _about_the_state(spec: RunSpec, shapes: Shapes) -> str:
 
 def refuse_what_cannot_fit(spec: RunSpec, shapes: Shapes) -> None:
     (memory, owner), needs = memory_allowance(), _needs(spec, shapes)
-    episodes, size = _datasets(spec, shapes)
+    episodes, size = datasets_size(spec, shapes)
     if 0 < (room := USABLE_SHARE * memory - sum(needs.values()) + size) < size:
         raise UsageError(
             f"the data's {episodes:,} episodes need {size / GB:.1f} GB, and {owner} has {memory / GB:.1f} GB; "

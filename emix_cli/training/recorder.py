@@ -4,11 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from emix_cli.errors import DamagedFile
-from emix_cli.status import doing, note
+from emix_cli.base.errors import DamagedFile
+from emix_cli.base.status import doing, note
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import read_starts, read_tests, sound_checkpoint
+from emix_cli.storage.made_from import keep_code
+from emix_cli.storage.migrations.folders import where_it_trained
 from emix_cli.storage.snapshot import Snapshots
 from emix_cli.training.run import Run
 
@@ -37,7 +39,8 @@ class RunRecorder:
 
     def take_up(self) -> bool:
         """Returns whether there was any training to go on from."""
-        folder, source, run = self.folder, self.folder.trained_so_far, self.run
+        folder, run, trained_in = self.folder, self.run, where_it_trained(self.folder.path)
+        source = folder if trained_in == folder.path else RunFolder(trained_in)
         latest, best = sound_checkpoint(source.latest), sound_checkpoint(source.best)
         if source.snapshot.exists():
             with doing("Loading the snapshot"):
@@ -101,6 +104,7 @@ class RunRecorder:
     def note_start(self, description: Row) -> None:
         self.run.starts = [*self.run.starts, description]
         self.folder.write_starts(self.run.starts)
+        keep_code(self.run.spec, self.folder)
 
     def keep_test(self, row: Row) -> None:
         run, folder = self.run, self.folder

@@ -1,11 +1,13 @@
 """Which spec a resumed run goes on with."""
 
+from emix_cli.base.errors import UsageError, unknown_name
+from emix_cli.base.secrets import NOT_SECRET, refuse_literal_secrets
+from emix_cli.base.status import note
+from emix_cli.base.validation import read_count
 from emix_cli.envs.battle.opponents.names import opponent_name
 from emix_cli.envs.tasks import backend_of
-from emix_cli.errors import UsageError, unknown_name
-from emix_cli.methods.registry import method_name
+from emix_cli.learner.registry import method_name
 from emix_cli.networks.agent_names import agent_name
-from emix_cli.secrets import NOT_SECRET, refuse_literal_secrets
 from emix_cli.spec.derived import fitted_warm_up, gentle_start
 from emix_cli.spec.layers import merge
 from emix_cli.spec.origin import OPERATIONAL_KEYS
@@ -13,11 +15,10 @@ from emix_cli.spec.presets import Layer, read_preset
 from emix_cli.spec.pymarl_keys import our_name
 from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env, refuse_untrusted_opponent
 from emix_cli.spec.trust import Trust
-from emix_cli.status import note
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import sound_checkpoint, sound_snapshot
 from emix_cli.storage.made_from import located_opponent, refuse_changed_code
-from emix_cli.validation import read_count
+from emix_cli.storage.migrations.folders import where_it_trained
 
 CHANGEABLE_ON_RESUME = "steps", "updates", *OPERATIONAL_KEYS
 _CHANGEABLE = f"only {', '.join(CHANGEABLE_ON_RESUME)} can change"
@@ -115,10 +116,8 @@ def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> Ru
     )
     if "steps" in edits and "spec" in snapshot:
         note(f"{folder.spec} was changed from {before.learner.steps:,} steps to {edits['steps']:,}, which now count.")
-    progress = snapshot or sound_snapshot(folder.trained_so_far)
-    reached = max(
-        progress.get("step", progress.get("counters", {}).get("step", 0)), checkpoint.step if checkpoint else 0
-    )
+    progress = snapshot or sound_snapshot(RunFolder(where_it_trained(folder.path)))
+    reached = max(progress.get("step", 0), checkpoint.step if checkpoint else 0)
     spec = _with_changes(before, edits | changes, reached)
     if checkpoint and (_budgets(spec), reached) == (_budgets(checkpoint.spec), checkpoint.step):
         # An extension that is taken back before it has trained leaves no trace.

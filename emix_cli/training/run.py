@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.experience.episode import Episode
 from emix_cli.experience.store import ReplayStore
+from emix_cli.methods.method import Method
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.folder import Row
@@ -144,8 +144,9 @@ class Run:
     def store(self) -> ReplayStore:
         return self.trainer.store
 
-    def remember(self, episode: Episode) -> None:
-        self.trainer.remember(episode)
+    @property
+    def learner(self) -> Method:
+        return self.trainer.learner
 
     def state(self) -> dict[str, Any]:
         """All but the replay store."""

@@ -1,5 +1,6 @@
 """One stage of a run: a learner and its evaluator. Each kind of stage brings its own source of episodes."""
 
+import copy
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,8 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.base.status import count, doing
 from emix_cli.envs.base import BatchedEnv
-from emix_cli.errors import EmixError, UsageError
 from emix_cli.evaluation.opponents import seat_checkpoint
 from emix_cli.evaluation.scores import Evaluation, evaluate_policy
 from emix_cli.experience.batch import Batch
@@ -19,14 +21,14 @@ from emix_cli.experience.episode import Episode
 from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.experience.store import ReplayStore
-from emix_cli.methods.building import make_learner
-from emix_cli.methods.devices import MixedDevices, on_the_cpu
-from emix_cli.methods.graphs import Graphs
+from emix_cli.kernels.calling import flushing_denormals
+from emix_cli.learner.building import make_learner
+from emix_cli.learner.declarations import is_capturable
+from emix_cli.learner.graphs import Graphs
 from emix_cli.methods.method import Metrics
-from emix_cli.networks.fused.calling import flushing_denormals
+from emix_cli.networks.agent import Agent
 from emix_cli.play.policy import Policy
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.status import count, doing
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.other_armies import keep_the_scale
 from emix_cli.storage.own_agent import own_agent_record
@@ -51,10 +53,11 @@ class Stage:
         if device.type == "cuda":
             # The GRU would otherwise round to ten bits, and agree with neither the CPU nor its own graph.
             torch.backends.cudnn.allow_tf32 = False
-        self.graphs = Graphs(self.learner) if device.type == "cuda" and spec.cuda_graphs else None
+        has_graphs = device.type == "cuda" and spec.cuda_graphs and is_capturable(spec.method, spec.own_code)
+        self.graphs = Graphs(self.learner) if has_graphs else None
         self.learner.graphed_step = self.graphs.update if self.graphs else None
         # It holds only episodes that were played, since those are what a snapshot must keep.
-        self.store = ReplayStore(self.replay.max_episodes, self.replay.max_bytes, spec.learner.batch_episodes)
+        self.store = ReplayStore(0)
         self.step = self.episodes = self.lost_episodes = self.updates = self.rounds = 0
         self.updates_owed = 1 - self.replay.updates_per_episode
         self.recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=WINDOW))
@@ -76,9 +79,6 @@ class Stage:
     def finish(self) -> None:
         """Free its episodes."""
         self.store.clear()
-
-    def remember(self, episode: Episode) -> None:
-        self.store.add(episode)
 
     def _stored(self) -> tuple[range, Sequence[Episode]]:
         """The episodes that a batch may have, and their numbers."""
@@ -122,19 +122,14 @@ class Stage:
         with seeded(int(seeds.spawn(1)[0].generate_state(1, np.uint64)[0]), gpus):
             yield np.random.default_rng(seeds)
 
-    def _acting(self) -> AbstractContextManager[None]:
-        """Playing stays on the CPU, since each step would wait for a device. All of the method moves there for it."""
+    def _actor(self) -> Agent:
+        """Each step would wait for a device, so a copy plays on the CPU. The user's code acts where its tensors lie."""
         self.learner.set_learning(False)
-        return nullcontext() if self.device.type == "cpu" else on_the_cpu(self.learner._kept.tensors())
+        stays = self.device.type == "cpu" or self.spec.own_code
+        return self.learner.agent if stays else copy.deepcopy(self.learner.agent).cpu()
 
-    @contextmanager
-    def _on_the_device(self) -> Iterator[None]:
-        is_cuda, is_foreign = self.device.type == "cuda", self.device.type != "cpu" and bool(self.spec.own_code)
-        with (
-            torch.cuda.device(self.device) if is_cuda else nullcontext(),
-            MixedDevices() if is_foreign else nullcontext(),
-        ):
-            yield
+    def _on_the_device(self) -> AbstractContextManager[object]:
+        return torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
 
     @contextmanager
     def _learning(self, use: int = 1) -> Iterator[np.random.Generator]:
@@ -181,14 +176,14 @@ class Stage:
         """Each `number` has episodes of its own."""
         size = self.spec.test_episodes
         seeds = episode_seeds(self.spec.seed, Purpose.TEST, number * size, size)
-        with self._randomness(2), self._acting(), doing("Evaluating", episodes=size):
-            policy = Policy(self.learner.agent, self.spec.learner.sampled_evaluation)
+        with self._randomness(2), self._on_the_device(), doing("Evaluating", episodes=size):
+            policy = Policy(self._actor(), self.spec.learner.sampled_evaluation)
             return evaluate_policy(self.test_env, policy, seeds, self.task.has_wins)
 
     def checkpoint(self) -> Checkpoint:
         fields = self.spec, self.env.shapes, self.learner.state_dict(), self.step, self.env.version
-        with self._acting():
-            record = own_agent_record(self.learner) if self.spec.own_code else None
+        self.learner.set_learning(False)
+        record = own_agent_record(self.learner) if self.spec.own_code else None
         return Checkpoint(*fields, own_agent=record is not None, own_record=record)
 
     def state(self) -> dict[str, Any]:

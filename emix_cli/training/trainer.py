@@ -6,25 +6,26 @@ from typing import Any
 import numpy as np
 import torch
 
+from emix_cli.base.status import doing
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import SELF
 from emix_cli.envs.tasks import has_wins
 from emix_cli.evaluation.scores import LossWatch
 from emix_cli.experience.batch import Batch
-from emix_cli.experience.episode import Episode
-from emix_cli.experience.resident import fits_on, make_resident
+from emix_cli.experience.devices import home_of_store
+from emix_cli.experience.episode import Episode, bytes_per_moment
 from emix_cli.experience.seeds import Purpose, episode_seeds
-from emix_cli.methods.declarations import gives_logits
-from emix_cli.methods.explorer import Explorer
+from emix_cli.experience.store import ReplayStore
+from emix_cli.learner.declarations import gives_logits
+from emix_cli.learner.explorer import Explorer
 from emix_cli.methods.method import Metrics
 from emix_cli.play.outcomes import Outcome
 from emix_cli.play.policy import Policy
 from emix_cli.play.rounds import Round, Rounds
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.status import doing
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.training.imitation import imitate
-from emix_cli.training.memory import store_bytes
+from emix_cli.training.memory import store_moments
 from emix_cli.training.self_play import PastPolicies
 from emix_cli.training.stage import Guard, Stage
 
@@ -32,7 +33,9 @@ from emix_cli.training.stage import Guard, Stage
 class Trainer(Stage):
     def __init__(self, spec: RunSpec, env: BatchedEnv, device: torch.device) -> None:
         super().__init__(spec, env, device)
-        self.store_is_resident = fits_on(device, store_bytes(spec, env.shapes))
+        moments, replay = store_moments(spec, env.shapes), self.replay
+        home = home_of_store(device, moments * bytes_per_moment(env.shapes))
+        self.store = ReplayStore(moments, replay.max_episodes, replay.max_bytes, spec.learner.batch_episodes, home)
         self._watch, self._past = LossWatch(), None
         is_terminal = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}[spec.time_limit]
         self._rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=is_terminal)
@@ -69,14 +72,9 @@ class Trainer(Stage):
             explorer = Policy(self.learner.agent) if greedily else Explorer(self.learner, random)
             if not self._rounds.why_in_python(explorer):
                 return self._rounds.start(explorer, seeds)
-            with self._acting(), doing("Playing", episodes=len(seeds)):
+            explorer.agent = self._actor()
+            with self._on_the_device(), doing("Playing", episodes=len(seeds)):
                 return self._rounds.start(explorer, seeds, ahead=self.replay.plays_ahead and self.device.type == "cpu")
-
-    def remember(self, episode: Episode) -> None:
-        if (size := self.env.shapes.state_size) < episode.state.shape[1]:
-            # An earlier release stored a state that the method never reads.
-            episode = episode._replace(state=np.zeros((len(episode.state), size), np.float32))
-        self.store.add(make_resident(episode, self.device) if self.store_is_resident else episode)
 
     def learn(self, playing: Round) -> None:
         """Store a round's episodes, and make the updates that they have earned.
@@ -104,7 +102,7 @@ class Trainer(Stage):
 
     def _count_in(self, episode: Episode, outcome: Outcome) -> None:
         """Fractions of an update carry over, so the number of environments can't change the updates per episode."""
-        self.remember(episode)
+        self.store.add(episode)
         self.learner.step = self.step = self.step + episode.steps
         self.episodes += 1
         won = outcome.won if has_wins(self.task, self.env) else None

@@ -48,7 +48,7 @@ def test_lost_finds_the_episodes_that_are_not_won(tiny_run, refused):
     losses = [number for number in range(first_win, 200) if not won[number]]
     assert first_losses(checkpoint, task, Selection(range(first_win, first_win + 3), 0, noise)).numbers == losses[:3]
     always = mock.Mock(has_wins=True, episodes=[mock.Mock(won=True)] * task.evaluation_envs)
-    with mock.patch("emix_cli.evaluation.play.Player.evaluate", return_value=always):
+    with mock.patch("emix_cli.evaluation.player.Player.evaluate", return_value=always):
         assert "no loss to show" in refused("replay", tiny_run.path, "--lost", status=1)
 
 

@@ -68,7 +68,7 @@ def test_no_dataset_is_replaced_or_left_half_written(emix, refused, tiny_run, mo
     assert "--force" in refused(*line) and "must end in .h5" in refused(*line[:-1], "data.npz")
     assert "at most 2 can be dropped" in refused(*line, "--force", "--drop-agents", 3)
     assert Path("data.h5").read_bytes() == before and len(list(Path().iterdir())) == 1
-    monkeypatch.setattr("emix_cli.imports.is_installed", lambda _: False)
+    monkeypatch.setattr("emix_cli.plugins.imports.is_installed", lambda _: False)
     assert "pip install h5py" in refused(*line)
 
 

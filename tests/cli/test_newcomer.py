@@ -5,15 +5,15 @@ from pathlib import Path
 import pytest
 import typer
 
-from emix_cli import status
+from emix_cli.base import status
+from emix_cli.base.errors import command, nearest_name
+from emix_cli.base.validation import read_count
 from emix_cli.cli.activity import LineWriter
 from emix_cli.cli.app import EXAMPLES, app
 from emix_cli.cli.console import notices
 from emix_cli.cli.live import progress_panel
-from emix_cli.errors import command, nearest_name
-from emix_cli.methods.registry import BUILT_IN
+from emix_cli.learner.registry import BUILT_IN
 from emix_cli.training.progress import Progress
-from emix_cli.validation import read_count
 from tests.support import spec_of
 
 

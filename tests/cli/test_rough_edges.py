@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from emix_cli import status
+from emix_cli.base import status
 from emix_cli.cli.activity import LineWriter
 from emix_cli.cli.sweep_table import runs_table
 from emix_cli.report.assembly import Report

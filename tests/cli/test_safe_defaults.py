@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import emix_cli
+from emix_cli.base.validation import dump_yaml
 from emix_cli.report.folder import claiming_for_a_report
-from emix_cli.validation import dump_yaml
 from tests.support import QUICK, spec_of
 
 

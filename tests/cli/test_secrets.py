@@ -12,8 +12,8 @@ import pytest
 import torch
 
 import emix_cli
-from emix_cli.errors import UsageError
-from emix_cli.storage.migrations import upgraded_spec
+from emix_cli.base.errors import UsageError
+from emix_cli.storage.migrations.records import upgraded_spec
 from emix_cli.sweep.grid import plan_runs
 from tests.support import DATA, QUICK, TINY, spec_of
 
@@ -30,7 +30,7 @@ def make(api_key, size=2):
 
 @pytest.fixture(autouse=True)
 def no_secret_is_known(monkeypatch):
-    monkeypatch.setattr("emix_cli.redaction._secrets", set())
+    monkeypatch.setattr("emix_cli.base.redaction._secrets", set())
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ resource = pytest.importorskip("resource")
 COMMAND = """
 import hashlib, os, pathlib, signal, time
 import emix_cli.cli.app as app, emix_cli.__main__ as process
-from emix_cli.outputs import Output
+from emix_cli.base.outputs import Output
 
 class Swallows:
     def __del__(self):

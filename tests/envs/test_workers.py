@@ -6,9 +6,9 @@ from functools import partial
 
 import pytest
 
+from emix_cli.base.errors import EmixError
 from emix_cli.envs import workers
 from emix_cli.envs.zoo.adapter import ZooTeam
-from emix_cli.errors import EmixError
 from emix_cli.training.stopping import Stopped, StopRequests
 
 

@@ -8,7 +8,7 @@ import torch
 
 import emix_cli
 from emix_cli.evaluation.filming import Selection, film_each
-from emix_cli.evaluation.play import open_player
+from emix_cli.evaluation.player import open_player
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.play.living import Living
 from emix_cli.play.policy import Policy

@@ -12,7 +12,7 @@ from emix_cli.evaluation.surprise import SurpriseMeter
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.seeds import Purpose, episode_seeds
-from emix_cli.methods.building import make_learner
+from emix_cli.learner.building import make_learner
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.training.hardware import use_threads
 from tests.support import CPU, TINY, collect, spec_of, train

@@ -4,10 +4,21 @@ import torch
 
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import bytes_per_moment
-from emix_cli.experience.resident import make_resident
 from emix_cli.experience.store import ReplayStore
+from emix_cli.experience.tables import Stored
+from tests.device_rules import PretendGpus
 from tests.plain_learner import pad
-from tests.support import CPU, SHAPES, RandomActor, collect, learner_of, random_episode, random_episodes, spec_of
+from tests.support import (
+    CPU,
+    SHAPES,
+    RandomActor,
+    collect,
+    learner_of,
+    random_episode,
+    random_episodes,
+    spec_of,
+    stored,
+)
 
 
 @pytest.mark.parametrize("skip_dead_agents", [True, False])
@@ -29,23 +40,31 @@ def test_a_packed_batch_holds_what_a_padded_one_does(seed, skip_dead_agents):
 
 @pytest.mark.parametrize("skip_dead_agents", [True, False])
 @pytest.mark.parametrize("seed", range(5))
-def test_a_batch_from_a_resident_store_equals_one_from_the_host(seed, skip_dead_agents):
+@pytest.mark.parametrize("device", [CPU, torch.device("cuda", 0)])
+def test_a_batch_from_a_store_equals_one_of_plain_arrays(seed, skip_dead_agents, device):
     episodes = random_episodes(7, seed)
-    resident = [make_resident(episode, CPU) for episode in episodes]
-    assert isinstance(resident[0].obs, torch.Tensor) and resident[0].nbytes == episodes[0].nbytes
-    batches = (Batch(source, skip_dead_agents, CPU) for source in (resident, episodes))
-    torch.testing.assert_close(*((*batch.rows[:6], batch.state, batch.recorded) for batch in batches), atol=0, rtol=0)
+    with PretendGpus().installed():
+        kept = stored(episodes, device)
+        assert isinstance(kept[0].obs, Stored) and kept[0].obs.column.device == device
+        assert kept[0].nbytes == episodes[0].nbytes
+        batches = Batch(kept[::-1], skip_dead_agents, device), Batch(episodes[::-1], skip_dead_agents, CPU)
+        tensors = [[each.cpu() for each in (*b.rows[:3], b.state, b.next_state, b.visited_states)] for b in batches]
+    torch.testing.assert_close(*tensors, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_store_keeps_the_latest_episodes_within_its_limits(seed):
     random = np.random.default_rng(seed)
-    store = ReplayStore(int(random.integers(3, 20)), float(random.integers(1, 20_000)), batch_episodes=3)
+    store = ReplayStore(60, int(random.integers(3, 20)), float(random.integers(1, 20_000)), batch_episodes=3)
     added = []
     for _ in range(40):
         added.append(random_episode(random))
         store.add(added[-1])
-        assert [id(episode) for episode in store.episodes] == [id(episode) for episode in added[-len(store) :]]
+        assert len(store)
+        for kept, episode in zip(store.episodes, added[-len(store) :], strict=True):
+            assert all(
+                np.array_equal(getattr(kept, name), getattr(episode, name)) for name in ("obs", "avail", "state")
+            )
         assert store.nbytes == sum(episode.nbytes for episode in store.episodes)
         assert min(len(added), 3) <= len(store) <= store.max_episodes
         assert store.nbytes <= store.max_bytes or len(store) <= 3
@@ -55,6 +74,20 @@ def test_the_store_keeps_the_latest_episodes_within_its_limits(seed):
             + added[-1].lifetimes.nbytes
             + added[-1].records["log_probability"].nbytes
         )
+
+
+def test_the_store_reuses_its_rows_but_never_those_of_a_batch():
+    random, store = np.random.default_rng(0), ReplayStore(10**6, max_episodes=4)
+    first = [random_episode(random) for _ in range(4)]
+    for episode in first:
+        store.add(episode)
+    batch, table = Batch(list(store.episodes), True, CPU), store.episodes[0].state.column
+    for _ in range(300):
+        store.add(random_episode(random))
+        assert store.episodes[-1].state.column is table
+        assert store.episodes[-1].state.places.max() < 8 * (SHAPES.episode_limit + 1)
+    expected = Batch(first, True, CPU)
+    assert torch.equal(batch.obs, expected.obs) and torch.equal(batch.next_state, expected.next_state)
 
 
 def test_samples_are_distinct_and_even():

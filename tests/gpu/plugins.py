@@ -1,6 +1,5 @@
-"""Methods that were written on a CPU, with no thought of devices."""
+"""Methods of a user's that keep to torch's rules about devices."""
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -8,6 +7,8 @@ from emix_cli import Vdn
 
 
 class Ucb(Vdn):
+    capturable = True
+
     def __init__(self, shapes, settings):
         super().__init__(shapes, settings)
         self.register_buffer("counts", torch.ones(shapes.n_actions))
@@ -22,6 +23,8 @@ class Ucb(Vdn):
 
 
 class RecordsValue(Vdn):
+    capturable = True
+
     def __init__(self, shapes, settings):
         super().__init__(shapes, settings)
         self.value = nn.Linear(shapes.obs_size, 1)
@@ -34,6 +37,8 @@ class RecordsValue(Vdn):
 
 
 class PlainTensors(Vdn):
+    capturable = True
+
     def __init__(self, shapes, settings):
         super().__init__(shapes, settings)
         self.rates = torch.linspace(0.05, 0.5, shapes.n_agents)
@@ -48,20 +53,13 @@ class PlainTensors(Vdn):
         return self.td_loss(batch, batch.reward - (deaths * self.mixer.prices["death"]).sum(1))
 
 
-class NamesNoDevice(Vdn):
-    def __init__(self, shapes, settings):
-        super().__init__(shapes, settings)
-        self.stream, self.largest = torch.Generator().manual_seed(1), np.zeros(1)
-
+class Undeclared(Vdn):
     def loss(self, batch):
-        bonus = torch.zeros(len(batch))
-        bonus += batch.reward * torch.linspace(0, 0.1, len(batch))
-        bonus[0] = batch.reward[0]
-        self.largest = np.maximum(self.largest, batch.reward.numpy().max())
-        luck = torch.bernoulli(batch.reward * 0 + 0.5, generator=self.stream)
-        return self.td_loss(batch, batch.reward + bonus * luck / (1 + float(self.largest[0])))
+        return self.td_loss(batch, batch.reward / (1 + batch.reward.max().item() + self.step))
 
 
 class Weighs(Vdn):
+    capturable = True
+
     def pick_episodes(self, stored, random):
         return super().pick_episodes(stored, random)[0], random.uniform(size=self.settings.batch_episodes)

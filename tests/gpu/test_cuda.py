@@ -9,7 +9,6 @@ import emix_cli
 from benchmarks.printing import heading, row
 from benchmarks.speed import UPDATE_MAPS, interleaved, played_episodes, seconds_per_step, trainer_of
 from emix_cli.experience.batch import Batch
-from emix_cli.experience.resident import make_resident
 from tests.methods.test_against_oracle import assert_same_update
 from tests.plain_learner import PlainLearner, pad
 from tests.support import (
@@ -21,6 +20,7 @@ from tests.support import (
     random_episodes,
     refreshing_every,
     spec_of,
+    stored,
     train,
     unsettle,
 )
@@ -38,7 +38,7 @@ def full_precision():
 
 def resident_batch(learner, episodes, device):
     return Batch(
-        [make_resident(episode, device) for episode in episodes],
+        stored(episodes, device),
         learner.replay(learner.settings).skip_dead_agents,
         device,
     )
@@ -106,12 +106,12 @@ def test_print_speeds():
         shapes, episodes = played_episodes(name)
         learner = learner_of("qmix", shapes, device=CUDA, preset="paper")
         plain, padded = PlainLearner(learner, "qmix"), pad(episodes, CUDA)
-        resident = [make_resident(episode, CUDA) for episode in episodes]
+        resident = stored(episodes, CUDA)
         ours, theirs = interleaved(
-            lambda tuned=learner, stored=resident: tuned.learn(Batch(stored, False, CUDA), 0)["loss"].item(),
+            lambda tuned=learner, kept=resident: tuned.learn(Batch(kept, False, CUDA), 0)["loss"].item(),
             lambda slow=plain, batch=padded: slow.update(batch).item(),
         )
         trainers = [trainer_of(device, map=name) for device in (CUDA, CPU)]
         rates = [1 / [seconds_per_step(trainer, 5) for _ in range(2)][-1] for trainer in trainers]
         row(name, f"{ours * 1e3:.1f}", f"{theirs * 1e3:.1f}", f"{theirs / ours:.1f}", *(f"{r:,.0f}" for r in rates))
-        assert trainers[0].store_is_resident and trainers[0].updates > 0
+        assert trainers[0].store.device == CUDA and trainers[0].updates > 0

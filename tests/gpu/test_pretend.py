@@ -4,11 +4,13 @@ import pytest
 import torch
 
 import emix_cli
+from emix_cli.networks.operations import plain_torch
 from emix_cli.storage.checkpoint import load_checkpoint
+from emix_cli.training.hardware import device_for
 from tests.gpu import plugins
 from tests.methods.test_graphs import ReadsBack
 from tests.pretend_gpu import GpusWithGraphs
-from tests.support import EXAMPLES, TINY, spec_of, stop_halfway, without_kernels
+from tests.support import EXAMPLES, TINY, spec_of, stop_halfway
 
 SHORT = TINY | {"steps": 600, "updates_per_episode": 0.5, "hidden_size": 8, "optimiser": "rmsprop"}
 
@@ -25,23 +27,33 @@ def plain_layers():
         (plugins.Ucb, True),
         (plugins.RecordsValue, True),
         (plugins.PlainTensors, True),
-        (plugins.NamesNoDevice, False),
+        (plugins.Undeclared, False),
         *((example, True) for example in ("messages:MessageQmix", "maven:Maven")),
         (plugins.Weighs, True),
+        ("emix", True),
     ],
 )
-def test_a_method_from_a_cpu_trains_and_resumes_on_the_second_gpu_to_the_same_weights(
+def test_a_method_trains_and_resumes_on_the_second_gpu_to_the_same_weights(
     monkeypatch, recwarn, method, keeps_its_graph
 ):
     monkeypatch.syspath_prepend(EXAMPLES)
-    with without_kernels():
+    with plain_torch():
         on_the_cpu = load_checkpoint(emix_cli.train(spec_of(algo=method, **SHORT), "cpu"))
         with (gpus := GpusWithGraphs()).installed():
             stop_halfway(spec_of(algo=method, **SHORT | {"device": "cuda:1"}), "gpu")
             folder = emix_cli.resume("gpu", algo=method)
     notes = [str(warning.message) for warning in recwarn if "CUDA graph" in str(warning.message)]
-    assert (not notes, gpus.replays > 0) == (keeps_its_graph, keeps_its_graph), notes
+    assert (notes, gpus.replays > 0) == ([], keeps_its_graph)
     torch.testing.assert_close(load_checkpoint(folder).networks, on_the_cpu.networks, rtol=0, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("method", "device"), [(plugins.Undeclared, "cpu"), (plugins.Weighs, "cuda"), ("coma", "cuda")]
+)
+def test_auto_keeps_undeclared_code_on_the_cpu(recwarn, method, device):
+    with GpusWithGraphs().installed():
+        assert device_for(spec_of(algo=method, device="auto")).type == device
+    assert any("not marked as capturable" in str(each.message) for each in recwarn) == (device == "cpu")
 
 
 def test_a_failed_capture_leaves_the_generator_usable():

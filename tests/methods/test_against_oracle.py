@@ -6,8 +6,9 @@ import pytest
 import torch
 
 from emix_cli.experience.batch import Batch
+from emix_cli.networks.operations import plain_torch
 from tests.plain_learner import PlainLearner, on_grid, pad
-from tests.support import CPU, Q_METHODS, learner_of, random_episodes, unsettle, without_kernels
+from tests.support import CPU, Q_METHODS, learner_of, random_episodes, unsettle
 
 
 def upcoming_noise(learner, batch, padded):
@@ -28,7 +29,7 @@ def assert_same_update(algo, fused=True, device=CPU, tolerance=1e-5, **settings)
     batch = Batch(episodes, learner.settings.skip_dead_agents, device)
     padded = pad(episodes, device)
     noise = upcoming_noise(learner, batch, padded)
-    with nullcontext() if fused else without_kernels():
+    with nullcontext() if fused else plain_torch():
         loss = learner.learn(batch, 0)["loss"]
     if hasattr(learner, "density"):
         padded = padded._replace(reward=padded.reward + learner.settings.alpha * learner.density(padded.state[:, 1:]))

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 import torch
 
+from emix_cli.base.validation import read_yaml
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
-from emix_cli.validation import read_yaml
+from emix_cli.networks.operations import plain_torch
 from tests.plain_learner import PlainLearner, pad
-from tests.support import CPU, DATA, EXAMPLES, learner_of, without_kernels
+from tests.support import CPU, DATA, EXAMPLES, learner_of
 
 SHAPES = Shapes(n_agents=3, n_actions=7, obs_size=10, state_size=14, episode_limit=9)
 MIXER_LAYERS = {
@@ -49,7 +50,7 @@ def test_loss_gradients_and_updated_weights(algo, path):
         plain = PlainLearner(learner, algo)
         loss, trained = plain.update(pad(episodes)), {name: plain.weights[name] for name in trained}
     else:
-        with nullcontext() if path == "fused" else without_kernels():
+        with nullcontext() if path == "fused" else plain_torch():
             figures = learner.learn(Batch(episodes, False, CPU), 0)
         loss = figures["loss"]
         assert figures["grad_norm"].item() == pytest.approx(arrays["grad_norm"], rel=1e-5)

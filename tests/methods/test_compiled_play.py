@@ -5,15 +5,16 @@ import numpy as np
 import pytest
 import torch
 
-from emix_cli import Coma, GruAgent, Vdn, threads
+from emix_cli import Coma, GruAgent, Vdn
 from emix_cli.evaluation.scores import evaluate_policy
 from emix_cli.experience.batch import Batch
+from emix_cli.kernels import threads
 from emix_cli.methods.coma import action_probabilities, epsilon_after_masking
 from emix_cli.methods.mappo import log_policy, of_actions
 from emix_cli.networks.choices import best_available
-from emix_cli.networks.fused.choice import Way, choose
-from emix_cli.networks.fused.episodes import TALLY
+from emix_cli.play.choosing import Way, choose
 from emix_cli.play.compiled import why_not_compiled
+from emix_cli.play.episode_kernel import TALLY
 from emix_cli.play.policy import Policy
 from emix_cli.play.rounds import Rounds
 from emix_cli.training.trainer import Trainer

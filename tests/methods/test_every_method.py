@@ -4,15 +4,14 @@ import pytest
 import torch
 
 from emix_cli.experience.batch import Batch
-from emix_cli.experience.resident import make_resident
-from emix_cli.methods.registry import BUILT_IN
-from tests.support import CPU, learner_of, random_episodes, refreshing_every
+from emix_cli.learner.registry import BUILT_IN
+from tests.support import CPU, learner_of, random_episodes, refreshing_every, stored
 
 pytestmark = pytest.mark.parametrize("algo", BUILT_IN)
 
 
 def update(learner, seed, device=CPU):
-    episodes = [make_resident(e, device) if device != CPU else e for e in random_episodes(seed=seed)]
+    episodes = stored(random_episodes(seed=seed), device)
     return learner.learn(Batch(episodes, learner.replay(learner.settings).skip_dead_agents, device), seed)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.shapes import Shapes
-from emix_cli.methods.registry import load_method
+from emix_cli.learner.registry import load_method
 from emix_cli.training.trainer import Trainer
 from tests.support import CPU, PLAYING_METHODS, spec_of
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import emix_cli
-from emix_cli.validation import dump_yaml, read_yaml
+from emix_cli.base.validation import dump_yaml, read_yaml
 from tests.methods import plugins
 from tests.support import EXAMPLES, QUICK, TINY, spec_of
 

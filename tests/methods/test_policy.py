@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from emix_cli import Batch, Policy, Turn
+from emix_cli.learner.explorer import Explorer
 from emix_cli.methods.coma import action_probabilities, epsilon_after_masking
-from emix_cli.methods.explorer import Explorer
 from tests.support import CPU, EXAMPLES, collect, learner_of, random_episodes, spec_of
 
 

@@ -10,7 +10,7 @@ import torch
 import emix_cli
 from emix_cli import Batch, GruAgent, Inputs
 from emix_cli.experience.seeds import Purpose, episode_seeds
-from emix_cli.methods.explorer import Explorer
+from emix_cli.learner.explorer import Explorer
 from emix_cli.networks.fused_agent import FusedGruAgent
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.sweep.grid import plan_runs
@@ -67,7 +67,7 @@ def test_the_booleans_of_older_files_become_an_agent(refused):
         assert emix_cli.make_spec("c.yaml").learner.agent == agent
     Path("study.yaml").write_text("map: 3m\nset_agent: [false, true]")
     assert read_study("study.yaml")["agent"] == ["gru", "set"]
-    assert "--agent" in refused("train", "--map", "3m", "--set", "set_agent=true")
+    assert "set_agent" in refused("train", "--map", "3m", "--set", "set_agent=true")
 
 
 def test_the_fused_gru_agent_computes_what_the_plain_one_does():

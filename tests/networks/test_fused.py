@@ -9,17 +9,18 @@ import pytest
 import torch
 from torch.nn.utils.rnn import pack_sequence
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import UsageError
+from emix_cli.kernels.lanes import LANES, load, store, tanh
 from emix_cli.networks import fused_agent as agents
 from emix_cli.networks import operations
-from emix_cli.networks.fused.lanes import LANES, load, store, tanh
 from emix_cli.networks.fused_agent import FusedGruAgent, FusedSetAgent
 from emix_cli.networks.memory import EpisodeMemory
 from emix_cli.networks.mixers import MonotonicMixer
+from emix_cli.networks.operations import plain_torch
 from emix_cli.networks.surprise import SurpriseMixer
 from emix_cli.training.hardware import use_threads
-from tests.support import SHAPES, spec_of, without_kernels
+from tests.support import SHAPES, spec_of
 
 
 @pytest.fixture(autouse=True, params=[1, 2])
@@ -63,7 +64,7 @@ def assert_both_paths_agree(twin, network, *inputs, module=operations):
 
     with mock.patch.object(module, twin, wraps=getattr(module, twin)) as kernel:
         ours, calls = results(), kernel.call_count
-        with without_kernels():
+        with plain_torch():
             theirs = results()
     assert kernel.call_count == calls > 0
     for our, their in zip(ours, theirs, strict=True):
@@ -94,17 +95,18 @@ def test_set_agent(task, sees_id):
     assert_both_paths_agree("fused_sets", Unrolled(agent), inputs, packed.batch_sizes.numpy(), module=agents)
     with torch.no_grad():
         ours = agent.step(inputs, hidden)
-        with without_kernels():
+        with plain_torch():
             torch.testing.assert_close(ours, agent.step(inputs, hidden))
 
 
 @pytest.mark.parametrize("inputs", [1, 37])
-@pytest.mark.parametrize(("kind", "twin"), [(torch.nn.GRU, "fused_recurrence"), (torch.nn.LSTM, "fused_lstm")])
-def test_a_bare_layer_of_any_input_size(kind, twin, inputs):
+@pytest.mark.parametrize("kind", [torch.nn.GRU, torch.nn.LSTM])
+def test_a_bare_layer_of_any_input_size(kind, inputs):
     packed, rnn = pack_sequence([torch.randn(length, inputs) for length in range(20, 0, -1)]), kind(inputs, 32)
     x, rows_at_time = packed.data.requires_grad_(), packed.batch_sizes.numpy()
-    assert_both_paths_agree(twin, Packed(rnn), x, rows_at_time)
-    with without_kernels():
+    if kind is torch.nn.GRU:
+        assert_both_paths_agree("fused_recurrence", Packed(rnn), x, rows_at_time)
+    with plain_torch():
         torch.testing.assert_close(operations.run_packed(rnn, x, rows_at_time), rnn(packed)[0].data)
 
 
@@ -112,7 +114,7 @@ def test_one_step_of_the_agent():
     agent, inputs, hidden = FusedGruAgent(SHAPES, 32), torch.randn(29, SHAPES.input_size), torch.randn(29, 32)
     with torch.no_grad(), mock.patch.object(agents, "fused_step", wraps=agents.fused_step) as kernel:
         ours = agent.step(inputs, hidden)
-        with without_kernels():
+        with plain_torch():
             torch.testing.assert_close(ours, agent.step(inputs, hidden))
     assert kernel.call_count == 1
 
@@ -143,7 +145,7 @@ def test_weights_that_are_changed_or_replaced_are_read_again():
 def test_orthogonalising(shape, rank):
     matrix = torch.randn(shape[0], rank) @ torch.randn(rank, shape[1])
     ours, _ = operations.orthogonalise([matrix, torch.randn(200, 200)])
-    with without_kernels():
+    with plain_torch():
         torch.testing.assert_close(ours, operations.orthogonalise([matrix])[0], atol=2e-3, rtol=0)
     leading = torch.linalg.svdvals(ours)[: min(rank, 20)]
     assert ((leading > 0.6) & (leading < 1.25)).all()
@@ -233,14 +235,14 @@ def test_a_penalty_on_the_mixers_slopes_has_its_gradient():
         [slopes] = torch.autograd.grad(total, values, create_graph=True)
         return torch.autograd.grad(slopes.square().sum() + total, [values, *mixer.parameters()])
 
-    with without_kernels():
+    with plain_torch():
         expected = gradients()
     torch.testing.assert_close(gradients(), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_a_second_derivative_that_a_kernel_would_lose_is_refused():
     x = torch.randn(4, 16, requires_grad=True)
-    recurrent = [operations.run_packed(kind(16, 16), x, np.array([2, 2])) for kind in (torch.nn.GRU, torch.nn.LSTM)]
-    for output in *recurrent, operations.run_layers(SurpriseMixer(16, 1, 16).encode_state, x):
+    recurrent = operations.run_packed(torch.nn.GRU(16, 16), x, np.array([2, 2]))
+    for output in recurrent, operations.run_layers(SurpriseMixer(16, 1, 16).encode_state, x):
         with pytest.raises(UsageError, match="create_graph"):
             torch.autograd.grad(output.sum(), x, create_graph=True)

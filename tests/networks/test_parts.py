@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from emix_cli import threads
-from emix_cli.networks.fused.orthogonal import fused_orthogonalise
+from emix_cli.kernels import threads
+from emix_cli.kernels.orthogonal import fused_orthogonalise
 
 
 @pytest.mark.parametrize("helpers", [0, 1, 3])

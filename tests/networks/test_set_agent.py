@@ -3,8 +3,8 @@ import json
 import pytest
 import torch
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.battle.scenario.scenario import smac_map
-from emix_cli.errors import UsageError
 from emix_cli.networks.set_agent import SetAgent
 from tests.support import PLAYING_METHODS, QUICK, spec_of, train
 

@@ -5,24 +5,24 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
+from emix_cli.base.errors import EmixError
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.scenario import smac_map
-from emix_cli.errors import EmixError
 from emix_cli.render.film import MOST_FRAMES, frames_of
 from emix_cli.render.gif import gif_bytes
 from emix_cli.render.glyphs import OUTLINES
+from emix_cli.render.recordings import Recording, Shot
 from emix_cli.render.style import AGENT, ENEMY, TRAIL
-from emix_cli.render.takes import Shot, Take
 from emix_cli.render.video import mp4_bytes
 from tests.envs.battle.test_env import FirstChoice
 from tests.support import RandomActor, play_round
 
 
-def take_of(name, actor):
+def recording_of(name, actor):
     env, shots = BattleEnv(smac_map(name), 1, filmed=True), []
     play_round(env, actor, [0], lambda *_: shots.extend(Shot(s, (s.loop + 6) // 8, 0) for s in env.scenes(0)))
-    return Take(name, "EMIX", "sim", "Defeat", shots)
+    return Recording(name, "EMIX", "sim", "Defeat", shots)
 
 
 def pixels_of(image, colour):
@@ -37,7 +37,7 @@ def test_every_kind_has_a_shape_of_its_own():
 
 @pytest.mark.parametrize("name", ["MMM2", "1c3s5z", "bane_vs_bane"])
 def test_the_gif_shows_both_sides_and_the_outcome_in_true_colours(name):
-    frames = list(frames_of([take_of(name, FirstChoice())]))
+    frames = list(frames_of([recording_of(name, FirstChoice())]))
     Path("film.gif").write_bytes(gif_bytes(frames))
     written = imageio.imread("film.gif", index=None, mode="RGB")
     assert pixels_of(written[0][52:-80], AGENT) > 200 and pixels_of(written[0][52:-80], ENEMY) > 200
@@ -49,8 +49,8 @@ def test_the_gif_shows_both_sides_and_the_outcome_in_true_colours(name):
 
 
 def test_a_long_episode_is_thinned():
-    take = take_of("2s_vs_1sc", RandomActor())
-    assert len(take.shots) > 2 * MOST_FRAMES and len(list(frames_of([take]))) <= MOST_FRAMES + 1
+    recording = recording_of("2s_vs_1sc", RandomActor())
+    assert len(recording.shots) > 2 * MOST_FRAMES and len(list(frames_of([recording]))) <= MOST_FRAMES + 1
 
 
 def test_a_film_that_ffmpeg_cannot_write_is_an_error(monkeypatch):

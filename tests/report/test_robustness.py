@@ -23,7 +23,7 @@ def study(tiny_run):
 
 
 def playing_nothing():
-    return mock.patch("emix_cli.evaluation.play.open_player", side_effect=AssertionError("an episode was played"))
+    return mock.patch("emix_cli.evaluation.player.open_player", side_effect=AssertionError("an episode was played"))
 
 
 def test_a_report_scores_each_level_as_evaluate_does_and_only_once(emix, study):

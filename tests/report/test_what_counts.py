@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from emix_cli.outputs import Output
+from emix_cli.base.outputs import Output
 from emix_cli.report.exports import as_marl_eval, curve_records
 from emix_cli.report.folder import replace_report
 from emix_cli.report.tables import over_training

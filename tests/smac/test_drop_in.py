@@ -12,8 +12,8 @@ import pytest
 import torch
 
 import emix_cli
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.battle.scenario.scenario import map_names
-from emix_cli.errors import UsageError
 from emix_cli.smac import StarCraft2Env, StarCraft2EnvV2, StarCraftCapabilityEnvWrapper, get_map_params
 from tests.support import DATA, TINY, spec_of, train
 

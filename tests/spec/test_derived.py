@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 import emix_cli
+from emix_cli.base.errors import UsageError
+from emix_cli.base.validation import dump_yaml
 from emix_cli.envs.battle.scenario.scenario import battle_names
-from emix_cli.errors import UsageError
 from emix_cli.networks.plain_agents import GruAgent, MlpAgent
-from emix_cli.validation import dump_yaml
 from tests.support import DATA, learner_of, spec_of
 
 LARGE = {"map": "protoss_20_vs_20"}

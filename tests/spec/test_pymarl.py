@@ -5,11 +5,11 @@ import pytest
 import yaml
 
 import emix_cli
-from emix_cli.errors import UsageError
+from emix_cli.base.errors import UsageError
+from emix_cli.base.status import notes_to
 from emix_cli.spec import pymarl_keys
 from emix_cli.spec.layers import parse_assignments, resolve_spec
 from emix_cli.spec.run_spec import all_keys
-from emix_cli.status import notes_to
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.studies import parse_axes
 from tests.support import DATA, RandomActor, spec_of

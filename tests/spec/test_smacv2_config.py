@@ -1,8 +1,8 @@
 import pytest
 
-from emix_cli.errors import UsageError
+from emix_cli.base.errors import UsageError
+from emix_cli.base.validation import read_yaml
 from emix_cli.spec.layers import merge
-from emix_cli.validation import read_yaml
 from tests.spec.test_pymarl import has, read
 from tests.support import DATA, spec_of
 

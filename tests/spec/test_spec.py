@@ -8,16 +8,16 @@ from types import SimpleNamespace
 import pydantic
 import pytest
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.validation import dump_yaml, parse_yaml
 from emix_cli.envs.tasks import NAMED_TASKS
-from emix_cli.errors import UsageError
-from emix_cli.methods.registry import BUILT_IN
+from emix_cli.learner.registry import BUILT_IN
 from emix_cli.spec.layers import parse_assignments, resolve_spec
 from emix_cli.spec.presets import read_preset
 from emix_cli.spec.run_spec import RunSpec, all_keys
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.studies import read_study
 from emix_cli.training.memory import refuse_what_cannot_fit
-from emix_cli.validation import dump_yaml, parse_yaml
 from tests.support import EXAMPLES, Q_METHODS, spec_of
 
 CLEAN = "map: 3m\nlearning_rate: 0.0005\nsteps: 2000000\nepsilon_steps: 1000000\nseed: 10\n"

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from emix_cli.base.errors import EmixError
 from emix_cli.envs import SIMULATOR_VERSION
-from emix_cli.errors import EmixError
 from emix_cli.storage.checkpoint import load_checkpoint
 from tests.support import Hostile, learner_of
 

@@ -9,12 +9,12 @@ import pytest
 import torch
 
 import emix_cli
+from emix_cli.base.validation import read_yaml
 from emix_cli.report.assembly import Report
 from emix_cli.spec.presets import Preset
 from emix_cli.storage import migrations
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.study.reading import read_results
-from emix_cli.validation import read_yaml
 from tests.support import DATA
 
 FORMAT_1 = DATA / "format_1"

@@ -8,7 +8,7 @@ import pytest
 
 import emix_cli
 from emix_cli.storage.checkpoint import load_checkpoint
-from emix_cli.sweep import shelf
+from emix_cli.sweep import stored_runs as stored_runs
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.runs import _prepared, survey
 from emix_cli.sweep.studies import read_study, study_like
@@ -95,8 +95,8 @@ def test_like_refuses_a_run_whose_code_has_changed(emix, refused):
 
 
 def test_a_search_reads_each_stored_run_a_few_times(monkeypatch):
-    read, spec_in, kept = [], shelf.spec_in, shelf.Shelf(Path("trials"))
-    monkeypatch.setattr(shelf, "spec_in", lambda folder: read.append(folder) or spec_in(folder))
+    read, spec_in, kept = [], stored_runs.spec_in, stored_runs.StoredRuns(Path("trials"))
+    monkeypatch.setattr(stored_runs, "spec_in", lambda folder: read.append(folder) or spec_in(folder))
     for trial in range(1, 21):
         with _prepared(survey(plan_runs({"map": ["3m"], "learning_rate": [trial / 100]}), kept), kept.out):
             pass

@@ -76,6 +76,16 @@ def test_resuming_refuses_other_code_until_it_is_put_back(write, emix, refused):
     assert emix("train", "--resume", "run", "--trust").status == 0
 
 
+def test_a_run_keeps_the_code_that_it_was_trained_with(write, emix, refused):
+    stop_halfway(spec_of(algo="mine:Mine", **TINY), "run")
+    kept = {file.stem: file.read_text() for file in Path("run/code").iterdir()}
+    assert kept == {"mine": MINE, "shaping": Path("shaping.py").read_text()}
+    write(shaping="def of(batch): return batch.reward")
+    assert f"back from {Path('run/code')}" in refused("train", "--resume", "run", "--trust")
+    write(**kept)
+    assert emix("train", "--resume", "run", "--trust").status == 0
+
+
 def test_an_edited_environment_is_another_task(write, emix, refused):
     write(world="from mpe2.simple_spread_v4 import parallel_env\ndef make(): return parallel_env(N=2, max_cycles=5)")
     line = "train", "--env", "world:make", *QUICK, "--steps", 20, "--out"

@@ -10,7 +10,7 @@ from unittest import mock
 
 import pytest
 
-from emix_cli.errors import EmixError
+from emix_cli.base.errors import EmixError
 from emix_cli.sweep.job import Job
 from emix_cli.sweep.slurm import RequeuedJob
 from emix_cli.training.stopping import Stopped

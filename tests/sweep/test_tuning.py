@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from emix_cli.errors import EmixError
+from emix_cli.base.errors import EmixError
+from emix_cli.base.validation import dump_yaml
 from emix_cli.spec.seeds import FIRST_TUNING_SEED
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.summary import Summary
@@ -14,7 +15,6 @@ from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.runs import Run, Status
 from emix_cli.sweep.spaces import parse_space
 from emix_cli.sweep.studies import read_study
-from emix_cli.validation import dump_yaml
 from tests.support import EXAMPLES, QUICK, spec_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:read PyMARL's keys")

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from emix_cli.training import device_check
-from emix_cli.training.device_check import Setup
+from emix_cli.checks import devices as device_check
+from emix_cli.checks.devices import Setup
 from emix_cli.training.trainer import Trainer
 
 

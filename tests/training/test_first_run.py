@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from emix_cli.networks.fused.episodes import play_episodes
 from emix_cli.play import compiled
+from emix_cli.play.episode_kernel import play_episodes
 from emix_cli.training import first_run
 from tests.support import spec_of
 

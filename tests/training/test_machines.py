@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from emix_cli import compiled
-from emix_cli.errors import UsageError
-from emix_cli.experience import resident
+from emix_cli.base.errors import UsageError
+from emix_cli.experience import devices
+from emix_cli.kernels import compiling as compiled
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.local import LocalLauncher
 from emix_cli.sweep.runs import survey
@@ -41,10 +41,10 @@ def test_a_listed_gpu_that_runs_no_kernel_is_used_nowhere(emix, refused, monkeyp
 
 def test_jobs_on_one_gpu_keep_to_their_shares(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (10e9, 10e9))
-    assert resident.fits_on(torch.device("cuda"), 2e9)
-    monkeypatch.setattr(resident, "_sharers", 1)
-    resident.share_gpu_among(4)
-    assert resident.fits_on(torch.device("cuda"), 1.4e9) and not resident.fits_on(torch.device("cuda"), 2e9)
+    assert devices.home_of_store(gpu := torch.device("cuda"), 2e9) == gpu
+    monkeypatch.setattr(devices, "_sharers", 1)
+    devices.share_gpu_among(4)
+    assert [devices.home_of_store(gpu, size).type for size in (1.4e9, 2e9)] == ["cuda", "cpu"]
 
 
 def test_mps_is_refused_where_torch_lacks_its_operations(monkeypatch):

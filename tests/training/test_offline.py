@@ -11,8 +11,8 @@ import pytest
 import torch
 
 import emix_cli
+from emix_cli.base.errors import UsageError
 from emix_cli.cli.app import run
-from emix_cli.errors import UsageError
 from emix_cli.evaluation import collecting
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.dataset_reading import read_episodes

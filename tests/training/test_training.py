@@ -8,10 +8,10 @@ import pytest
 import torch
 
 import emix_cli
-from emix_cli import threads
-from emix_cli.errors import EmixError
+from emix_cli.base.errors import EmixError
 from emix_cli.evaluation.scores import Evaluation, evaluate_policy, wilson_interval
 from emix_cli.experience.seeds import Purpose, episode_seeds
+from emix_cli.kernels import threads
 from emix_cli.methods.q_learning import QLearning
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder

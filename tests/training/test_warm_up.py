@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 import emix_cli
-from emix_cli.errors import UsageError
+from emix_cli.base.errors import UsageError
 from emix_cli.spec.origin import is_same_recipe
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import read_starts, read_tests
-from emix_cli.storage.migrations import upgraded_spec
+from emix_cli.storage.migrations.records import upgraded_spec
 from emix_cli.study.reading import read_results
 from emix_cli.training.launch import new_run
 from emix_cli.training.resuming import spec_to_resume

@@ -14,7 +14,7 @@ from emix_cli.envs.battle.rules.records import GROUND, LOOPS_PER_SECOND, NOBODY,
 from emix_cli.envs.battle.scenario.armies import Ranges
 from emix_cli.envs.battle.scenario.catalogue import Healer, UnitKind, Weapon, unit_kinds
 from emix_cli.envs.battle.scenario.scenario import Scenario
-from emix_cli.envs.battle.smac.view import View
+from emix_cli.envs.battle.sensing.view import View
 
 LONG_AGO = -10_000
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import address_of
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.assembly import fresh_battles, ground_of, roster
@@ -14,10 +13,11 @@ from emix_cli.envs.battle.opponents.names import is_a_policy, is_class
 from emix_cli.envs.battle.rules.engine import play
 from emix_cli.envs.battle.rules.records import BATTLE, GROUND, LOOPS_PER_STEP, SLOT, UNIT
 from emix_cli.envs.battle.scenario.scenario import Scenario
-from emix_cli.envs.battle.smac.view import View
+from emix_cli.envs.battle.sensing.view import View
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.stepping import CompiledEnv
+from emix_cli.kernels.compiling import address_of
 
 # A step of this many units takes about as long as waking a thread twice.
 UNITS_IN_A_PART = 250

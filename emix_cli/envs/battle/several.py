@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.validation import Settings
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv, Timestep
 from emix_cli.envs.battle.opponents.names import is_a_policy
@@ -15,8 +17,6 @@ from emix_cli.envs.layout import PLAIN_ACTIONS, STOP, Block, Layout
 from emix_cli.envs.scenes import Scene
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import Task
-from emix_cli.errors import UsageError
-from emix_cli.validation import Settings
 
 JOINER = "+"
 

@@ -2,16 +2,16 @@
 
 from collections import Counter
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import is_a_policy
 from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, smac_map
-from emix_cli.envs.battle.smac.variants import VariantEnv, shapes_under
-from emix_cli.envs.battle.smac.view import View
+from emix_cli.envs.battle.sensing.variants import VariantEnv, shapes_under
+from emix_cli.envs.battle.sensing.view import View
 from emix_cli.envs.layout import PLAIN_ACTIONS, STOP
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import NamedTask, Task
-from emix_cli.errors import UsageError
 
 
 class SimulatedBattle(NamedTask):
@@ -38,12 +38,12 @@ class SimulatedBattle(NamedTask):
     def battle_of(self, seed: int) -> Scenario | None:
         return None if self.view.obs_instead_of_state else self.battle
 
-    def doubts(self, trained_under: str | None = None) -> list[str]:
+    def warnings(self, trained_under: str | None = None) -> list[str]:
         if self.is_built_in or self.opponent:
-            return super().doubts(trained_under)
+            return super().warnings(trained_under)
         from emix_cli.envs.battle.rehearsal import idle_enemy_warning
 
-        return [*super().doubts(trained_under), *filter(None, [idle_enemy_warning(self.scenario)])]
+        return [*super().warnings(trained_under), *filter(None, [idle_enemy_warning(self.scenario)])]
 
     def shapes(self) -> Shapes:
         return shapes_under(self.scenario, self.view)

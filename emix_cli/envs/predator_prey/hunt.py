@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from emix_cli.base.validation import Settings
 from emix_cli.envs.shapes import Shapes
-from emix_cli.validation import Settings
 
 ACTIONS = "stay", "move north", "move south", "move east", "move west", "catch"
 WINDOW = 5

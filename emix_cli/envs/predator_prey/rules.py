@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import clear, entry_point, kernel
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.chance import below
 from emix_cli.envs.predator_prey.hunt import WINDOW
+from emix_cli.kernels.compiling import clear, entry_point, kernel
 
 STAY, NORTH, SOUTH, EAST, WEST, CATCH = range(6)
 STEP_X, STEP_Y = (0, 0, 0, 1, -1), (0, 1, -1, 0, 0)

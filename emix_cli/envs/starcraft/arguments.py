@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from emix_cli.envs.battle.smac.view import SMACV2_ONLY, View
-from emix_cli.errors import UsageError
+from emix_cli.base.errors import UsageError
+from emix_cli.envs.battle.sensing.view import SMACV2_ONLY, View
 
 
 class SmacArguments(View):

@@ -7,7 +7,7 @@ import numpy as np
 from emix_cli.envs.battle.assembly import fresh_units
 from emix_cli.envs.battle.rules.records import BEAMS, HEAL, INSTANT, LOOPS_PER_STEP, MISSILE
 from emix_cli.envs.battle.scenario.scenario import Scenario
-from emix_cli.envs.battle.smac.view import View
+from emix_cli.envs.battle.sensing.view import View
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.scenes import BattleScene
 

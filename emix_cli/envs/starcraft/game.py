@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from emix_cli.base.errors import EmixError
 from emix_cli.envs.battle.scenario.scenario import smac_map
-from emix_cli.envs.battle.smac.view import SMACV2_ONLY
+from emix_cli.envs.battle.sensing.view import SMACV2_ONLY
 from emix_cli.envs.hosting import Moment
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.starcraft.arguments import SmacArguments
-from emix_cli.errors import EmixError
 
 # Games that start together can pick the same port, so even a first launch is tried again.
 LAUNCH_ATTEMPTS = 3

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from emix_cli.errors import EmixError
+from emix_cli.base.errors import EmixError
 
 # smac needs pygame, which has no wheel for a later Python.
 INSTALL_SMAC = "with Python 3.11 to 3.13, run this in the emix checkout: pip install '.[sc2]'"

@@ -2,12 +2,12 @@
 
 from functools import partial
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map, smacv2_names
 from emix_cli.envs.layout import PLAIN_ACTIONS, STOP
 from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.envs.task import Task
-from emix_cli.errors import UsageError
 
 # pysc2 itself waits up to 360 s for a game to answer.
 DEFAULT_TIMEOUT = 420

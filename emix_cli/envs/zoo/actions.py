@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.zoo.forms import quoted
-from emix_cli.errors import UsageError
 
 MAX_ACTIONS = 4096
 

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.status import note
 from emix_cli.envs.hosting import Moment
 from emix_cli.envs.scenes import PictureScene
 from emix_cli.envs.shapes import Shapes
@@ -15,8 +17,6 @@ from emix_cli.envs.zoo.generators import Streams
 from emix_cli.envs.zoo.interface import Results
 from emix_cli.envs.zoo.masks import mask_in
 from emix_cli.envs.zoo.state import find_state
-from emix_cli.errors import UsageError
-from emix_cli.status import note
 
 # The environment's own state if it has one; its joined observations; or a single zero.
 StateSource = Literal["own", "joined", "none"]

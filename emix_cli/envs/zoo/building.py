@@ -6,15 +6,15 @@ from typing import Any
 
 import gymnasium
 
+from emix_cli.base.errors import UsageError, unknown_name
+from emix_cli.base.secrets import revealed
 from emix_cli.envs.zoo.generators import FixedChance, seed_globals
 from emix_cli.envs.zoo.gymnasium_interface import LISTED_SPACES, GymnasiumInterface
 from emix_cli.envs.zoo.interface import Interface
 from emix_cli.envs.zoo.pettingzoo_interface import PettingZooInterface
 from emix_cli.envs.zoo.pictures import PAINTERS
 from emix_cli.envs.zoo.wrappers import layers_of
-from emix_cli.errors import UsageError, unknown_name
-from emix_cli.imports import import_named, is_registered_name
-from emix_cli.secrets import revealed
+from emix_cli.plugins.imports import import_named, is_registered_name
 
 # The name to install, by the module's.
 PACKAGES = {"lbforaging": "lbforaging", "rware": "rware", "highway_env": "highway-env"}

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import EmixError
+from emix_cli.base.status import doing, note
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.hosting import SingleEnv
 from emix_cli.envs.workers import WorkerEnv
-from emix_cli.errors import EmixError
-from emix_cli.status import doing, note
 
 EPISODES_REPEATED = 4
 _COMPARED = "obs", "state", "avail", "reward", "terminated", "truncated"

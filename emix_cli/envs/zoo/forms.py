@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.errors import EmixError
+from emix_cli.base.errors import EmixError
 
 # A loss squares its inputs, and must stay within single precision.
 LARGEST = 1e15

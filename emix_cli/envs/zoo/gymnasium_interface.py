@@ -5,10 +5,10 @@ from typing import Any
 
 from gymnasium import spaces
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.zoo.forms import ByAgent, Misfit, quoted
 from emix_cli.envs.zoo.interface import Interface, Results
 from emix_cli.envs.zoo.pictures import PAINTERS
-from emix_cli.errors import UsageError
 
 LISTED_SPACES = spaces.Tuple, list, tuple
 _KEYED_SPACES = spaces.Dict, dict

@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.zoo.forms import Misfit, as_numbers, is_listed, quoted
 from emix_cli.envs.zoo.masks import MASK, MASK_KEYS
-from emix_cli.errors import UsageError
 
 # Where a dict keeps the observation beside a mask, when the space describes the observation alone.
 _OBSERVATION_KEYS = "observation", "observations", "obs"

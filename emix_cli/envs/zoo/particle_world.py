@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pettingzoo.utils import BaseParallelWrapper
 
-from emix_cli.errors import UsageError
+from emix_cli.base.errors import UsageError
 
 # mpe2's discrete actions: stay, west, east, south, north.
 PUSHES = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]])

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.zoo.actions import Actions
 from emix_cli.envs.zoo.forms import ByAgent, Misfit, quoted
 from emix_cli.envs.zoo.interface import Interface, Results
-from emix_cli.errors import UsageError
 
 _CANNOT_RETURN = "an agent that has left a PettingZoo episode can't play in it again"
 

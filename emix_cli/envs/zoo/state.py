@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from emix_cli.base.errors import EmixError
 from emix_cli.envs.zoo.forms import Misfit, as_numbers, quoted, refuse_unusable
 from emix_cli.envs.zoo.observations import flatten
 from emix_cli.envs.zoo.wrappers import can_call, methods_named
-from emix_cli.errors import EmixError
-from emix_cli.imports import describe_exception
+from emix_cli.plugins.imports import describe_exception
 
 _ADVICE = "--set ignore_state=true does without it"
 

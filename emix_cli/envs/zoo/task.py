@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
+from emix_cli.base.validation import Settings
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.task import NamedTask, Task
-from emix_cli.validation import Settings
 
 DEFAULT_TIMEOUT = 60
 

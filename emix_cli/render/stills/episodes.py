@@ -12,14 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.scenes import PictureScene
-from emix_cli.errors import UsageError
 from emix_cli.render.bodies import Points, bodies_in, rows_of
+from emix_cli.render.recordings import Recording, RecordingsByPolicy, scales_of
 from emix_cli.render.stills.field import Window, draw_bodies, draw_ground, key_to
 from emix_cli.render.stills.page import Page, Theme, as_hex
 from emix_cli.render.style import AGENT, ENEMY
 from emix_cli.render.surprise import SURPRISED, Scales, SurpriseTrace, energy_range
-from emix_cli.render.takes import Casts, Take, scales_of
 
 # Okabe and Ito's colours and then Tol's, less the enemy's orange.
 PATH_COLOURS = "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#8d5fd3", "#999933", "#CC3311", "#44AA99", "#AA4499"
@@ -29,8 +29,8 @@ OWN = "#1fa971"
 CURVE_HEIGHT = 0.35
 
 
-def _window(casts: Casts) -> Window:
-    seen = (bodies_in(shot.scene) for cast in casts for take in cast for shot in take.shots)
+def _window(by_policy: RecordingsByPolicy) -> Window:
+    seen = (bodies_in(shot.scene) for recordings in by_policy for recording in recordings for shot in recording.shots)
     return Window.round(np.concatenate([bodies.places[bodies.alive] for bodies in seen]))
 
 
@@ -57,19 +57,20 @@ def _draw_path(axes: Axes, path: Points, colour: object, spacing: float) -> None
         axes.annotate("", tuple(path[move + 1]), tuple(path[move]), arrowprops=head | {"mutation_scale": 9}, zorder=2)
 
 
-def _draw_paths(axes: Axes, take: Take, window: Window, theme: Theme) -> None:
-    moments = [bodies_in(shot.scene) for shot in take.shots]
+def _draw_paths(axes: Axes, recording: Recording, window: Window, theme: Theme) -> None:
+    moments = [bodies_in(shot.scene) for shot in recording.shots]
     places, last = np.stack([bodies.places for bodies in moments]), moments[-1]
     count, lives = last.is_agent.sum(), np.sum([bodies.alive for bodies in moments], 0)
     colours = PATH_COLOURS[:count] if count <= len(PATH_COLOURS) else list(colormaps["turbo"](np.linspace(0, 1, count)))
-    draw_ground(axes, rows_of(take.shots[0].scene), window, theme)
+    draw_ground(axes, rows_of(recording.shots[0].scene), window, theme)
     for body, life in enumerate(lives):
         if last.is_agent[body]:
             _draw_path(axes, places[: life + 1, body], colours[body], (window.high - window.low).max() / ARROWS_ACROSS)
         else:
             axes.plot(*places[: life + 1, body].T, color=as_hex(ENEMY), linewidth=0.5, alpha=0.3, zorder=1)
     draw_bodies(axes, last, theme, colours)
-    axes.set_title(f"{take.method}, episode {take.number}\n{take.ending.lower()} after {take.shots[-1].step} steps")
+    ending = f"{recording.ending.lower()} after {recording.shots[-1].step} steps"
+    axes.set_title(f"{recording.method}, episode {recording.number}\n{ending}")
 
 
 def _draw_curves(axes: Axes, trace: SurpriseTrace, scales: Scales, steps: int) -> None:
@@ -85,56 +86,60 @@ def _draw_curves(axes: Axes, trace: SurpriseTrace, scales: Scales, steps: int) -
         own.set_ylabel("Its own F", color=OWN)
 
 
-def paths(casts: Casts, page: Page) -> Figure:
+def paths(by_policy: RecordingsByPolicy, page: Page) -> Figure:
     """A row for each episode and a column for each policy: its last moment, and every path that led there."""
-    first, window, scales = casts[0][0], _window(casts), scales_of(casts)
-    heights = [window.aspect, *([CURVE_HEIGHT] if first.surprise else [])] * len(casts[0])
+    first, window, scales = by_policy[0][0], _window(by_policy), scales_of(by_policy)
+    heights = [window.aspect, *([CURVE_HEIGHT] if first.surprise else [])] * len(by_policy[0])
     with page.figure(
-        first.task, [cast[0] for cast in casts], len(casts), sum(heights), 0.7 + 0.35 * len(heights)
+        first.task, [recordings[0] for recordings in by_policy], len(by_policy), sum(heights), 0.7 + 0.35 * len(heights)
     ) as figure:
-        grid = figure.subplots(len(heights), len(casts), squeeze=False, height_ratios=heights)
-        steps = max(take.shots[-1].step for cast in casts for take in cast)
-        for column, cast in zip(grid.T, casts, strict=True):
-            for panels, take in zip(column.reshape(len(cast), -1), cast, strict=True):
-                _draw_paths(panels[0], take, window, page.theme)
-                if take.surprise:
-                    _draw_curves(panels[1], take.surprise, scales, steps)
+        grid = figure.subplots(len(heights), len(by_policy), squeeze=False, height_ratios=heights)
+        steps = max(recording.shots[-1].step for recordings in by_policy for recording in recordings)
+        for column, recordings in zip(grid.T, by_policy, strict=True):
+            for panels, recording in zip(column.reshape(len(recordings), -1), recordings, strict=True):
+                _draw_paths(panels[0], recording, window, page.theme)
+                if recording.surprise:
+                    _draw_curves(panels[1], recording.surprise, scales, steps)
         start = Line2D([], [], linestyle="", marker="o", color=page.theme.ink, markerfacecolor="none", label="start")
-        bodies = [bodies_in(take.shots[0].scene) for cast in casts for take in cast]
+        bodies = [bodies_in(recording.shots[0].scene) for recordings in by_policy for recording in recordings]
         _legend(figure, [*key_to(bodies, page.theme, page.theme.ink), start])
     return figure
 
 
-def _draw_moment(axes: Axes, take: Take, moment: int, scales: Scales, theme: Theme) -> None:
+def _draw_moment(axes: Axes, recording: Recording, moment: int, scales: Scales, theme: Theme) -> None:
     """Agents are tinted by the step that they are about to play, so that those who die in it are seen."""
-    shot = next(shot for shot in reversed(take.shots) if shot.step <= moment)
-    axes.set_title(f"step {shot.step}" + (f": {take.ending.lower()}" if shot is take.shots[-1] else ""))
+    shot = next(shot for shot in reversed(recording.shots) if shot.step <= moment)
+    axes.set_title(f"step {shot.step}" + (f": {recording.ending.lower()}" if shot is recording.shots[-1] else ""))
     if isinstance(shot.scene, PictureScene):
         axes.imshow(shot.scene.pixels)
         axes.set(xticks=[], yticks=[])
         return
-    bodies, tints = bodies_in(shot.scene), take.surprise.tints(shot.step, scales) if take.surprise else []
+    bodies, tints = bodies_in(shot.scene), recording.surprise.tints(shot.step, scales) if recording.surprise else []
     window = Window.round(bodies.places[bodies.alive] if bodies.alive.any() else bodies.places).squared()
     draw_ground(axes, rows_of(shot.scene), window, theme)
     draw_bodies(axes, bodies, theme, [as_hex(tint) for tint in tints])
 
 
-def strip(casts: Casts, page: Page, moments: Sequence[int] = ()) -> Figure:
+def strip(by_policy: RecordingsByPolicy, page: Page, moments: Sequence[int] = ()) -> Figure:
     """A row for each episode of each policy. Each picture frames the units that are still alive."""
-    takes = [take for together in zip(*casts, strict=True) for take in together]
-    first, scales, longest = takes[0], scales_of(casts), max(take.shots[-1].step for take in takes)
+    recordings = [recording for together in zip(*by_policy, strict=True) for recording in together]
+    first, scales, longest = (
+        recordings[0],
+        scales_of(by_policy),
+        max(recording.shots[-1].step for recording in recordings),
+    )
     if max(moments, default=0) > longest:
         raise UsageError(f"--moments asks for step {max(moments)}, but the longest episode has {longest}")
     moments = moments or np.unique(np.linspace(0, longest, DEFAULT_MOMENTS).round().astype(int)).tolist()
     has_bodies = not isinstance(first.shots[0].scene, PictureScene)
-    with page.figure(first.task, takes, len(moments), len(takes), 0.55 + 0.15 * len(takes)) as figure:
-        grid = figure.subplots(len(takes), len(moments), squeeze=False)
-        for row, take in zip(grid, takes, strict=True):
-            row[0].set_ylabel(f"{textwrap.fill(take.method, 16)}\nepisode {take.number}")
+    with page.figure(first.task, recordings, len(moments), len(recordings), 0.55 + 0.15 * len(recordings)) as figure:
+        grid = figure.subplots(len(recordings), len(moments), squeeze=False)
+        for row, recording in zip(grid, recordings, strict=True):
+            row[0].set_ylabel(f"{textwrap.fill(recording.method, 16)}\nepisode {recording.number}")
             for axes, moment in zip(row, moments, strict=True):
-                _draw_moment(axes, take, moment, scales, page.theme)
+                _draw_moment(axes, recording, moment, scales, page.theme)
         if has_bodies:
-            _legend(figure, key_to([bodies_in(take.shots[0].scene) for take in takes], page.theme))
+            _legend(figure, key_to([bodies_in(recording.shots[0].scene) for recording in recordings], page.theme))
         if has_bodies and first.surprise:
             tints = LinearSegmentedColormap.from_list("surprise", [as_hex(AGENT), as_hex(SURPRISED)])
             scale = ScalarMappable(Normalize(0, scales.agent), tints)

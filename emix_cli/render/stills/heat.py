@@ -8,9 +8,9 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from emix_cli.render.recordings import Survey
 from emix_cli.render.stills.field import Window, draw_ground
 from emix_cli.render.stills.page import Page
-from emix_cli.render.takes import Survey
 
 # For each map: its title, the trace's column that it sums, and the least that its colours span.
 MAPS = ("Steps spent", None, 0.1), ("Deaths", "died", 0.01), ("Surprise", "surprise", 0.1)

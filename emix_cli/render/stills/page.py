@@ -8,8 +8,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from emix_cli.render import style
+from emix_cli.render.recordings import Recording, Survey
 from emix_cli.render.style import BACKEND_TITLES, Colour
-from emix_cli.render.takes import Survey, Take
 
 LEAST_DPI, LEAST_PIXELS = 150, 1500
 # In inches, without a chosen size
@@ -43,7 +43,7 @@ class Page(NamedTuple):
 
     @contextmanager
     def figure(
-        self, title: str, shown: Sequence[Take | Survey], columns: int, rows: float, margin: float
+        self, title: str, shown: Sequence[Recording | Survey], columns: int, rows: float, margin: float
     ) -> Iterator[Figure]:
         """`rows` is the panels' height in panel widths, and `margin` what text needs above and below, in inches."""
         width = self.width or min(PANEL_WIDTH * max(columns, 1.5), WIDEST)

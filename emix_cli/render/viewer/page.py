@@ -7,8 +7,8 @@ from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
-from emix_cli.outputs import Output
-from emix_cli.redaction import redacted
+from emix_cli.base.outputs import Output
+from emix_cli.base.redaction import redacted
 from emix_cli.render.glyphs import OUTLINES
 from emix_cli.render.style import BACKEND_TITLES
 from emix_cli.render.viewer.records import Record
@@ -42,14 +42,14 @@ def _script() -> str:
     return re.sub(r"^import [^;]*;\n|^export ", "", joined, flags=re.MULTILINE)
 
 
-def page_of(title: str, backend: str, remarks: list[str], casts: list[list[Record]]) -> Viewer:
-    """`casts` holds each policy's records of the same episodes."""
-    for take in (take for cast in casts for take in cast):
-        take |= {key: redacted(take[key]) for key in ("title", "method", "source")}
+def page_of(title: str, backend: str, remarks: list[str], by_policy: list[list[Record]]) -> Viewer:
+    """`by_policy` holds each policy's records of the same episodes."""
+    for recording in (recording for recordings in by_policy for recording in recordings):
+        recording |= {key: redacted(recording[key]) for key in ("title", "method", "source")}
     data = {
         "remarks": [BACKEND_TITLES[backend], *remarks],
         "outlines": OUTLINES,
-        "episodes": [*zip(*casts, strict=True)],
+        "episodes": [*zip(*by_policy, strict=True)],
     }
     page = Template((SOURCES / "page.html").read_text("utf-8")).substitute(
         title=html.escape(redacted(title)),
@@ -58,4 +58,4 @@ def page_of(title: str, backend: str, remarks: list[str], casts: list[list[Recor
         # With no "<" in it, no name can end its element.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
     )
-    return Viewer(page, [[take["ending"] for take in cast] for cast in casts])
+    return Viewer(page, [[recording["ending"] for recording in recordings] for recordings in by_policy])

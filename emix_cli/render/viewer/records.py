@@ -11,7 +11,7 @@ from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.predator_prey.hunt import WINDOW
 from emix_cli.envs.scenes import BattleScene, Scene
 from emix_cli.render.bodies import Bodies, bodies_in, rows_of
-from emix_cli.render.takes import Study, Take
+from emix_cli.render.recordings import Analysis, Recording
 
 Record = dict[str, Any]
 DIGITS = 5
@@ -22,7 +22,7 @@ def _figures(values: Any) -> list[float | None]:
     return [float(f"{value:.{DIGITS}g}") if np.isfinite(value) else None for value in np.ravel(values).tolist()]
 
 
-def _in_sight(study: Study, moments: list[Bodies]) -> NDArray[np.bool_]:
+def _in_sight(study: Analysis, moments: list[Bodies]) -> NDArray[np.bool_]:
     """[moment, agent, unit], by each agent's own observation."""
     n_agents, n_units = int(moments[0].is_agent.sum()), len(moments[0].alive)
     if study.layout is None:
@@ -41,7 +41,7 @@ def _in_sight(study: Study, moments: list[Bodies]) -> NDArray[np.bool_]:
     return seen
 
 
-def _turns(take: Take, study: Study, moments: list[Bodies]) -> list[list[Record]]:
+def _turns(recording: Recording, study: Analysis, moments: list[Bodies]) -> list[list[Record]]:
     """Of each agent, for each step that it lives to play."""
     episode, in_sight = study.episode, _in_sight(study, moments)
     avail, turns = episode.by_moment(episode.avail), [list[Record]() for _ in range(in_sight.shape[1])]
@@ -52,8 +52,8 @@ def _turns(take: Take, study: Study, moments: list[Bodies]) -> list[list[Record]
         if study.outputs is not None:
             outputs = study.outputs[step, agent, options]
             turn["outputs"] = _figures(softmax(outputs) if study.are_logits else outputs)
-        if take.surprise:
-            [turn["surprise"]] = _figures(take.surprise.measured[step, agent])
+        if recording.surprise:
+            [turn["surprise"]] = _figures(recording.surprise.measured[step, agent])
         turns[agent].append(turn)
     return turns
 
@@ -72,9 +72,9 @@ def _fighter(unit: Any, n_agents: int) -> Record:
     }
 
 
-def _units(take: Take, study: Study, scenes: list[Scene]) -> list[Record]:
+def _units(recording: Recording, study: Analysis, scenes: list[Scene]) -> list[Record]:
     moments = list(map(bodies_in, scenes))
-    first, turns = moments[0], _turns(take, study, moments)
+    first, turns = moments[0], _turns(recording, study, moments)
     places, facings, alive = (np.stack([getattr(b, name) for b in moments]) for name in ("places", "facings", "alive"))
     fighters = np.stack([scene.units for scene in scenes if isinstance(scene, BattleScene)] or [np.zeros(0)])
     units = []
@@ -103,17 +103,21 @@ def _units(take: Take, study: Study, scenes: list[Scene]) -> list[Record]:
     return units
 
 
-def take_record(take: Take) -> Record:
-    study = take.study
+def record_of(recording: Recording) -> Record:
+    study = recording.study
     assert study
-    scenes = list({shot.step: shot.scene for shot in take.shots}.values())
+    scenes = list({shot.step: shot.scene for shot in recording.shots}.values())
     return {
-        **{"number": take.number, "title": take.task, "method": take.method, "source": take.source},
-        **{"ending": take.ending, "length": study.episode.steps, "return": _figures(take.shots[-1].total_reward)[0]},
+        **{"number": recording.number, "title": recording.task, "method": recording.method, "source": recording.source},
+        **{
+            "ending": recording.ending,
+            "length": study.episode.steps,
+            "return": _figures(recording.shots[-1].total_reward)[0],
+        },
         "terrain": list(rows_of(scenes[0])),
         "outputsAreProbabilities": study.are_logits,
-        "hasSurprise": take.surprise is not None,
+        "hasSurprise": recording.surprise is not None,
         "reward": _figures(study.episode.reward),
         "value": None if study.team_value is None else _figures(study.team_value),
-        "units": _units(take, study, scenes),
+        "units": _units(recording, study, scenes),
     }

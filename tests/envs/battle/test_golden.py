@@ -11,9 +11,9 @@ from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.rules.records import GROUND
 from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.scenario import map_names, smac_map
-from emix_cli.envs.battle.smac.encoding import observe, reward_left, score
-from emix_cli.envs.battle.smac.sightings import forget_sightings, hide_enemies
-from emix_cli.envs.battle.smac.view import View
+from emix_cli.envs.battle.sensing.encoding import observe, reward_left, score
+from emix_cli.envs.battle.sensing.sightings import forget_sightings, hide_enemies
+from emix_cli.envs.battle.sensing.view import View
 
 DATA = Path(__file__).parents[2] / "data"
 SMAC, SMACV2 = ({path.stem: path for path in (DATA / f"{name}_golden").glob("*.npz")} for name in ("smac", "smacv2"))

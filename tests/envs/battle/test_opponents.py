@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from emix_cli import Opponent
-from emix_cli.compiled import entry_point
+from emix_cli.base.errors import EmixError, UsageError
 from emix_cli.envs.battle.opponents.names import SCRIPTS, opponent_name
 from emix_cli.envs.battle.opponents.scripts import scripted
 from emix_cli.envs.battle.rules.orders import STOP
-from emix_cli.errors import EmixError, UsageError
+from emix_cli.kernels.compiling import entry_point
 from tests.envs.battle.fight import EAST, Fight
 from tests.support import RandomActor, collect, spec_of
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.battle.scenario.scenario import read_scenario, smac_map
-from emix_cli.errors import UsageError
 
 EXAMPLE = Path(__file__).parents[3] / "docs" / "ambush.yaml"
 

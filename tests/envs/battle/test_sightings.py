@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from emix_cli.envs.battle.smac.view import View
-from emix_cli.errors import UsageError
+from emix_cli.base.errors import UsageError
+from emix_cli.envs.battle.sensing.view import View
 from tests.envs.battle.fight import EAST, Fight
 from tests.support import RandomActor, spec_of
 

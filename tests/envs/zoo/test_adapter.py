@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from emix_cli.base.errors import EmixError
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.zoo.adapter import ZooTeam
 from emix_cli.envs.zoo.particle_world import flee, parallel_env
-from emix_cli.errors import EmixError
 
 TOY = "tests.envs.zoo.toy:Toy"
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import emix_cli
+from emix_cli.base.status import notes_to
 from emix_cli.envs.zoo.adapter import ZooTeam
-from emix_cli.status import notes_to
 from tests.support import DATA
 
 FIELD = DATA / "field"

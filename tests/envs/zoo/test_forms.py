@@ -8,11 +8,11 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Sequence, Text, Tuple, flatten
 
+from emix_cli.base.errors import EmixError
 from emix_cli.envs.zoo.actions import Actions
 from emix_cli.envs.zoo.adapter import ZooTeam
 from emix_cli.envs.zoo.masks import mask_in, read_mask
 from emix_cli.envs.zoo.observations import Observations
-from emix_cli.errors import EmixError
 
 SEEN = np.ones(1, np.float32)
 USUAL = {"obs": [SEEN] * 2, "rewards": [1, 2], "terminated": False, "truncated": False, "info": {}}

@@ -6,9 +6,9 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 
+from emix_cli.base.errors import EmixError
 from emix_cli.envs.zoo.adapter import ZooTeam
 from emix_cli.envs.zoo.pictures import AGENT, WANTED
-from emix_cli.errors import EmixError
 from tests.support import QUICK
 
 FORAGING, WAREHOUSE = "lbforaging:Foraging-8x8-2p-2f-coop-v3", "rware:rware-tiny-2ag-v2"

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 import emix_cli
+from emix_cli.base.errors import EmixError
+from emix_cli.base.status import notes_to
 from emix_cli.envs.zoo.adapter import ZooTeam
-from emix_cli.errors import EmixError
 from emix_cli.evaluation.scores import evaluate_policy
-from emix_cli.status import notes_to
 from tests.envs.zoo.odd_envs import SOURCES
 from tests.support import QUICK, RandomActor, spec_of, survivors, wait_until
 

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import address_of
+from emix_cli.base.errors import EmixError, UsageError
 from emix_cli.envs.battle.opponents.commanding import command_enemy, survey
 from emix_cli.envs.battle.opponents.interface import Opponent, Situation
 from emix_cli.envs.battle.opponents.names import DEFAULT, SCRIPTS
 from emix_cli.envs.battle.rules.records import NOBODY, Records
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
-from emix_cli.errors import EmixError, UsageError
-from emix_cli.imports import describe_exception, import_named
+from emix_cli.kernels.compiling import address_of
+from emix_cli.plugins.imports import describe_exception, import_named
 
 # Disturbances and policies take streams 1 to 5 of an episode's seed.
 OPPONENT_STREAM = 6

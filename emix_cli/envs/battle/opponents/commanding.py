@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from emix_cli.compiled import clear, entry_point, kernel
 from emix_cli.envs.battle.opponents.interface import Situation
 from emix_cli.envs.battle.opponents.scripts import move_along, scripted
 from emix_cli.envs.battle.rules.geometry import distance, side
@@ -10,8 +9,9 @@ from emix_cli.envs.battle.rules.movement import next_waypoint
 from emix_cli.envs.battle.rules.orders import NO_OP, NORTH, STOP, command_unit
 from emix_cli.envs.battle.rules.records import FLIES, HEAL, NOBODY, Battle, Ground, Records, Unit
 from emix_cli.envs.battle.rules.targeting import can_attack
-from emix_cli.envs.battle.smac.encoding import allow_moves, allow_targets
+from emix_cli.envs.battle.sensing.encoding import allow_moves, allow_targets
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
+from emix_cli.kernels.compiling import clear, entry_point, kernel
 
 # A healer stays this far behind the friend that it follows.
 HEALERS_DISTANCE = 3

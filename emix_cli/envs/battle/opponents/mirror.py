@@ -6,18 +6,18 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import entry_point
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.opponents.commanders import Commander
 from emix_cli.envs.battle.rules.orders import EAST, NORTH, SOUTH, WEST
 from emix_cli.envs.battle.rules.records import GROUND, HEAL, NOBODY, Records
 from emix_cli.envs.battle.scenario.scenario import Scenario
-from emix_cli.envs.battle.smac.encoding import reward_left, score, show
+from emix_cli.envs.battle.sensing.encoding import reward_left, score, show
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.masks import check_actions
 from emix_cli.envs.scenes import BattleScene
-from emix_cli.errors import UsageError
+from emix_cli.kernels.compiling import entry_point
 
 # Armies that start less far apart than this along an axis are not reflected along it.
 LEAST_SEPARATION = 2

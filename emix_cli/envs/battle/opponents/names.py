@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from emix_cli.errors import UsageError, known_name
-from emix_cli.imports import is_import_name
+from emix_cli.base.errors import UsageError, known_name
+from emix_cli.plugins.imports import is_import_name
 
 DEFAULT, MIXED, SELF = "default", "mixed", "self"
 SCRIPTS = "nearest", "focus", "kite", "spread"

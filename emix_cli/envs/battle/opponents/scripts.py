@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.opponents.interface import Situation
 from emix_cli.envs.battle.opponents.names import SCRIPTS
 from emix_cli.envs.battle.rules.damage import damage_to
@@ -12,6 +11,7 @@ from emix_cli.envs.battle.rules.orders import NORTH, STOP, heading
 from emix_cli.envs.battle.rules.records import HEAL, LOOPS_PER_STEP, NOBODY, Unit
 from emix_cli.envs.battle.rules.targeting import can_attack
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS as ATTACK
+from emix_cli.kernels.compiling import kernel
 
 NEAREST, FOCUS, KITE, SPREAD = map(SCRIPTS.index, ("nearest", "focus", "kite", "spread"))
 # Walking one cell to a target costs a unit about as much as that target having this much more life.

@@ -1,10 +1,10 @@
 """The colossus's two beams. They start at opposite ends of a line across the target's place, and swap ends."""
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.damage import hit
 from emix_cli.envs.battle.rules.geometry import TINY, distance, length, side
 from emix_cli.envs.battle.rules.records import NOBODY, Battle, Unit
 from emix_cli.envs.battle.rules.targeting import can_attack
+from emix_cli.kernels.compiling import kernel
 
 BEAM_RADIUS = 0.15
 SWEEP_LOOPS = 4

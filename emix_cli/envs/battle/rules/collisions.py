@@ -1,9 +1,9 @@
 """Keeping units out of each other and out of walls."""
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.geometry import ALLOWED_OVERLAP, TINY, length
 from emix_cli.envs.battle.rules.neighbours import lowest, neighbours, note_outlines, note_place
 from emix_cli.envs.battle.rules.records import AT_ONCE, BLOCKED, FLIES, IDLE, NOBODY, OPEN, WALK, Battle, Ground, Unit
+from emix_cli.kernels.compiling import kernel
 
 # No shove may carry a unit's centre over a wall.
 LONGEST_SHOVE = 0.25

@@ -1,9 +1,9 @@
 """What a blow does."""
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules import records
 from emix_cli.envs.battle.rules.records import BLAST, INSTANT, Battle, Unit
 from emix_cli.envs.battle.rules.targeting import raise_alarm
+from emix_cli.kernels.compiling import kernel
 
 MIN_DAMAGE = 0.5
 

@@ -1,10 +1,10 @@
 """What a scenario tells the enemy."""
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.geometry import distance, gap
 from emix_cli.envs.battle.rules.records import ATTACK_AGENTS, ATTACK_MOVE, HEAL, IDLE, NOBODY, WALK, Battle
 from emix_cli.envs.battle.rules.targeting import SCAN_INTERVAL, can_attack
 from emix_cli.envs.chance import below, uniform
+from emix_cli.kernels.compiling import kernel
 
 # Enemies this close, edge to edge, march as one group.
 GROUP_GAP = 4

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.compiled import call_at, entry_point, kernel
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.battle.rules.collisions import keep_off_walls, separate, sort_by_x
 from emix_cli.envs.battle.rules.enemy_orders import give_opening_order, send_idlers
@@ -27,8 +26,9 @@ from emix_cli.envs.battle.rules.records import (
 )
 from emix_cli.envs.battle.rules.targeting import SCAN_INTERVAL, aim_turret, scan, set_target
 from emix_cli.envs.battle.rules.weapons import attack, land_strike, recover
-from emix_cli.envs.battle.smac.encoding import reward_left, score, show
+from emix_cli.envs.battle.sensing.encoding import reward_left, score, show
 from emix_cli.envs.chance import random_bits
+from emix_cli.kernels.compiling import call_at, entry_point, kernel
 
 ARRIVAL_DISTANCE = 1e-6
 # Loops that an enemy may spend near its goal, beyond the time that the walk should take.

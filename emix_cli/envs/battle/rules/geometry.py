@@ -2,8 +2,8 @@
 
 import math
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.records import Battle, Unit
+from emix_cli.kernels.compiling import kernel
 
 AIM_COS = math.cos(0.17)
 ALLOWED_OVERLAP = 0.0625

@@ -1,9 +1,9 @@
 """The medivac's beam."""
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.geometry import face, gap, side
 from emix_cli.envs.battle.rules.records import BIOLOGICAL, HEAL, NOBODY, Battle, Unit
 from emix_cli.envs.battle.rules.targeting import set_target
+from emix_cli.kernels.compiling import kernel
 
 LEAST_SCAN_RANGE = 5
 

@@ -2,11 +2,11 @@
 
 import math
 
-from emix_cli.compiled import entry_point, kernel
 from emix_cli.envs.battle.rules.collisions import keep_off_walls
 from emix_cli.envs.battle.rules.geometry import ALLOWED_OVERLAP
 from emix_cli.envs.battle.rules.records import BLOCKED, FLIES, NOBODY, Battle, Ground, Records, Unit
 from emix_cli.envs.chance import below, uniform
+from emix_cli.kernels.compiling import entry_point, kernel
 
 # SMACv2 keeps reflected agents this far from the middle line, and surrounding groups this far from the centre.
 REFLECTED_MARGIN, SURROUNDED_MARGIN = 1, 2

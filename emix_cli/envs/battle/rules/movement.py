@@ -1,9 +1,9 @@
 """Walking and flying."""
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.geometry import TINY, length, turn_towards
 from emix_cli.envs.battle.rules.records import FLIES, NOBODY, WALKS, Battle, Ground, Unit
 from emix_cli.envs.battle.rules.steering import steer
+from emix_cli.kernels.compiling import kernel
 
 # How much of its last heading a unit keeps while it chases.
 CHASE_INERTIA = 0.7

@@ -11,8 +11,8 @@ from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from emix_cli.compiled import kernel, spread
 from emix_cli.envs.battle.rules.records import AT_ONCE, Battle, Unit
+from emix_cli.kernels.compiling import kernel, spread
 
 # Several times what single precision can be out by on the largest map.
 ROUNDING = 5e-5

@@ -1,12 +1,12 @@
 """SMAC's actions, as orders to the agents, or to an opponent's units."""
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.beams import cut_sweep
 from emix_cli.envs.battle.rules.geometry import distance, side
 from emix_cli.envs.battle.rules.healing import can_heal
 from emix_cli.envs.battle.rules.records import HEAL, IDLE, INSTANT, NOBODY, WALK, Battle, Unit
 from emix_cli.envs.battle.rules.targeting import can_attack, set_target
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
+from emix_cli.kernels.compiling import kernel
 
 NO_OP, STOP, NORTH, SOUTH, EAST, WEST = range(ACTIONS_BEFORE_ATTACKS)
 MOVE_AMOUNT = 2

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from emix_cli.compiled import entry_point, kernel
 from emix_cli.envs.battle.rules.records import BLOCKED, NEAR_WALL, NOBODY, OPEN
+from emix_cli.kernels.compiling import entry_point, kernel
 
 # A straight line counts as open when it keeps this far from walls.
 CLEARANCE = 0.25

@@ -1,9 +1,9 @@
 """Swerving round units that won't give way."""
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.geometry import ALLOWED_OVERLAP, length
 from emix_cli.envs.battle.rules.neighbours import lowest, neighbours
 from emix_cli.envs.battle.rules.records import AT_ONCE, Battle, Unit
+from emix_cli.kernels.compiling import kernel
 
 LOOKAHEAD = 0.1
 # A swerve is this much sideways for each cell forwards, per cell of lane to be cleared.

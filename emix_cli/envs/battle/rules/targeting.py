@@ -1,8 +1,8 @@
 """How units that act on their own pick their targets."""
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.geometry import distance, gap, length, side
 from emix_cli.envs.battle.rules.records import FLIES, HEAL, IDLE, NOBODY, WALK, Battle, Unit
+from emix_cli.kernels.compiling import kernel
 
 SCAN_INTERVAL = 8
 CALL_RADIUS = 4

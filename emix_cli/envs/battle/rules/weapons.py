@@ -2,13 +2,13 @@
 
 import math
 
-from emix_cli.compiled import kernel
 from emix_cli.envs.battle.rules.beams import start_sweep, sweep
 from emix_cli.envs.battle.rules.damage import die, hit
 from emix_cli.envs.battle.rules.geometry import distance, face, gap, side
 from emix_cli.envs.battle.rules.records import BEAMS, BLAST, INSTANT, LOOPS_PER_SECOND, Battle, Unit
 from emix_cli.envs.battle.rules.targeting import can_attack
 from emix_cli.envs.chance import uniform
+from emix_cli.kernels.compiling import kernel
 
 SHORTEST_JITTER, LONGEST_JITTER = -1.0, 2.0
 SHIELD_REGEN = 2 / LOOPS_PER_SECOND

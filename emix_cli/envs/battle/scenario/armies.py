@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from emix_cli.base.errors import known_name
+from emix_cli.base.validation import Settings
 from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.formation import Point
-from emix_cli.errors import known_name
-from emix_cli.validation import Settings
 
 MAX_ARMY = 128
 

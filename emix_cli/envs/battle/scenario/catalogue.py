@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from emix_cli.validation import Settings, read_yaml
+from emix_cli.base.validation import Settings, read_yaml
 
 DATA = Path(__file__).parents[1] / "data"
 

@@ -8,6 +8,8 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from emix_cli.base.errors import known_name
+from emix_cli.base.validation import Settings, read_yaml
 from emix_cli.envs.battle.scenario.armies import (
     MAX_ARMY,
     Army,
@@ -23,8 +25,6 @@ from emix_cli.envs.battle.scenario.formation import Point, Spawn, free_places
 from emix_cli.envs.battle.scenario.terrain import Terrain, load_terrain
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS, Layout
 from emix_cli.envs.shapes import Shapes
-from emix_cli.errors import known_name
-from emix_cli.validation import Settings, read_yaml
 
 MAX_LIMIT = 2000
 

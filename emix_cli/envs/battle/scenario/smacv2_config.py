@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from emix_cli.base.errors import UsageError
+from emix_cli.base.validation import Settings
 from emix_cli.envs.battle.scenario.scenario import Scenario, smac_map, smacv2_names
-from emix_cli.errors import UsageError
-from emix_cli.validation import Settings
 
 RACES = "protoss", "terran", "zerg"
 RACE_OF_MAP = {f"10gen_{race}": race for race in RACES}

@@ -3,8 +3,8 @@
 import math
 from functools import cache
 
+from emix_cli.base.errors import known_name
 from emix_cli.envs.battle.scenario.catalogue import DATA
-from emix_cli.errors import known_name
 
 MAX_SIDE = 64
 GROUND, HIGH_GROUND, RAMP, CLIFF, WALL = ".^/c#"

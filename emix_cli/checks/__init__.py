@@ -1,0 +1,1 @@
+"""What `emix check` and `emix doctor --benchmark` try."""

@@ -1,0 +1,1 @@
+"""Compiled code: how it is built and threaded, and the fused twins of torch's layers."""

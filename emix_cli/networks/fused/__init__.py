@@ -1,1 +1,0 @@
-"""Parts of the networks as compiled kernels for the CPU, with their gradients worked out by hand."""

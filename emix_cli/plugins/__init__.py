@@ -1,0 +1,1 @@
+"""The user's own code: importing it, its digest, and saving what it keeps."""
