@@ -84,6 +84,8 @@ class PretendGpus(TorchFunctionMode):
         tensors = [leaf for leaf in tree_leaves((arguments, named)) if isinstance(leaf, Tensor)]
         gpu = next((gpu for gpu in map(gpu_of, tensors) if gpu is not None), None)
         if gpu is not None:
+            if name == "numpy" and named.get("force"):
+                return function(arguments[0].detach().clone())
             if name in ("numpy", "__array__"):
                 raise TypeError("can't convert cuda:0 device type tensor to numpy")
             if name in ("copy_", "view_as", "expand_as"):

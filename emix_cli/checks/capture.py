@@ -67,8 +67,6 @@ def capture_fault(method: Method, episodes: list[Episode]) -> str | None:
             raise RuntimeError(f"its loss changes {changed[0]}, which is not a buffer")
         return replay
 
-    if state_of(method).optimisers():
-        return "it has an optimiser of its own"
     graphs, skips = Graphs(method, capture, patience=0), method.replay(method.settings).skip_dead_agents
     method.graphed_step = graphs.update
     method.set_learning(True)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.padding import PaddedBatch
-from emix_cli.methods.method import Method
+from emix_cli.methods.method import Method, state_of
 
 # Records what a function asks of the device, and returns the function that does it again.
 Capture = Callable[[Callable[[], None]], Callable[[], None]]
@@ -92,7 +92,8 @@ class Graphs:
         self.method, self._patience = method, patience
         self._rate = method.optimiser.parameters[0].new_zeros(())
         self._capture = capture or partial(capture_on_cuda, self._rate.device)
-        self.failure: str | None = None  # why every update is now eager
+        # Why every update is now eager.
+        self.failure = "it has an optimiser of its own" if state_of(method).optimisers() else None
         self.replays = self._differences = 0
         self._graphs: dict[tuple[float, ...], _Graph] = {}
 
