@@ -226,7 +226,7 @@ def outside():
 def snapshots():
     """Over a whole default run, saved as the training loop saves it."""
     with tempfile.TemporaryDirectory() as folder:
-        run = Run(spec_of(map="so_many_baneling"), lambda stage: stage.task.open(stage.envs), CPU)
+        run = Run(spec_of(map="so_many_baneling"), lambda stage: stage.task.open(stage.envs), lambda *_: CPU)
         trainer, saver = run.trainer, Snapshots(RunFolder(Path(folder)), run)
         while trainer.step < trainer.spec.learner.steps:
             trainer.play_and_learn()

@@ -65,10 +65,10 @@ def _train(algo: str, agent: str, setup: Setup) -> tuple[list[float], float, str
     trainer = Trainer(spec, spec.task.open(spec.envs), torch.device(setup.device))
     while trainer.updates < warm:
         trainer.play_and_learn()
-    losses, first_step, started = list(trainer.recent["loss"])[:compared], trainer.step, time.perf_counter()
+    losses, first_step, started = list(trainer.updater.recent["loss"])[:compared], trainer.step, time.perf_counter()
     while (seconds := time.perf_counter() - started) < SECONDS or trainer.step == first_step:
         trainer.play_and_learn()
-    return losses, (trainer.step - first_step) / seconds, trainer.notice
+    return losses, (trainer.step - first_step) / seconds, trainer.updater.notice
 
 
 def try_devices(setups: list[Setup]) -> Iterator[Trial]:

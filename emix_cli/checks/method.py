@@ -125,7 +125,7 @@ def check(spec: RunSpec) -> list[Verdict]:
         trainer.learner.set_learning(False)
         seeds, agents = range(spec.envs), (trainer.learner.agent, end.agent(CPU))
         trained, reloaded = (
-            evaluate_policy(trainer.test_env, Policy(agent), seeds, False).episodes for agent in agents
+            evaluate_policy(trainer.evaluator.env, Policy(agent), seeds, False).episodes for agent in agents
         )
         method = trainer.learner
         episodes = agent_checks.played_episodes(method, env)

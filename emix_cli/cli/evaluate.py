@@ -45,7 +45,9 @@ def evaluate(
     agents: Agents = None,
     assignments: TaskAssignments = None,
     envs: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="How many episodes to play at once.")] = None,
-    device: Annotated[str, Option(help="Where the policy runs: auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    device: Annotated[
+        str, Option(help="Where the policy runs: cpu, cuda, cuda:N or mps. For playing, auto is the CPU.")
+    ] = "auto",
     surprise: Annotated[bool, Option("--surprise", help="Also measure surprise, with a fresh model.")] = False,
     trace: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Write a row for each agent and step, and the enemies' beside it.")

@@ -25,6 +25,7 @@ TREND_LENGTH = 24
 SECONDS_OF_A_PAUSE, SECONDS_BETWEEN_LINES = 0.7, 60
 FORMS = {"epsilon": ".3f", "surprise_ratio": "+z.4f"}
 LABELS = {"train_return": "return"}
+PHASES = {"playing": "play", "learning": "learn", "evaluating": "evaluate"}
 UNSHOWN = "grad_norm", "train_length"
 
 
@@ -69,6 +70,11 @@ def _readings(progress: Progress, rate: float | None) -> dict[str, str]:
         readings["warming up on"] = smaller
     if rate:
         readings |= {"rate": f"{rate:,.0f} {unit}/s", "time left": _clock(max(steps - done, 0) / rate)}
+    if rate and progress.time_shares:
+        phases = [phase for phase in PHASES if phase in progress.time_shares]
+        readings["time " + "/".join(map(PHASES.__getitem__, phases))] = " / ".join(
+            f"{progress.time_shares[phase]:.0%}" for phase in phases
+        )
     for key in sorted(progress.figures, key=lambda key: key == "train_return"):
         if key not in UNSHOWN:
             label = printable(LABELS.get(key, key))

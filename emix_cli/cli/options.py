@@ -65,7 +65,7 @@ Trust = Annotated[
     bool, Option("--trust", help="Let a config, a study or a stored run import the modules that it names.")
 ]
 Updates = Annotated[
-    str | None, Option(metavar="N", help="How many updates learn from the datasets, such as 20k. Default: 5k.")
+    str | None, Option(metavar="N", help="How many updates learn from the datasets, such as 20k. Default: 2k.")
 ]
 Datasets = Annotated[
     str | None, Option("--dataset", metavar="A.h5,B.h5", help="Learn from these files, before any --steps of play.")

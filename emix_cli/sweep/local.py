@@ -8,14 +8,17 @@ from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import torch
+
+from emix_cli.base.status import note
 from emix_cli.envs.shapes import Shapes
 from emix_cli.evaluation.opponents import seat_checkpoint
-from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.sweep.job import thread_limits
 from emix_cli.sweep.runs import Run, Status
+from emix_cli.training.device_choice import Choice, choose, earlier_device
 from emix_cli.training.gpus import usable_gpus
-from emix_cli.training.hardware import MOST_DEFAULT_THREADS, device_for, pick_device, usable_cores
+from emix_cli.training.hardware import MOST_DEFAULT_THREADS, pick_device, usable_cores
 from emix_cli.training.loop import refuse_unfit_start
 from emix_cli.training.memory import refuse_what_cannot_fit, runs_that_fit, runs_that_fit_on
 
@@ -28,27 +31,35 @@ def _release(job: "subprocess.Popen[bytes]") -> None:
         job.stdin.close()
 
 
+def _kind_of(run: Run) -> tuple[str, str]:
+    return run.name.partition("/")[0], run.spec.algo
+
+
+def _named_gpus(device: str) -> list[int]:
+    return usable_gpus() if device == "cuda" else [int(device[5:])] if device.startswith("cuda:") else []
+
+
 class LocalLauncher:
     def __init__(self, jobs: int | None, episodes: int | None) -> None:
         self.jobs, self.episodes = jobs, episodes
         self.threads = 1
-        self.gpus: list[int] = []
+        self._shapes: dict[tuple[str, str], Shapes] = {}
+        self._choices: dict[str, Choice] = {}  # by the folder that a run shares with its other seeds
         self.slots: list[tuple[Run, subprocess.Popen[bytes]] | None] = []
 
     def check(self, runs: list[Run]) -> None:
         """By default there is a job for each core, as far as memory allows."""
-        shapes: dict[tuple[str, str], Shapes] = {}
-        most = usable_cores() // max(run.spec.threads or 1 for run in runs)
-        devices = {name: pick_device(name) for name in {run.spec.device for run in runs}}
-        self.gpus = usable_gpus() if any(device.type == "cuda" for device in devices.values()) else []
-        for spec, task in ((run.spec, (run.name.partition("/")[0], run.spec.algo)) for run in runs):
+        shapes, most = self._shapes, usable_cores() // max(run.spec.threads or 1 for run in runs)
+        for name in {run.spec.device for run in runs}:
+            pick_device(name)
+        for spec, task in ((run.spec, _kind_of(run)) for run in runs):
             if task not in shapes:
                 with closing(spec.training_task.open(1)) as env:
                     shapes[task] = env.shapes
             if not (at_once := runs_that_fit(spec, shapes[task])):
                 refuse_what_cannot_fit(spec, shapes[task])
             most = min(most, at_once)
-            if gpus := self._gpus_for(spec):
+            if gpus := _named_gpus(spec.device):
                 most = min(most, len(gpus) * min(runs_that_fit_on(gpu, spec, shapes[task]) for gpu in gpus))
             if spec.opponent:
                 with closing(spec.task.open(1)) as env:
@@ -58,15 +69,25 @@ class LocalLauncher:
         self.slots = [None] * min(self.jobs or max(most, 1), len(runs))
         self.threads = min(max(usable_cores() // len(self.slots), 1), MOST_DEFAULT_THREADS)
 
-    def _gpus_for(self, spec: RunSpec) -> list[int]:
-        if spec.device.startswith("cuda:"):
-            return [int(spec.device[5:])]
-        return self.gpus if self.gpus and device_for(spec).type == "cuda" else []
+    def _automatic_device(self, slot: int, run: Run, threads: int) -> str:
+        """A GPU that is n times as fast takes n jobs, which are then no slower than on a core, even if they queue."""
+        if not torch.cuda.device_count():
+            return run.spec.device
+        if device := earlier_device(run.folder):
+            return str(device)
+        shapes, cell = self._shapes[_kind_of(run)], run.name.rpartition("/")[0]
+        gpus, speed_up, reason = self._choices[cell] = self._choices.get(cell) or choose(run.spec, shapes, threads)
+        each = min(int(speed_up), *(runs_that_fit_on(gpu, run.spec, shapes) for gpu in gpus)) if gpus else 0
+        if reason:
+            note(f"for {cell}, each GPU takes at most {each} jobs and the cores take the rest, since {reason}.")
+        return f"cuda:{gpus[slot % len(gpus)]}" if slot < each * len(gpus) else "cpu"
 
     def share_of(self, slot: int, run: Run) -> tuple[int, str]:
         """Threads and a device. Slots take the GPUs in turn."""
-        gpus = self._gpus_for(run.spec)
-        return run.spec.threads or self.threads, f"cuda:{gpus[slot % len(gpus)]}" if gpus else run.spec.device
+        threads, gpus = run.spec.threads or self.threads, _named_gpus(run.spec.device)
+        if run.spec.device == "auto":
+            return threads, self._automatic_device(slot, run, threads)
+        return threads, f"cuda:{gpus[slot % len(gpus)]}" if gpus else run.spec.device
 
     def _start(self, slot: int, run: Run) -> subprocess.Popen[bytes]:
         threads, device = self.share_of(slot, run)

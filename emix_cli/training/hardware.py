@@ -9,10 +9,8 @@ import psutil
 import torch
 
 from emix_cli.base.errors import UsageError
-from emix_cli.base.status import note
 from emix_cli.kernels import threads
-from emix_cli.learner.declarations import is_capturable
-from emix_cli.spec.run_spec import RunSpec, checked_device
+from emix_cli.spec.run_spec import checked_device
 from emix_cli.training.gpus import why_no_mps, why_unusable
 
 # The networks are small, so more threads than this only wait for each other.
@@ -22,10 +20,9 @@ M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, LARGEST_REUSED_BLOCK, MOST_BYTES_KEPT = -3, 
 
 
 def pick_device(name: str) -> torch.device:
+    """Playing is fastest on the CPU, so here `auto` means that. Training makes its own choice."""
     name = checked_device(name)
-    if name == "auto":
-        return _best_device()
-    device = torch.device(name)
+    device = torch.device("cpu" if name == "auto" else name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         found = torch.cuda.device_count() or "no"
         raise UsageError(f"device {name}: torch {torch.__version__} finds {found} CUDA devices; try --device cpu")
@@ -33,23 +30,6 @@ def pick_device(name: str) -> torch.device:
     if reason:
         raise UsageError(f"device {name}: {reason}; try --device cpu")
     return device
-
-
-def device_for(spec: RunSpec) -> torch.device:
-    """The user's code may have been written for a CPU, so `auto` keeps it there unless it is capturable."""
-    if spec.device == "auto" and spec.own_code and not is_capturable(spec.method, spec.own_code):
-        if torch.cuda.device_count():
-            note(f"{spec.algo} is not marked as capturable, so it trains on the CPU; --device cuda overrides that.")
-        return torch.device("cpu")
-    return pick_device(spec.device)
-
-
-def _best_device() -> torch.device:
-    for number in range(torch.cuda.device_count()):
-        if not (reason := why_unusable(number)):
-            return torch.device(f"cuda:{number}" if number else "cuda")
-        note(f"cuda:{number} is not used: {reason}")
-    return torch.device("cpu")
 
 
 def usable_cores() -> int:

@@ -23,8 +23,9 @@ from emix_cli.storage.other_armies import refuse_misfit
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
 from emix_cli.storage.wandb import WandbLog
+from emix_cli.training.device_choice import device_for
 from emix_cli.training.first_run import compile_on_two_cores
-from emix_cli.training.hardware import device_for, keep_freed_memory, use_threads
+from emix_cli.training.hardware import keep_freed_memory, pick_device, use_threads
 from emix_cli.training.memory import refuse_what_cannot_fit
 from emix_cli.training.progress import Observer, Progress
 from emix_cli.training.recorder import RunRecorder
@@ -130,7 +131,9 @@ def _finish(recorder: RunRecorder) -> None:
 
 
 def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None) -> None:
-    device, threads = device_for(spec), use_threads(spec.threads)
+    threads = use_threads(spec.threads)
+    # A device that was asked for and is missing is refused before any environment starts.
+    pick_device(spec.device)
     keep_freed_memory()
     stored = sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
     with ExitStack() as envs:
@@ -141,18 +144,22 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
             refuse_what_cannot_fit(stage, env.shapes)
             return env
 
-        run = Run(spec, open_env, device, keep_opponent(spec, folder))
+        def choose_device(stage: RunSpec, shapes: Shapes) -> torch.device:
+            return device_for(stage, shapes, threads, folder)
+
+        run = Run(spec, open_env, choose_device, keep_opponent(spec, folder))
         recorder = RunRecorder(folder, run)
         trained_under = _begin(recorder)
         folder.write_spec(run.spec)
         env, play = run.trainer.env, describe_play(run.why_in_python)
 
         def report() -> None:
-            if notice := run.trainer.notice:
+            if notice := run.trainer.updater.notice:
                 note(notice)
             if observer:
-                state = run.step, run.seconds, run.trainer.figures(), run.tests, len(run.store), run.totals["updates"]
-                observer(Progress(spec, folder, str(device), threads, *state, play))
+                figures = run.trainer.updater.figures()
+                state = run.step, run.seconds, figures, run.tests, len(run.store), run.totals["updates"]
+                observer(Progress(spec, folder, str(run.device), threads, *state, play, run.trainer.stopwatch.shares()))
 
         try:
             report()

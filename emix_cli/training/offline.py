@@ -1,7 +1,5 @@
 """The stage that learns from datasets. Its steps are updates, and it plays only to be evaluated."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 
@@ -25,7 +23,7 @@ from emix_cli.training.stage import Guard, Stage
 UPDATES_PER_ROUND = 10
 
 
-def _as_if_played(episode: Episode, method: Method, device: torch.device, random: np.random.Generator) -> Episode:
+def as_if_played(episode: Episode, method: Method, device: torch.device, random: np.random.Generator) -> Episode:
     """With what the agent's `start_episode` and the method's `record` would have added, by their first weights."""
     if starts_episodes(method.agent):
         started = method.agent.start_episode(torch.tensor(episode.by_moment(episode.obs)[0]).to(device))
@@ -56,17 +54,17 @@ class DatasetStage(Stage):
         size = datasets_size(spec, shapes)[1]
         self._data = ReplayStore(int(size / bytes_per_moment(shapes)), device=home_of_store(self.device, size))
         self.learner.set_learning(False)
-        with doing("Reading the datasets"), self._on_the_device(), torch.no_grad(), seeded(spec.seed):
+        with doing("Reading the datasets"), self.updater.on_its_device(), torch.no_grad(), seeded(spec.seed):
             for path in spec.dataset:
                 for episode in read_episodes(path, self.task, shapes, spec.reads_state):
                     if spec.time_limit != "auto" and episode.steps == shapes.episode_limit:
                         episode = episode._replace(terminal=spec.time_limit == "terminal")
-                    self._data.add(_as_if_played(episode, self.learner, self.device, random))
+                    self._data.add(as_if_played(episode, self.learner, self.device, random))
         if len(self._data) < (batch := spec.learner.batch_episodes):
             raise UsageError(f"the data has {len(self._data):,} episodes, and batch_episodes is {batch:,}")
 
-    def _stored(self) -> tuple[range, Sequence[Episode]]:
-        return range(len(self._data)), self._data.episodes
+    def _next_batch(self, random: np.random.Generator) -> Batch:
+        return self.updater.pick_batch(self._data.episodes, 0, random)
 
     def advance(self, changing: Guard) -> None:
         figures = []
@@ -76,7 +74,7 @@ class DatasetStage(Stage):
                     self.step += 1
                     figures.append(self._update(random))
             self.rounds += 1
-            self._read(figures)
+            self.updater.read(figures, self.step)
 
     def finish(self) -> None:
         self._data.clear()

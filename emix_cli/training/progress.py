@@ -1,7 +1,7 @@
 """What a run tells its observer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import Row, RunFolder
@@ -20,6 +20,7 @@ class Progress:
     stored_episodes: int
     updates: int
     play: str = ""  # which path its episodes take
+    time_shares: dict[str, float] = field(default_factory=dict)  # of the stage's playing, learning and evaluating
 
 
 # Called at the start, and after every round and test.

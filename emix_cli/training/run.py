@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.store import ReplayStore
 from emix_cli.methods.method import Method
 from emix_cli.spec.run_spec import RunSpec
@@ -23,19 +24,22 @@ DEFAULT_TESTS_PER_RUN = 20
 TOTALS = "episodes", "lost_episodes", "updates"
 
 OpenEnv = Callable[[RunSpec], BatchedEnv]
+ChooseDevice = Callable[[RunSpec, Shapes], torch.device]
 
 
 class Run:
     """Every evaluation and every checkpoint is of the run's own task, whichever stage is training."""
 
-    def __init__(self, spec: RunSpec, open_env: OpenEnv, device: torch.device, opponent: str | None = None) -> None:
+    def __init__(
+        self, spec: RunSpec, open_env: OpenEnv, choose_device: ChooseDevice, opponent: str | None = None
+    ) -> None:
         """`opponent` is a copy of the checkpoint that the spec names."""
         self._started = time.monotonic()
-        self.spec, self.device = spec, device
+        self.spec = spec
         played = spec.model_copy(update={"opponent": opponent or spec.opponent})
-        self.stages = [
-            (DatasetStage if stage.dataset else Trainer)(stage, open_env(stage), device) for stage in played.stages
-        ]
+        opened = [(stage, open_env(stage)) for stage in played.stages]
+        self.device = choose_device(opened[-1][0], opened[-1][1].shapes)
+        self.stages = [(DatasetStage if stage.dataset else Trainer)(stage, env, self.device) for stage, env in opened]
         self.number = 0  # of the stage that is training
         self.earlier = Counter[str]()  # the totals of the stages before it
         self.tests: list[Row] = []
@@ -106,13 +110,19 @@ class Run:
             return self.trainer
         last = self.stages[-1]
         scored = last.spec.model_copy(update={"opponent": last.spec.scored_task.opponent, "cuda_graphs": False})
-        scorer = Stage(scored, last.test_env, self.device)
+        scorer = Stage(scored, last.evaluator.env, self.device)
         scorer.start_from(self.trainer.checkpoint(), self.step)
         return scorer
 
     def test_row(self) -> Row:
-        summary = self._on_its_own_task().test(len(self.tests)).summary()
-        return {"step": self.step, "seconds": round(self.seconds, 3), **summary, **self.totals} | self.trainer.figures()
+        with self.trainer.stopwatch.timing("evaluating"):
+            summary = self._on_its_own_task().test(len(self.tests)).summary()
+        return {
+            "step": self.step,
+            "seconds": round(self.seconds, 3),
+            **summary,
+            **self.totals,
+        } | self.trainer.updater.figures()
 
     def add_test(self, row: Row) -> None:
         """An environment may mention `battle_won` only when it is true. Every other test then won nothing."""

@@ -24,6 +24,7 @@ from emix_cli.play.policy import Policy
 from emix_cli.play.rounds import Round, Rounds
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
+from emix_cli.training.evaluator import Evaluator
 from emix_cli.training.imitation import imitate
 from emix_cli.training.memory import store_moments
 from emix_cli.training.self_play import PastPolicies
@@ -40,7 +41,7 @@ class Trainer(Stage):
         is_terminal = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}[spec.time_limit]
         self._rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=is_terminal)
         if spec.opponent == SELF:
-            self.test_env = spec.scored_task.open(env.size)
+            self.evaluator = Evaluator(spec, spec.scored_task.open(env.size))
             self._past = PastPolicies(env, self.learner.agent, spec.learner.sampled_evaluation)
 
     def start_from(self, checkpoint: Checkpoint, step: int = 0) -> None:
@@ -66,14 +67,14 @@ class Trainer(Stage):
     def play(self, greedily: bool = False) -> Round:
         """Begin one exploring episode in each environment, with the weights as they are now."""
         seeds = episode_seeds(self.spec.seed, Purpose.TRAINING, self.episodes + self.lost_episodes, self.env.size)
-        with self._randomness(0) as random:
+        with self.stopwatch.timing("playing"), self._randomness(0) as random:
             if self._past:
                 self._past.draw(random)
             explorer = Policy(self.learner.agent) if greedily else Explorer(self.learner, random)
             if not self._rounds.why_in_python(explorer):
                 return self._rounds.start(explorer, seeds)
-            explorer.agent = self._actor()
-            with self._on_the_device(), doing("Playing", episodes=len(seeds)):
+            explorer.agent = self.updater.actor()
+            with self.updater.on_its_device(), doing("Playing", episodes=len(seeds)):
                 return self._rounds.start(explorer, seeds, ahead=self.replay.plays_ahead and self.device.type == "cpu")
 
     def learn(self, playing: Round) -> None:
@@ -91,11 +92,12 @@ class Trainer(Stage):
             if self.step >= self.spec.learner.steps:
                 figures += self._make_owed_updates(random)
         self.rounds += 1
-        self._read(figures)
+        self.updater.read(figures, self.step)
 
     def _kept_of(self, playing: Round) -> list[tuple[Episode, Outcome]]:
         """Waits for the round. The rest of its episodes were lost to crashes."""
-        played = [(each.episode, each.outcome) for each in playing() if each and each.episode]
+        with self.stopwatch.timing("playing"):
+            played = [(each.episode, each.outcome) for each in playing() if each and each.episode]
         self._watch.note_round(len(played))
         self.lost_episodes += self.env.size - len(played)
         return played
@@ -107,8 +109,8 @@ class Trainer(Stage):
         self.episodes += 1
         won = outcome.won if has_wins(self.task, self.env) else None
         self.learner.note_episode(outcome.total_reward, won, outcome.length)
-        self.recent["train_return"].append(outcome.total_reward)
-        self.recent["train_length"].append(outcome.length)
+        self.updater.recent["train_return"].append(outcome.total_reward)
+        self.updater.recent["train_length"].append(outcome.length)
         if len(self.store) < self.store.batch_episodes:
             # The first full batch earns an update, which also keeps an on-policy method's batches fresh.
             self.updates_owed = 1 - self.replay.updates_per_episode

@@ -26,7 +26,10 @@ def test_the_three_commands_one_after_another(emix):
     trained = emix("train", "--map", "so_many_baneling", "--beta", "0.01", *QUICK)
     assert trained.status == 0 and "emix evaluate ckpt.pt --episodes 32" in trained.out
     assert "EMIX on so_many_baneling: built-in simulator, cpu" in trained.err and "\x1b" not in trained.err
-    assert all(word in trained.err for word in ("rate", "time left", "epsilon", "loss", "surprise_ratio", "win rate"))
+    assert all(
+        word in trained.err
+        for word in ("rate", "time play/learn/evaluate", "time left", "epsilon", "loss", "surprise_ratio", "win rate")
+    )
     [folder] = Path("runs").iterdir()
     assert {"spec.yaml", "metrics.jsonl", "ckpt.pt", "best.pt", "curve.png"} <= {file.name for file in folder.iterdir()}
     assert Path("ckpt.pt").readlink() == folder / "ckpt.pt"

@@ -77,7 +77,7 @@ def test_training_replays_graphs_that_pass_their_checks(algo):
     trainer = trainer_of(CUDA, algo=algo)
     while trainer.updates < 40:
         trainer.play_and_learn()
-    assert trainer.graphs.failure is None and trainer.graphs.replays > 20
+    assert trainer.updater.graphs.failure is None and trainer.updater.graphs.replays > 20
 
 
 def test_every_device_agrees_with_one_thread(emix):
@@ -85,8 +85,8 @@ def test_every_device_agrees_with_one_thread(emix):
     assert result.status == 0 and "with graphs" in result.out and "without a CUDA graph" not in result.err, result
 
 
-def test_a_default_run_picks_cuda_and_learns():
-    folder = emix_cli.train(spec_of(), "run")
+def test_a_default_run_learns_on_cuda():
+    folder = emix_cli.train(spec_of(device="cuda"), "run")
     assert torch.cuda.get_device_name() in (folder / "provenance.json").read_text()
     assert emix_cli.evaluate(folder, 256).win_rate >= 0.85
 

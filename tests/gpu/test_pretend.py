@@ -6,7 +6,6 @@ import torch
 import emix_cli
 from emix_cli.networks.operations import plain_torch
 from emix_cli.storage.checkpoint import load_checkpoint
-from emix_cli.training.hardware import device_for
 from tests.gpu import plugins
 from tests.methods.test_graphs import ReadsBack
 from tests.pretend_gpu import GpusWithGraphs
@@ -45,15 +44,6 @@ def test_a_method_trains_and_resumes_on_the_second_gpu_to_the_same_weights(
     notes = [str(warning.message) for warning in recwarn if "CUDA graph" in str(warning.message)]
     assert (notes, gpus.replays > 0) == ([], keeps_its_graph)
     torch.testing.assert_close(load_checkpoint(folder).networks, on_the_cpu.networks, rtol=0, atol=2e-3)
-
-
-@pytest.mark.parametrize(
-    ("method", "device"), [(plugins.Undeclared, "cpu"), (plugins.Weighs, "cuda"), ("coma", "cuda")]
-)
-def test_auto_keeps_undeclared_code_on_the_cpu(recwarn, method, device):
-    with GpusWithGraphs().installed():
-        assert device_for(spec_of(algo=method, device="auto")).type == device
-    assert any("not marked as capturable" in str(each.message) for each in recwarn) == (device == "cpu")
 
 
 def test_a_failed_capture_leaves_the_generator_usable():

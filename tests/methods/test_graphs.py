@@ -173,8 +173,8 @@ def test_training_says_once_that_it_has_no_graph(emix, monkeypatch):
 
     def start_with_tape(trainer, *arguments):
         start(trainer, *arguments)
-        trainer.graphs = Graphs(trainer.learner, capture_on_tape)
-        trainer.learner.graphed_step = trainer.graphs.update
+        trainer.updater.graphs = Graphs(trainer.learner, capture_on_tape)
+        trainer.learner.graphed_step = trainer.updater.graphs.update
 
     monkeypatch.setattr(Trainer, "__init__", start_with_tape)
     result = emix("train", "--map", "3m", "--algo", f"{__name__}:ReadsBack", *QUICK)

@@ -116,7 +116,9 @@ def test_cores_and_gpus_are_divided_in_every_thread_pool(monkeypatch, cores, gpu
     monkeypatch.setattr(local, "pick_device", lambda _: torch.device("cuda" if gpus else "cpu"))
     monkeypatch.setattr(local, "usable_gpus", lambda: list(range(gpus)))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (4e9, 4e9))
-    launcher, runs = local.LocalLauncher(jobs, None), survey(plan_runs({"map": ["3m"], "seeds": [seeds]}), Path("s"))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    grid = {"map": ["3m"], "seeds": [seeds], "device": ["cuda" if gpus else "auto"]}
+    launcher, runs = local.LocalLauncher(jobs, None), survey(plan_runs(grid), Path("s"))
     launcher.check(runs)
     for run in runs:
         run.folder.path.mkdir(parents=True)

@@ -15,8 +15,9 @@ from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.local import LocalLauncher
 from emix_cli.sweep.runs import survey
 from emix_cli.training import allowance
+from emix_cli.training.device_choice import choose
 from emix_cli.training.hardware import pick_device
-from tests.support import QUICK
+from tests.support import QUICK, spec_of
 
 
 def old_driver():
@@ -32,10 +33,11 @@ def test_a_listed_gpu_that_runs_no_kernel_is_used_nowhere(emix, refused, monkeyp
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "is_available", is_available)
     with pytest.warns(UserWarning, match=f"cuda:0 is not used: .*{reason}"):
-        assert pick_device("auto").type == "cpu"
+        assert choose(spec_of(), spec_of().task.shapes(), 1).gpus == []
         launcher, [run] = LocalLauncher(None, None), survey(plan_runs({"map": ["3m"]}), None)
         launcher.check([run])
-    assert launcher.share_of(0, run)[1] == "auto" and "cuda:0 is not used" in emix("doctor", "--json").out
+        assert launcher.share_of(0, run)[1] == "cpu"
+    assert "cuda:0 is not used" in emix("doctor", "--json").out
     assert reason in refused("train", "--map", "3m", *QUICK, "--device", "cuda")
 
 
