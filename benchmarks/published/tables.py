@@ -168,7 +168,18 @@ def opponent_tests():
     return ["Map", "Trained against", "Method", "Gain, held out", "p", "Gain, teammate dropped", "p"], rows
 
 
+def offline():
+    cells, methods = stored("offline"), ("bc", "cql", "icq", "qmix")
+    rows = [
+        [task, data, *(spread(scores(cells[f"{task}-{data}", method]), ".1f") for method in methods)]
+        for task in ("2s3z", "5m_vs_6m")
+        for data in ("expert", "medium", "mixed")
+    ]
+    return ["Map", "Data", *(title(cells["2s3z-expert", method]) for method in methods)], rows
+
+
 TABLES = {
+    "offline": offline,
     "opponents": opponents,
     "opponent tests": opponent_tests,
     "defaults": defaults,

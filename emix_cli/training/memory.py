@@ -19,18 +19,18 @@ UPDATE, NETWORKS = "an update; lower batch_episodes or the widths", "the network
 
 
 def store_moments(spec: RunSpec, shapes: Shapes) -> int:
-    """What the replay store is given room for. One with a limit in bytes holds more once agents die."""
-    replay, longest = spec.method.replay(spec.learner), shapes.episode_limit + 1
-    # A batch and the latest round may still hold episodes that have left the store.
-    episodes = replay.max_episodes + spec.learner.batch_episodes + spec.envs
-    within_bytes = 2 * replay.max_bytes / bytes_per_moment(shapes) + spec.learner.batch_episodes * longest
-    return int(min(episodes * longest, 2 * spec.learner.steps + spec.envs * longest, within_bytes))
+    """What the replay store is given room for. Room that is never used takes none of the host's memory."""
+    replay, longest, size = spec.method.replay(spec.learner), shapes.episode_limit + 1, bytes_per_moment(shapes)
+    full = min(replay.max_episodes * longest, replay.max_bytes / size + spec.learner.batch_episodes * longest)
+    # A snapshot's mark holds on to episodes that have left the store.
+    return int(min(2 * full, 2 * spec.learner.steps + spec.envs * longest, memory_allowance()[0] / size))
 
 
 def store_bytes(spec: RunSpec, shapes: Shapes) -> float:
     """The most that the replay store can come to hold."""
     replay = spec.method.replay(spec.learner)
-    moments = min(replay.max_episodes * (shapes.episode_limit + 1), store_moments(spec, shapes))
+    longest = shapes.episode_limit + 1
+    moments = min(replay.max_episodes * longest, 2 * spec.learner.steps + spec.envs * longest)
     return min(moments * bytes_per_moment(shapes), replay.max_bytes)
 
 
