@@ -1,6 +1,8 @@
 """The manual's tables of results. Each is a header and its rows."""
 
+import itertools
 from functools import cache
+from statistics import fmean
 
 from benchmarks.published import claim, real_game
 from benchmarks.published.runs import MAIN_STUDY, RESULTS, default_runs, mean_seconds, scores, stored
@@ -178,7 +180,18 @@ def offline():
     return ["Map", "Data", *(title(cells["2s3z-expert", method]) for method in methods)], rows
 
 
+def offline_swings():
+    """The lowest and the mean evaluation in the second half of each run, averaged over seeds."""
+    rows = []
+    for task, method in itertools.product(("2s3z", "5m_vs_6m"), ("bc", "cql", "icq")):
+        results = stored("offline")[f"{task}-mixed", method]
+        halves = [rates[len(rates) // 2 :] for rates in (result.summary.curve.win_rate for result in results)]
+        rows.append([task, title(results), *(f"{100 * fmean(map(of, halves)):.1f}" for of in (fmean, min))])
+    return ["Map", "Method", "Mean", "Lowest"], rows
+
+
 TABLES = {
+    "offline swings": offline_swings,
     "offline": offline,
     "opponents": opponents,
     "opponent tests": opponent_tests,
