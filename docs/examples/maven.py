@@ -1,7 +1,6 @@
 """MAVEN (Mahajan et al., 2019): emix train --map 3m --algo maven:Maven
 
-It needs latent_agent.py beside it. The discriminator averages over an episode's steps, where the paper's has a GRU.
-"""
+It needs latent_agent.py beside it. The discriminator averages over an episode's steps, where the paper's has a GRU."""
 
 from dataclasses import replace
 from types import SimpleNamespace

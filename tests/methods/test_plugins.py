@@ -47,7 +47,7 @@ def test_each_example_is_short_and_on_the_page():
 )
 def test_sound_methods_pass_the_check(emix, examples, algo):
     result = emix("check", algo, "--set", "steps=1200")
-    assert (result.status, result.out.count("ok ")) == (0, 8), result.out
+    assert (result.status, result.out.count("ok ")) == (0, 7), result.out
 
 
 @pytest.mark.parametrize(

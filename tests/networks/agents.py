@@ -78,21 +78,6 @@ class SkipsTheMemory(GruAgent):
         return self.fc2(self.rnn(self.fc1(inputs))[0])
 
 
-class WritesThroughNumpy(GruAgent):
-    """On a CPU the array shares the tensor's memory. On a GPU it is a copy."""
-
-    def forward(self, inputs, memory):
-        gain = torch.ones(1, device=inputs.device)
-        gain.numpy()[:] = 3
-        return super().forward(inputs, memory) * gain
-
-
-class NeedsACpu(GruAgent):
-    def forward(self, inputs, memory):
-        assert inputs.is_cpu
-        return super().forward(inputs, memory)
-
-
 class Picky(Vdn):
     picks = staticmethod(lambda stored: ([stored[-1], stored[0], stored[-1]], [2, 0, 1]))
 

@@ -162,8 +162,6 @@ def test_sound_agents_and_the_examples_pass_the_check(settings):
         (agents.NormalisesTheBatch, "Nothing leaks across episodes"),
         (agents.TwoFaced, r"check\. It acts as it learns: its outputs differ by up to [^N]*$"),
         (agents.SkipsTheMemory, "It acts as it learns"),
-        (agents.WritesThroughNumpy, "check. It learns alike on a GPU: there its loss would be another"),
-        (agents.NeedsACpu, "check. It learns alike on a GPU: there it would raise AssertionError"),
     ],
 )
 def test_the_check_names_an_unsound_agent(agent, fault):

@@ -27,11 +27,11 @@ def test_one_thread_and_two_agree_exactly(emix, setups):
 
 def test_a_device_that_learns_something_else_or_fails_is_named(emix, setups, monkeypatch):
     setups += Setup("cpu", 1, cuda_graphs=True), Setup("cuda:63", 1)
-    remember = Trainer.remember
+    count_in = Trainer._count_in
 
-    def corrupt(trainer, episode):
-        remember(trainer, episode._replace(reward=episode.reward + trainer.spec.cuda_graphs))
+    def corrupt(trainer, episode, outcome):
+        count_in(trainer, episode._replace(reward=episode.reward + trainer.spec.cuda_graphs), outcome)
 
-    monkeypatch.setattr(Trainer, "remember", corrupt)
+    monkeypatch.setattr(Trainer, "_count_in", corrupt)
     result = emix("doctor", "--benchmark")
     assert result.status == 1 and "failed" in result.out and "training on cpu and cuda:63 doesn't agree" in result.err

@@ -69,7 +69,7 @@ def test_half_a_run_a_stop_and_the_other_half(monkeypatch, algo, settings):
     assert not Path("halves/replay").exists()
 
 
-@pytest.mark.parametrize(("method", "call"), [("play", 0), ("play", 4), ("test", 0), ("test", 2), ("remember", 9)])
+@pytest.mark.parametrize(("method", "call"), [("play", 0), ("play", 4), ("test", 0), ("test", 2), ("_count_in", 9)])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_and_prints_the_resume_command(emix, monkeypatch, method, call, number):
     train(spec_for(), "whole")
