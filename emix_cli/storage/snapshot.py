@@ -13,6 +13,7 @@ from emix_cli.base.errors import DamagedFile, UsageError
 from emix_cli.base.status import note
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.store import ReplayStore
+from emix_cli.experience.tables import located, rows_at
 from emix_cli.methods.method import Method
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.migrations import FORMAT_VERSION
@@ -46,12 +47,12 @@ class Resumable(Protocol):
 
 
 def _as_tensors(episodes: Sequence[Episode]) -> dict[str, Any]:
-    columns = {name: [torch.from_numpy(np.asarray(getattr(e, name))) for e in episodes] for name in ARRAYS}
+    columns = {name: [getattr(episode, name) for episode in episodes] for name in ARRAYS}
     records = {name: np.concatenate([episode.records[name] for episode in episodes]) for name in episodes[0].records}
     return {
         "terminal": [episode.terminal for episode in episodes],
         "lengths": {name: [len(part) for part in parts] for name, parts in columns.items()},
-        "arrays": {name: torch.cat(parts) for name, parts in columns.items()},
+        "arrays": {name: rows_at(*located(parts)).cpu() for name, parts in columns.items()},
         "records": {name: torch.from_numpy(values) for name, values in records.items()},
         "own_state": {
             name: torch.from_numpy(np.stack([e.own_state[name] for e in episodes])) for name in episodes[0].own_state
