@@ -1,4 +1,6 @@
 import copy
+import io
+from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
 
@@ -45,6 +47,17 @@ def no_curves():
 @pytest.fixture
 def real_curves(monkeypatch):
     monkeypatch.setattr("emix_cli.training.loop.draw_curve", draw_curve)
+
+
+@pytest.fixture
+def jobs_in_this_process(monkeypatch):
+    """For tests of what a sweep stores. A process of its own would cost each job seconds of importing."""
+
+    def start(launcher, slot, run):
+        status = int(not run.job(launcher.episodes, threads=1).run())
+        return SimpleNamespace(poll=lambda: status, wait=lambda: status, stdin=io.BytesIO())
+
+    monkeypatch.setattr("emix_cli.sweep.local.LocalLauncher._start", start)
 
 
 class Result(NamedTuple):

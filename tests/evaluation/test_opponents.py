@@ -118,6 +118,7 @@ def test_without_its_copy_a_run_refuses_an_opponent_that_has_changed(tiny_run, r
         emix_cli.evaluate("run", 1)
 
 
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_pool_is_stored_shown_and_never_pooled_with_another_opponent(emix, tiny_run):
     shutil.copytree(tiny_run.path, "s/plain")
     assert (

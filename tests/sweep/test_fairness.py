@@ -131,6 +131,7 @@ def test_a_stored_run_that_is_swept_brings_no_stale_value():
     assert (run.spec.learner.agent_rate_share, run.spec.learner.epsilon_start) == (1, 1)
 
 
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_sweep_says_which_runs_trained_nothing(emix):
     result = emix("sweep", "--map", "3m", "--steps", 20, "--set", "envs=1", "--episodes", 1, "--out", "study")
     assert result.status == 0 and "seed0: the run made no update" in " ".join(result.err.split())

@@ -35,6 +35,7 @@ def folders():
     return [RunFolder(file.parent) for file in sorted(Path("s").rglob("spec.yaml"))]
 
 
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_sweep_scores_its_runs_skips_them_next_time_and_feeds_a_report(emix):
     line = "sweep", "--map", "3m", "--algo", "emix,qmix", *QUICK, "--episodes", 20, "--out", "s"
     first = emix(*line)

@@ -54,6 +54,7 @@ def test_each_method_gets_the_same_budget_and_finds_the_best_region():
         searched(2, fails=lambda _: True)
 
 
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_tune_resumes_and_writes_a_study_of_the_winners(emix):
     line = "tune", "--map", "3m", "--algo", "qmix", "--trials", 2, "--seeds", 1, "--episodes", 4, "--out", "t", *QUICK
     line += "--threads", 1

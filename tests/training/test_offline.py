@@ -180,6 +180,7 @@ def test_what_cannot_learn_from_the_data_is_refused(refused, data, monkeypatch):
     assert "100,000,000 episodes need" in message and "of them would fit" in message
 
 
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_sweep_and_its_report_keep_datasets_apart(emix, data, tiny_run):
     Path("other").mkdir()
     emix("collect", tiny_run.path, "--episodes", 3, "--seed", 1, "--out", "other/data.h5")
@@ -201,6 +202,7 @@ def test_a_sweep_and_its_report_keep_datasets_apart(emix, data, tiny_run):
     )
 
 
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_search_and_a_check_take_a_dataset(emix, data):
     emix_cli.check_method("bc", dataset=data)
     line = (

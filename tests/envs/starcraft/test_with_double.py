@@ -51,6 +51,7 @@ def test_training_on_several_games_and_moving_the_checkpoint_to_the_simulator(em
     assert json.loads(emix("evaluate", "run", "--backend", "sim", "--json").out)["backend"] == "sim"
 
 
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_study_runs_under_the_published_protocol_and_is_reported_as_the_games(emix):
     line = "sweep", "table1", "--preset", "paper", "--backend", "sc2", "--map", "3m", "--algo", "emix", "--seeds", 1
     short = "--steps", 30, "--set", "batch_episodes=4", "--set", "test_episodes=1", "--episodes", 3

@@ -98,6 +98,7 @@ def test_highway_envs_intersection_plays_as_in_a_plain_loop(monkeypatch, version
     assert moment.truncated and team.scenes()[0].pixels.std() > 0
 
 
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_it_sweeps_and_reports(emix):
     assert emix("sweep", "--env", FORAGING, "--algo", "vdn", *QUICK, "--episodes", 2, "--out", "s").status == 0
     assert "Return: Gymnasium" in emix("report", "s").out and list(Path("s").rglob("summary.json"))
