@@ -17,7 +17,7 @@ from emix_cli.base.outputs import is_made_by_emix, note_as_made
 from emix_cli.base.validation import dump_yaml, read_yaml
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.storage.migrations.folders import OLD_WARM_UP, is_an_unlisted_link_of_ours
+from emix_cli.storage.migrations.folders import OLD_WARM_UP, has_no_list_of_links
 from emix_cli.storage.migrations.records import upgraded_spec
 
 RUNS = Path("runs")
@@ -146,7 +146,9 @@ def find_checkpoint(path: Path) -> Path:
 
 
 def _is_our_link(link: Path) -> bool:
-    return link.is_symlink() and (is_made_by_emix(link) or is_an_unlisted_link_of_ours(link, RUNS))
+    if link.is_symlink() and has_no_list_of_links(link):
+        return (target := link.readlink()).name == LATEST and RunFolder(target.parent).has_default_name
+    return link.is_symlink() and is_made_by_emix(link)
 
 
 def link_latest(folder: RunFolder, force: bool = False) -> bool:

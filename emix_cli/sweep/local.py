@@ -69,29 +69,31 @@ class LocalLauncher:
         self.slots = [None] * min(self.jobs or max(most, 1), len(runs))
         self.threads = min(max(usable_cores() // len(self.slots), 1), MOST_DEFAULT_THREADS)
 
-    def _automatic_device(self, slot: int, run: Run, threads: int) -> str:
+    def _automatic_devices(self, run: Run, threads: int) -> list[str]:
         """A GPU that is n times as fast takes n jobs, which are then no slower than on a core, even if they queue."""
+        slots = range(len(self.slots))
         if not torch.cuda.device_count():
-            return run.spec.device
+            return [run.spec.device for _ in slots]
         if device := earlier_device(run.folder):
-            return str(device)
+            return [str(device) for _ in slots]
         shapes, cell = self._shapes[_kind_of(run)], run.name.rpartition("/")[0]
         gpus, speed_up, reason = self._choices[cell] = self._choices.get(cell) or choose(run.spec, shapes, threads)
         each = min(int(speed_up), *(runs_that_fit_on(gpu, run.spec, shapes) for gpu in gpus)) if gpus else 0
         if reason:
             note(f"for {cell}, each GPU takes at most {each} jobs and the cores take the rest, since {reason}.")
-        return f"cuda:{gpus[slot % len(gpus)]}" if slot < each * len(gpus) else "cpu"
+        return [f"cuda:{gpus[slot % len(gpus)]}" if slot < each * len(gpus) else "cpu" for slot in slots]
 
-    def share_of(self, slot: int, run: Run) -> tuple[int, str]:
-        """Threads and a device. Slots take the GPUs in turn."""
-        threads, gpus = run.spec.threads or self.threads, _named_gpus(run.spec.device)
+    def shares_of(self, run: Run) -> tuple[int, list[str]]:
+        """Its threads, and the device that it would get in each slot. Slots take the GPUs in turn."""
+        threads = run.spec.threads or self.threads
         if run.spec.device == "auto":
-            return threads, self._automatic_device(slot, run, threads)
-        return threads, f"cuda:{gpus[slot % len(gpus)]}" if gpus else run.spec.device
+            return threads, self._automatic_devices(run, threads)
+        names = [f"cuda:{gpu}" for gpu in _named_gpus(run.spec.device)] or [run.spec.device]
+        return threads, [names[slot % len(names)] for slot in range(len(self.slots))]
 
     def _start(self, slot: int, run: Run) -> subprocess.Popen[bytes]:
-        threads, device = self.share_of(slot, run)
-        sharers = sum(self.share_of(other, run)[1] == device for other in range(len(self.slots)))
+        threads, devices = self.shares_of(run)
+        device, sharers = devices[slot], devices.count(devices[slot])
         job = json.dumps(
             asdict(replace(run.job(self.episodes, threads=threads, device=device), jobs_on_its_gpu=sharers))
         )

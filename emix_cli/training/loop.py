@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -144,9 +145,7 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
             refuse_what_cannot_fit(stage, env.shapes)
             return env
 
-        def choose_device(stage: RunSpec, shapes: Shapes) -> torch.device:
-            return device_for(stage, shapes, threads, folder)
-
+        choose_device = partial(device_for, threads=threads, folder=folder)
         run = Run(spec, open_env, choose_device, keep_opponent(spec, folder))
         recorder = RunRecorder(folder, run)
         trained_under = _begin(recorder)

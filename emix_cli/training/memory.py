@@ -15,6 +15,7 @@ GB = 1e9
 USABLE_SHARE = 0.8
 # What a process takes once torch and the kernels are loaded.
 LIBRARY_BYTES = 0.5 * GB
+DATASETS = "the datasets"
 UPDATE, NETWORKS = "an update; lower batch_episodes or the widths", "the networks; lower their widths"
 
 
@@ -57,7 +58,7 @@ def _needs(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
     per_moment = shapes.n_agents * (shapes.input_size + outputs)
     return {
         "the replay store; lower buffer_episodes, or cap it with --set buffer_gb=N": store_bytes(spec, shapes),
-        "the datasets": datasets_size(spec, shapes)[1],
+        DATASETS: datasets_size(spec, shapes)[1],
         "a round of episodes; lower envs": 2 * spec.envs * longest * bytes_per_moment(shapes),
         UPDATE: 4 * spec.learner.batch_episodes * longest * per_moment,
         NETWORKS: sum(w.nbytes for w in [*learner.parameters(), *trained * 3]),
@@ -83,8 +84,9 @@ def _about_the_state(spec: RunSpec, shapes: Shapes) -> str:
 
 def refuse_what_cannot_fit(spec: RunSpec, shapes: Shapes) -> None:
     (memory, owner), needs = memory_allowance(), _needs(spec, shapes)
-    episodes, size = datasets_size(spec, shapes)
+    size = needs[DATASETS]
     if 0 < (room := USABLE_SHARE * memory - sum(needs.values()) + size) < size:
+        episodes = datasets_size(spec, shapes)[0]
         raise UsageError(
             f"the data's {episodes:,} episodes need {size / GB:.1f} GB, and {owner} has {memory / GB:.1f} GB; "
             f"about {int(episodes * room / size):,} of them would fit"

@@ -106,5 +106,5 @@ def test_a_sweep_gives_a_gpu_only_the_jobs_that_it_is_faster_for(trials, monkeyp
     trials.append(seconds)
     launcher, runs = local.LocalLauncher(8, None), survey(plan_runs({"map": ["3m"], "seed": [*range(8)]}), None)
     launcher.check(runs)
-    devices = [launcher.share_of(slot, run)[1] for slot, run in enumerate(runs)]
+    devices = [launcher.shares_of(run)[1][slot] for slot, run in enumerate(runs)]
     assert devices == ["cuda:0", "cuda:1"] * (jobs_on_gpus // 2) + ["cpu"] * (8 - jobs_on_gpus)

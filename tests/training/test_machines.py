@@ -36,7 +36,7 @@ def test_a_listed_gpu_that_runs_no_kernel_is_used_nowhere(emix, refused, monkeyp
         assert choose(spec_of(), spec_of().task.shapes(), 1).gpus == []
         launcher, [run] = LocalLauncher(None, None), survey(plan_runs({"map": ["3m"]}), None)
         launcher.check([run])
-        assert launcher.share_of(0, run)[1] == "cpu"
+        assert launcher.shares_of(run)[1][0] == "cpu"
     assert "cuda:0 is not used" in emix("doctor", "--json").out
     assert reason in refused("train", "--map", "3m", *QUICK, "--device", "cuda")
 

@@ -1,6 +1,5 @@
 """What earlier releases left in a run folder and beside it."""
 
-import re
 from pathlib import Path
 
 from emix_cli.base.outputs import entries_beside
@@ -19,10 +18,6 @@ def where_it_trained(run: Path) -> Path:
     return run if has_trained or not (run / OLD_WARM_UP).is_dir() else run / OLD_WARM_UP
 
 
-def is_an_unlisted_link_of_ours(link: Path, runs: Path) -> bool:
-    """Formats 1 and 2 kept no list of their links, each of which leads into a run folder with a default name."""
-    if any(entry.startswith("link ") for entry in entries_beside(link)):
-        return False
-    run = (target := link.readlink()).parent
-    has_default_name = run.resolve().parent == runs.resolve() and bool(re.search(r"-seed\d+-\d{8}-\d{6}", run.name))
-    return target.name == link.name and has_default_name
+def has_no_list_of_links(link: Path) -> bool:
+    """Formats 1 and 2 kept none, so there a link is known only by where it leads."""
+    return not any(entry.startswith("link ") for entry in entries_beside(link))
