@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from emix_cli.methods.method import Method as Method
     from emix_cli.methods.method import frozen_copy as frozen_copy
     from emix_cli.methods.optimiser import Optimiser as Optimiser
+    from emix_cli.methods.pqn import Pqn as Pqn
     from emix_cli.methods.q_learning import QLearning as QLearning
     from emix_cli.methods.qmix import Qmix as Qmix
     from emix_cli.methods.qplex import Qplex as Qplex
@@ -57,6 +58,8 @@ if TYPE_CHECKING:
     from emix_cli.networks.agent import Agent as Agent
     from emix_cli.networks.agent import TeamAgent as TeamAgent
     from emix_cli.networks.choices import Choices as Choices
+    from emix_cli.networks.choices import log_policy as log_policy
+    from emix_cli.networks.choices import of_actions as of_actions
     from emix_cli.networks.inputs import Inputs as Inputs
     from emix_cli.networks.memory import Memory as Memory
     from emix_cli.networks.mixers import MonotonicMixer as MonotonicMixer

@@ -15,7 +15,7 @@ def check(
     map_name: Annotated[str | None, Option("--map", help="The task. Default: 3m.")] = None,
     env: Env = None,
     preset: Annotated[
-        str | None, Option(metavar="fast|paper", help="Which defaults to start from. Default: fast.")
+        str | None, Option(metavar="fast|paper|wide", help="Which defaults to start from. Default: fast.")
     ] = None,
     assignments: Assignments = None,
     threads: Annotated[int | None, Option(min=1, metavar="N", help="How many threads to use. Default: 1.")] = None,

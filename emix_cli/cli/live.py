@@ -25,7 +25,7 @@ TREND_LENGTH = 24
 SECONDS_OF_A_PAUSE, SECONDS_BETWEEN_LINES = 0.7, 60
 FORMS = {"epsilon": ".3f", "surprise_ratio": "+z.4f"}
 LABELS = {"train_return": "return"}
-PHASES = {"playing": "play", "learning": "learn", "evaluating": "evaluate"}
+PHASES = {"playing": "play", "acting": "act", "learning": "learn", "evaluating": "evaluate"}
 UNSHOWN = "grad_norm", "train_length"
 
 

@@ -22,7 +22,7 @@ def settings(
     map_name: Annotated[str | None, Option("--map", metavar="TASK", help="The task. Default: 3m.")] = None,
     env: Env = None,
     preset: Annotated[
-        str | None, Option(metavar="fast|paper", help="Which defaults to start from. Default: fast.")
+        str | None, Option(metavar="fast|paper|wide", help="Which defaults to start from. Default: fast.")
     ] = None,
     backend: Backend = None,
     as_json: Json = False,

@@ -48,7 +48,7 @@ def sweep(
     ] = None,
     updates: Updates = None,
     preset: Annotated[
-        str | None, Option(metavar="fast|paper", help="Which defaults to start from. Default: fast.")
+        str | None, Option(metavar="fast|paper|wide", help="Which defaults to start from. Default: fast.")
     ] = None,
     assignments: Annotated[
         list[str] | None,

@@ -55,7 +55,7 @@ def _names(runs: list[Run]) -> tuple[str, list[str]]:
     words = []
     for run in runs:
         flat = run.spec.flat()
-        kind = (["sc2"] if run.spec.backend == "sc2" else []) + (["paper"] if run.spec.preset == "paper" else [])
+        kind = (["sc2"] if run.spec.backend == "sc2" else []) + ([run.spec.preset] if run.spec.preset != "fast" else [])
         settings = as_assignments(task_options(flat) | varied_settings(flat))
         words.append(
             [
@@ -74,7 +74,7 @@ def _conditions(runs: list[Run]) -> str:
     shared, cells = set(settings[0]).intersection(*settings), {}
     for spec, own in zip(map(StoredSpec.checked, flats), settings, strict=True):
         words = [spec.origin.configuration or spec.algo, *(word for word in own if word not in shared)]
-        words += ["paper"] if spec.preset == "paper" else []
+        words += [spec.preset] if spec.preset != "fast" else []
         cells[spec.task_name, " ".join(words)] = spec.conditions
     return described(cells)
 

@@ -31,7 +31,7 @@ def train(
     dataset: Datasets = None,
     updates: Updates = None,
     preset: Annotated[
-        str | None, Option(metavar="fast|paper", help="Which defaults to start from. Default: fast.")
+        str | None, Option(metavar="fast|paper|wide", help="Which defaults to start from. Default: fast.")
     ] = None,
     config: Annotated[
         list[Path] | None,

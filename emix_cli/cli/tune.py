@@ -47,7 +47,7 @@ def tune(
     dataset: Datasets = None,
     updates: Updates = None,
     preset: Annotated[
-        str | None, Option(metavar="fast|paper", help="The defaults to start from. Default: fast.")
+        str | None, Option(metavar="fast|paper|wide", help="The defaults to start from. Default: fast.")
     ] = None,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Fix a setting for every trial. May repeat.")

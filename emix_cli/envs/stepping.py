@@ -1,5 +1,6 @@
 """What the built-in tasks' batches have in common."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +9,12 @@ from numpy.typing import NDArray
 
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.masks import check_actions
+from emix_cli.envs.shapes import Shapes
 from emix_cli.kernels.compiling import address_of
 from emix_cli.kernels.threads import even_share, share, spans
+
+Places = NDArray[np.intp]
+Seeds = NDArray[np.uint64]
 
 
 class CompiledEnv:
@@ -19,6 +24,8 @@ class CompiledEnv:
     rules: Any
     world: tuple[Any, ...]
     timestep: Timestep
+    shapes: Shapes
+    size: int
     # How many environments are worth handing to another thread for one step.
     together: int
     # Why other compiled code can't step it after all.
@@ -30,19 +37,29 @@ class CompiledEnv:
         """Of `rules`."""
         return address_of(self.rules, 0, 0, self.world, self.timestep, np.zeros((1, 1), np.int64))
 
-    def _start(self, count: int) -> Timestep:
-        self.timestep.begin(count)
-        self._in_use = count
+    def _rewind(self, places: Places, seeds: Seeds) -> None:
+        raise NotImplementedError
+
+    def restart(self, places: Places, seeds: Seeds) -> None:
+        """The next call of `rules` starts these episodes there. The other places go on."""
+        now = self.timestep
+        now.reward[places] = now.terminated[places] = now.truncated[places] = now.won[places] = 0
+        self._rewind(places, seeds)
+
+    def reset(self, seeds: Sequence[int]) -> Timestep:
+        self.timestep.begin(len(seeds))
+        self._in_use = len(seeds)
+        self._rewind(np.arange(len(seeds)), np.array(seeds, np.uint64))
         return self._play(np.zeros(self.timestep.alive.shape, np.int64))
 
-    def _before_step(self, running: NDArray[np.intp]) -> None:
+    def before_step(self, running: Places) -> None:
         """For an environment that `needs_python`."""
 
     def step(self, actions: NDArray[np.int64]) -> Timestep:
         actions = np.ascontiguousarray(actions, np.int64)
         running = np.flatnonzero(~self.timestep.over[: self._in_use])
         check_actions(self.timestep.avail, actions, running)
-        self._before_step(running)
+        self.before_step(running)
         self.timestep.reward.fill(0)
         return self._play(actions)
 

@@ -8,6 +8,7 @@ from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
+from emix_cli.learner import declarations
 from emix_cli.learner.building import build_method
 from emix_cli.methods.energy import free_energy
 from emix_cli.methods.method import Method
@@ -21,9 +22,9 @@ def has_its_method(checkpoint: Checkpoint) -> bool:
 
 def gives_logits(checkpoint: Checkpoint) -> bool:
     """Whether its agent's outputs are a policy's logits, and not values. Its method need not be at hand."""
-    settings = checkpoint.spec.learner
-    is_declared = checkpoint.spec.is_trusted and checkpoint.spec.method.gives_logits
-    return is_declared or settings.sampled_evaluation or not hasattr(settings, "buffer_episodes")
+    spec, settings = checkpoint.spec, checkpoint.spec.learner
+    usually = declarations.gives_logits(spec.method) if spec.is_trusted else not hasattr(settings, "buffer_episodes")
+    return usually or settings.sampled_evaluation
 
 
 class Estimates:

@@ -74,7 +74,7 @@ class Batch:
         self._moments = np.arange(len(self._time)) + self._episode_of_step
         self._actions = np.concatenate([episode.actions for episode in episodes], dtype=np.int64)
         self.reward = self._tensor(np.concatenate([episode.reward for episode in episodes]))  # [step]
-        self._first_attributes = len(vars(self)) + 1
+        self._first_attributes = {*vars(self), "_first_attributes"}
 
     @classmethod
     def from_arrays(
@@ -113,12 +113,15 @@ class Batch:
 
     @property
     def is_unread(self) -> bool:
-        """Whether no tensor but the reward has been read or set, and so none can have been changed."""
-        return len(vars(self)) == self._first_attributes
+        """Whether no tensor but the reward and `real` has been read or set, and so none can have been changed."""
+        return vars(self).keys() <= self._first_attributes | {"reward", "real", "_seen"}
+
+    def _unread(self) -> "Batch":
+        return Batch(self._episodes, self._skips_the_dead, self.device, self.episode_numbers, self._weights)
 
     def refuse_changes(self, culprit: str) -> None:
         """For the tensors that are copies of what the agent and the mixers read, so that a change would not count."""
-        fresh = Batch(self._episodes, self._skips_the_dead, self.device, self.episode_numbers, self._weights)
+        fresh = self._unread()
         vars(fresh).update({name: vars(self)[name] for name in vars(self).keys() & {"rows", "_rows_now", "_rows_next"}})
         for name in (name for name in READ_ONLY if name in vars(self)):
             if not _are_equal(getattr(self, name), getattr(fresh, name)):
@@ -133,7 +136,7 @@ class Batch:
 
     @cached_property
     def real(self) -> Tensor:
-        """[step]: false for the filler that ends a batch inside a CUDA graph, and true everywhere else."""
+        """[step]: false for the filler of a batch whose shape is fixed, and true everywhere else."""
         return torch.ones(len(self), dtype=torch.bool, device=self.device)
 
     def mean(self, values: Tensor) -> Tensor:
@@ -159,7 +162,7 @@ class Batch:
         """Each episode's mean of `values` [step, ...], as [episode, ...]."""
         places = torch.arange(len(self.episode_numbers), device=self.device)
         members = ((self.episode == places.unsqueeze(1)) & self.real).to(values.dtype)
-        means: Tensor = torch.tensordot(members / members.sum(1, keepdim=True), values, 1)
+        means: Tensor = torch.tensordot(members / members.sum(1, keepdim=True).clamp(min=1), values, 1)
         return means
 
     def _own_states(self, episodes: NDArray[np.int64]) -> dict[str, Tensor]:

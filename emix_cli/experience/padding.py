@@ -35,7 +35,9 @@ def _tensors_in(source: Any) -> list[Tensor]:
     return [part for part in parts if isinstance(part, Tensor)]
 
 
-class _Unknown:
+class Unknown:
+    """Stands for a list of which a graph may know only the length."""
+
     def __init__(self, length: int) -> None:
         self._length = length
 
@@ -43,7 +45,45 @@ class _Unknown:
         return self._length
 
 
-class PaddedBatch(Batch):
+class FixedBatch(Batch):
+    """A batch with filler, whose tensors all follow from a few `sources` by work on the device alone."""
+
+    _draws: list[tuple[Callable[[int], Tensor], Tensor]]
+    _to_repeat: list[Tensor] | None = None
+
+    @property
+    def shape(self) -> tuple[object, ...]:
+        """Batches for which it is equal can share a graph."""
+        raise NotImplementedError
+
+    def _source_names(self) -> list[str]:
+        raise NotImplementedError
+
+    def _drawn(self, make: Callable[[int], Tensor]) -> Tensor:
+        raise NotImplementedError
+
+    def on_device_only(self) -> "FixedBatch":
+        """A batch of the same `sources`, which has computed nothing from them yet and can't reach the host's arrays."""
+        raise NotImplementedError
+
+    def mean(self, values: Tensor) -> Tensor:
+        by_step = self.weigh(values).reshape(len(self), -1).mean(1)
+        return torch.where(self.real, by_step, 0).sum() / self.real.sum().clamp(min=1)
+
+    def draw(self, make: Callable[[int], Tensor]) -> Tensor:
+        if self._to_repeat is not None:
+            return self._to_repeat.pop(0)
+        self._draws.append((make, self._drawn(make)))
+        return self._draws[-1][1]
+
+    def sources(self, like: "FixedBatch") -> list[Tensor]:
+        """The tensors from the host that were read from `like`, with fresh draws unless that is this batch."""
+        read = [getattr(self, name) for name in like._source_names()]
+        drawn = [tensor if like is self else self.draw(make) for make, tensor in like._draws]
+        return [tensor for source in read for tensor in _tensors_in(source)] + drawn
+
+
+class PaddedBatch(FixedBatch):
     """A batch's steps, then filler. A filler step is a whole terminal episode, with no reward and nobody alive."""
 
     def __init__(self, batch: Batch) -> None:
@@ -55,8 +95,7 @@ class PaddedBatch(Batch):
             for steps in (self._episode_of_step, self._time, self._moments)
         )
         self.reward = self._filled(batch.reward)
-        self._draws: list[tuple[Callable[[int], Tensor], Tensor]] = []
-        self._to_repeat: list[Tensor] | None = None
+        self._draws = []
 
     def __len__(self) -> int:
         return self._n_steps
@@ -91,28 +130,21 @@ class PaddedBatch(Batch):
     def _states(self, moments: NDArray[np.int64] | slice) -> Tensor:
         return self._filled(super()._states(moments if isinstance(moments, slice) else moments[: self._n_real]))
 
-    def mean(self, values: Tensor) -> Tensor:
-        by_step = self.weigh(values).reshape(len(self), -1).mean(1)
-        return torch.where(self.real, by_step, 0).sum() / self.real.sum()
+    def _drawn(self, make: Callable[[int], Tensor]) -> Tensor:
+        return self._filled(Batch.draw(self, lambda _: make(self._n_real)))
 
-    def draw(self, make: Callable[[int], Tensor]) -> Tensor:
-        if self._to_repeat is not None:
-            return self._to_repeat.pop(0)
-        self._draws.append((make, self._filled(super().draw(lambda _: make(self._n_real)))))
-        return self._draws[-1][1]
+    @property
+    def shape(self) -> tuple[object, ...]:
+        return self.moments, len(self), self._weights is None
 
-    def sources(self, like: "PaddedBatch") -> list[Tensor]:
-        """The tensors from the host that were read from `like`, with fresh draws unless that is this batch."""
-        read = [getattr(self, name) for name in _SOURCES if name in vars(like)]
-        drawn = [tensor if like is self else self.draw(make) for make, tensor in like._draws]
-        return [tensor for source in read for tensor in _tensors_in(source)] + drawn
+    def _source_names(self) -> list[str]:
+        return [name for name in _SOURCES if name in vars(self)]
 
     def on_device_only(self) -> "PaddedBatch":
-        """A batch of the same `sources`, which has computed nothing from them yet and can't reach the host's arrays."""
         twin, kept = copy.copy(self), {*_SOURCES, "_skips_the_dead", "device", "_n_steps", "moments"}
         vars(twin).clear()
         vars(twin).update({name: value for name, value in vars(self).items() if name in kept})
         # A graph may know how many episodes there are and whether they have weights, but not what those are.
-        twin.episode_numbers, twin._weights = _Unknown(len(self._episodes)), None if self._weights is None else ()  # type: ignore[assignment]
+        twin.episode_numbers, twin._weights = Unknown(len(self._episodes)), None if self._weights is None else ()  # type: ignore[assignment]
         twin._to_repeat = [tensor for _, tensor in self._draws]
         return twin

@@ -53,19 +53,26 @@ def _forward(part: int, groups: Parts, starts: Starts, layers: Arrays, initial: 
 
 @in_parts
 def _backward(
-    part: int, groups: Parts, starts: Starts, weights: Arrays, tape: Arrays, d_ends: Arrays, gradients: Floats
+    part: int,
+    groups: Parts,
+    starts: Starts,
+    weights: Arrays,
+    initial: Floats,
+    tape: Arrays,
+    d_ends: Arrays,
+    gradients: Floats,
 ) -> None:
     """Fill the part's `gradients`. `d_ends` are the outputs' gradient and, to be filled, a bare GRU's inputs'."""
     (inputs, encoded, gates, states, _), (d_outputs, d_inputs) = tape, d_ends
     (first, end), gradient = span_of(part, groups), gradients[part]
     size, most = states.shape[1], end - first
-    initial, d_states, d_codes, spare = zeros(most, size), zeros(most, size), zeros(most, size), zeros(most, 6 * size)
+    d_states, d_codes, spare = zeros(most, size), zeros(most, size), zeros(most, 6 * size)
     clear(gradient)
     for time in range(len(starts) - 2, -1, -1):
         start = starts[time] + first
         count = min(starts[time + 1] - start, most)
         if count > 0:
-            before = rows(states, starts[time - 1] + first, count) if time else rows(initial, 0, count)
+            before = rows(states, starts[time - 1] + first, count) if time else rows(initial, first, count)
             given, coded = rows(inputs, start, count), rows(encoded, start, count)
             moment = given, coded, before, rows(gates, start, count), rows(states, start, count)
             d_coded = rows(d_inputs, start, count) if len(d_inputs) else rows(d_codes, 0, count)
@@ -88,12 +95,20 @@ def starts_of(rows_at_time: NDArray[np.int64], n_rows: int) -> Starts:
     return starts
 
 
+def first_states(initial: Tensor | None, n_sequences: int, size: int) -> Floats:
+    """They get no gradient."""
+    states: Floats = np.zeros((n_sequences, size), np.float32) if initial is None else arrays_of(initial)[0]
+    if states.shape != (n_sequences, size):
+        raise ValueError(f"{n_sequences} sequences can't start from states of the shape {states.shape}")
+    return states
+
+
 def groups_of(n_sequences: int) -> Parts:
     size = -(-n_sequences // (GROUPS * TILE_ROWS)) * TILE_ROWS
     return Parts(n_sequences, min(max(size, SMALLEST_GROUP), LARGEST_GROUP))
 
 
-def _run(network: Layers, inputs: Floats, starts: Starts, initial: Floats | None, keeps_gates: bool) -> Arrays:
+def _run(network: Layers, inputs: Floats, starts: Starts, initial: Floats, keeps_gates: bool) -> Arrays:
     """The tape: inputs, the GRU's inputs, its gates, its states, and outputs."""
     layers, n_rows = network.laid_out, len(inputs)
     if is_bare := len(layers) == 2:
@@ -102,16 +117,15 @@ def _run(network: Layers, inputs: Floats, starts: Starts, initial: Floats | None
     states, gates = aligned(n_rows, size), aligned(n_rows, GATES * size) if keeps_gates else NOTHING
     encoded, outputs = (inputs, states) if is_bare else (aligned(n_rows, size), aligned(n_rows, layers[3].shape[1]))
     tape = inputs, encoded, gates, states, outputs
-    before = np.zeros((starts[1], size), np.float32) if initial is None else initial
-    _forward(groups_of(int(starts[1])), starts, layers, before, tape)
+    _forward(groups_of(int(starts[1])), starts, layers, initial, tape)
     return tape
 
 
 class _Recurrence(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, starts: Starts, inputs: Tensor, *weights: Tensor) -> Tensor:
-        ctx.starts, ctx.layers = starts, layers_of(weights)
-        ctx.tape = _run(ctx.layers, arrays_of(inputs)[0], starts, None, keeps_gates=True)
+    def forward(ctx: Any, starts: Starts, initial: Floats, inputs: Tensor, *weights: Tensor) -> Tensor:
+        ctx.starts, ctx.initial, ctx.layers = starts, initial, layers_of(weights)
+        ctx.tape = _run(ctx.layers, arrays_of(inputs)[0], starts, initial, keeps_gates=True)
         outputs = torch.from_numpy(ctx.tape[-1])
         # Saved so that torch refuses if they change in place. A bare GRU's outputs are its states.
         ctx.save_for_backward(inputs, *weights, *([outputs] if len(weights) == 4 else []))
@@ -125,19 +139,22 @@ class _Recurrence(torch.autograd.Function):
         weights = (*ctx.layers.weights[::2], NOTHING) if is_bare else ctx.layers.weights[2::2]
         d_ends = *arrays_of(d_outputs), aligned(*inputs.shape) if is_bare else NOTHING
         gradients = Gradients(ctx.layers, groups.number)
-        _backward(groups, starts, weights, tape, d_ends, gradients.of_part)
-        return None, torch.from_numpy(d_ends[1]) if is_bare else None, *gradients.summed()
+        _backward(groups, starts, weights, ctx.initial, tape, d_ends, gradients.of_part)
+        return None, None, torch.from_numpy(d_ends[1]) if is_bare else None, *gradients.summed()
 
 
-def fused_recurrence(weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
-    """The outputs for packed rows, from zero states. `weights` are each layer's weight and bias, in order.
+def fused_recurrence(
+    weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64], initial: Tensor | None = None
+) -> Tensor:
+    """The outputs for packed rows, from `initial` states or zeros. `weights` are each layer's weight and bias.
 
     The state's size is a multiple of `LANES`. Only a bare GRU gives its inputs a gradient.
     """
     starts = starts_of(rows_at_time, len(inputs))
+    before = first_states(initial, int(starts[1]), weights[2].shape[1])
     if not torch.is_grad_enabled():
-        return torch.from_numpy(_run(layers_of(weights), arrays_of(inputs)[0], starts, None, keeps_gates=False)[-1])
-    outputs: Tensor = _Recurrence.apply(starts, inputs, *weights)  # type: ignore[no-untyped-call]
+        return torch.from_numpy(_run(layers_of(weights), arrays_of(inputs)[0], starts, before, keeps_gates=False)[-1])
+    outputs: Tensor = _Recurrence.apply(starts, before, inputs, *weights)  # type: ignore[no-untyped-call]
     return outputs
 
 

@@ -15,7 +15,7 @@ from emix_cli.kernels.layers import NOTHING, Arrays, Gradients, Layers, add_laye
 from emix_cli.kernels.matrices import Floats, carved, columns, rows, zeros
 from emix_cli.kernels.parts import Parts, in_parts, span_of
 from emix_cli.kernels.products import add_product
-from emix_cli.kernels.recurrence import Starts, groups_of, starts_of
+from emix_cli.kernels.recurrence import Starts, first_states, groups_of, starts_of
 from emix_cli.kernels.units import WIDTH, Places, encode_units, units_backward, value_actions, values_backward
 
 # The places, and the layers: the GRU agent's four, and then the viewpoint's, the enemies' and the allies'.
@@ -57,6 +57,7 @@ def _backward(
     starts: Starts,
     network: Network,
     weights: Arrays,
+    initial: Floats,
     tape: Arrays,
     d_outputs: Floats,
     gradients: Floats,
@@ -65,7 +66,7 @@ def _backward(
     (first, end), (places, _, layers), (inputs, encoded, gates, states, heads) = span_of(part, groups), network, tape
     size, most, n_own, gradient = states.shape[1], end - first, len(places.own), gradients[part]
     views, codes, summaries = _room_for_units(places, most)
-    initial, d_states, d_codes = zeros(most, size), zeros(most, size), zeros(most, size)
+    d_states, d_codes = zeros(most, size), zeros(most, size)
     d_heads, d_pools, d_views = zeros(most, heads.shape[1]), zeros(most, 2 * WIDTH), zeros(most, 2 * WIDTH)
     spare, d_layers = zeros(most, 6 * size), (zeros(len(layers[1]), WIDTH), zeros(len(layers[2]), WIDTH))
     clear(gradient)
@@ -80,7 +81,7 @@ def _backward(
         d_pooled, d_view = rows(d_pools, 0, count), rows(d_views, 0, count)
         encode_units(places, layers, given, rows(views, 0, count), codes, summary)
         values_backward(places, given, codes, d_output, d_head)
-        before = rows(states, starts[time - 1] + first, count) if time else rows(initial, 0, count)
+        before = rows(states, starts[time - 1] + first, count) if time else rows(initial, first, count)
         moment = summary, rows(encoded, start, count), before, rows(gates, start, count), rows(states, start, count)
         at = retreat(
             (weights[1], weights[2], weights[3]), moment, d_head, rows(d_states, 0, count), d_coded, spare, gradient
@@ -113,28 +114,23 @@ def network_of(places: Places, layers: Layers) -> Network:
     return places, layers.laid_out[:4], layers.laid_out[4:]
 
 
-def _run(
-    network: Network, inputs: Floats, starts: Starts, initial: Floats | None, keeps_gates: bool
-) -> tuple[Floats, Arrays]:
+def _run(network: Network, inputs: Floats, starts: Starts, initial: Floats, keeps_gates: bool) -> tuple[Floats, Arrays]:
     """The outputs, and the tape: inputs, the GRU's inputs, its gates, its states, and the heads."""
     (places, core, _), n_rows = network, len(inputs)
     size, n_actions = len(core[2]) - 1, places.n_actions
     gates = aligned(n_rows, GATES * size) if keeps_gates else NOTHING
     tape = inputs, aligned(n_rows, size), gates, aligned(n_rows, size), aligned(n_rows, core[3].shape[1])
-    before, outputs = (
-        np.zeros((starts[1], size), np.float32) if initial is None else initial,
-        aligned(n_rows, n_actions),
-    )
-    _forward(groups_of(int(starts[1])), starts, network, before, tape, outputs)
+    outputs = aligned(n_rows, n_actions)
+    _forward(groups_of(int(starts[1])), starts, network, initial, tape, outputs)
     return outputs, tape
 
 
 class _Sets(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, places: Places, starts: Starts, inputs: Tensor, *weights: Tensor) -> Tensor:
-        ctx.starts, ctx.layers = starts, layers_of(weights)
+    def forward(ctx: Any, places: Places, starts: Starts, initial: Floats, inputs: Tensor, *weights: Tensor) -> Tensor:
+        ctx.starts, ctx.initial, ctx.layers = starts, initial, layers_of(weights)
         ctx.network = network_of(places, ctx.layers)
-        outputs, ctx.tape = _run(ctx.network, arrays_of(inputs)[0], starts, None, keeps_gates=True)
+        outputs, ctx.tape = _run(ctx.network, arrays_of(inputs)[0], starts, initial, keeps_gates=True)
         # Saved so that torch refuses if they change in place.
         ctx.save_for_backward(inputs, *weights)
         return torch.from_numpy(outputs)
@@ -144,17 +140,26 @@ class _Sets(torch.autograd.Function):
         refuse_second_derivative("set agent", "use a subclass of SetAgent with a subclass of nn.GRU, in plain torch")
         weights, groups = arrays_of(*ctx.saved_tensors[1:9:2]), groups_of(int(ctx.starts[1]))
         gradients = Gradients(ctx.layers, groups.number)
-        _backward(groups, ctx.starts, ctx.network, weights, ctx.tape, *arrays_of(d_outputs), gradients.of_part)
-        return None, None, None, *gradients.summed()
+        _backward(
+            groups, ctx.starts, ctx.network, weights, ctx.initial, ctx.tape, *arrays_of(d_outputs), gradients.of_part
+        )
+        return None, None, None, None, *gradients.summed()
 
 
-def fused_sets(places: Places, weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
-    """The outputs for packed rows, from zero states. `weights` are each layer's weight and bias, as in `Network`."""
+def fused_sets(
+    places: Places,
+    weights: Sequence[Tensor],
+    inputs: Tensor,
+    rows_at_time: NDArray[np.int64],
+    initial: Tensor | None = None,
+) -> Tensor:
+    """The outputs for packed rows, from `initial` states or zeros. `weights` are those of a `Network`."""
     starts = starts_of(rows_at_time, len(inputs))
+    before = first_states(initial, int(starts[1]), len(weights[0]))
     if not torch.is_grad_enabled():
         network = network_of(places, layers_of(weights))
-        return torch.from_numpy(_run(network, arrays_of(inputs)[0], starts, None, keeps_gates=False)[0])
-    outputs: Tensor = _Sets.apply(places, starts, inputs, *weights)  # type: ignore[no-untyped-call]
+        return torch.from_numpy(_run(network, arrays_of(inputs)[0], starts, before, keeps_gates=False)[0])
+    outputs: Tensor = _Sets.apply(places, starts, before, inputs, *weights)  # type: ignore[no-untyped-call]
     return outputs
 
 

@@ -17,8 +17,8 @@ def refuse_malformed(method: type[Method]) -> None:
         ):
             raise UsageError(f"{method.__name__}.Settings must extend {parent.__name__}.Settings; it lacks {min(lost)}")
         sections = vars(parent).get("defaults", {})
-        if not all(key in ("all", "fast", "paper") and isinstance(sections[key], dict) for key in sections):
-            raise UsageError(f"{parent.__name__}.defaults must hold a dict under each of 'all', 'fast' or 'paper'")
+        if not all(key in ("all", "fast", "paper", "wide") and isinstance(sections[key], dict) for key in sections):
+            raise UsageError(f"{parent.__name__}.defaults must hold a dict under 'all', 'fast', 'paper' or 'wide'")
     if not method.on_policy and not issubclass(method.Settings, ReplaySettings):
         raise UsageError(f"{method.__name__} is off-policy, so its Settings must extend emix_cli.ReplaySettings")
 
@@ -61,7 +61,7 @@ def is_capturable(method: type[Method], own_code: Container[str]) -> bool:
 
 
 def gives_logits(method: type[Method]) -> bool:
-    return method.on_policy or method.gives_logits
+    return method.on_policy if method.gives_logits is None else method.gives_logits
 
 
 def output_meaning(method: type[Method]) -> str:

@@ -1,7 +1,7 @@
 """Replaying a capturable method's loss, gradient and step as a CUDA graph, in one launch."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,8 +10,10 @@ import torch
 from torch import Tensor
 
 from emix_cli.experience.batch import Batch
-from emix_cli.experience.padding import PaddedBatch
+from emix_cli.experience.padding import FixedBatch, PaddedBatch
+from emix_cli.experience.window_batch import WindowBatch
 from emix_cli.methods.method import Method, state_of
+from emix_cli.methods.optimiser import Optimiser
 
 # Records what a function asks of the device, and returns the function that does it again.
 Capture = Callable[[Callable[[], None]], Callable[[], None]]
@@ -47,13 +49,21 @@ def capture_on_cuda(device: torch.device, run: Callable[[], None]) -> Callable[[
     return graph.replay
 
 
+def _optimisers(method: Method) -> list[Optimiser]:
+    return [each for each in (method.optimiser, *state_of(method).optimisers()) if isinstance(each, Optimiser)]
+
+
 class _State:
     """All that a capturable loss may change, to be put back at the same addresses."""
 
     def __init__(self, method: Method) -> None:
         values = (value for part in method.modules() for value in vars(part).values())
         self._streams = [(value, value.get_state()) for value in values if isinstance(value, torch.Generator)]
-        groups = list(method.parameters()), list(method.buffers()), method.optimiser.tensors()
+        groups = (
+            list(method.parameters()),
+            list(method.buffers()),
+            [t for o in _optimisers(method) for t in o.tensors()],
+        )
         self._places = [tensor for group in groups for tensor in group]
         self.weights, self.buffers, self._moments = ([tensor.detach().clone() for tensor in group] for group in groups)
 
@@ -76,7 +86,7 @@ def _are_close(ours: list[Tensor], theirs: list[Tensor], tolerance: float = TOLE
 
 @dataclass
 class _Graph:
-    batch: PaddedBatch  # whose sources the graph reads
+    batch: FixedBatch  # whose sources the graph reads
     replay: Callable[[], None]
     names: list[str]
     figures: Tensor  # [name]
@@ -85,35 +95,38 @@ class _Graph:
 
 
 class Graphs:
-    """A graph for each padded shape. One is used only after it has matched the eager update on a later batch."""
+    """A graph for each shape of batch. One is used only after it has matched the eager update on a later batch."""
 
     def __init__(self, method: Method, capture: Capture | None = None, patience: int = UPDATES_BETWEEN_CHECKS) -> None:
         """A graph that has matched makes `patience` updates before it is compared again."""
         self.method, self._patience = method, patience
-        self._rate = method.optimiser.parameters[0].new_zeros(())
-        self._capture = capture or partial(capture_on_cuda, self._rate.device)
+        self._device = method.optimiser.parameters[0].device
+        self._rates = [(optimiser, torch.zeros((), device=self._device)) for optimiser in _optimisers(method)]
+        self._capture = capture or partial(capture_on_cuda, self._device)
         # Why every update is now eager.
-        self.failure = "it has an optimiser of its own" if state_of(method).optimisers() else None
+        self.failure = (
+            "it has an optimiser of torch.optim" if len(self._rates) <= len(state_of(method).optimisers()) else None
+        )
         self.replays = self._differences = 0
-        self._graphs: dict[tuple[float, ...], _Graph] = {}
+        self._graphs: dict[tuple[object, ...], _Graph] = {}
 
     def update(self, batch: Batch) -> None:
         if not batch.is_unread:
             self._give_up("its update works on the batch before its loss does")
         if self.failure:
             return self.method.gradient_step(batch)
-        padded = PaddedBatch(batch)
+        fixed = batch.fixed() if isinstance(batch, WindowBatch) else PaddedBatch(batch)
         # A graph holds the agent's share of the learning rate as a constant.
         share = self.method.settings.agent_share(self.method.step)
-        graph = self._graphs.get(shape := (padded.moments, len(padded), batch._weights is None, share))
+        graph = self._graphs.get(shape := (*fixed.shape, share))
         if graph is None:
-            self._try_to_capture(shape, padded)
+            self._try_to_capture(shape, fixed)
             return self.method.gradient_step(batch)
         if graph.unchecked_updates >= self._patience:
-            return self._check(graph, padded, batch)
+            return self._check(graph, fixed, batch)
         graph.unchecked_updates += 1
         self.replays += 1
-        return self.method.log(**self._replay(graph, padded))
+        return self.method.log(**self._replay(graph, fixed))
 
     def _give_up(self, reason: str) -> None:
         self.failure = self.failure or reason
@@ -122,7 +135,7 @@ class Graphs:
     @contextmanager
     def _apart(self) -> Iterator[None]:
         """What the method does in here leaves no trace."""
-        method, device = self.method, self._rate.device
+        method, device = self.method, self._device
         before, logged = _State(method), method.take_metrics()
         try:
             with torch.random.fork_rng([device] if device.type == "cuda" else []):
@@ -132,39 +145,42 @@ class Graphs:
             method.take_metrics()
             method.log(**logged)
 
-    def _try_to_capture(self, shape: tuple[float, ...], padded: PaddedBatch) -> None:
+    def _try_to_capture(self, shape: tuple[object, ...], fixed: FixedBatch) -> None:
         method, results = self.method, list[Any]()
 
         def run() -> None:
-            method.gradient_step(padded.on_device_only(), self._rate)
+            method.gradient_step(fixed.on_device_only())
             figures = method.take_metrics()
             results[:] = list(figures), torch.stack(list(figures.values())), self._gradients()
 
-        with self._apart():
+        with self._apart(), ExitStack() as held:
+            for optimiser, rate in self._rates:
+                held.enter_context(optimiser.reading_its_rate_from(rate))
             try:
                 # This shows which of the batch's tensors the loss reads.
-                method.gradient_step(padded, self._rate)
+                method.gradient_step(fixed)
                 method.take_metrics()
                 replay = self._capture(run)
-                self._graphs[shape] = _Graph(padded, replay, results[0], results[1], results[2], self._patience)
+                self._graphs[shape] = _Graph(fixed, replay, results[0], results[1], results[2], self._patience)
             except Exception as error:
                 self._give_up(f"capturing failed ({type(error).__name__}: {str(error).partition(chr(10))[0]})")
 
     def _gradients(self) -> list[Tensor]:
         return [weight.grad for weight in self.method.optimiser.parameters if weight.grad is not None]
 
-    def _replay(self, graph: _Graph, padded: PaddedBatch) -> dict[str, Tensor]:
-        torch._foreach_copy_(graph.batch.sources(graph.batch), padded.sources(graph.batch))
-        self._rate.fill_(self.method.optimiser.rate_at(self.method.step))
+    def _replay(self, graph: _Graph, fixed: FixedBatch) -> dict[str, Tensor]:
+        torch._foreach_copy_(graph.batch.sources(graph.batch), fixed.sources(graph.batch))
+        for optimiser, rate in self._rates:
+            rate.fill_(optimiser.rate_at(self.method.step))
         graph.replay()
         return dict(zip(graph.names, graph.figures.clone().unbind(), strict=True))
 
-    def _check(self, graph: _Graph, padded: PaddedBatch, batch: Batch) -> None:
+    def _check(self, graph: _Graph, fixed: FixedBatch, batch: Batch) -> None:
         """The eager update is the one that counts."""
         method = self.method
         before, earlier = _State(method), method.take_metrics()
         with self._apart():
-            figures, after = self._replay(graph, padded), _State(method)
+            figures, after = self._replay(graph, fixed), _State(method)
         method.gradient_step(batch)
         true_figures, true = method.take_metrics(), _State(method)
         method.log(**earlier)

@@ -19,6 +19,7 @@ BUILT_IN = {
     "iql": "emix_cli.methods.iql:Iql",
     "coma": "emix_cli.methods.coma:Coma",
     "qplex": "emix_cli.methods.qplex:Qplex",
+    "pqn": "emix_cli.methods.pqn:Pqn",
     "mappo": "emix_cli.methods.mappo:Mappo",
     "ippo": "emix_cli.methods.ippo:Ippo",
     "bc": "emix_cli.methods.bc:Bc",

@@ -5,6 +5,7 @@ from emix_cli import Mappo
 
 class Ippo(Mappo):
     title = "IPPO"
+    capturable = True
     reads_state = False
     critic_sees_state = False
     # Its advantages are noisier than MAPPO's, and on small batches its policy settles too early.

@@ -25,26 +25,16 @@ from emix_cli import (
     lambda_returns,
     living_mean,
     living_mean_for_the_dead,
+    log_policy,
     masked_mean,
     n_step_returns,
+    of_actions,
 )
 from emix_cli.networks.critics import SeparateCritics, ValueCritic
 
-# Its exponential is zero, yet its product with zero is not NaN.
-UNAVAILABLE = -1e10
 HUBER_DELTA = 10.0
 # By `advantage_units`. A floor would keep the advantages of small returns below the critic's units.
 LEAST_VALUE_VARIANCE = {"reward": 0.01, "critic": 1e-8}
-
-
-def log_policy(logits: Tensor, avail: Tensor) -> Tensor:
-    """Of the softmax over available actions. All are [..., action]."""
-    return torch.where(avail, logits, UNAVAILABLE).log_softmax(-1)
-
-
-def of_actions(figures: Tensor, actions: Tensor) -> Tensor:
-    """[..., action] and [...] to [...]."""
-    return figures.gather(-1, actions.unsqueeze(-1)).squeeze(-1)
 
 
 def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
@@ -60,6 +50,7 @@ def clipped_huber(value: Tensor, old_value: Tensor, target: Tensor, clip: float)
 
 class Mappo(Method):
     title = "MAPPO"
+    capturable = True
     critic_sees_state = True
     defaults = {
         "all": {"td_lambda": 0.95, "optimiser": "adam"},
@@ -67,6 +58,11 @@ class Mappo(Method):
         "fast": {
             **{"envs": 32, "batch_episodes": 32, "epochs": 10, "entropy_bonus": 0.003, "clip_values": False},
             **{"learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
+        },
+        "wide": {
+            **{"batch_episodes": 128, "passes": 3, "epochs": 1, "entropy_bonus": 0.003, "clip_values": False},
+            **{"learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
+            **{"td_lambda": 0.8, "value_after_death": "teammates"},
         },
     }
 
@@ -167,13 +163,13 @@ class Mappo(Method):
         loss = -surrogate - self.settings.entropy_bonus * entropy
         self.log(actor_loss=loss, entropy=entropy, grad_norm=self.optimiser.minimise(loss, self.step))
 
-    def update(self, batch: Batch) -> None:
-        settings, counted, returns = self.settings, self.counted(batch.alive), self.returns(batch)
+    def gradient_step(self, batch: Batch) -> None:
+        settings, counted, returns = self.settings, self.counted(batch.alive) & batch.real[:, None], self.returns(batch)
         with torch.no_grad():
             old_value = self.critic(batch.state, batch.obs, counted)
         baseline, target = self.restored(old_value), returns
         if self.value_moments:
-            self.value_moments.fit(returns)
+            self.value_moments.fit(returns, batch.real)
             target = self.value_moments.standardise(returns)
         advantage = self.advantage(returns, baseline, counted)
         for _ in range(settings.epochs):
@@ -186,10 +182,14 @@ class Mappo(Method):
                 if settings.clip_values
                 else (value - target).square()
             )
-            loss = masked_mean(errors, batch.alive) if settings.value_after_death == "teammates" else errors.mean()
+            loss = masked_mean(errors, batch.alive) if settings.value_after_death == "teammates" else batch.mean(errors)
             self.critic_optimiser.minimise(loss, self.step)
             self.log(loss=loss)
             self.update_actor(batch, advantage, counted)
+
+    def update(self, batch: Batch) -> None:
+        super().update(batch)
+        settings = self.settings
         self.batches_learned += 1
         if not settings.critic_target_every:
             self.refresh_targets(settings.target_share)

@@ -71,11 +71,11 @@ class Method(nn.Module):
     title: ClassVar[str]
     # Whether it learns once from each fresh batch, rather than from a replay store.
     on_policy: ClassVar[bool] = True
-    # Whether an off-policy method's agent gives a policy's logits, as an on-policy one's does, and not values.
-    gives_logits: ClassVar[bool] = False
+    # Whether its agent gives a policy's logits, and not values. None means that it does if it is on-policy.
+    gives_logits: ClassVar[bool | None] = None
     # False for a method that can only copy a dataset.
     learns_from_play: ClassVar[bool] = True
-    # Values that replace the presets', under "all", "fast" or "paper".
+    # Values that replace the presets', under "all" or the name of a preset.
     defaults: ClassVar[dict[str, dict[str, Any]]] = {}
     shows_surprise: ClassVar[bool] = False
     # False spares storing an outside environment's state. It is not inherited.
@@ -93,7 +93,7 @@ class Method(nn.Module):
     def __init__(self, shapes: Shapes, settings: MethodSettings) -> None:
         super().__init__()
         self.shapes, self.settings = shapes, settings
-        self.agent = make_team(self.make_agent, settings.share_parameters, settings.previous_action, settings.agent_id)
+        self.agent = make_team(self.make_agent, **settings.of_the_team)
         self.reward_moments = RunningMoments(LEAST_REWARD_VARIANCE) if settings.standardise_rewards else None
         self.step = 0  # environment steps so far, or updates while it learns from datasets
         self.graphed_step: Callable[[Batch], None] | None = None  # stands in for `gradient_step` on a GPU
@@ -137,6 +137,13 @@ class Method(nn.Module):
     def loss(self, batch: Batch) -> Tensor:
         raise UsageError(f"{type(self).__name__} needs a loss or an update of its own")
 
+    def gradient_step(self, batch: Batch) -> None:
+        """One step down `loss`. This is the part of an update that a CUDA graph holds."""
+        loss = self.loss(batch)
+        if not isinstance(loss, Tensor) or loss.numel() != 1:
+            raise UsageError(f"{type(self).__name__}.loss must give a tensor of one number")
+        self.log(loss=loss, grad_norm=self.optimiser.minimise(loss, self.step))
+
     def update(self, batch: Batch) -> None:
         (self.graphed_step or self.gradient_step)(batch)
 
@@ -177,14 +184,6 @@ class Method(nn.Module):
         feeding = settings.updates_per_episode, settings.skip_dead_agents, settings.play_ahead
         return Replay(settings.buffer_episodes, max_bytes, *feeding)
 
-    def gradient_step(self, batch: Batch, rate: Tensor | None = None) -> None:
-        """One step down `loss`. A CUDA graph gives its own `rate`, on the device."""
-        loss = self.loss(batch)
-        if not isinstance(loss, Tensor) or loss.numel() != 1:
-            raise UsageError(f"{type(self).__name__}.loss must give a tensor of one number")
-        norm = self.optimiser.minimise(loss, self.step) if rate is None else self.optimiser.gradient_step(loss, rate)
-        self.log(loss=loss, grad_norm=norm)
-
     def compiled_way(self) -> Way | None:
         """How it explores now, if compiled code can do the same."""
         return Way(samples=True) if self.acts_as(Method) else None
@@ -208,8 +207,8 @@ class Method(nn.Module):
         """One update. Returns what has been logged since the last, still on the device."""
         self.step = step
         if self.reward_moments:
-            self.reward_moments.fit(batch.reward)
-            batch.reward = self.reward_moments.standardise(batch.reward)
+            self.reward_moments.fit(batch.reward, batch.real)
+            batch.reward = self.reward_moments.standardise(batch.reward) * batch.real
         share = self.settings.agent_share(step) if agent_share is None else agent_share
         optimisers = self.optimiser, *self._kept.optimisers()
         with nullcontext() if share == 1 else agent_rate(optimisers, self.agent.parameters(), share):

@@ -1,7 +1,8 @@
 """Adam, RMSprop or Muon, with the run's clipping and schedule."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -66,6 +67,7 @@ class Optimiser:
         apart = set(map(id, clipped_apart))
         self._is_apart = [id(parameter) in apart for parameter in self.parameters]
         self.rate_shares: dict[int, float] = {}  # for the weights with a rate of their own, by their ids
+        self._held_rate: Tensor | None = None
 
     @cached_property
     def _is_fused(self) -> bool:
@@ -79,7 +81,16 @@ class Optimiser:
 
     def minimise(self, loss: Tensor, step: int) -> Tensor:
         """Move down `loss` once, `step` steps into the run. Returns the gradient's norm before clipping."""
-        return self.gradient_step(loss, self.rate_at(step))
+        return self.gradient_step(loss, self.rate_at(step) if self._held_rate is None else self._held_rate)
+
+    @contextmanager
+    def reading_its_rate_from(self, rate: Tensor) -> Iterator[None]:
+        """For a CUDA graph, which would keep a plain number for ever."""
+        self._held_rate = rate
+        try:
+            yield
+        finally:
+            self._held_rate = None
 
     def rate_at(self, step: int) -> float:
         return self.rate * self.settings.rate_share(step)

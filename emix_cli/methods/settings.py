@@ -53,6 +53,16 @@ class MethodSettings(Settings):
     batch_episodes: Annotated[int, Field(ge=1, le=4096)] = Field(
         description="How many episodes each update learns from"
     )
+    window_steps: Annotated[Annotated[int, Field(ge=2, le=1024)] | None, Formerly(None)] = Field(
+        default=None, description="Train wide, on windows of this many steps in place of whole episodes"
+    )
+    passes: Annotated[int, Field(ge=1, le=100), Formerly(1)] = Field(
+        default=1, description="How many times an on-policy method goes over each round of windows"
+    )
+    averaging: Annotated[Fraction, Formerly(0)] = Field(
+        default=0,
+        description="The agent that is scored and saved is its average over about this share of the steps so far",
+    )
     imitation_steps: Annotated[int, Field(ge=0, le=10**6), Formerly(0)] = Field(
         default=0, description="The policy from init plays this many steps, and the agent is fitted to its choices"
     )
@@ -68,6 +78,9 @@ class MethodSettings(Settings):
     )
     share_parameters: Annotated[bool, Formerly(True)] = Field(
         default=True, description="False gives each agent a network of its own"
+    )
+    layer_norm: Annotated[bool, Formerly(False)] = Field(
+        default=False, description="Normalise the agent's hidden layers"
     )
     previous_action: Annotated[bool, Formerly(True)] = Field(
         default=True, description="Whether an agent sees its last action"
@@ -100,6 +113,11 @@ class MethodSettings(Settings):
         if self.warm_up_map and self.warm_up_map_steps >= self.steps:
             raise ValueError(f"warm_up_map_steps ({self.warm_up_map_steps:,}) must be under steps ({self.steps:,})")
         return self
+
+    @property
+    def of_the_team(self) -> dict[str, bool]:
+        """The arguments of `make_team`."""
+        return {key: getattr(self, key) for key in ("share_parameters", "previous_action", "agent_id", "layer_norm")}
 
     @property
     def own_steps(self) -> int:

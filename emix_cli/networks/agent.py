@@ -12,7 +12,17 @@ from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.batch import Batch, PerAgent
 from emix_cli.experience.devices import to_device
-from emix_cli.networks.memory import EpisodeMemory, EpisodeState, Memory, MomentMemory, NeedsSteps, state_size
+from emix_cli.experience.window_batch import WindowBatch
+from emix_cli.networks.memory import (
+    EpisodeMemory,
+    EpisodeState,
+    Memory,
+    MomentMemory,
+    NeedsSteps,
+    WindowMemory,
+    state_size,
+)
+from emix_cli.networks.operations import kernels_run
 
 
 def _at(episode: EpisodeState, rows: Tensor | slice) -> EpisodeState:
@@ -48,8 +58,14 @@ class Agent(nn.Module):
         """Detached views of the weights that read the agent's id, where a network knows them."""
         return []
 
+    def normalise_layers(self) -> None:
+        """Called once it is made, where the setting `layer_norm` is true."""
+        raise UsageError(f"{type(self).__name__} has no normalise_layers, so it needs --set layer_norm=false")
+
     def unroll(self, batch: Batch) -> PerAgent:
         """Run whole episodes. The result's `now` and `next` are [step, agent, action]."""
+        if isinstance(batch, WindowBatch):
+            return PerAgent(batch, self._over_windows(batch.rows.inputs, batch))
         return PerAgent(batch, self._over_sequences(batch.rows.inputs, batch.rows.at_time, batch.rows_episode_state))
 
     def step(self, inputs: Tensor, hidden: Tensor, episode: EpisodeState | None = None) -> tuple[Tensor, Tensor]:
@@ -121,11 +137,29 @@ class Agent(nn.Module):
             )
         return outputs.flatten(0, -2)
 
-    def _over_sequences(self, inputs: Tensor, rows_at_time: NDArray[np.int64], episode: EpisodeState) -> Tensor:
+    def _over_windows(self, inputs: Tensor, batch: WindowBatch) -> Tensor:
+        if not isinstance(self, TeamAgent) and kernels_run(self._recurrent_layers(), inputs):
+            rows, at_time, memories = batch.sequences
+            packed = self._over_sequences(inputs.index_select(0, rows), at_time, {}, memories)
+            return packed.new_zeros((len(inputs), packed.shape[1])).index_copy_(0, rows, packed)
         try:
-            return self._outputs(inputs, EpisodeMemory(rows_at_time, self._grouped(episode)))
+            return self._outputs(inputs, WindowMemory(self._recurrent_layers(), batch.memories, batch.goes_on))
         except NeedsSteps:
-            hidden, outputs, start = inputs.new_zeros((int(rows_at_time[0]), self.memory_size)), [], 0
+            hidden, outputs = batch.memories, []
+        for now, goes_on in zip(inputs.chunk(len(batch.goes_on)), batch.goes_on.unbind(), strict=True):
+            latest, hidden = self.step(now, hidden * goes_on)
+            outputs.append(latest)
+        return torch.cat(outputs)
+
+    def _over_sequences(
+        self, inputs: Tensor, rows_at_time: NDArray[np.int64], episode: EpisodeState, initial: Tensor | None = None
+    ) -> Tensor:
+        """The sequences start from zeros. Where `kernels_run` its layers, they may start from `initial` memories."""
+        try:
+            return self._outputs(inputs, EpisodeMemory(rows_at_time, self._grouped(episode), initial))
+        except NeedsSteps:
+            hidden = inputs.new_zeros((int(rows_at_time[0]), self.memory_size)) if initial is None else initial
+            outputs, start = [], 0
         for count in rows_at_time.tolist():
             now, start = slice(start, start + count), start + count
             latest, hidden = self.step(inputs[now], hidden[:count], _at(episode, now))
@@ -159,6 +193,8 @@ class TeamAgent(Agent):
 
     def unroll(self, batch: Batch) -> PerAgent:
         rows, inputs = batch.rows, batch.rows.inputs * batch.rows_alive.unsqueeze(1)
+        if isinstance(batch, WindowBatch):
+            return PerAgent(batch, self._over_windows(inputs, batch))
         if rows.is_grid or rows.has_the_dead:
             return PerAgent(batch, self._over_sequences(inputs, rows.at_time, batch.rows_episode_state))
         seats, first_rows, at_time = batch.whole_teams()
@@ -221,7 +257,11 @@ def starts_episodes(agent: Agent) -> bool:
 
 
 def make_team(
-    make_agent: Callable[[], Agent], share_parameters: bool, previous_action: bool, agent_id: bool = True
+    make_agent: Callable[[], Agent],
+    share_parameters: bool,
+    previous_action: bool,
+    agent_id: bool = True,
+    layer_norm: bool = False,
 ) -> Agent:
     """The one network that plays every agent."""
     first = make_agent()
@@ -232,4 +272,6 @@ def make_team(
     members = [first, *(make_agent() for _ in range(0 if share_parameters else first.shapes.n_agents - 1))]
     for member in members:
         member.sees_previous_action, member.sees_id = previous_action, agent_id
+        if layer_norm:
+            member.normalise_layers()
     return first if share_parameters else SeparateAgents(members)

@@ -7,6 +7,19 @@ from torch import Tensor
 
 from emix_cli.experience.batch import Batch, PerAgent
 
+# Its exponential is zero, yet its product with zero is not NaN.
+UNAVAILABLE = -1e10
+
+
+def log_policy(logits: Tensor, avail: Tensor) -> Tensor:
+    """Of the softmax over available actions. All are [..., action]."""
+    return torch.where(avail, logits, UNAVAILABLE).log_softmax(-1)
+
+
+def of_actions(figures: Tensor, actions: Tensor) -> Tensor:
+    """[..., action] and [...] to [...]."""
+    return figures.gather(-1, actions.unsqueeze(-1)).squeeze(-1)
+
 
 def best_available(scores: Tensor, avail: Tensor) -> Tensor:
     """[row, action] to [row]. Of equals it takes the first. The choice is available even when scores are NaN."""

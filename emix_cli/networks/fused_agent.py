@@ -43,7 +43,9 @@ class FusedAgent(Agent):
     def _fused_step(self, weights: Sequence[Tensor], inputs: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
 
-    def _fused_sequences(self, weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
+    def _fused_sequences(
+        self, weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64], initial: Tensor | None
+    ) -> Tensor:
         raise NotImplementedError
 
     def _weights_for(self, inputs: Tensor) -> list[Tensor] | None:
@@ -61,15 +63,21 @@ class FusedAgent(Agent):
             return self._fused_step(weights, self._seen(inputs), hidden)
         return super().step(inputs, hidden, episode)
 
-    def _over_sequences(self, inputs: Tensor, rows_at_time: NDArray[np.int64], episode: EpisodeState) -> Tensor:
+    def _over_sequences(
+        self, inputs: Tensor, rows_at_time: NDArray[np.int64], episode: EpisodeState, initial: Tensor | None = None
+    ) -> Tensor:
         if weights := self._weights_for(inputs):
-            return self._fused_sequences(weights, self._seen(inputs), rows_at_time)
-        return super()._over_sequences(inputs, rows_at_time, episode)
+            return self._fused_sequences(weights, self._seen(inputs), rows_at_time, initial)
+        return super()._over_sequences(inputs, rows_at_time, episode, initial)
 
 
 class FusedGruAgent(FusedAgent, GruAgent):
     def kernel_weights(self) -> list[Tensor] | None:
-        weights = recurrent_weights(self.fc1, self.rnn, self.fc2) if is_stock(self, FusedGruAgent) else None
+        weights = (
+            recurrent_weights(self.fc1, self.rnn, self.fc2)
+            if is_stock(self, FusedGruAgent) and not self.norms
+            else None
+        )
         sizes = weights and (weights[0].shape[1], len(weights[-1]))
         return weights if sizes == (self.shapes.input_size, self.shapes.n_actions) else None
 
@@ -79,8 +87,10 @@ class FusedGruAgent(FusedAgent, GruAgent):
     def _fused_step(self, weights: Sequence[Tensor], inputs: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         return fused_step(weights, inputs, hidden)
 
-    def _fused_sequences(self, weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
-        return fused_recurrence(weights, inputs, rows_at_time)
+    def _fused_sequences(
+        self, weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64], initial: Tensor | None
+    ) -> Tensor:
+        return fused_recurrence(weights, inputs, rows_at_time, initial)
 
 
 @cache
@@ -104,7 +114,7 @@ class FusedSetAgent(FusedAgent, SetAgent):
 
     def kernel_weights(self) -> list[Tensor] | None:
         own = self.viewpoint, self.enemy, self.ally
-        if not (is_stock(self, FusedSetAgent) and all(is_stock(layer, nn.Linear) for layer in own)):
+        if self.norms or not (is_stock(self, FusedSetAgent) and all(is_stock(layer, nn.Linear) for layer in own)):
             return None
         core, (enemies, allies) = recurrent_weights(self.fc1, self.rnn, self.fc2), self._places.armies["size"].tolist()
         if not core or [layer.bias is None for layer in own] != [False, True, True]:
@@ -130,5 +140,7 @@ class FusedSetAgent(FusedAgent, SetAgent):
     def _fused_step(self, weights: Sequence[Tensor], inputs: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         return fused_set_step(self._places, weights, inputs, hidden)
 
-    def _fused_sequences(self, weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
-        return fused_sets(self._places, weights, inputs, rows_at_time)
+    def _fused_sequences(
+        self, weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64], initial: Tensor | None
+    ) -> Tensor:
+        return fused_sets(self._places, weights, inputs, rows_at_time, initial)

@@ -53,12 +53,23 @@ def state_size(rnn: nn.RNNBase) -> int:
 
 
 class EpisodeMemory(Memory):
-    def __init__(self, rows_at_time: NDArray[np.int64], episode: EpisodeState) -> None:
+    def __init__(self, rows_at_time: NDArray[np.int64], episode: EpisodeState, initial: Tensor | None = None) -> None:
         super().__init__(episode)
-        self.rows_at_time = rows_at_time
+        self.rows_at_time, self._initial = rows_at_time, initial
 
     def _run(self, rnn: nn.RNNBase, x: Tensor) -> Tensor:
-        return run_packed(rnn, x, self.rows_at_time)
+        return run_packed(rnn, x, self.rows_at_time, self._initial)
+
+
+def _advance(rnn: nn.RNNBase, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    """One moment: the outputs, and the next state."""
+    if is_single_layer(rnn):
+        state = single_layer_step(rnn, x, state)
+        return state[:, : rnn.hidden_size].contiguous(), state
+    layers = torch.unflatten(state, 1, (-1, rnn.hidden_size)).transpose(0, 1).contiguous()
+    is_lstm = isinstance(rnn, nn.LSTM)
+    [outputs], after = rnn(x.unsqueeze(0), layers.chunk(2) if is_lstm else layers)
+    return outputs, (torch.cat(after) if is_lstm else after).transpose(0, 1).flatten(1)
 
 
 class MomentMemory(Memory):
@@ -84,18 +95,27 @@ class MomentMemory(Memory):
     def _run(self, rnn: nn.RNNBase, x: Tensor) -> Tensor:
         if rnn in self._after:
             raise UsageError("an agent's memory takes each of its recurrent layers once")
-        state = self._state_of(rnn)
-        if is_single_layer(rnn):
-            state = single_layer_step(rnn, x, state)
-            outputs = state[:, : rnn.hidden_size].contiguous()
-        else:
-            layers = torch.unflatten(state, 1, (-1, rnn.hidden_size)).transpose(0, 1).contiguous()
-            is_lstm = isinstance(rnn, nn.LSTM)
-            [outputs], after = rnn(x.unsqueeze(0), layers.chunk(2) if is_lstm else layers)
-            state = (torch.cat(after) if is_lstm else after).transpose(0, 1).flatten(1)
-        self._after[rnn] = state
+        outputs, self._after[rnn] = _advance(rnn, x, self._state_of(rnn))
         return outputs
 
     def after(self) -> Tensor:
         states = list((self._before | self._after).values()) or [self._hidden]
         return torch.cat(states, 1) if states[1:] else states[0]
+
+
+class WindowMemory(MomentMemory):
+    """Rows are [time, seat]. They start from `hidden`, and all is forgotten where `goes_on` [time, seat, 1] is 0."""
+
+    def __init__(self, layers: list[nn.RNNBase], hidden: Tensor, goes_on: Tensor) -> None:
+        super().__init__(layers, hidden, {}, ())
+        self._goes_on = goes_on
+
+    def before(self, rnn: nn.RNNBase) -> Tensor:
+        raise NeedsSteps
+
+    def _run(self, rnn: nn.RNNBase, x: Tensor) -> Tensor:
+        state, outputs = self._state_of(rnn), []
+        for now, goes_on in zip(x.chunk(len(self._goes_on)), self._goes_on.unbind(), strict=True):
+            latest, state = _advance(rnn, now, state * goes_on)
+            outputs.append(latest)
+        return torch.cat(outputs)

@@ -16,9 +16,15 @@ class RunningMoments(nn.Module):
         self.register_buffer("variance", torch.ones(()))
         self.register_buffer("count", torch.zeros(()))
 
-    def fit(self, values: Tensor) -> None:
-        share = values.numel() / self.count.add_(values.numel())
-        variance, mean = torch.var_mean(values.detach(), correction=0)
+    def fit(self, values: Tensor, real: Tensor | None = None) -> None:
+        """To `values` [step, ...], or to those of the steps that are `real`."""
+        values = values.detach()
+        counted = (
+            torch.ones_like(values) if real is None else real.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+        )
+        number = counted.sum().clamp(min=1)
+        share, mean = number / self.count.add_(number), (values * counted).sum() / number
+        variance = ((values - mean) * counted).square().sum() / number
         self.variance.lerp_(variance + (1 - share) * (mean - self.mean).square(), share)
         self.mean.lerp_(mean, share)
 

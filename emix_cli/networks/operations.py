@@ -78,10 +78,16 @@ def recurrent_weights(first: nn.Module, rnn: nn.Module, last: nn.Module) -> list
     return _weights_of(first, rnn, last) if len(widths) == 1 and not rnn.batch_first else None
 
 
-def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64]) -> Tensor:
-    """`rnn` over packed sequences, from zero states: [row, feature] to [row, hidden]."""
+def kernels_run(layers: Sequence[nn.RNNBase], x: Tensor) -> bool:
+    """Whether these recurrent layers are none, or one that a kernel runs."""
+    return kernels_take(x) and len(layers) <= 1 and _weights_of(*layers) is not None
+
+
+def run_packed(rnn: nn.RNNBase, x: Tensor, rows_at_time: NDArray[np.int64], initial: Tensor | None = None) -> Tensor:
+    """`rnn` over packed sequences, from zeros: [row, feature] to [row, hidden]. Only a kernel takes `initial`."""
     if kernels_take(x) and (weights := _weights_of(rnn)):
-        return fused_recurrence(weights, x, rows_at_time)
+        return fused_recurrence(weights, x, rows_at_time, initial)
+    assert initial is None
     # On a grid of [time, sequence]: packed input rules out cuDNN's fastest kernels. What follows an end is dropped.
     grid = len(rows_at_time), int(rows_at_time[0])
     if len(x) == grid[0] * grid[1]:

@@ -9,12 +9,12 @@ from emix_cli.base.errors import UsageError
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS, Layout
 from emix_cli.envs.shapes import Shapes
 from emix_cli.kernels.units import WIDTH as UNIT_WIDTH
-from emix_cli.networks.agent import Agent
 from emix_cli.networks.inputs import Inputs
 from emix_cli.networks.memory import Memory
+from emix_cli.networks.plain_agents import BuiltInAgent
 
 
-class SetAgent(Agent):
+class SetAgent(BuiltInAgent):
     """Every unit in sight passes through the same layer, and the action that aims at a unit is valued from its row.
 
     So reordering the enemies only reorders the attacks, and what is learnt about one serves for all.
@@ -43,7 +43,7 @@ class SetAgent(Agent):
         enemies = (self.enemy(marked) + on_enemies).relu_()  # [row, enemy, feature]
         allies = (self.ally(seen.allies) + on_allies).relu_()
         pooled = [_pool(enemies, seen.enemies_in_sight), _pool(allies, seen.allies_in_sight)]
-        outputs = self.fc2(memory(self.rnn, self.fc1(torch.cat([own, *pooled], 1)).relu_()))
+        outputs = self._last_layer(memory(self.rnn, self._first_layer(torch.cat([own, *pooled], 1))))
         moves, aiming, queries = outputs.tensor_split([ACTIONS_BEFORE_ATTACKS, ACTIONS_BEFORE_ATTACKS + 1], 1)
         queries = queries.unsqueeze(1) / UNIT_WIDTH**0.5
         targets = nn.functional.pad((enemies * queries[..., :UNIT_WIDTH]).sum(2), (0, n_targets - n_enemies))

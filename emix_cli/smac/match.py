@@ -11,8 +11,8 @@ import numpy as np
 from emix_cli.base.errors import UsageError
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.rules.records import Records
-from emix_cli.envs.battle.sensing.variants import VariantEnv
 from emix_cli.envs.battle.task import SimulatedBattle
+from emix_cli.envs.battle.variant_env import VariantEnv
 from emix_cli.kernels.compiling import bound
 
 EPISODES_KEPT = 32
@@ -28,15 +28,15 @@ class Record(NamedTuple):
 
 class Match:
     def __init__(self, task: SimulatedBattle, seed: int | None) -> None:
-        self.env = task.open(1)
-        battle = self.env.battle if isinstance(self.env, VariantEnv) else self.env
-        assert isinstance(battle, BattleEnv) and isinstance(self.env, BattleEnv | VariantEnv)
+        env = task.open(1)
+        assert isinstance(env, BattleEnv | VariantEnv)
+        self.env, battle = env, env.battle if isinstance(env, VariantEnv) else env
         self.battle, self.now, self.units = battle, self.env.timestep, battle.units[0]
         self.is_alive = self.units["alive"]
         self.records = deque[Record](maxlen=EPISODES_KEPT)
         self.avail, self.is_running = list[list[int]](), False
         self._actions, self._begun = np.zeros((1, battle.shapes.n_agents), np.int64), 0
-        self._is_plain = battle is self.env and not battle.needs_python
+        self._is_plain = not battle.needs_python
         self._before = b""
         self.reseed(seed)
 
@@ -47,7 +47,7 @@ class Match:
 
     @cached_property
     def _play(self) -> Callable[[], None]:
-        return bound(self.battle.rules, 0, 1, self.battle.world, self.battle.timestep, self._actions)
+        return bound(self.env.rules, 0, 1, self.env.world, self.now, self._actions)
 
     def __getstate__(self) -> Any:
         raise TypeError("a StarCraft2Env can't be copied or pickled after its first reset, as with the real game")

@@ -33,7 +33,11 @@ def offline_budget(given: Layer) -> Layer:
 def batch_for_more_envs(usual: Layer, given: Layer) -> Layer:
     """An on-policy batch is at least a round, so it grows when the user asks for a multiple of it in `envs`."""
     envs, batch = _count(given.get("envs")), _count(usual.get("batch_episodes"))
-    return {"batch_episodes": envs} if envs > batch > 0 and envs % batch == 0 else {}
+    return (
+        {"batch_episodes": envs}
+        if envs > batch > 0 and envs % batch == 0 and not (usual | given).get("window_steps")
+        else {}
+    )
 
 
 def fitted_warm_up(preset: Layer, given: Layer, has_the_stock_agent: bool) -> Layer:

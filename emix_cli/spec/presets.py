@@ -16,7 +16,7 @@ from emix_cli.plugins.imports import is_registered_name
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the presets inside the package; a checkout keeps them beside it.
 PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "presets"
-PRESET_NAMES = "fast", "paper"
+PRESET_NAMES = "fast", "paper", "wide"
 
 Layer = dict[str, Any]
 
@@ -48,7 +48,7 @@ class Preset(NamedTuple):
         sections = [self.tasks.get(name, {}) for name in str(task).split("+")]
         # Several battles get the settings of the one with the largest budget, and an agent that fits any army.
         section = max(sections, key=lambda section: int((self.all | section)["steps"]))
-        if section.get("agent") == "set" and not _keeps_layout(settings.get("env_args")):
+        if (self.all | section).get("agent") == "set" and not _keeps_layout(settings.get("env_args")):
             section = section | {"agent": "gru"}
         if sections[1:]:
             section = section | {"agent": "set"}

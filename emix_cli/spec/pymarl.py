@@ -17,7 +17,7 @@ from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
 from emix_cli.plugins.imports import is_registered_name
 from emix_cli.spec import pymarl_keys as table
 from emix_cli.spec.origin import as_assignments
-from emix_cli.spec.presets import Layer, read_preset
+from emix_cli.spec.presets import PRESET_NAMES, Layer, read_preset
 from emix_cli.spec.run_spec import all_keys, keys_used_by
 
 _IN_ENV_ARGS = "env_args."
@@ -347,7 +347,7 @@ class _Reading:
         rate, envs = self.everything.get("updates_per_episode"), self.everything.get("batch_size_run")
         if _is_count(rate) or _is_count(envs):
             return float(rate if _is_count(rate) else 1 / envs)  # type: ignore[arg-type, operator]
-        preset = read_preset("paper" if str(self.everything.get("preset")).lower() == "paper" else "fast")
+        preset = read_preset(name if (name := str(self.everything.get("preset")).lower()) in PRESET_NAMES else "fast")
         return float(preset.values(self.everything)["updates_per_episode"])
 
     def _imply(self) -> None:

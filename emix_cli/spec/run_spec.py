@@ -35,15 +35,15 @@ def checked_device(device: str) -> str:
 
 class RunSpec(TaskSettings):
     algo: str = Field(description="The method: the name of a built-in one, or your own as MODULE:CLASS")
-    preset: Literal["fast", "paper"] = Field(
-        description="The defaults: fast aims at the best result per minute, and paper is as published"
+    preset: Literal["fast", "paper", "wide"] = Field(
+        description="The defaults: fast gives the best result per minute, paper is as published, and wide is for a GPU"
     )
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = Field(
         description="The seed of the weights, the episodes and every random draw"
     )
     device: str = Field(description="Where the networks learn: auto, cpu, cuda, cuda:N or mps")
     threads: Annotated[int, Field(ge=1, le=MAX_THREADS)] | None = Field(
-        description="The number of threads; null means OMP_NUM_THREADS, or else one a core up to 8"
+        description="The number of threads; null means OMP_NUM_THREADS, or else one a core, up to 8 unless it is wide"
     )
     envs: Annotated[int, Field(ge=1, le=4096)] = Field(description="How many episodes are played side by side")
     test_every: Count | None = Field(
@@ -110,8 +110,8 @@ class RunSpec(TaskSettings):
             raise UsageError("a run starts either from --init or with a warm-up; set warm_up_map=null")
         if method and method.on_policy and spec.dataset:
             raise UsageError(f"{algo} learns on-policy, so it can't learn from a dataset")
-        if method and method.on_policy and learner.batch_episodes % spec.envs:
-            raise UsageError(f"{algo} learns on-policy, so envs ({spec.envs}) must divide batch_episodes")
+        if method:
+            spec._refuse_unfit_batches(method.on_policy)
         if spec.backend == "sc2" and spec.envs > MAX_GAMES:
             raise UsageError(f"envs is {spec.envs}, over the limit of {MAX_GAMES} real games")
         return spec
@@ -123,6 +123,17 @@ class RunSpec(TaskSettings):
             raise UsageError("steps: input should be greater than or equal to 1, unless the run has a --dataset")
         if self.dataset and (self.learner.warm_up_map or self.learner.imitation_steps or self.opponent == SELF):
             raise UsageError("a run on datasets has no warm-up, imitation or self-play; train on from it with --init")
+
+    def _refuse_unfit_batches(self, on_policy: bool) -> None:
+        learner = self.learner
+        if learner.passes > 1 and not (on_policy and learner.window_steps):
+            raise UsageError("passes is only for an on-policy method that trains wide")
+        if learner.window_steps and (self.dataset or self.env or self.backend == "sc2"):
+            raise UsageError("only a run on a built-in task, with no dataset, can train wide; use --preset fast")
+        if on_policy and learner.window_steps and self.envs % learner.batch_episodes:
+            raise UsageError(f"{self.algo} learns on-policy, so batch_episodes must divide envs ({self.envs})")
+        if on_policy and not learner.window_steps and learner.batch_episodes % self.envs:
+            raise UsageError(f"{self.algo} learns on-policy, so envs ({self.envs}) must divide batch_episodes")
 
     def __repr_args__(self) -> Iterable[tuple[str, Any]]:
         return self.flat().items()
@@ -180,6 +191,10 @@ class RunSpec(TaskSettings):
     @property
     def task(self) -> Task:
         return find_task(self)
+
+    @property
+    def time_limit_is_terminal(self) -> bool:
+        return self.task.time_limit_is_terminal if self.time_limit == "auto" else self.time_limit == "terminal"
 
     @property
     def scored_task(self) -> Task:

@@ -30,7 +30,7 @@ def empty_stock_agent(shapes: Shapes, settings: MethodSettings) -> Agent:
         raise UsageError(f"its agent is {settings.agent}, but it is marked as a built-in one")
     make_agent = partial(make_named_agent, settings.agent, shapes, settings.hidden_size)
     with torch.device("meta"):
-        return make_team(make_agent, settings.share_parameters, settings.previous_action, settings.agent_id)
+        return make_team(make_agent, **settings.of_the_team)
 
 
 def _make_up(agent: Agent) -> list[Any]:

@@ -159,6 +159,8 @@ def exported_agent(checkpoint: Checkpoint) -> memoryview:
         raise UsageError(f"PyMARL takes one recurrent agent, but this run of {checkpoint.method_title} has {has}")
     if settings.agent == "set":
         raise UsageError("PyMARL has no set agent; to export a policy, train it with --agent gru")
+    if settings.layer_norm:
+        raise UsageError("PyMARL has no normalised layers; to export a policy, train it with --set layer_norm=false")
     weights = checkpoint.agent_weights
     # PyMARL feeds in the last action and the id, so those that the agent never saw must meet zeros.
     weights["fc1.weight"] = weights["fc1.weight"] * _columns(

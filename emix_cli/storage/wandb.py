@@ -34,7 +34,7 @@ def _group_of(spec: RunSpec) -> str:
     """Runs share one if they differ only in their seeds. A digest keeps apart what the words don't."""
     flat = spec.flat()
     words = [f"{spec.method_title} on {spec.task.title} ({spec.backend})", spec.origin.configuration]
-    words += [*["paper"] * (spec.preset == "paper"), *as_assignments(task_options(flat) | varied_settings(flat))]
+    words += [*[spec.preset] * (spec.preset != "fast"), *as_assignments(task_options(flat) | varied_settings(flat))]
     group, unsaid = ", ".join(filter(None, words)), [flat.get("scenario"), spec.own_code, spec.origin.made_from]
     if len(group) <= LONGEST_GROUP and not any(unsaid):
         return group

@@ -76,7 +76,7 @@ def _place_of(spec: RunSpec) -> Path:
     method = [
         *filter(None, [spec.origin.configuration]),
         spec.algo.replace(":", "."),
-        *(["paper"] if spec.preset == "paper" else []),
+        *([spec.preset] if spec.preset != "fast" else []),
         *as_assignments(varied_settings(flat)),
     ]
     return Path(

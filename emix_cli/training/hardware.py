@@ -44,13 +44,15 @@ def keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, MOST_BYTES_KEPT)
 
 
-def use_threads(count: int | None) -> int:
+def use_threads(count: int | None, is_wide: bool = False) -> int:
     """Divide the threads, at most one per available CPU, between torch and the kernels. Returns how many there are."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    default = int(asked) if asked.isdecimal() else min(usable_cores(), MOST_DEFAULT_THREADS)
+    default = (
+        int(asked) if asked.isdecimal() else usable_cores() if is_wide else min(usable_cores(), MOST_DEFAULT_THREADS)
+    )
     count = max(min(count or default, numba.config.NUMBA_NUM_THREADS), 1)
     # Torch's idle threads spin, so the kernels' helpers need cores of their own. Torch gains little from a second.
-    for_torch = max(count // 2, 1)
+    for_torch = 1 if is_wide else max(count // 2, 1)
     torch.set_num_threads(for_torch)
     threads.set_helpers(count - for_torch)
     return int(count)

@@ -43,7 +43,7 @@ def _typical_return(method: Method, batch: Batch) -> float:
     reward = batch.reward
     if method.reward_moments:
         moments = copy.deepcopy(method.reward_moments)
-        moments.fit(reward)
+        moments.fit(reward, batch.real)
         reward = moments.standardise(reward)
     returns = lambda_returns(reward, torch.zeros_like(reward), batch.terminal, batch.last, method.settings.discount, 1)
     return float(returns.square().mean().sqrt()) or 1.0

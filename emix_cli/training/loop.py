@@ -35,7 +35,7 @@ from emix_cli.training.stopping import StopRequests
 
 
 def refuse_unfit_start(checkpoint: Checkpoint, spec: RunSpec, shapes: Shapes) -> None:
-    for key in "agent", "hidden_size", "share_parameters":
+    for key in "agent", "hidden_size", "share_parameters", "layer_norm":
         ours, theirs = getattr(spec.learner, key), getattr(checkpoint.spec.learner, key)
         if ours != theirs and (key != "agent" or {ours, theirs} <= AGENTS.keys()):
             remedy = f"--agent {theirs}" if key == "agent" else f"--set {key}={str(theirs).lower()}"
@@ -84,8 +84,9 @@ def _advance(recorder: RunRecorder) -> Row | None:
     """One evaluation, whose row it gives, or else one round."""
     run, snapshots = recorder.run, recorder.snapshots
     if run.test_is_due:
-        # A method of the user's may change as it acts, so a stop in there goes back to an earlier round.
-        with snapshots.changing() if run.spec.own_code else nullcontext():
+        # A method of the user's may change as it acts, and an average stands in the agent meanwhile. So a stop in there
+        # goes back to an earlier round.
+        with snapshots.changing() if run.spec.own_code or run.spec.learner.averaging else nullcontext():
             return run.test_row()
     with snapshots.changing():
         run.leave_a_finished_stage()
@@ -132,7 +133,7 @@ def _finish(recorder: RunRecorder) -> None:
 
 
 def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Observer | None) -> None:
-    threads = use_threads(spec.threads)
+    threads = use_threads(spec.threads, is_wide=bool(spec.learner.window_steps))
     # A device that was asked for and is missing is refused before any environment starts.
     pick_device(spec.device)
     keep_freed_memory()
@@ -157,7 +158,7 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
                 note(notice)
             if observer:
                 figures = run.trainer.updater.figures()
-                state = run.step, run.seconds, figures, run.tests, len(run.store), run.totals["updates"]
+                state = run.step, run.seconds, figures, run.tests, run.trainer.stored, run.totals["updates"]
                 observer(Progress(spec, folder, str(run.device), threads, *state, play, run.trainer.stopwatch.shares()))
 
         try:

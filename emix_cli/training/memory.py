@@ -6,6 +6,7 @@ from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.devices import SHARE_OF_FREE_MEMORY
 from emix_cli.experience.episode import bytes_per_moment
+from emix_cli.experience.windows import bytes_per_window
 from emix_cli.learner.building import build_method
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.dataset_reading import size_in_memory
@@ -15,7 +16,7 @@ GB = 1e9
 USABLE_SHARE = 0.8
 # What a process takes once torch and the kernels are loaded.
 LIBRARY_BYTES = 0.5 * GB
-DATASETS = "the datasets"
+DATASETS, STORE = "the datasets", "the replay store; lower buffer_episodes, or cap it with --set buffer_gb=N"
 UPDATE, NETWORKS = "an update; lower batch_episodes or the widths", "the networks; lower their widths"
 
 
@@ -27,8 +28,17 @@ def store_moments(spec: RunSpec, shapes: Shapes) -> int:
     return int(min(2 * full, 2 * spec.learner.steps + spec.envs * longest, memory_allowance()[0] / size))
 
 
+def rounds_of_windows(spec: RunSpec, shapes: Shapes) -> int:
+    """How many a wide run's store holds. An on-policy method needs only the latest."""
+    settings, replay = spec.learner, spec.method.replay(spec.learner)
+    most = min(replay.max_episodes, replay.max_bytes / bytes_per_window(shapes, settings.window_steps or 1))
+    return max(int(most // spec.envs), -(-settings.batch_episodes // spec.envs))
+
+
 def store_bytes(spec: RunSpec, shapes: Shapes) -> float:
     """The most that the replay store can come to hold."""
+    if length := spec.learner.window_steps:
+        return (rounds_of_windows(spec, shapes) + 1) * spec.envs * bytes_per_window(shapes, length)
     replay = spec.method.replay(spec.learner)
     longest = shapes.episode_limit + 1
     moments = min(replay.max_episodes * longest, 2 * spec.learner.steps + spec.envs * longest)
@@ -50,14 +60,14 @@ def _needs(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
         # A method may read its weights while it makes them, which sizes alone don't allow.
         learner = build_method(spec.method, shapes, spec.learner)
     trained = [weight for weight in learner.parameters() if weight.requires_grad]
-    longest = shapes.episode_limit + 1
+    longest = (spec.learner.window_steps or shapes.episode_limit) + 1
     # Every layer's outputs, one for each bias, are kept for the backward pass. Most layers run once per agent.
     outputs = sum(len(weight) for weight in trained if weight.dim() == 1)
     if not spec.learner.share_parameters:
         outputs -= int(sum(len(w) for w in learner.agent.parameters() if w.dim() == 1) * (1 - 1 / shapes.n_agents))
     per_moment = shapes.n_agents * (shapes.input_size + outputs)
     return {
-        "the replay store; lower buffer_episodes, or cap it with --set buffer_gb=N": store_bytes(spec, shapes),
+        STORE: store_bytes(spec, shapes),
         DATASETS: datasets_size(spec, shapes)[1],
         "a round of episodes; lower envs": 2 * spec.envs * longest * bytes_per_moment(shapes),
         UPDATE: 4 * spec.learner.batch_episodes * longest * per_moment,
@@ -71,9 +81,12 @@ def runs_that_fit(spec: RunSpec, shapes: Shapes) -> int:
 
 
 def runs_that_fit_on(gpu: int, spec: RunSpec, shapes: Shapes) -> int:
-    """A store that doesn't fit stays on the host, so this counts updates and networks, in what the stores leave."""
-    needs = sum(size for part, size in _needs(spec, shapes).items() if part in (UPDATE, NETWORKS))
-    return int((1 - SHARE_OF_FREE_MEMORY) * torch.cuda.mem_get_info(gpu)[0] / (needs + LIBRARY_BYTES))
+    """Stored episodes that don't fit stay on the host, so only what they leave counts. Windows are always there."""
+    needs, free = _needs(spec, shapes), torch.cuda.mem_get_info(gpu)[0]
+    size = needs[UPDATE] + needs[NETWORKS] + LIBRARY_BYTES
+    if spec.learner.window_steps:
+        return int(USABLE_SHARE * free / (size + needs[STORE]))
+    return int((1 - SHARE_OF_FREE_MEMORY) * free / size)
 
 
 def _about_the_state(spec: RunSpec, shapes: Shapes) -> str:

@@ -67,14 +67,13 @@ class DatasetStage(Stage):
         return self.updater.pick_batch(self._data.episodes, 0, random)
 
     def advance(self, changing: Guard) -> None:
-        figures = []
+        figures, first_step = [], self.step
         with changing():
             with self._learning() as random:
                 for _ in range(min(UPDATES_PER_ROUND, self.spec.learner.steps - self.step)):
                     self.step += 1
-                    figures.append(self._update(random))
-            self.rounds += 1
-            self.updater.read(figures, self.step)
+                    figures.append(self._update(self._next_batch(random)))
+            self._end_round(figures, first_step)
 
     def finish(self) -> None:
         self._data.clear()

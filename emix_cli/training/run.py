@@ -19,12 +19,17 @@ from emix_cli.storage.other_armies import refuse_misfit
 from emix_cli.training.offline import DatasetStage
 from emix_cli.training.stage import Stage
 from emix_cli.training.trainer import Trainer
+from emix_cli.training.wide import WideTrainer
 
 DEFAULT_TESTS_PER_RUN = 20
 TOTALS = "episodes", "lost_episodes", "updates"
 
 OpenEnv = Callable[[RunSpec], BatchedEnv]
 ChooseDevice = Callable[[RunSpec, Shapes], torch.device]
+
+
+def kind_of(stage: RunSpec) -> type[Stage]:
+    return DatasetStage if stage.dataset else WideTrainer if stage.learner.window_steps else Trainer
 
 
 class Run:
@@ -39,7 +44,7 @@ class Run:
         played = spec.model_copy(update={"opponent": opponent or spec.opponent})
         opened = [(stage, open_env(stage)) for stage in played.stages]
         self.device = choose_device(opened[-1][0], opened[-1][1].shapes)
-        self.stages = [(DatasetStage if stage.dataset else Trainer)(stage, env, self.device) for stage, env in opened]
+        self.stages = [kind_of(stage)(stage, env, self.device) for stage, env in opened]
         self.number = 0  # of the stage that is training
         self.earlier = Counter[str]()  # the totals of the stages before it
         self.tests: list[Row] = []

@@ -20,7 +20,9 @@ from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.other_armies import keep_the_scale
 from emix_cli.storage.own_agent import own_agent_record
+from emix_cli.training.averaging import Average
 from emix_cli.training.evaluator import Evaluator
+from emix_cli.training.imitation import imitate
 from emix_cli.training.stopwatch import Stopwatch
 from emix_cli.training.updater import Updater
 
@@ -42,13 +44,19 @@ class Stage:
             Stopwatch(),
         )
         self.learner = self.updater.method
+        self.average = Average(self.learner.agent, spec.learner.averaging)
         # It holds only episodes that were played, since those are what a snapshot must keep.
         self.store = ReplayStore(0)
         self.step = self.episodes = self.lost_episodes = self.updates = self.rounds = 0
-        self.updates_owed = 1 - self.replay.updates_per_episode
+        self.updates_owed = 0.0
         seat_checkpoint(env, self.task, spec)
 
     # What a source of episodes overrides
+
+    @property
+    def stored(self) -> int:
+        """How many episodes or windows of its own play it holds."""
+        return len(self.store)
 
     def read(self) -> None:
         """Called once, before the stage trains or takes up a snapshot."""
@@ -78,6 +86,7 @@ class Stage:
         self.learner.load_state_dict(taken, strict=False)
         keep_the_scale(self.learner.agent, checkpoint, self.task)
         self.learner.reset_targets()
+        self.average.reset()
         self.learner.step = self.step = step
 
     def go_on_from(self, checkpoint: Checkpoint, totals: dict[str, int]) -> None:
@@ -110,19 +119,35 @@ class Stage:
         ):
             yield random
 
-    def _update(self, random: np.random.Generator) -> Metrics:
-        figures = self.updater.update(self._next_batch(random), self.step)
+    def _update(self, batch: Batch) -> Metrics:
+        figures = self.updater.update(batch, self.step)
         self.updates += 1
         return figures
 
+    def _end_round(self, figures: list[Metrics], first_step: int) -> None:
+        self.rounds += 1
+        self.average.follow(self.step - first_step, self.step - self.spec.learner.warm_up_map_steps)
+        self.updater.read(figures, self.step)
+
+    def _fit_the_agent(self, next_batch: Callable[[np.random.Generator], Batch]) -> None:
+        """To this method, on batches that the run's first policy has played."""
+        # A CUDA graph would leave out the pull to the old choices.
+        graphed_step, self.learner.graphed_step = self.learner.graphed_step, None
+        with self._learning(3) as random:
+            self.updates += imitate(self.learner, lambda: next_batch(random))
+        self.learner.graphed_step, self.updates_owed = graphed_step, 0
+        self.average.reset()
+
     def test(self, number: int = 0) -> Evaluation:
-        with self._randomness(2), self.updater.on_its_device():
+        with self._randomness(2), self.updater.on_its_device(), self.average.in_the_agent():
             return self.evaluator.score(self.updater.actor(), number)
 
     def checkpoint(self) -> Checkpoint:
-        fields = self.spec, self.env.shapes, self.learner.state_dict(), self.step, self.env.version
         self.learner.set_learning(False)
-        record = own_agent_record(self.learner) if self.spec.own_code else None
+        with self.average.in_the_agent():
+            networks = {name: weight.clone() for name, weight in self.learner.state_dict().items()}
+            record = own_agent_record(self.learner) if self.spec.own_code else None
+        fields = self.spec, self.env.shapes, networks, self.step, self.env.version
         return Checkpoint(*fields, own_agent=record is not None, own_record=record)
 
     def state(self) -> dict[str, Any]:
@@ -132,6 +157,7 @@ class Stage:
             "recent": {name: list(values) for name, values in self.updater.recent.items()},
             "networks": self.learner.state_dict(),
             "training": self.learner.training_state(),
+            "average": self.average.weights,
         }
 
     def load_state(self, state: dict[str, Any]) -> None:
@@ -141,4 +167,5 @@ class Stage:
             self.updater.recent[name].extend(values)
         self.learner.load_state_dict(state["networks"])
         self.learner.load_training_state(state["training"])
+        self.average.load(state["average"] if self.spec.learner.averaging else [])
         self.learner.step = self.step

@@ -25,7 +25,6 @@ from emix_cli.play.rounds import Round, Rounds
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.training.evaluator import Evaluator
-from emix_cli.training.imitation import imitate
 from emix_cli.training.memory import store_moments
 from emix_cli.training.self_play import PastPolicies
 from emix_cli.training.stage import Guard, Stage
@@ -38,8 +37,8 @@ class Trainer(Stage):
         home = home_of_store(device, moments * bytes_per_moment(env.shapes))
         self.store = ReplayStore(moments, replay.max_episodes, replay.max_bytes, spec.learner.batch_episodes, home)
         self._watch, self._past = LossWatch(), None
-        is_terminal = {"auto": self.task.time_limit_is_terminal, "terminal": True, "bootstrap": False}[spec.time_limit]
-        self._rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=is_terminal)
+        self.updates_owed = 1 - replay.updates_per_episode
+        self._rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=spec.time_limit_is_terminal)
         if spec.opponent == SELF:
             self.evaluator = Evaluator(spec, spec.scored_task.open(env.size))
             self._past = PastPolicies(env, self.learner.agent, spec.learner.sampled_evaluation)
@@ -82,7 +81,7 @@ class Trainer(Stage):
 
         A method that plays ahead makes those of the round before instead, while this one is still being played.
         """
-        figures = [self.learner.take_metrics()]
+        figures, first_step = [self.learner.take_metrics()], self.step
         with self._learning() as random:
             figures += self._make_owed_updates(random)
             for episode, outcome in self._kept_of(playing):
@@ -91,8 +90,7 @@ class Trainer(Stage):
                     figures += self._make_owed_updates(random)
             if self.step >= self.spec.learner.steps:
                 figures += self._make_owed_updates(random)
-        self.rounds += 1
-        self.updater.read(figures, self.step)
+        self._end_round(figures, first_step)
 
     def _kept_of(self, playing: Round) -> list[tuple[Episode, Outcome]]:
         """Waits for the round. The rest of its episodes were lost to crashes."""
@@ -120,7 +118,7 @@ class Trainer(Stage):
     def _make_owed_updates(self, random: np.random.Generator) -> list[Metrics]:
         figures = []
         while self.updates_owed >= 1 - 1e-6 and len(self.store) >= self.store.batch_episodes:
-            figures.append(self._update(random))
+            figures.append(self._update(self._next_batch(random)))
             self.updates_owed -= 1
         return figures
 
@@ -134,17 +132,13 @@ class Trainer(Stage):
                 episodes.append(episode)
             self.rounds += 1
 
-        def next_batch() -> Batch:
+        def next_batch(random: np.random.Generator) -> Batch:
             if len(self.store) >= self.store.batch_episodes and not learner.on_policy:
                 return self._next_batch(random)
             picked = random.permutation(len(episodes))[: self.store.batch_episodes]
             return Batch([episodes[number] for number in picked], self.replay.skip_dead_agents, self.device)
 
-        # A CUDA graph would leave out the pull to the old choices.
-        graphed_step, learner.graphed_step = learner.graphed_step, None
-        with self._learning(3) as random:
-            self.updates += imitate(learner, next_batch)
-        learner.graphed_step, self.updates_owed = graphed_step, 0
+        self._fit_the_agent(next_batch)
         if learner.on_policy:
             self.store.clear()
 

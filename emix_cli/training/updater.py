@@ -58,15 +58,19 @@ class Updater:
         stays = self.device.type == "cpu" or self.spec.own_code
         return self.method.agent if stays else copy.deepcopy(self.method.agent).cpu()
 
-    def pick_batch(self, episodes: Sequence[Episode], first_number: int, random: np.random.Generator) -> Batch:
-        stored = range(first_number, first_number + len(episodes))
+    def pick(self, stored: range, random: np.random.Generator) -> tuple[list[int], list[float] | None]:
+        """The numbers of the next batch's episodes, and any weights."""
         picked, weighed = self.method.pick_episodes(stored, random)
         numbers, weights = [int(n) for n in picked], None if weighed is None else [float(w) for w in weighed]
         if not numbers or not all(number in stored for number in numbers):
             raise UsageError(f"{self.spec.algo} must pick episodes from {stored.start} to {stored[-1]}, not {numbers}")
         if weights is not None and not (len(weights) == len(numbers) and all(0 <= w < math.inf for w in weights)):
             raise UsageError(f"{self.spec.algo} must give each episode that it picks one finite weight of 0 or more")
-        picks = [episodes[number - stored.start] for number in numbers]
+        return numbers, weights
+
+    def pick_batch(self, episodes: Sequence[Episode], first_number: int, random: np.random.Generator) -> Batch:
+        numbers, weights = self.pick(range(first_number, first_number + len(episodes)), random)
+        picks = [episodes[number - first_number] for number in numbers]
         return Batch(picks, self._skips_the_dead, self.device, numbers, weights)
 
     def update(self, batch: Batch, step: int) -> Metrics:

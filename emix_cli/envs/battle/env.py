@@ -1,9 +1,8 @@
 """A batch of simulated battles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import Timestep
@@ -16,7 +15,7 @@ from emix_cli.envs.battle.scenario.scenario import Scenario
 from emix_cli.envs.battle.sensing.view import View
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.stepping import CompiledEnv
+from emix_cli.envs.stepping import CompiledEnv, Places, Seeds
 from emix_cli.kernels.compiling import address_of
 
 # A step of this many units takes about as long as waking a thread twice.
@@ -64,14 +63,13 @@ class BattleEnv(CompiledEnv):
             self.commander = Pool(self.battles, self.ground, member_of or (lambda _: opponent))
         self.needs_python = self.commander.needs_python if self.commander else None
 
-    def reset(self, seeds: Sequence[int]) -> Timestep:
-        self.battles["loop"] = self.battles["steps"] = 0
-        self.battles["random_state"][: len(seeds)] = seeds
+    def _rewind(self, places: Places, seeds: Seeds) -> None:
+        self.battles["loop"][places] = self.battles["steps"][places] = 0
+        self.battles["random_state"][places] = seeds
         if self.commander:
-            self.commander.begin(seeds)
-        return self._start(len(seeds))
+            self.commander.begin(places, seeds.tolist())
 
-    def _before_step(self, running: NDArray[np.intp]) -> None:
+    def before_step(self, running: Places) -> None:
         if self.commander and len(running):
             self.commander.order(running)
 

@@ -7,7 +7,7 @@ from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import is_a_policy
 from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, smac_map
-from emix_cli.envs.battle.sensing.variants import VariantEnv, shapes_under
+from emix_cli.envs.battle.sensing.variants import shapes_under
 from emix_cli.envs.battle.sensing.view import View
 from emix_cli.envs.layout import PLAIN_ACTIONS, STOP
 from emix_cli.envs.shapes import Shapes
@@ -70,6 +70,7 @@ class SimulatedBattle(NamedTask):
         """Against the opponent of a `task` that it is all or part of."""
         from emix_cli.envs.battle.env import BattleEnv
         from emix_cli.envs.battle.opponents.mirror import DuelEnv
+        from emix_cli.envs.battle.variant_env import VariantEnv
 
         env = BattleEnv(self.scenario, size, filmed, self.view, task.opponent, task.member_of)
         if is_a_policy(task.opponent):

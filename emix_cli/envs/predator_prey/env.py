@@ -1,7 +1,5 @@
 """A batch of predator-prey episodes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from emix_cli.envs import PREDATOR_PREY_VERSION
@@ -9,7 +7,7 @@ from emix_cli.envs.base import Timestep
 from emix_cli.envs.predator_prey.hunt import Hunt
 from emix_cli.envs.predator_prey.rules import BODY, EMPTY, OUTSIDE, RIM, ROUND, play
 from emix_cli.envs.scenes import GridScene
-from emix_cli.envs.stepping import CompiledEnv
+from emix_cli.envs.stepping import CompiledEnv, Places, Seeds
 
 
 class PredatorPreyEnv(CompiledEnv):
@@ -26,11 +24,9 @@ class PredatorPreyEnv(CompiledEnv):
         orders = np.zeros((size, hunt.predators), np.int16)
         self.rules, self.world = play, (self.episodes, self.grids, self.bodies, orders, float(hunt.penalty), hunt.limit)
 
-    def reset(self, seeds: Sequence[int]) -> Timestep:
-        self.episodes["random_state"][: len(seeds)] = seeds
-        self.episodes["steps"] = -1
-        self.grids[:, RIM:-RIM, RIM:-RIM] = EMPTY
-        return self._start(len(seeds))
+    def _rewind(self, places: Places, seeds: Seeds) -> None:
+        self.episodes["random_state"][places], self.episodes["steps"][places] = seeds, -1
+        self.grids[places, RIM:-RIM, RIM:-RIM] = EMPTY
 
     def scenes(self, env: int) -> list[GridScene]:
         bodies = self.bodies[env]

@@ -14,7 +14,7 @@ from emix_cli.base.secrets import with_references
 from emix_cli.base.validation import read_yaml
 from emix_cli.envs.tasks import backend_of
 from emix_cli.spec.origin import learning_settings
-from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset
+from emix_cli.spec.presets import Layer, Preset
 from emix_cli.storage.migrations.folders import OLD_WARM_UP
 
 # Format 1 wrote these in every spec.yaml, and no origin. A person would leave most of them out.
@@ -39,7 +39,7 @@ def _format_1_presets() -> dict[str, Any]:
 def _with_an_origin(spec: Layer) -> Layer:
     """Format 1 has none, and says `sim` for a PettingZoo task."""
     algo = known_name("method", str(spec.get("algo")), _FORMAT_1_TITLES)
-    sections = _format_1_presets()[known_name("preset", str(spec.get("preset")), PRESET_NAMES)]
+    sections = _format_1_presets()[known_name("preset", str(spec.get("preset")), _format_1_presets())]
     preset, own = Preset(sections["all"], sections["tasks"], sections["backends"]), sections["methods"].get(algo, {})
     defaults = preset.values(spec) | own
     varied = [key for key, value in learning_settings(spec).items() if value != defaults.get(key)]

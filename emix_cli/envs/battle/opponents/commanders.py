@@ -31,8 +31,8 @@ class Commander:
         self.address = address_of(command_enemy, 0, battles, ground)
         self.commands["address"], self.commands["script"] = self.address, NOBODY
 
-    def begin(self, seeds: Sequence[int]) -> None:
-        """New episodes are about to start."""
+    def begin(self, places: NDArray[np.intp], seeds: Sequence[int]) -> None:
+        """New episodes are about to start in these battles."""
 
     def order(self, running: NDArray[np.intp]) -> None:
         """Write the orders for the next step of these battles."""
@@ -43,10 +43,10 @@ class Pool(Commander):
         super().__init__(battles, ground)
         self._member_of = member_of
 
-    def begin(self, seeds: Sequence[int]) -> None:
+    def begin(self, places: NDArray[np.intp], seeds: Sequence[int]) -> None:
         scripts = [NOBODY if name == DEFAULT else SCRIPTS.index(name) for name in map(self._member_of, seeds)]
-        self.commands["script"][: len(seeds)] = scripts
-        self.commands["address"][: len(seeds)] = [self.address * (script != NOBODY) for script in scripts]
+        self.commands["script"][places] = scripts
+        self.commands["address"][places] = [self.address * (script != NOBODY) for script in scripts]
 
 
 class OwnCommander(Commander):
@@ -54,7 +54,7 @@ class OwnCommander(Commander):
 
     def __init__(self, battles: Records, ground: Records, name: str) -> None:
         super().__init__(battles, ground)
-        self._name, self._kind, self._opponents = name, import_named(name), list[Opponent]()
+        self._name, self._kind, self._opponents = name, import_named(name), dict[int, Opponent]()
         if not (isinstance(self._kind, type) and issubclass(self._kind, Opponent)):
             raise UsageError(f"{name} is not a subclass of emix_cli.Opponent")
         if self._kind.act is Opponent.act:
@@ -69,11 +69,11 @@ class OwnCommander(Commander):
         except Exception as error:
             raise EmixError(f"the opponent {self._name} failed: {describe_exception(error)}") from error
 
-    def begin(self, seeds: Sequence[int]) -> None:
-        with self._naming_its_faults():
-            self._opponents = [self._kind() for _ in seeds]
-        for opponent, seed in zip(self._opponents, seeds, strict=True):
-            opponent.random = np.random.default_rng([seed, OPPONENT_STREAM])
+    def begin(self, places: NDArray[np.intp], seeds: Sequence[int]) -> None:
+        for place, seed in zip(places.tolist(), seeds, strict=True):
+            with self._naming_its_faults():
+                self._opponents[place] = self._kind()
+            self._opponents[place].random = np.random.default_rng([seed, OPPONENT_STREAM])
 
     def order(self, running: NDArray[np.intp]) -> None:
         n_enemies = self.n_units - self.n_agents
