@@ -27,7 +27,7 @@ class Generator:
 class GpusWithGraphs(PretendGpus):
     def __init__(self):
         super().__init__()
-        self.is_capturing, self.used, self.replays = False, set(), 0
+        self.is_capturing, self.used, self.replays, self.waits = False, set(), 0, 0
         self.generators = Generator(), Generator()
 
     def stand_ins(self):
@@ -38,7 +38,11 @@ class GpusWithGraphs(PretendGpus):
             **{"is_current_stream_capturing": lambda: self.is_capturing, "stream": lambda _: contextlib.nullcontext()},
             **{"Stream": self.stream, "current_stream": self.stream, "CUDAGraph": self.empty_graph},
             **{"graph": self.graph, "device": self.device, "default_generators": self.generators},
+            "Event": lambda: SimpleNamespace(record=lambda: None, synchronize=self.wait),
         }
+
+    def wait(self):
+        self.waits += 1
 
     def stream(self):
         return SimpleNamespace(gpu=self.current, wait_stream=lambda _: None)

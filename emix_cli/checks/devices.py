@@ -8,7 +8,6 @@ from typing import NamedTuple
 import torch
 
 from emix_cli.base.status import doing
-from emix_cli.learner.registry import load_method
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.spec.presets import Layer
 from emix_cli.training.gpus import usable_gpus, why_no_mps
@@ -73,9 +72,7 @@ def _train(algo: str, agent: str, setup: Setup) -> tuple[list[float], float, str
 
 def try_devices(setups: list[Setup]) -> Iterator[Trial]:
     for algo, agent in WORKLOADS:
-        # An on-policy method has an update of its own, which no graph stands in for.
-        fitting = [setup for setup in setups if not (setup.cuda_graphs and load_method(algo).on_policy)]
-        yield from _compare(algo, agent, fitting)
+        yield from _compare(algo, agent, setups)
 
 
 def _compare(algo: str, agent: str, setups: list[Setup]) -> Iterator[Trial]:

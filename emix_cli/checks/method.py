@@ -124,9 +124,10 @@ def check(spec: RunSpec) -> list[Verdict]:
         trainer.load_state(snapshot)
         trainer.learner.set_learning(False)
         seeds, agents = range(spec.envs), (trainer.learner.agent, end.agent(CPU))
-        trained, reloaded = (
-            evaluate_policy(trainer.evaluator.env, Policy(agent), seeds, False).episodes for agent in agents
-        )
+        with trainer.average.in_the_agent():
+            trained, reloaded = (
+                evaluate_policy(trainer.evaluator.env, Policy(agent), seeds, False).episodes for agent in agents
+            )
         method = trainer.learner
         episodes = agent_checks.played_episodes(method, env)
     unchanged = _unchanged_layers(build_method(spec.method, end.shapes, spec.learner, spec.seed), end.networks)

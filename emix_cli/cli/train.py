@@ -1,9 +1,11 @@
 """`emix train`"""
 
+import os
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from emix_cli.base.errors import UsageError, command
 from emix_cli.cli.console import notify, say
@@ -12,7 +14,19 @@ from emix_cli.envs.battle.opponents.names import is_class
 from emix_cli.learner.registry import BUILT_IN, DEFAULT_METHOD
 
 
+def _head_start(map_name: str | None, threads: int | None, backend: str | None) -> AbstractContextManager[object]:
+    """Importing torch takes seconds, in which a second core can already compile the rules of a built-in battle."""
+    from emix_cli.envs.battle.scenario.scenario import battle_names
+
+    if map_name not in battle_names() or backend or str(threads or os.environ.get("OMP_NUM_THREADS")) == "1":
+        return nullcontext()
+    from emix_cli.envs.battle.first_run import compiling_rules
+
+    return compiling_rules()
+
+
 def train(
+    context: Context,
     map_name: Annotated[
         str | None, Option("--map", help="A task from 'emix maps', several battles as A+B, or a scenario file.")
     ] = None,
@@ -52,6 +66,7 @@ def train(
     force: Annotated[bool, Option("--force", help="Replace a ./ckpt.pt link that emix didn't make.")] = False,
 ) -> None:
     """Train a policy. Later settings win: the preset, then --config, then --set, then named flags."""
+    context.with_resource(_head_start(map_name, threads, backend))
     from emix_cli.base.validation import read_count
     from emix_cli.spec.layers import parse_assignments
     from emix_cli.storage.folder import link_latest

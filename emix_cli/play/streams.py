@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from emix_cli.envs.base import Timestep
 from emix_cli.envs.masks import check_actions
 from emix_cli.envs.stepping import CompiledEnv
 from emix_cli.experience.seeds import RANGE, Purpose, episode_seeds
@@ -32,28 +33,29 @@ def _write_flags(flags: NDArray[np.bool_], row: NDArray[np.float32]) -> None:
         row[place] = flags[place]
 
 
+@kernel
+def _write_moment(now: Timestep, env: int, row: NDArray[np.float32]) -> None:
+    """All but the last three facts of `Moments`."""
+    (_, n_agents, n_actions), at = now.avail.shape, now.obs[env].size
+    copy_to(row, now.obs[env])
+    copy_to(row[at:], now.state[env])
+    at += now.state.shape[1]
+    for agent in range(n_agents):
+        _write_flags(now.avail[env, agent], row[at + agent * n_actions :])
+    _write_flags(now.alive[env], row[at + n_agents * n_actions :])
+    row[-4] = now.reward[env]
+
+
 @in_parts
-def _step(part: int, parts: Parts, offset: int, task: Task, tallies: Tallies, is_strict: bool, rows: Floats) -> None:
-    """Play one step, and write each place's row as `Moments` reads it. `is_strict` makes the time limit terminal."""
-    (rules, world, now, actions), (first, end), (_, n_agents, n_actions) = (
-        task,
-        span_of(part, parts),
-        task[2].avail.shape,
-    )
+def _step(
+    part: int, parts: Parts, offset: int, task: Task, tallies: Tallies, limit_is_terminal: bool, rows: Floats
+) -> None:
+    (rules, world, now, actions), (first, end) = task, span_of(part, parts)
     for env in range(offset + first, offset + end):
         call_at(rules, (env, env + 1, world, now, actions))
-        row, at = rows[env], now.obs[env].size
-        copy_to(row, now.obs[env])
-        copy_to(row[at:], now.state[env])
-        at += now.state.shape[1]
-        for agent in range(n_agents):
-            _write_flags(now.avail[env, agent], row[at + agent * n_actions :])
-        _write_flags(now.alive[env], row[at + n_agents * n_actions :])
-        row[-4], row[-3] = now.reward[env], tallies.moments[env] == 0
-        row[-2], row[-1] = (
-            now.terminated[env] | now.truncated[env],
-            now.terminated[env] | (now.truncated[env] & is_strict),
-        )
+        _write_moment(now, env, rows[env])
+        rows[env, -3], rows[env, -2] = tallies.moments[env] == 0, now.terminated[env] | now.truncated[env]
+        rows[env, -1] = now.terminated[env] | (now.truncated[env] & limit_is_terminal)
         tallies.moments[env] += 1
         tallies.total_reward[env] += now.reward[env]
 
@@ -65,18 +67,14 @@ class Streams:
         self, env: CompiledEnv, seed: int, time_limit_is_terminal: bool, rows: Floats, actions: Actions, ticks: int
     ) -> None:
         """It reads `actions` [place, agent] and fills `rows` [place, feature]. It can play `ticks` ticks again."""
-        self.env, self._rows, self._actions, self._is_strict = env, rows, actions, time_limit_is_terminal
-        self._first_seed, remembered = (
-            episode_seeds(seed, Purpose.TRAINING, 0, 1)[0],
-            ticks + env.shapes.episode_limit + 2,
-        )
+        self.env, self._rows, self._actions, self._limit_is_terminal = env, rows, actions, time_limit_is_terminal
+        self._first_seed = episode_seeds(seed, Purpose.TRAINING, 0, 1)[0]
         self.begun = np.zeros(env.size, np.int64)  # how many episodes each place has started
         # By tick, in a ring: where an episode starts, and the actions that lead to it.
-        self._starts, self._played = (
-            np.ones((remembered, env.size), np.bool_),
-            np.zeros((remembered, *actions.shape), np.int16),
-        )
+        ring = ticks + env.shapes.episode_limit + 2
+        self._starts, self._played = np.ones((ring, env.size), np.bool_), np.zeros((ring, *actions.shape), np.int16)
         self._tallies, self._ended = Tallies(np.zeros(env.size, np.int64), np.zeros(env.size)), list[tuple[Any, ...]]()
+        self._last_cut = -(-env.shapes.episode_limit // 2)
         env.timestep.begin(0)
 
     def _play(self, tick: int, group: slice) -> None:
@@ -85,19 +83,20 @@ class Streams:
             env.restart(places, ((self._first_seed + self.begun[places] * env.size + places) % RANGE).view(np.uint64))
             self.begun[places] += 1
             tallies.moments[places] = tallies.total_reward[places] = 0
-        parts, task = (
-            Parts(group.stop - group.start, PLACES_IN_A_PART),
-            (env.address, env.world, env.timestep, self._actions),
-        )
-        _step(parts, group.start, task, tallies, self._is_strict, self._rows)
+        task = env.address, env.world, env.timestep, self._actions
+        parts = Parts(group.stop - group.start, PLACES_IN_A_PART)
+        _step(parts, group.start, task, tallies, self._limit_is_terminal, self._rows)
+        if 0 < tick <= self._last_cut:
+            # Each place is cut short once, at its own tick. Otherwise a round would show one phase of every episode.
+            self._rows[group, -2][(tick - 1 - group.start) % self._last_cut :: self._last_cut] = 1
 
     def step(self, tick: int, group: slice) -> None:
         """Bring this group of places to this tick."""
         now, ring = self.env.timestep, len(self._starts)
         self._played[tick % ring, group] = self._actions[group]
         self._play(tick, group)
-        ends = self._starts[(tick + 1) % ring, group] = now.terminated[group] | now.truncated[group]
-        if len(places := ends.nonzero()[0] + group.start):
+        self._starts[(tick + 1) % ring, group] = self._rows[group, -2]
+        if len(places := (now.terminated[group] | now.truncated[group]).nonzero()[0] + group.start):
             self._ended.append((now.won[places], self._tallies.total_reward[places], self._tallies.moments[places] - 1))
 
     def steps_into(self, ticks: range) -> int:

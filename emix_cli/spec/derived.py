@@ -10,6 +10,8 @@ from emix_cli.spec.presets import Layer
 
 FINE_TUNING_RATE_SHARE, LEAST_RATE_SHARE = 0.2, 0.02
 LONGEST_HOLD, LONGEST_IMITATION, FULL_STAY = 20_000, 20_000, 300_000
+# A wide run learns only from whole rounds, and one of them is already about as long as the usual hold.
+LONGEST_WIDE_HOLD = 100_000
 OFFLINE_UPDATES = 2000
 
 
@@ -62,6 +64,7 @@ def gentle_start(values: Layer, needs_imitation: bool) -> Layer:
     if not (values.get("init") or (values.get("dataset") and own_steps)):
         return {}
     needs_imitation = needs_imitation and not values.get("dataset")
-    gentle = {"agent_rate_share": FINE_TUNING_RATE_SHARE, "agent_hold_steps": min(own_steps // 3, LONGEST_HOLD)}
+    hold = LONGEST_WIDE_HOLD if values.get("window_steps") else LONGEST_HOLD
+    gentle = {"agent_rate_share": FINE_TUNING_RATE_SHARE, "agent_hold_steps": min(own_steps // 3, hold)}
     gentle |= {"imitation_steps": min(own_steps // 3, LONGEST_IMITATION)} if needs_imitation else {}
     return gentle | ({"epsilon_start": values["epsilon_end"]} if "epsilon_end" in values else {})

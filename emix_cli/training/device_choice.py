@@ -43,7 +43,8 @@ def _memory_of(spec: RunSpec, shapes: Shapes, gpu: int, threads: int) -> Path:
     sizes = {
         key: value
         for key, value in spec.learner.model_dump(mode="json").items()
-        if not isinstance(value, float) and not (key == "steps" or (key.endswith("_steps") and key != "critic_steps"))
+        if not isinstance(value, float)
+        and not (key == "steps" or (key.endswith("_steps") and key not in ("critic_steps", "window_steps")))
     }
     code = [spec.origin.made_from.get(key) for key in spec.own_code]
     machine = get_host_cpu_name(), torch.cuda.get_device_name(gpu), torch.__version__, __version__

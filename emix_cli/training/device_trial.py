@@ -4,6 +4,8 @@ import json
 import math
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -11,9 +13,12 @@ import numpy as np
 import torch
 
 from emix_cli.envs.shapes import Shapes
+from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.store import ReplayStore
+from emix_cli.experience.window_batch import WindowBatch
+from emix_cli.experience.windows import FACTS, WindowStore
 from emix_cli.kernels.calling import flushing_denormals
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.training.hardware import keep_freed_memory, use_threads
@@ -41,20 +46,39 @@ def _made_up_episode(shapes: Shapes, random: np.random.Generator) -> Episode:
     return Episode.from_moments(obs, avail, alive, state.astype(np.float32), actions, random.random(steps), True)
 
 
+def _batches_of_episodes(updater: Updater, shapes: Shapes, random: np.random.Generator) -> Callable[[], Batch]:
+    size = updater.spec.learner.batch_episodes
+    store = ReplayStore(size * (MOST_STEPS + 1), device=updater.device)
+    for _ in range(size):
+        with torch.no_grad():
+            store.add(as_if_played(_made_up_episode(shapes, random), updater.method, updater.device, random))
+        updater.method.note_episode(0, None, store.episodes[-1].steps)
+    return partial(updater.pick_batch, store.episodes, 0, random)
+
+
+def _batches_of_windows(updater: Updater, shapes: Shapes, random: np.random.Generator) -> Callable[[], Batch]:
+    method, settings = updater.method, updater.spec.learner
+    sizes = settings.batch_episodes, settings.window_steps or 0, 1, method.agent.memory_size
+    store = WindowStore(shapes, *sizes, updater.device)
+    rows = random.random(store.rows.shape, np.float32)
+    # All agents live, and no episode starts or ends.
+    rows[..., 1 - FACTS :] = 0
+    store.rows.copy_(torch.from_numpy(rows))
+    store.log_probability.fill_(-math.log(shapes.n_actions))
+    return partial(WindowBatch, store, store.numbers(1), method.replay(settings).skip_dead_agents)
+
+
 def _first_losses_and_seconds(spec: RunSpec, shapes: Shapes, device: torch.device) -> tuple[list[float], float]:
-    updater, random, size = Updater(spec, shapes, device), np.random.default_rng(0), spec.learner.batch_episodes
-    store, seconds = ReplayStore(size * (MOST_STEPS + 1), device=device), list[float]()
+    updater, seconds = Updater(spec, shapes, device), list[float]()
     with seeded(0), updater.on_its_device(), flushing_denormals():
         updater.method.set_learning(False)
-        for _ in range(size):
-            with torch.no_grad():
-                store.add(as_if_played(_made_up_episode(shapes, random), updater.method, device, random))
-            updater.method.note_episode(0, None, store.episodes[-1].steps)
+        batches = _batches_of_windows if spec.learner.window_steps else _batches_of_episodes
+        next_batch = batches(updater, shapes, np.random.default_rng(0))
         updater.method.set_learning(True)
         while len(timed := seconds[COMPARED_UPDATES:]) < LEAST_TIMED_UPDATES or sum(timed) < SECONDS:
             started = time.perf_counter()
             # Reading the figures waits for the device.
-            updater.read([updater.update(updater.pick_batch(store.episodes, 0, random), 0)], 0)
+            updater.read([updater.update(next_batch(), 0)], 0)
             seconds.append(time.perf_counter() - started)
             if len(seconds) == COMPARED_UPDATES:
                 losses = [figure for name in updater.recent if "loss" in name for figure in updater.recent[name]]
@@ -72,8 +96,8 @@ def time_devices(spec: RunSpec, shapes: Shapes, gpu: str) -> tuple[Timing, Timin
 if __name__ == "__main__":
     asked = json.load(sys.stdin)
     sys.path[:] = asked["path"]
-    use_threads(asked["threads"])
-    keep_freed_memory()
     run = RunSpec.from_flat(asked["spec"], trusted=True)
+    use_threads(asked["threads"], is_wide=bool(run.learner.window_steps))
+    keep_freed_memory()
     timings = time_devices(run, Shapes(**asked["sizes"], layout=run.task.layout), asked["gpu"])
     sys.stdout.write(f"\n{json.dumps(timings)}")

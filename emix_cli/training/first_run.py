@@ -1,9 +1,4 @@
-"""Compiling on two cores. The battle rules take longer than all the other kernels, so another process compiles them."""
-
-import os
-import subprocess
-import sys
-from pathlib import Path
+"""Compiling on two cores. While another process compiles the battle rules, this one compiles the networks' kernels."""
 
 import numpy as np
 import torch
@@ -11,15 +6,15 @@ import torch
 from emix_cli.base.status import doing
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.env import BattleEnv
+from emix_cli.envs.battle.first_run import compiling_rules
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
-from emix_cli.kernels.compiling import COMPILING, is_worth_caching
+from emix_cli.kernels.compiling import COMPILING
 from emix_cli.learner.building import make_learner
 from emix_cli.play.compiled import CompiledPlayer
 from emix_cli.spec.layers import resolve_spec
 
 CPU = torch.device("cpu")
-_COMPILE_RULES = "from emix_cli.envs.battle.env import compile_rules; compile_rules()"
 
 
 def _rehearse(env: BatchedEnv, agent: str) -> None:
@@ -34,15 +29,8 @@ def _rehearse(env: BatchedEnv, agent: str) -> None:
 
 
 def compile_on_two_cores(env: BatchedEnv, agent: str) -> None:
-    """It only fills the cache. Whatever is not there afterwards is compiled when it is first called."""
-    if not isinstance(env, BattleEnv) or not is_worth_caching(env.rules):
-        return
-    command = sys.executable, "-P", "-c", _COMPILE_RULES
-    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
-    with subprocess.Popen(command, env=variables, stderr=subprocess.DEVNULL) as other, doing(COMPILING):
-        try:
-            _rehearse(env, agent)
-            other.wait()
-        finally:
-            other.kill()
+    if isinstance(env, BattleEnv):
+        with compiling_rules() as wait, doing(COMPILING):
+            if wait:
+                _rehearse(env, agent)
+                wait()

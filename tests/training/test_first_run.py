@@ -12,6 +12,7 @@ from tests.support import spec_of
 TRAIN = """
 import emix_cli
 from emix_cli.envs.battle.rules.engine import play
+from emix_cli.kernels.compiling import is_worth_caching
 from emix_cli.training import first_run
 
 env = emix_cli.make_env(emix_cli.make_spec(map="3m"))
@@ -19,7 +20,7 @@ env = emix_cli.make_env(emix_cli.make_spec(map="3m"))
 first_run._rehearse = lambda *_: None
 first_run.compile_on_two_cores(env, "set")
 env.reset([0])
-print(not first_run.is_worth_caching(play), sum(play.stats.cache_hits.values()), sum(play.stats.cache_misses.values()))
+print(not is_worth_caching(play), sum(play.stats.cache_hits.values()), sum(play.stats.cache_misses.values()))
 """
 
 

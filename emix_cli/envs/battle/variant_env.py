@@ -63,16 +63,17 @@ def _observe(plan: Plan, battle: Battle, ground: Ground, agent: int, usual: Feat
 @entry_point()
 def _play(first: int, end: int, world: tuple[Any, ...], now: Timestep, actions: NDArray[np.int64]) -> None:
     rules, inner, usual, plan = world
+    battles, grounds, _, _, _ = inner
     for env in range(first, end):
         if now.terminated[env] or now.truncated[env]:
             continue
         call_at(rules, (env, env + 1, inner, usual, actions))
-        battle = inner[0][env]
+        battle = battles[env]
         time = battle.steps / battle.limit
         clear(now.obs[env])
         for agent in range(battle.n_agents):
             if now.alive[env, agent]:
-                _observe(plan, battle, inner[1][0], agent, usual.obs[env, agent], now.obs[env, agent])
+                _observe(plan, battle, grounds[0], agent, usual.obs[env, agent], now.obs[env, agent])
             # SMAC shows the time to the dead too.
             if plan.time != NOBODY:
                 now.obs[env, agent, plan.time] = time
