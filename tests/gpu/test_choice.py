@@ -84,8 +84,10 @@ class WrongOnAGpu(emix_cli.Vdn):
 
 
 @pytest.mark.parametrize(("algo", "agrees"), [("emix", True), ("mappo", True), (WrongOnAGpu, False)])
-def test_a_trial_compares_the_first_losses(algo, agrees):
-    on_the_cpu, on_the_gpu = time_devices(spec_of(algo=algo, hidden_size=8, batch_episodes=2, envs=2), SHAPES, "cuda:0")
+@pytest.mark.parametrize("preset", ["fast", "wide"])
+def test_a_trial_compares_the_first_losses(algo, agrees, preset):
+    spec = spec_of(algo=algo, preset=preset, hidden_size=8, batch_episodes=2, envs=2)
+    on_the_cpu, on_the_gpu = time_devices(spec, SHAPES, "cuda:0")
     assert on_the_cpu.fault is None and (on_the_gpu.fault is None) == math.isfinite(on_the_gpu.seconds) == agrees
 
 

@@ -1,5 +1,6 @@
 """The GPU path. `pytest tests/gpu -s` also prints its speed beside the plain learner's."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,9 @@ import torch
 import emix_cli
 from benchmarks.printing import heading, row
 from benchmarks.speed import UPDATE_MAPS, interleaved, played_episodes, seconds_per_step, trainer_of
+from benchmarks.wide import wide_trainer
 from emix_cli.experience.batch import Batch
+from emix_cli.storage.checkpoint import load_checkpoint
 from tests.methods.test_against_oracle import assert_same_update
 from tests.plain_learner import PlainLearner, pad
 from tests.support import (
@@ -20,6 +23,7 @@ from tests.support import (
     random_episodes,
     refreshing_every,
     spec_of,
+    stop_halfway,
     stored,
     train,
     unsettle,
@@ -78,6 +82,32 @@ def test_training_replays_graphs_that_pass_their_checks(algo):
     while trainer.updates < 40:
         trainer.play_and_learn()
     assert trainer.updater.graphs.failure is None and trainer.updater.graphs.replays > 20
+
+
+@pytest.mark.parametrize("algo", ["emix", "pqn", "mappo"])
+@pytest.mark.parametrize("agent", ["gru", "set"])
+def test_a_wide_round_replays_its_graphs_and_waits_only_for_its_groups(algo, agent, monkeypatch, recwarn):
+    trainer = wide_trainer(CUDA, algo=algo, agent=agent, envs=256)
+    for _ in range(3):
+        trainer.advance(nullcontext)
+    replays = trainer.updater.graphs.replays
+    monkeypatch.setattr(trainer.updater, "read", lambda *_: None)
+    # This forbids every wait but those for an event.
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        trainer.advance(nullcontext)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert trainer.updater.graphs.failure is None and trainer.updater.graphs.replays > replays
+    assert not [note for note in recwarn if "CUDA graph" in str(note.message)]
+
+
+def test_a_wide_run_resumes_on_cuda():
+    spec = spec_of(preset="wide", device="cuda", envs=64, steps=20_000, test_episodes=4)
+    stop_halfway(spec, "halves")
+    folders = emix_cli.train(spec, "whole"), emix_cli.resume("halves")
+    # A resumed run captures its graphs again, so a few of its updates are eager and may round otherwise.
+    torch.testing.assert_close(*(load_checkpoint(folder).networks for folder in folders), rtol=0, atol=1e-3)
 
 
 def test_every_device_agrees_with_one_thread(emix):

@@ -39,8 +39,8 @@ class Scripted:
         return np.stack([episode.actions[min(self.moment, episode.steps)] for episode in self.episodes]).astype(int)
 
 
-def setting(task, **settings):
-    env = spec_of(map=task).task.open(len(SEEDS))
+def setting(task, env_args=None, **settings):
+    env = spec_of(map=task, env_args=env_args or {}).task.open(len(SEEDS))
     return env, unsettle(learner_of("vdn", env.shapes, **settings)).agent
 
 
@@ -67,6 +67,8 @@ def assert_same_rounds(ours, theirs):
         ("MMM", {"previous_action": False}),
         ("predator_prey", {"hidden_size": 32}),
         ("terran_5_vs_5", {"agent": "set"}),
+        ("3m+8m", {"agent": "set"}),
+        ("3m", {"env_args": {"obs_last_action": True, "obs_instead_of_state": True}}),
     ],
 )
 def test_greedy_episodes_and_their_surprise_are_the_collectors(task, settings):
