@@ -313,16 +313,24 @@ class Batch:
         return self._avail.next
 
     @cached_property
-    def recorded(self) -> dict[str, Tensor]:
-        """What the method's `record` gave, each [step, agent, ...], with zeros for the dead."""
+    def _records(self) -> dict[str, PerAgent]:
         by_name = {}
         for name in self._episodes[0].records:
             living = np.concatenate([episode.records[name] for episode in self._episodes])
             per_row = np.zeros((len(self.rows.inputs), *living.shape[1:]), living.dtype)
             per_row[self.rows.of_the_living] = living
             tensor = self._tensor(per_row)
-            by_name[name] = PerAgent(self, tensor, tensor.new_zeros(())).now
+            by_name[name] = PerAgent(self, tensor, tensor.new_zeros(()))
         return by_name
+
+    @cached_property
+    def recorded(self) -> dict[str, Tensor]:
+        """What the method's `record` gave, each [step, agent, ...], with zeros for the dead."""
+        return {name: figures.now for name, figures in self._records.items()}
+
+    @cached_property
+    def next_recorded(self) -> dict[str, Tensor]:
+        return {name: figures.next for name, figures in self._records.items()}
 
     def map_obs(self, function: Callable[[Tensor], Tensor]) -> PerAgent:
         """`function` of `obs` and of `next_obs`, at the cost of each observation once. It maps [row, feature] to

@@ -17,7 +17,8 @@ FEWEST_MOMENTS = 16
 # The batch's tensors that the host has a hand in. Any other is computed from these, on the device.
 _SOURCES = (
     *("rows", "_rows_now", "_rows_next", "reward", "real", "first", "last", "terminal", "state", "next_state"),
-    *("visited_states", "visited", "actions", "next_actions", "alive", "next_alive", "recorded"),
+    *("visited_states", "visited", "actions", "next_actions", "alive", "next_alive"),
+    *("recorded", "next_recorded"),
     *("weights", "episode", "episode_state", "rows_episode_state", "rows_alive"),
 )
 

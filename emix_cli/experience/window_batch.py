@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emix_cli.experience.batch import Batch
+from emix_cli.experience.batch import Batch, PerAgent
 from emix_cli.experience.devices import to_device
 from emix_cli.experience.packing import Indices, Rows, count_up
 from emix_cli.experience.padding import FixedBatch, Unknown
@@ -152,9 +152,13 @@ class WindowBatch(FixedBatch):
         return self._if_real(self._seen.alive[1:])
 
     @cached_property
-    def recorded(self) -> dict[str, Tensor]:
-        chances = self._store.gather(self._store.log_probability, self._windows)
-        return {"log_probability": self._by_step(chances[:-1]) * self.alive}
+    def _records(self) -> dict[str, PerAgent]:
+        store = self._store
+        return (
+            {store.record: PerAgent(self, store.gather(store.recorded, self._windows).flatten() * self.rows_alive)}
+            if store.record
+            else {}
+        )
 
     @cached_property
     def episode_state(self) -> dict[str, Tensor]:

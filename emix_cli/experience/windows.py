@@ -55,15 +55,23 @@ class WindowStore:
     """The latest `rounds` of windows, and room for the round that is being played. It is allocated once."""
 
     def __init__(
-        self, shapes: Shapes, places: int, length: int, rounds: int, memory_size: int, device: torch.device
+        self,
+        shapes: Shapes,
+        places: int,
+        length: int,
+        rounds: int,
+        memory_size: int,
+        record: str | None,
+        device: torch.device,
     ) -> None:
+        """`record` names the one figure of each agent that is kept from acting, if there is one."""
         self.shapes, self.places, self.length, self.rounds, self.device = shapes, places, length, rounds, device
         # A window also reads the actions of the tick before its first.
         self.ticks = (rounds + 1) * length + 2
         seats = self.ticks, places, shapes.n_agents
         self.rows = torch.zeros((self.ticks, places, sum(Moments.widths(shapes))), device=device)
         self.actions = torch.zeros(seats, dtype=torch.int64, device=device)
-        self.log_probability = torch.zeros(seats, device=device)
+        self.record, self.recorded = record, torch.zeros(seats, device=device)
         # What each agent remembered before the first moment of its window.
         self.memories = torch.zeros((rounds + 2, places, shapes.n_agents, memory_size), device=device)
 

@@ -17,10 +17,10 @@ class Pqn(Method):
     gives_logits = False
     reads_state = False
     defaults = {
-        "all": {"layer_norm": True, "td_lambda": 0.85, "grad_clip": 1},
-        "paper": {"envs": 8, "batch_episodes": 8, "optimiser": "adam", "learning_rate": 2.5e-4},
-        "fast": {"envs": 16, "batch_episodes": 16, "epochs": 2},
-        "wide": {"epochs": 1, "passes": 2},
+        "all": {"layer_norm": True, "grad_clip": 1},
+        "paper": {"envs": 8, "batch_episodes": 8, "optimiser": "adam", "learning_rate": 2.5e-4, "td_lambda": 0.85},
+        "fast": {"envs": 16, "batch_episodes": 16, "epochs": 4, "learning_rate": 7e-4},
+        "wide": {"epochs": 1, "passes": 2, "batch_episodes": 32, "learning_rate": 7e-4},
     }
 
     class Settings(EpsilonSettings):
@@ -33,8 +33,12 @@ class Pqn(Method):
     def explore(self, turn: Turn) -> Tensor:
         return turn.epsilon_greedy(self.settings.epsilon(self.step))
 
+    def record(self, turn: Turn, actions: Tensor) -> dict[str, Tensor]:
+        """Targets come from the values at the time of acting. Ones that moved with each update would run away."""
+        return {"best_value": torch.where(turn.avail, turn.outputs, -torch.inf).amax(1)}
+
     def compiled_way(self) -> Way | None:
-        return Way(self.settings.epsilon(self.step)) if self.acts_as(Pqn) else None
+        return Way(self.settings.epsilon(self.step), keeps_best_value=True) if self.acts_as(Pqn) else None
 
     def schedules(self) -> dict[str, float]:
         return {"epsilon": self.settings.epsilon(self.step)}
@@ -43,13 +47,9 @@ class Pqn(Method):
         return of_actions(self.agent.unroll(batch).now, batch.actions).sum(1)
 
     def loss(self, batch: Batch) -> Tensor:
-        outputs, settings = self.agent.unroll(batch), self.settings
-        with torch.no_grad():
-            best = torch.where(batch.next_avail, outputs.next, -torch.inf).amax(2).sum(1)
-            target = lambda_returns(
-                batch.reward, best, batch.terminal, batch.last, settings.discount, settings.td_lambda
-            )
-        return batch.mean((of_actions(outputs.now, batch.actions).sum(1) - target).square())
+        settings, best = self.settings, batch.next_recorded["best_value"].sum(1)
+        target = lambda_returns(batch.reward, best, batch.terminal, batch.last, settings.discount, settings.td_lambda)
+        return batch.mean((self.expected_return(batch) - target).square())
 
     def gradient_step(self, batch: Batch) -> None:
         for _ in range(self.settings.epochs):

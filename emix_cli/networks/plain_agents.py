@@ -21,6 +21,8 @@ class BuiltInAgent(Agent):
 
     def normalise_layers(self) -> None:
         self.norms = nn.ModuleList([nn.LayerNorm(self.fc1.out_features), nn.LayerNorm(self.fc2.in_features)])
+        # Normalised features are large, and the best of large random values would mislead the first targets.
+        self.fc2.weight.detach().mul_(0.1)
 
     def _first_layer(self, inputs: Tensor) -> Tensor:
         hidden: Tensor = self.fc1(inputs)

@@ -19,7 +19,14 @@ class Way(NamedTuple):
     epsilon: float = 0.0  # the chance of the uniform one
     samples: bool = False  # from the softmax over available actions
     masks_last: bool = False  # the two are mixed over all actions and then masked, as in PyMARL's COMA
+    # It records at most one figure of each agent: that of its sampled action, or its best available output.
     keeps_log_probability: bool = False
+    keeps_best_value: bool = False
+
+    @property
+    def record(self) -> str | None:
+        """That figure's name in `batch.recorded`."""
+        return "log_probability" if self.keeps_log_probability else "best_value" if self.keeps_best_value else None
 
 
 @kernel
@@ -35,13 +42,13 @@ def _best_of(scores: Floats, row: int, avail: NDArray[np.bool_]) -> int:
 
 @kernel
 def choose(way: Way, stream: Any, scores: Floats, row: int, avail: NDArray[np.bool_]) -> tuple[int, float]:
-    """An action and, if `way` samples, its log-probability under the softmax. Sampling overwrites the scores."""
+    """An action, and the figure that `way` records. Sampling overwrites the scores."""
     choice, count, epsilon = _best_of(scores, row, avail), 0, way.epsilon
     for action in range(len(avail)):
         count += avail[action]
-    total = 0.0
+    total, best = 0.0, scores[row, choice]
     if way.samples:
-        best, masked = scores[row, choice], 0.0
+        masked = 0.0
         for action in range(len(avail)):
             scores[row, action] -= best
             if avail[action]:
@@ -58,4 +65,4 @@ def choose(way: Way, stream: Any, scores: Floats, row: int, avail: NDArray[np.bo
             if avail[action] and left >= 0:
                 choice = action
                 left -= 1.0 if is_uniform else math.exp(scores[row, action])
-    return choice, scores[row, choice] - math.log(total) if way.samples else 0.0
+    return choice, scores[row, choice] - math.log(total) if way.keeps_log_probability else best

@@ -48,7 +48,7 @@ class CompiledPlayer:
         self._log = Log(
             obs=np.empty((size, shapes.n_agents * room, shapes.obs_size), np.float32),
             avail=np.empty((size, shapes.n_agents * room, shapes.n_actions), np.bool_),
-            log_probability=np.empty((size, shapes.n_agents * room), np.float32),
+            recorded=np.empty((size, shapes.n_agents * room), np.float32),
             lifetimes=np.zeros((size, shapes.n_agents), np.int64),
             state=np.empty((size, room, shapes.state_size), np.float32),
             actions=np.empty((size, room, shapes.n_agents), np.int16),
@@ -111,7 +111,5 @@ class CompiledPlayer:
             actions=log.actions[env, :moments].copy(),
             reward=log.reward[env, 1:moments].copy(),
             terminal=terminal,
-            records={"log_probability": log.log_probability[env, :lived].copy()}
-            if self._way.keeps_log_probability
-            else {},
+            records={self._way.record: log.recorded[env, :lived].copy()} if self._way.record else {},
         )

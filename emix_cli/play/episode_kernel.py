@@ -31,7 +31,7 @@ class Log(NamedTuple):
 
     obs: Floats  # [env, agent * moment, feature]
     avail: NDArray[np.bool_]  # [env, agent * moment, action]
-    log_probability: Floats  # [env, agent * moment]: of a sampled action, under the softmax
+    recorded: Floats  # [env, agent * moment]: the figure that the `Way` keeps
     lifetimes: NDArray[np.int64]  # [env, agent]
     state: Floats  # [env, moment, feature]
     actions: NDArray[np.int16]  # [env, moment, agent]
@@ -86,7 +86,7 @@ def _note(env: int, tally: Any, now: Timestep, actions: Actions, log: Log) -> No
             for source in range(agent * room, agent * room + log.lifetimes[env, agent]):
                 copy_to(log.obs[env, row], log.obs[env, source])
                 copy_to(log.avail[env, row], log.avail[env, source])
-                log.log_probability[env, row] = log.log_probability[env, source]
+                log.recorded[env, row] = log.recorded[env, source]
                 row += 1
 
 
@@ -120,8 +120,8 @@ def play_episodes(first: int, end: int, task: Task, actor: Actor, way: Way, tall
                 clear(actions[env])
                 for agent in range(n_agents):
                     if now.alive[env, agent]:
-                        actions[env, agent], chance = choose(way, tally, outputs, row, now.avail[env, agent])
-                        log.log_probability[env, agent * room + (tally.moments if room > 1 else 0)] = chance
+                        actions[env, agent], figure = choose(way, tally, outputs, row, now.avail[env, agent])
+                        log.recorded[env, agent * room + (tally.moments if room > 1 else 0)] = figure
                         copy_to(memories[(env - first) * n_agents + agent], states[row])
                         row += 1
                 _note(env, tally, now, actions, log)

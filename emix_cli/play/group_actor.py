@@ -18,9 +18,8 @@ class GroupActor:
         """It reads its `group` of the host's `rows`, and answers in the host's `actions`."""
         self.group, self._agent, self._way, self._store = group, agent, way, store
         self._host_rows, self._host_actions = rows[group], actions[group]
-        self._rows, self._log_probability, self.actions, self.memory = (
-            torch.zeros_like(column[0, group])
-            for column in (store.rows, store.log_probability, store.actions, store.memories)
+        self._rows, self._recorded, self.actions, self.memory = (
+            torch.zeros_like(column[0, group]) for column in (store.rows, store.recorded, store.actions, store.memories)
         )
         self._epsilon, self._temperature = (torch.zeros((), device=store.device) for _ in range(2))
         self._done = torch.cuda.Event() if store.device.type == "cuda" else None  # type: ignore[no-untyped-call]
@@ -50,7 +49,9 @@ class GroupActor:
         scores = outputs - self._temperature * luck.log().neg().log() if self._way.samples else outputs
         chosen = best_available(torch.where(torch.rand_like(luck[:, :1]) < self._epsilon, luck, scores), avail)
         if self._way.keeps_log_probability:
-            self._log_probability.copy_(of_actions(log_policy(outputs, avail), chosen).view_as(self.actions))
+            self._recorded.copy_(of_actions(log_policy(outputs, avail), chosen).view_as(self.actions))
+        elif self._way.keeps_best_value:
+            self._recorded.copy_(torch.where(avail, outputs, -torch.inf).amax(1).view_as(self.actions))
         self.memory.copy_(memory.view_as(self.memory))
         self.actions.copy_(chosen.view_as(self.actions))
 
@@ -66,8 +67,8 @@ class GroupActor:
             self._done.record()
         store.rows[cell].copy_(self._rows)
         store.actions[cell].copy_(self.actions)
-        if self._way.keeps_log_probability:
-            store.log_probability[cell].copy_(self._log_probability)
+        if store.record:
+            store.recorded[cell].copy_(self._recorded)
 
     def wait(self) -> None:
         """Until the host has the actions, and may overwrite the rows."""

@@ -20,6 +20,7 @@ from emix_cli.experience.store import ReplayStore
 from emix_cli.experience.window_batch import WindowBatch
 from emix_cli.experience.windows import FACTS, WindowStore
 from emix_cli.kernels.calling import flushing_denormals
+from emix_cli.play.choosing import Way
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.training.hardware import keep_freed_memory, use_threads
 from emix_cli.training.offline import as_if_played
@@ -59,12 +60,12 @@ def _batches_of_episodes(updater: Updater, shapes: Shapes, random: np.random.Gen
 def _batches_of_windows(updater: Updater, shapes: Shapes, random: np.random.Generator) -> Callable[[], Batch]:
     method, settings = updater.method, updater.spec.learner
     sizes = settings.batch_episodes, settings.window_steps or 0, 1, method.agent.memory_size
-    store = WindowStore(shapes, *sizes, updater.device)
+    store = WindowStore(shapes, *sizes, (method.compiled_way() or Way()).record, updater.device)
     rows = random.random(store.rows.shape, np.float32)
     # All agents live, and no episode starts or ends.
     rows[..., 1 - FACTS :] = 0
     store.rows.copy_(torch.from_numpy(rows))
-    store.log_probability.fill_(-math.log(shapes.n_actions))
+    store.recorded.fill_(-math.log(shapes.n_actions))
     return partial(WindowBatch, store, store.numbers(1), method.replay(settings).skip_dead_agents)
 
 

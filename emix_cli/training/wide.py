@@ -61,7 +61,15 @@ class WideTrainer(Stage):
         assert isinstance(env, CompiledEnv) and spec.learner.window_steps
         rounds = rounds_of_windows(spec, env.shapes)
         with self._randomness(4), self.updater.on_its_device():
-            store = WindowStore(env.shapes, env.size, spec.learner.window_steps, rounds, agent.memory_size, self.device)
+            store = WindowStore(
+                env.shapes,
+                env.size,
+                spec.learner.window_steps,
+                rounds,
+                agent.memory_size,
+                self._way.record,
+                self.device,
+            )
             play = WidePlay(env, store, agent, self._way, spec.seed, spec.time_limit_is_terminal)
             try:
                 for actor in play.actors if self.updater.graphs else ():

@@ -52,7 +52,7 @@ class WidePlay:
 
     def _tensors(self) -> list[torch.Tensor]:
         own = [tensor for actor in self.actors for tensor in (actor.memory, actor.actions)]
-        return [self.store.memories, self.store.log_probability, *own]
+        return [self.store.memories, self.store.recorded, *own]
 
     def state(self) -> dict[str, Any]:
         """It has no observation, since playing again is cheaper than saving them all."""

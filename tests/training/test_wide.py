@@ -17,6 +17,7 @@ from emix_cli.networks.operations import plain_torch
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import read_tests
+from emix_cli.training.trainer import Trainer
 from emix_cli.training.wide import WideTrainer
 from tests.device_rules import gpu_of
 from tests.gpu import plugins
@@ -101,6 +102,29 @@ def test_the_kernels_give_the_gradient_of_the_plain_grid(settings):
             loss = trainer.learner.loss(trainer._batch_of(list(range(1, 36, 2))))
             results.append((loss, torch.autograd.grad(loss, list(trainer.learner.agent.parameters()))))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("settings", [{}, {"preset": "fast", "layer_norm": False}, {"preset": "fast"}])
+def test_pqn_takes_its_targets_from_the_best_values_at_the_time_of_acting(settings):
+    if settings:
+        spec = spec_of(algo="pqn", envs=4, batch_episodes=4, **settings)
+        trainer = Trainer(spec, spec.task.open(4), CPU)
+        unsettle(trainer.learner)
+        batch = Batch([each.episode for each in trainer.play()()], True, CPU)
+    else:
+        trainer = trainer_of(**SMALL | {"algo": "pqn"})
+        unsettle(trainer.learner)
+        list(trainer.play.round(trainer._way, trainer.stopwatch))
+        batch = trainer._batch_of(list(range(6)))
+    learner, settings = trainer.learner, trainer.spec.learner
+    outputs = learner.agent.unroll(batch)
+    best, errors = torch.where(batch.next_avail, outputs.next, -torch.inf).amax(2).sum(1), []
+    for step in reversed(batch.real.nonzero()[:, 0].tolist()):
+        later = best[step] if batch.last[step] else torch.lerp(best[step], errors[-1][0], settings.td_lambda)
+        target = batch.reward[step] + settings.discount * later * ~batch.terminal[step]
+        errors.append((target, target - outputs.now[step].gather(1, batch.actions[step, :, None]).sum()))
+    expected = torch.stack([error for _, error in errors]).square().mean()
+    torch.testing.assert_close(learner.loss(batch), expected, rtol=1e-4, atol=1e-5)
 
 
 def test_exploration_is_legal_and_ppo_gets_the_chances_of_what_it_played():
