@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from emix_cli.api import resume as resume
     from emix_cli.api import train as train
     from emix_cli.base.errors import EmixError as EmixError
+    from emix_cli.base.errors import UsageError as UsageError
     from emix_cli.envs.battle.opponents.interface import Opponent as Opponent
     from emix_cli.envs.battle.opponents.interface import Situation as Situation
     from emix_cli.envs.shapes import Shapes as Shapes
@@ -28,13 +29,20 @@ if TYPE_CHECKING:
     from emix_cli.methods.cql import Cql as Cql
     from emix_cli.methods.emix import Emix as Emix
     from emix_cli.methods.grounded import GroundedEmix as GroundedEmix
+    from emix_cli.methods.happo import Happo as Happo
     from emix_cli.methods.icq import Icq as Icq
     from emix_cli.methods.ippo import Ippo as Ippo
     from emix_cli.methods.iql import Iql as Iql
     from emix_cli.methods.mappo import Mappo as Mappo
+    from emix_cli.methods.mat import Mat as Mat
     from emix_cli.methods.method import Method as Method
     from emix_cli.methods.method import frozen_copy as frozen_copy
     from emix_cli.methods.optimiser import Optimiser as Optimiser
+    from emix_cli.methods.ppo import Ppo as Ppo
+    from emix_cli.methods.ppo import clipped_huber as clipped_huber
+    from emix_cli.methods.ppo import clipped_surrogate as clipped_surrogate
+    from emix_cli.methods.ppo import entropy_of as entropy_of
+    from emix_cli.methods.ppo import standardised as standardised
     from emix_cli.methods.pqn import Pqn as Pqn
     from emix_cli.methods.q_learning import QLearning as QLearning
     from emix_cli.methods.qmix import Qmix as Qmix
@@ -60,6 +68,7 @@ if TYPE_CHECKING:
     from emix_cli.networks.choices import Choices as Choices
     from emix_cli.networks.choices import log_policy as log_policy
     from emix_cli.networks.choices import of_actions as of_actions
+    from emix_cli.networks.critics import ValueCritic as ValueCritic
     from emix_cli.networks.inputs import Inputs as Inputs
     from emix_cli.networks.memory import Memory as Memory
     from emix_cli.networks.mixers import MonotonicMixer as MonotonicMixer
@@ -67,10 +76,15 @@ if TYPE_CHECKING:
     from emix_cli.networks.operations import run_layers as run_layers
     from emix_cli.networks.plain_agents import GruAgent as GruAgent
     from emix_cli.networks.plain_agents import MlpAgent as MlpAgent
+    from emix_cli.networks.sequential_agent import SequentialAgent as SequentialAgent
     from emix_cli.networks.set_agent import SetAgent as SetAgent
+    from emix_cli.networks.transformer import TransformerAgent as TransformerAgent
     from emix_cli.parallel import parallel_env as parallel_env
+    from emix_cli.play.attacks import Attacker as Attacker
+    from emix_cli.play.attacks import Decision as Decision
     from emix_cli.play.choosing import Way as Way
     from emix_cli.play.policy import Policy as Policy
+    from emix_cli.play.teammates import Teammate as Teammate
     from emix_cli.spec.run_spec import RunSpec as RunSpec
 
 __version__ = "0.4.0"

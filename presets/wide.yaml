@@ -4,7 +4,7 @@ all:
   seed: 0
   device: auto
   threads: null
-  steps: 4_000_000
+  steps: 10_000_000
   envs: 1024
   window_steps: 16
   test_every: null
@@ -17,7 +17,7 @@ all:
   optimiser: muon
   learning_rate: 1.5e-3
   final_rate_share: 0.03
-  averaging: 0.04
+  averaging: 0.06
   grad_clip: 10
   target_every: 12
   batch_episodes: 64
@@ -30,6 +30,8 @@ all:
   epsilon_end: 0.03
   epsilon_steps: 150_000
 tasks:
+  2s3z: {steps: 1_000_000}
+  protoss_5_vs_5: {steps: 2_500_000}
   predator_prey: &hunt {agent: gru}
   predator_prey_easy: *hunt
   predator_prey_punish: *hunt

@@ -95,7 +95,7 @@ def random_episode(random, shapes=SHAPES, steps=None):
     obs = random.normal(size=(*grid, shapes.obs_size)).astype(np.float32)
     state = random.normal(size=(steps + 1, shapes.state_size)).astype(np.float32)
     reward, terminal = random.normal(size=steps), random.random() < 0.5
-    records = {"log_probability": -np.log(avail.sum(2), dtype=np.float32)}
+    records = {"log_probability": -np.log(avail.sum(2), dtype=np.float32), "best_value": obs[..., 0]}
     return Episode.from_moments(obs, avail, alive, state, actions, reward, terminal, records)
 
 

@@ -17,7 +17,10 @@ from emix_cli.base.redaction import HIDDEN, remember_secret
 HIDDEN_NUMBER, LEAST_SECRET_NUMBER = "<secret number>", 10_000
 NOT_SECRET = "not_secret"
 # These name code, files and battles, which may be called anything.
-_NEVER_SECRET = NOT_SECRET, "origin", "algo", "agent", "env", "opponent", "init", "dataset", "map", "scenario"
+_NEVER_SECRET = (
+    *(NOT_SECRET, "origin", "algo", "agent", "env", "init", "dataset", "map", "scenario"),
+    *("opponent", "teammates", "attack"),
+)
 _REFERENCE = re.compile(r"<secret(?P<number> number)?( (?P<digest>[0-9a-f]{6}))?>")
 _PASSWORD = re.compile(r"(^|_)(password|passwd|passphrase|passcode|pwd|pin_code)$")
 _SECRET = re.compile(

@@ -12,6 +12,8 @@ from emix_cli.cli.options import (
     ActionNoise,
     Agents,
     Algos,
+    Attack,
+    AttackBudget,
     Backend,
     CheckpointPath,
     DropAgents,
@@ -20,8 +22,10 @@ from emix_cli.cli.options import (
     ObsNoise,
     Opponent,
     OtherMap,
+    Seats,
     Seed,
     TaskAssignments,
+    Teammates,
     Threads,
     Trust,
     episodes_option,
@@ -38,6 +42,10 @@ def collect(
     backend: Backend = None,
     map_name: OtherMap = None,
     opponent: Opponent = None,
+    teammates: Teammates = None,
+    seats: Seats = None,
+    attack: Attack = None,
+    attack_budget: AttackBudget = None,
     env: Env = None,
     algos: Algos = None,
     agents: Agents = None,
@@ -53,7 +61,9 @@ def collect(
     from emix_cli.evaluation.request import PlayRequest
     from emix_cli.spec.layers import parse_assignments
 
-    changes = parse_assignments(assignments or []), given(map=map_name, backend=backend, env=env, opponent=opponent)
+    flags = given(map=map_name, backend=backend, env=env, opponent=opponent)
+    flags |= given(teammates=teammates, seats=seats, attack=attack, attack_budget=attack_budget)
+    changes = parse_assignments(assignments or []), flags
     request = PlayRequest.of([path], changes, (action_noise, obs_noise, drop_agents), algos, agents, trust)
     if out.suffix.lower() not in (".h5", ".hdf5"):
         raise UsageError(f"can't write {out}: a dataset's name must end in .h5 or .hdf5")

@@ -14,6 +14,8 @@ from emix_cli.cli.options import (
     ActionNoise,
     Agents,
     Algos,
+    Attack,
+    AttackBudget,
     Backend,
     CheckpointPath,
     DropAgents,
@@ -23,8 +25,10 @@ from emix_cli.cli.options import (
     ObsNoise,
     Opponent,
     OtherMap,
+    Seats,
     Seed,
     TaskAssignments,
+    Teammates,
     Threads,
     Trust,
     episodes_option,
@@ -40,6 +44,10 @@ def evaluate(
     backend: Backend = None,
     map_name: OtherMap = None,
     opponent: Opponent = None,
+    teammates: Teammates = None,
+    seats: Seats = None,
+    attack: Attack = None,
+    attack_budget: AttackBudget = None,
     env: Env = None,
     algos: Algos = None,
     agents: Agents = None,
@@ -64,12 +72,15 @@ def evaluate(
     from emix_cli.evaluation.request import PlayRequest
     from emix_cli.spec.layers import parse_assignments
 
-    changes = parse_assignments(assignments or []), given(map=map_name, backend=backend, env=env, opponent=opponent)
+    flags = given(map=map_name, backend=backend, env=env, opponent=opponent)
+    flags |= given(teammates=teammates, seats=seats, attack=attack, attack_budget=attack_budget)
+    changes = parse_assignments(assignments or []), flags
     request = PlayRequest.of([path], changes, (action_noise, obs_noise, drop_agents), algos, agents, trust)
     if trace and trace.suffix.lower() != ".csv":
         raise UsageError(f"can't write {trace}: a trace's name must end in .csv")
     output = Output(trace, force, *request.paths) if trace else None
 
+    from emix_cli.envs.team_settings import TeamSettings
     from emix_cli.evaluation.player import envs_for, open_player
     from emix_cli.evaluation.traces import as_csv
     from emix_cli.training.hardware import pick_device, use_threads
@@ -92,6 +103,7 @@ def evaluate(
     report = {
         "map": task.name,
         "opponent": task.opponent or DEFAULT,
+        **task.team.model_dump(include=set(TeamSettings.model_fields)),
         "algo": None if checkpoint.imported else checkpoint.spec.algo,
         "agent": checkpoint.spec.learner.agent,
         "checkpoint": checkpoint.run_name,
@@ -118,11 +130,10 @@ def evaluate(
         results.print(_table(report, checkpoint.method_title))
     losses = [number for number, outcome in enumerate(evaluation.episodes) if evaluation.has_wins and not outcome.won]
     if losses:
-        flags = given(seed=seed or None, backend=backend, map=map_name, opponent=opponent, env=env)
-        flags |= {key.replace("_", "-"): level for key, level in request.noise if level}
+        flags = given(seed=seed or None) | flags | {key: level for key, level in request.noise if level}
         lists = {"algo": algos, "agent": agents, "set": assignments}
         pairs = [*flags.items(), *((key, value) for key, values in lists.items() for value in values or ())]
-        words = [word for key, value in pairs for word in (f"--{key}", value)] + ["--trust"] * trust
+        words = [word for key, value in pairs for word in (f"--{key}".replace("_", "-"), value)] + ["--trust"] * trust
         out = "battle.html" if task.layout else "video.gif"
         shown = command("replay", Path(checkpoint.run_name), "--episode", losses[0], *words, "--out", out)
         notify(f"To see its first loss: {shown}")
@@ -139,6 +150,12 @@ def _table(report: dict[str, Any], method: str) -> Table:
     table.add_row("Episodes", f"{len(report['episodes']):,} (seed {report['seed']})")
     if report["opponent"] != DEFAULT:
         table.add_row("Opponent", printable(report["opponent"]))
+    if report["teammates"]:
+        table.add_row("Teammates", printable(f"{'+'.join(report['teammates'])}, in {report['seats']} of the seats"))
+    if report["attack"]:
+        table.add_row(
+            "Attack", printable(f"{report['attack']}, on up to {report['attack_budget']:,} actions an episode")
+        )
     for key, name in NOISE_TITLES.items():
         if report[key]:
             table.add_row(name, f"{report[key]:g}")

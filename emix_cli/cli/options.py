@@ -37,12 +37,20 @@ OtherMap = Annotated[
 Env = Annotated[str | None, Option(metavar="MODULE:NAME", help="A PettingZoo factory, or a Gymnasium id.")]
 OPPONENTS = "default, nearest, focus, kite, spread, a pool as A+B, mixed, a checkpoint, self or MODULE:CLASS"
 Opponent = Annotated[str | None, Option(metavar="NAME", help=f"Who commands the enemy: {OPPONENTS}.")]
+TEAMMATES = "idle, random, nearest, focus, kite, spread, a checkpoint, MODULE:CLASS, a pool as A+B, or none"
+ATTACKS = "random, worst, MODULE:CLASS or none"
+Teammates = Annotated[str | None, Option(metavar="WHO", help=f"Who takes some of the seats: {TEAMMATES}.")]
+Seats = Annotated[int | None, Option(metavar="N", help="How many seats go to the teammates. Default: 1.")]
+Attack = Annotated[str | None, Option(metavar="WHO", help=f"Who replaces some of the policy's actions: {ATTACKS}.")]
+AttackBudget = Annotated[
+    int | None, Option(metavar="K", help="The most actions that the attack replaces in an episode. Default: 8.")
+]
 Algos = Annotated[
     list[str] | None,
     Option("--algo", metavar="MODULE:CLASS", help="Trust this method's code. Needed only if it has its own agent."),
 ]
 Agent = Annotated[
-    str | None, Option(metavar="gru|mlp|set|MODULE:CLASS", help="The agent network. Default: the task's.")
+    str | None, Option(metavar="gru|mlp|set|transformer|MODULE:CLASS", help="The agent network. Default: the task's.")
 ]
 Agents = Annotated[list[str] | None, Option("--agent", metavar="MODULE:CLASS", help="Trust this agent's code.")]
 TaskAssignments = Annotated[

@@ -14,6 +14,8 @@ from emix_cli.cli.options import (
     ActionNoise,
     Agents,
     Algos,
+    Attack,
+    AttackBudget,
     Backend,
     CheckpointPath,
     DropAgents,
@@ -22,8 +24,10 @@ from emix_cli.cli.options import (
     ObsNoise,
     Opponent,
     OtherMap,
+    Seats,
     Seed,
     TaskAssignments,
+    Teammates,
     Trust,
     episodes_option,
     given,
@@ -65,6 +69,10 @@ def replay(
     backend: Backend = None,
     map_name: OtherMap = None,
     opponent: Opponent = None,
+    teammates: Teammates = None,
+    seats: Seats = None,
+    attack: Attack = None,
+    attack_budget: AttackBudget = None,
     env: Env = None,
     algos: Algos = None,
     agents: Agents = None,
@@ -93,7 +101,9 @@ def replay(
         raise UsageError(f"--moments is for --figure strip, not {kind}")
     if (episodes or 1) > MAX_FILMED and kind != "heat" and suffix != ".html":
         raise UsageError(f"--episodes is at most {MAX_FILMED}, except in the viewer and with --figure heat")
-    changes = parse_assignments(assignments or []), given(map=map_name, backend=backend, env=env, opponent=opponent)
+    flags = given(map=map_name, backend=backend, env=env, opponent=opponent)
+    flags |= given(teammates=teammates, seats=seats, attack=attack, attack_budget=attack_budget)
+    changes = parse_assignments(assignments or []), flags
     request = PlayRequest.of([path, other], changes, (action_noise, obs_noise, drop_agents), algos, agents, trust)
     page, output = page_of(theme, size), Output(out, force, *request.paths)
 

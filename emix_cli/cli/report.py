@@ -12,7 +12,7 @@ from typer import Argument, Option
 from emix_cli.base.errors import UsageError, printable
 from emix_cli.base.status import doing
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import OPPONENTS, Force, ScoringEpisodes, Threads, Trust, given
+from emix_cli.cli.options import ATTACKS, OPPONENTS, TEAMMATES, Force, ScoringEpisodes, Threads, Trust, given
 
 if TYPE_CHECKING:
     from emix_cli.report import tables
@@ -51,6 +51,19 @@ def report(
     opponents: Annotated[
         str | None, Option("--opponent", metavar="A,B", help=f"Also score against these: {OPPONENTS}.")
     ] = None,
+    teammates: Annotated[str | None, Option(metavar="A,B", help=f"Also score beside these: {TEAMMATES}.")] = None,
+    seats: Annotated[
+        str | None, Option(metavar="N,N", help="How many seats they take. Default: 1, and half in cross-play.")
+    ] = None,
+    attacks: Annotated[
+        str | None, Option("--attack", metavar="A,B", help=f"Also score under these: {ATTACKS}.")
+    ] = None,
+    attack_budget: Annotated[
+        str | None, Option(metavar="K,K", help="The most actions that they replace. Default: 8.")
+    ] = None,
+    cross_play: Annotated[
+        bool, Option("--cross-play", help="Also score every run's agents beside every other's.")
+    ] = False,
     on: Annotated[
         str | None, Option(metavar="A,B", help="Also score on these battles. A set agent takes any size.")
     ] = None,
@@ -76,7 +89,9 @@ def report(
     force: Force = False,
 ) -> None:
     """Compare the methods in a folder of runs."""
-    from emix_cli.report.disturbances import disturbances_of
+    from emix_cli.envs.team_names import pool_members
+    from emix_cli.envs.team_settings import TeamSettings
+    from emix_cli.report.disturbances import disturbances_of, team_disturbances
     from emix_cli.report.folder import claiming_for_a_report
     from emix_cli.report.follow_ups import MOST_SEEDS
     from emix_cli.report.look import Look
@@ -86,9 +101,15 @@ def report(
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file; --out names a folder")
     look = Look.checked(given(width=width, centre=centre, band=band) | {"has_title": not no_title})
-    chosen = Filter(_items(algos), _items(maps), _items(agents), _items(opponents))
+    named = [*_items(opponents), *_items(attacks), *(name for pool in _items(teammates) for name in pool_members(pool))]
+    chosen = Filter(_items(algos), _items(maps), _items(agents), named)
     levels = {"action_noise": action_noise, "obs_noise": obs_noise, "drop_agents": drop_agents}
     disturbances = disturbances_of({key: _items(text) for key, text in levels.items()}, _items(on), _items(opponents))
+    if cross_play and len(_items(seats)) > 1:
+        raise UsageError("--cross-play takes one number of --seats")
+    crossed_seats = TeamSettings.checked({"teammates": "idle", "seats": seats}).seats if cross_play and seats else None
+    pools_seats = _items(seats) if teammates or not cross_play else []
+    disturbances += team_disturbances(_items(teammates), pools_seats, _items(attacks), _items(attack_budget))
     if threads:
         from emix_cli.training.hardware import use_threads
 
@@ -104,12 +125,16 @@ def report(
             whole = Report(found, left_out, best, reference, names or [], order or "")
         if disturbances:
             whole.disturb(disturbances, Scorer(best, chosen.trust(trust), notify))
+        if cross_play:
+            whole.cross_play(crossed_seats, episodes, Scorer(best, chosen.trust(trust), notify))
         if out:
             with doing("Writing the report"):
                 whole.write(out, look, force)
     members = [table for table in map(by_opponent, whole.grids) if table.rows]
     for table in *whole.headlines, *members, *(robustness.scores() for robustness in whole.robustness.values()):
         _show(table)
+    for matrix in whole.cross_plays:
+        _show(matrix.table())
     follow_ups = whole.follow_ups(root)
     within_reach = sorted((each for each in follow_ups if each.seeds), key=lambda each: each.seeds or 0)
     for follow_up in within_reach[:MOST_COMMANDS]:

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from emix_cli.base.errors import EmixError, UsageError, command, known_name
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import OPPONENTS, Backend, Env, ScoringEpisodes, Trust, Updates, given
+from emix_cli.cli.options import ATTACKS, OPPONENTS, TEAMMATES, Backend, Env, ScoringEpisodes, Trust, Updates, given
 from emix_cli.spec.seeds import is_tuning_seed
 
 if TYPE_CHECKING:
@@ -34,6 +34,12 @@ def sweep(
     algos: Annotated[str | None, _several("--algo", "Methods, built in or as MODULE:CLASS. Default: emix.")] = None,
     agents: Annotated[str | None, _several("--agent", "Agent networks: gru, mlp, set or MODULE:CLASS.")] = None,
     opponents: Annotated[str | None, _several("--opponent", f"Who commands the enemy: {OPPONENTS}.")] = None,
+    teammates: Annotated[str | None, _several("--teammates", f"Who takes some of the seats: {TEAMMATES}.")] = None,
+    seats: Annotated[str | None, _several("--seats", "How many seats go to the teammates. Default: 1.")] = None,
+    attacks: Annotated[str | None, _several("--attack", f"Who replaces some of the actions: {ATTACKS}.")] = None,
+    budgets: Annotated[
+        str | None, _several("--attack-budget", "The most actions replaced in an episode. Default: 8.")
+    ] = None,
     betas: Annotated[
         str | None, _several("--beta", "Weights of the surprise term, for the methods that have one.")
     ] = None,
@@ -84,9 +90,12 @@ def sweep(
     from emix_cli.training.stopping import Stopped, StopRequests
 
     lists = given(map=maps, algo=algos, agent=agents, opponent=opponents, preset=preset, backend=backend, env=env)
-    lists |= given(dataset=datasets)
+    lists |= given(dataset=datasets, teammates=teammates, attack=attacks)
     flags: dict[str, list[Any]] = {key: [part.strip() for part in text.split(",")] for key, text in lists.items()}
-    flags |= parse_axes(f"{key}={text}" for key, text in given(beta=betas, steps=steps, updates=updates).items())
+    flags |= parse_axes(
+        f"{key}={text}"
+        for key, text in given(beta=betas, steps=steps, updates=updates, seats=seats, attack_budget=budgets).items()
+    )
     flags |= {
         key: [value] for key, value in given(seeds=seeds, first_seed=first_seed, device=device, threads=threads).items()
     }

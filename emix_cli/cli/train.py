@@ -9,8 +9,22 @@ from typer import Context, Exit, Option
 
 from emix_cli.base.errors import UsageError, command
 from emix_cli.cli.console import notify, say
-from emix_cli.cli.options import Agent, Assignments, Backend, Datasets, Env, Opponent, Trust, Updates, given
-from emix_cli.envs.battle.opponents.names import is_class
+from emix_cli.cli.options import (
+    Agent,
+    Assignments,
+    Attack,
+    AttackBudget,
+    Backend,
+    Datasets,
+    Env,
+    Opponent,
+    Seats,
+    Teammates,
+    Trust,
+    Updates,
+    given,
+)
+from emix_cli.envs.team_names import classes_among
 from emix_cli.learner.registry import BUILT_IN, DEFAULT_METHOD
 
 
@@ -35,6 +49,10 @@ def train(
     ] = None,
     agent: Agent = None,
     opponent: Opponent = None,
+    teammates: Teammates = None,
+    seats: Seats = None,
+    attack: Attack = None,
+    attack_budget: AttackBudget = None,
     beta: Annotated[
         float | None, Option(help="The weight of the surprise term. Default: 0.01, or 1 for emix-grounded.")
     ] = None,
@@ -76,6 +94,7 @@ def train(
 
     flags = given(map=map_name, algo=algo, agent=agent, beta=beta, seed=seed, preset=preset, backend=backend, env=env)
     flags |= given(steps=read_count(steps), device=device, threads=threads, init=init, opponent=opponent)
+    flags |= given(teammates=teammates, seats=seats, attack=attack, attack_budget=attack_budget)
     flags |= given(dataset=dataset, updates=read_count(updates))
     flags |= given(keep_replay=keep_replay or None, tensorboard=tensorboard or None, wandb=wandb or None)
     changes = parse_assignments(assignments or [])
@@ -90,7 +109,11 @@ def train(
 
     with starting as launch:
         folder, trusted = launch.folder, ["--env", launch.spec.env] if launch.spec.env else []
-        trusted += ["--opponent", str(launch.spec.opponent)] if is_class(launch.spec.opponent) else []
+        for key in dict(classes_among(vars(launch.spec))):
+            trusted += [
+                f"--{key}",
+                "+".join(launch.spec.teammates) if key == "teammates" else getattr(launch.spec, key),
+            ]
         method = [word for key, name in launch.spec.own_code.items() for word in (f"--{key}", name)]
         try:
             from emix_cli.cli.live import watch_training

@@ -11,7 +11,21 @@ from typer import Exit, Option
 from emix_cli.base.errors import command, known_name, printable
 from emix_cli.base.outputs import Output
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import Agent, Backend, Datasets, Env, Force, Opponent, ScoringEpisodes, Updates, given
+from emix_cli.cli.options import (
+    Agent,
+    Attack,
+    AttackBudget,
+    Backend,
+    Datasets,
+    Env,
+    Force,
+    Opponent,
+    ScoringEpisodes,
+    Seats,
+    Teammates,
+    Updates,
+    given,
+)
 from emix_cli.learner.registry import DEFAULT_METHOD
 from emix_cli.plugins.imports import is_import_name, is_registered_name, require_extra
 from emix_cli.spec.seeds import MOST_TUNING_SEEDS
@@ -43,6 +57,10 @@ def tune(
     ] = "final",
     agent: Agent = None,
     opponent: Opponent = None,
+    teammates: Teammates = None,
+    seats: Seats = None,
+    attack: Attack = None,
+    attack_budget: AttackBudget = None,
     steps: Annotated[str | None, Option(metavar="N", help="The environment steps of each run, such as 600k.")] = None,
     dataset: Datasets = None,
     updates: Updates = None,
@@ -81,6 +99,7 @@ def tune(
     flags = given(
         agent=agent, opponent=opponent, preset=preset, backend=backend, env=env, device=device, threads=threads
     )
+    flags |= given(teammates=teammates, seats=seats, attack=attack, attack_budget=attack_budget)
     shared |= {key: [value] for key, value in (flags | given(dataset=dataset)).items()}
     shared |= parse_axes(f"{key}={text}" for key, text in given(steps=steps, updates=updates).items())
     searches = tuning.searches_for(shared, parse_space(search or []), trials, seeds)

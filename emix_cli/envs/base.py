@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from emix_cli.envs.scenes import Scene
 from emix_cli.envs.shapes import Shapes
 
+# Figures [env, agent] of the latest step, by name. `own_reward` is always among them.
+Accounts = dict[str, NDArray[np.float32]]
+
 
 class Timestep(NamedTuple):
     """The latest moment of each environment in a batch. The next call overwrites these arrays."""

@@ -37,6 +37,7 @@ class Moment(NamedTuple):
     won: bool = False
     lost: bool = False
     is_judged: bool = False  # the environment said whether the battle was won
+    rewards: tuple[float, ...] = ()  # each agent's own, after a step of an outside environment
 
 
 class SingleEnv(Protocol):

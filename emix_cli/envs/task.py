@@ -8,6 +8,7 @@ from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import members_of, opponent_title
 from emix_cli.envs.layout import Layout
 from emix_cli.envs.shapes import Shapes
+from emix_cli.envs.team_settings import TeamSettings
 
 if TYPE_CHECKING:
     from emix_cli.envs.battle.scenario.scenario import Scenario
@@ -21,6 +22,7 @@ class Task:
     time_limit_is_terminal: bool
     evaluation_envs: int  # how many episodes an evaluation plays at once
     opponent: str | None = None  # in command of a battle's enemy; None is the map's own
+    team: TeamSettings = TeamSettings()
     action_names: tuple[str, ...] = ()  # of its first actions, where they are known
     idle_action: int | None = None  # by which a living agent does nothing, where that is known
 
@@ -29,6 +31,8 @@ class Task:
     # The name and the version of its rules, where those are emix's own.
     rules: ClassVar[str | None] = None
     rules_version: ClassVar[str | None] = None
+    # Whether its environments have `accounts`.
+    keeps_accounts: ClassVar[bool] = False
     # Whether its armies are filled up with units that are never there.
     is_padded: ClassVar[bool] = False
 
@@ -37,7 +41,8 @@ class Task:
         return self._against(self.opponent)
 
     def _against(self, opponent: str | None) -> str:
-        return f"{self.name} against {opponent_title(opponent)}" if self.opponent and opponent else self.name
+        against = [f"against {opponent_title(opponent)}"] if self.opponent and opponent else []
+        return " ".join([self.name, *against, *self.team.phrases])
 
     def member_of(self, seed: int) -> str:
         """The opponent in this seed's episode. Consecutive seeds take the members of a pool in turn."""

@@ -8,7 +8,6 @@ from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_va
 from emix_cli.base.errors import UsageError, known_name
 from emix_cli.base.files import expanded
 from emix_cli.base.secrets import keys_named
-from emix_cli.base.validation import Settings
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import opponent_name
 from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, is_scenario_file, read_scenario, smac_map
@@ -19,6 +18,7 @@ from emix_cli.envs.predator_prey.task import PredatorPrey
 from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.envs.starcraft.task import RealBattle
 from emix_cli.envs.task import NamedTask, Task
+from emix_cli.envs.team_settings import TeamSettings
 from emix_cli.envs.zoo.task import ParticleWorld, ZooTask
 from emix_cli.plugins.imports import is_import_name, is_registered_name
 
@@ -36,7 +36,7 @@ def backend_of(settings: dict[str, Any]) -> str:
     return "gymnasium" if is_registered_name(str(settings.get("env"))) else "pettingzoo"
 
 
-class TaskSettings(Settings):
+class TaskSettings(TeamSettings):
     map: str | None = Field(
         default=None, description="A task from 'emix maps', several battles as A+B, or a scenario file"
     )
@@ -136,7 +136,7 @@ def find_task(settings: TaskSettings) -> Task:
             setattr(task, key, value)
     if settings.opponent:
         task.face(settings.opponent)
-    task.settings = settings
+    task.settings = task.team = settings
     return task
 
 

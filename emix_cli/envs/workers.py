@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from emix_cli.base.errors import EmixError
 from emix_cli.base.status import doing, note
-from emix_cli.envs.base import Timestep
+from emix_cli.envs.base import Accounts, Timestep
 from emix_cli.envs.hosting import SingleEnv, hashing_fixed, interrupts_blocked, kill_family, serve
 from emix_cli.envs.scenes import Scene
 
@@ -45,6 +45,7 @@ class WorkerEnv:
             self.close()
             raise
         self.timestep = Timestep.empty(size, self.shapes)
+        self._rewards = np.zeros(self.timestep.alive.shape, np.float32)
 
     @property
     def version(self) -> str:
@@ -110,6 +111,7 @@ class WorkerEnv:
             rows = np.array(places)
             for name in Timestep._fields:
                 getattr(self.timestep, name)[rows] = getattr(moments, name)
+            self._rewards[rows] = moments.rewards if moments.rewards.size else 0
             self.reports_wins = self.reports_wins or bool(moments.is_judged.any())
         return self.timestep
 
@@ -121,6 +123,9 @@ class WorkerEnv:
         self.timestep.reward.fill(0)
         running, listed = np.flatnonzero(~self.timestep.over).tolist(), np.asarray(actions).tolist()
         return self._play("step", {place: (listed[place],) for place in running})
+
+    def accounts(self) -> Accounts:
+        return {"own_reward": self._rewards}
 
     def scenes(self, env: int) -> Sequence[Scene]:
         scenes: Sequence[Scene] = self.call("scenes", {env: ()})[env]

@@ -33,6 +33,7 @@ class Estimates:
     def __init__(self, checkpoint: Checkpoint, shapes: Shapes) -> None:
         self._method: Method | None = None
         spec = checkpoint.spec
+        self._had_teammates = bool(spec.teammates)
         if not (has_its_method(checkpoint) and checkpoint.shapes.has_the_team_of(shapes)):
             return
         self._skips_the_dead = spec.method.replay(spec.learner).skip_dead_agents
@@ -49,7 +50,9 @@ class Estimates:
             self._method = method
 
     def _batch(self, episode: Episode) -> Batch:
-        return Batch([episode], self._skips_the_dead, torch.device("cpu"))
+        return Batch(
+            [episode.without_teammates() if self._had_teammates else episode], self._skips_the_dead, torch.device("cpu")
+        )
 
     def team_value(self, episode: Episode) -> NDArray[np.float32] | None:
         """[step]"""

@@ -1,4 +1,4 @@
-"""Putting a policy in command of the enemy."""
+"""Putting a stored policy in command of the enemy, or in a teammate's seat."""
 
 import torch
 
@@ -19,18 +19,23 @@ def seat(env: BatchedEnv, policy: Policy) -> None:
     env.policy = policy
 
 
-def seat_checkpoint(env: BatchedEnv, task: Task, spec: RunSpec) -> None:
-    """If the task's opponent is one. It may use only code that the agents' own `spec` has been trusted with."""
-    if not (task.opponent and is_checkpoint(task.opponent)):
-        return
-    checkpoint = load_checkpoint(expanded(task.opponent)).trusting(spec.own_code.values() if spec.is_trusted else ())
+def stored_policy(name: str, role: str, task: Task, env: BatchedEnv, spec: RunSpec) -> Policy:
+    """It plays beside or against the policy of `spec`, and may use only code that this is trusted with."""
+    checkpoint = load_checkpoint(expanded(name)).trusting(spec.own_code.values() if spec.is_trusted else ())
     if checkpoint.own_agent and not checkpoint.spec.is_trusted:
         raise UsageError(
-            f"the opponent's agent comes from {' and '.join(checkpoint.spec.own_code.values())}, "
-            "so it can play only against a policy that is trusted with the same code"
+            f"the agent of {name} comes from {' and '.join(checkpoint.spec.own_code.values())}, "
+            "so it can play only with or against a policy that is trusted with the same code"
         )
     try:
-        agent = agent_for(checkpoint, task, env.shapes, torch.device("cpu"))
+        return Policy(
+            agent_for(checkpoint, task, env.shapes, torch.device("cpu")), checkpoint.spec.learner.sampled_evaluation
+        )
     except UsageError as error:
-        raise UsageError(f"{task.opponent} can't play the enemy: {error}") from None
-    seat(env, Policy(agent, checkpoint.spec.learner.sampled_evaluation))
+        raise UsageError(f"{name} can't {role}: {error}") from None
+
+
+def seat_checkpoint(env: BatchedEnv, task: Task, spec: RunSpec) -> None:
+    """If the task's opponent is one."""
+    if task.opponent and is_checkpoint(task.opponent):
+        seat(env, stored_policy(task.opponent, "play the enemy", task, env, spec))

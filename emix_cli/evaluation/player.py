@@ -8,20 +8,20 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from emix_cli.base.errors import UsageError
 from emix_cli.base.secrets import refuse_literal_secrets
 from emix_cli.base.status import doing
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import SELF, members_of
-from emix_cli.envs.battle.several import SeveralBattles
 from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
+from emix_cli.envs.team_names import OTHERS, described
 from emix_cli.envs.workers import WorkerEnv
+from emix_cli.evaluation.company import company_for
 from emix_cli.evaluation.estimates import Estimates, gives_logits, has_its_method
 from emix_cli.evaluation.opponents import seat, seat_checkpoint
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
 from emix_cli.evaluation.surprise import SurpriseMeter, fitting_episodes
-from emix_cli.evaluation.traces import enemy_trace_of, joined, refuse_long_trace, trace_of
+from emix_cli.evaluation.traces import ACCOUNTS, enemy_trace_of, joined, refuse_long_trace, trace_of
 from emix_cli.evaluation.watched_policy import WatchedPolicy
 from emix_cli.experience.armies import Army, action_names, armies_in
 from emix_cli.experience.episode import Episode
@@ -37,10 +37,10 @@ from emix_cli.render.surprise import SurpriseTrace
 from emix_cli.spec.layers import merge, merge_layers, without_fixed_backend
 from emix_cli.spec.origin import has_changed_code
 from emix_cli.spec.presets import Layer
-from emix_cli.spec.run_spec import refuse_untrusted_env, refuse_untrusted_opponent
-from emix_cli.spec.trust import Trust
+from emix_cli.spec.run_spec import refuse_untrusted_env
+from emix_cli.spec.trust import Trust, refuse_untrusted_others
 from emix_cli.storage.checkpoint import Checkpoint
-from emix_cli.storage.made_from import has_changed_opponent, scored_opponent
+from emix_cli.storage.made_from import has_changed_other, scored_others
 from emix_cli.storage.other_armies import agent_for
 
 COLLECTED_AT_ONCE = 32
@@ -53,9 +53,8 @@ def task_for(checkpoint: Checkpoint, *changes: Layer, trust: bool = False) -> Ta
     changed = merge_layers(*changes)
     if not (trust or changed.get("map") or changed.get("scenario")):
         refuse_untrusted_env(checkpoint.spec, changed.get("env"))
-    if "opponent" not in changed:
-        refuse_untrusted_opponent(checkpoint.spec, Trust(everything=trust))
-        own["opponent"] = scored_opponent(checkpoint)
+    refuse_untrusted_others({key: own[key] for key in OTHERS if key not in changed}, Trust(everything=trust))
+    own |= scored_others(checkpoint, but=changed)
     if str(changed.get("backend")).lower() == "sim":
         # These describe an installation of the game, not the battle.
         own["env_args"] = {key: value for key, value in own["env_args"].items() if key != "game_version"}
@@ -67,8 +66,9 @@ def warnings_about(checkpoint: Checkpoint, task: Task) -> list[str]:
     spec, warnings = checkpoint.spec, task.warnings(checkpoint.rules_like(task))
     if spec.env == task.name and has_changed_code(spec.origin, "env", task.name):
         warnings.append(f"the code of {spec.env} has changed since this policy was trained in it.")
-    if task.opponent == spec.opponent and has_changed_opponent(spec.opponent, spec.origin):
-        warnings.append(f"the opponent {spec.opponent} has changed since this policy was trained against it.")
+    for key in OTHERS:
+        if (name := getattr(spec, key)) == getattr(task.settings, key) and has_changed_other(key, name, spec.origin):
+            warnings.append(f"{described(key, name)} has changed since this policy was trained with it.")
     return warnings
 
 
@@ -94,16 +94,12 @@ class Player:
         return Analysis(episode, self.env.shapes.layout, outputs, gives_logits(self.checkpoint), names, value)
 
     def watched(self, noise: Noise) -> WatchedPolicy:
-        if noise.drop_agents and self.task.idle_action is None:
-            raise UsageError(
-                f"no agent of {self.task.name} can be dropped, since emix knows no action that does nothing"
-            )
-        battles = self.task.battles if isinstance(self.task, SeveralBattles) else []
-        teams = [(battle.shapes().n_agents, battle.name) for battle in battles]
-        n_agents, name = min(teams, default=(self.env.shapes.n_agents, self.task.name))
-        if noise.drop_agents >= n_agents:
-            raise UsageError(f"{name} has {n_agents} agents, so at most {n_agents - 1} can be dropped")
-        return WatchedPolicy(self.policy.agent, noise, self.policy.sampled, self.task.idle_action)
+        company = (
+            company_for(self.task, self.env, self.checkpoint.spec, noise.drop_agents)
+            if noise.drop_agents
+            else self.policy.company
+        )
+        return WatchedPolicy(self.policy.agent, noise, self.policy.sampled, company)
 
     def evaluate(
         self, numbers: Sequence[int], seed: int, noise: Noise = NO_NOISE, surprise: bool = False, trace: bool = False
@@ -139,7 +135,14 @@ class Player:
                     of_enemies[place] = enemy_trace_of(numbers[place], armies[1])
 
         with doing("Scoring", episodes=len(seeds)):
-            evaluation = evaluate_policy(self.env, self.watched(noise), seeds, self.task.has_wins, measure)
+            evaluation = evaluate_policy(
+                self.env,
+                self.watched(noise),
+                seeds,
+                self.task.has_wins,
+                measure,
+                accounts=ACCOUNTS if trace and self.task.keeps_accounts else (),
+            )
         agents, enemies = (
             joined([each[n] for n in sorted(each)]) if each else None for each in (of_agents, of_enemies)
         )
@@ -179,7 +182,7 @@ def player_of(checkpoint: Checkpoint, task: Task, env: BatchedEnv, device: torch
     seat_checkpoint(env, task, checkpoint.spec)
     if task.opponent == SELF:
         seat(env, Policy(agent, sampled))
-    return Player(checkpoint, task, env, Policy(agent, sampled))
+    return Player(checkpoint, task, env, Policy(agent, sampled, company_for(task, env, checkpoint.spec)))
 
 
 @contextmanager

@@ -1,33 +1,26 @@
 """Measuring a policy."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from statistics import NormalDist, fmean
+from statistics import fmean, pstdev
 from typing import Any
 
 from numpy.typing import NDArray
 
 from emix_cli.base.errors import EmixError
+from emix_cli.base.intervals import wilson_interval
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import MEMBERS
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.experience.episode import Episode
+from emix_cli.play.company import Actor
 from emix_cli.play.outcomes import Outcome
-from emix_cli.play.rounds import Actor, Rounds
+from emix_cli.play.rounds import Rounds
 
 MOST_LOSSES_IN_A_ROW = 5
 
 # Called with each episode's number, as it ends.
 EpisodeSink = Callable[[int, Episode], None]
-
-
-def wilson_interval(wins: int, trials: int) -> tuple[float, float]:
-    """The 95% score interval of a win rate."""
-    z = NormalDist().inv_cdf(0.975)
-    centre, spread = wins + z * z / 2, z * math.sqrt(wins * (trials - wins) / trials + z * z / 4)
-    low, high = (centre - spread) / (trials + z * z), (centre + spread) / (trials + z * z)
-    return 0.0 if wins == 0 else low, 1.0 if wins == trials else high
 
 
 @dataclass(frozen=True)
@@ -66,6 +59,10 @@ class Evaluation:
         return fmean(episode.total_reward for episode in self.episodes)
 
     @property
+    def return_deviation(self) -> float:
+        return pstdev(episode.total_reward for episode in self.episodes)
+
+    @property
     def mean_length(self) -> float:
         return fmean(episode.length for episode in self.episodes)
 
@@ -98,12 +95,17 @@ def evaluate_policy(
     has_wins: bool,
     keep: EpisodeSink | None = None,
     time_limit_is_terminal: bool = True,
+    accounts: Sequence[str] = (),
 ) -> Evaluation:
     """Exactly one episode per seed. One that is lost to a crash is played again."""
     outcomes: dict[int, Outcome] = {}
     surprise = samples = 0.0
     rounds = Rounds(
-        env, keeps_episodes=keep is not None, time_limit_is_terminal=time_limit_is_terminal, measures_change=True
+        env,
+        keeps_episodes=keep is not None,
+        time_limit_is_terminal=time_limit_is_terminal,
+        measures_change=True,
+        accounts=accounts,
     )
     watch = LossWatch()
     waiting = list(range(len(seeds)))

@@ -8,7 +8,7 @@ from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import read_history
 from emix_cli.storage.kept_scores import Trial, kept_or_played
-from emix_cli.storage.made_from import scored_opponent
+from emix_cli.storage.made_from import scored_others
 from emix_cli.storage.migrations import FORMAT_VERSION
 from emix_cli.storage.migrations.records import with_old_breaks
 from emix_cli.storage.summary import TEST_KEYS, Curve, Score, Summary
@@ -26,9 +26,9 @@ def _rounded(value: Any) -> Any:
 
 
 def _score_of(figures: Row, episodes: int) -> Row:
-    return {key: _rounded(figures.get(key)) for key in Score.model_fields if key != "by_opponent"} | {
-        "episodes": episodes
-    }
+    return {
+        key: _rounded(figures.get(key)) for key in Score.model_fields if key not in ("by_opponent", "return_deviation")
+    } | {"episodes": episodes}
 
 
 def played_score(
@@ -41,7 +41,10 @@ def played_score(
     with open_player(checkpoint, task, envs_for(task, episodes, surprise), torch.device("cpu")) as player:
         evaluation = player.evaluate(range(episodes), SCORING_SEED + checkpoint.spec.seed, noise, surprise)
     by_opponent = {name: _rounded(own.win_rate) for name, own in evaluation.by_opponent.items()}
-    return Score.checked(_score_of(evaluation.summary(), episodes) | {"by_opponent": by_opponent})
+    deviation = None if evaluation.has_wins or not task.team.teammates else _rounded(evaluation.return_deviation)
+    return Score.checked(
+        _score_of(evaluation.summary(), episodes) | {"by_opponent": by_opponent, "return_deviation": deviation}
+    )
 
 
 def summarise(
@@ -59,7 +62,7 @@ def summarise(
             from emix_cli.storage.checkpoint import load_checkpoint
 
             checkpoint = load_checkpoint(folder.best if which == "best" else folder.latest).trusting(algos)
-            task = spec.model_copy(update={"opponent": scored_opponent(checkpoint)}).task
+            task = spec.model_copy(update=scored_others(checkpoint)).task
             played = played_score(checkpoint, task, count, surprise=True)
             # An environment may mention `battle_won` only when it is true.
             never_won = played.win_rate is None and tests[-1]["win_rate"] is not None

@@ -72,7 +72,9 @@ class Batch:
         self._episode_of_step, self._time = count_up(self._lengths)
         # An episode has one moment more than it has steps.
         self._moments = np.arange(len(self._time)) + self._episode_of_step
-        self._actions = np.concatenate([episode.actions for episode in episodes], dtype=np.int64)
+        self._played = self._actions = np.concatenate([episode.actions for episode in episodes], dtype=np.int64)
+        if episodes[0].chosen is not None:
+            self._actions = np.concatenate([np.asarray(episode.chosen) for episode in episodes], dtype=np.int64)
         self.reward = self._tensor(np.concatenate([episode.reward for episode in episodes]))  # [step]
         self._first_attributes = {*vars(self), "_first_attributes"}
 
@@ -113,8 +115,8 @@ class Batch:
 
     @property
     def is_unread(self) -> bool:
-        """Whether no tensor but the reward and `real` has been read or set, and so none can have been changed."""
-        return vars(self).keys() <= self._first_attributes | {"reward", "real", "_seen"}
+        """Whether no tensor but the rewards and `real` has been read or set, and so none can have been changed."""
+        return vars(self).keys() <= self._first_attributes | {"reward", "rewards", "real", "_seen"}
 
     def _unread(self) -> "Batch":
         return Batch(self._episodes, self._skips_the_dead, self.device, self.episode_numbers, self._weights)
@@ -132,7 +134,7 @@ class Batch:
 
     @cached_property
     def rows(self) -> Rows:
-        return pack_rows(self._episodes, self._actions, self._skips_the_dead, self.device)
+        return pack_rows(self._episodes, self._actions, self._played, self._skips_the_dead, self.device)
 
     @cached_property
     def real(self) -> Tensor:
@@ -265,8 +267,25 @@ class Batch:
 
     @cached_property
     def actions(self) -> Tensor:
-        """[step, agent]"""
+        """[step, agent]: as they were chosen. To a learner, an attack is part of what the world makes of its choice."""
         return self._tensor(self._actions[self._moments])
+
+    @cached_property
+    def played_actions(self) -> Tensor:
+        """[step, agent]: after any attack."""
+        return self._tensor(self._played[self._moments])
+
+    @cached_property
+    def rewards(self) -> Tensor:
+        """[step, agent]: each agent's own."""
+        if not self._episodes[0].accounts:
+            raise UsageError("batch.rewards is kept only for a method with reads_rewards = True, in its own play")
+        return self._tensor(np.concatenate([episode.accounts["own_reward"] for episode in self._episodes]))
+
+    @cached_property
+    def learns(self) -> Tensor:
+        """[step, agent]: false where the seat is a teammate's in that episode. Such a seat is never `alive` either."""
+        return self._tensor(self._lifetimes > 0)
 
     @cached_property
     def next_actions(self) -> Tensor:

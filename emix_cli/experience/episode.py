@@ -1,5 +1,6 @@
 """One episode, stored without padding."""
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,12 @@ from numpy.typing import NDArray
 from emix_cli.envs.shapes import Shapes
 
 Records = dict[str, NDArray[Any]]
+
+
+class Chooser(IntEnum):
+    """Whose choice an action was."""
+
+    POLICY, TEAMMATE, ATTACKER, NOISE = range(4)
 
 
 class Episode(NamedTuple):
@@ -26,6 +33,9 @@ class Episode(NamedTuple):
     terminal: bool  # nothing follows the last moment, so its value is zero
     records: Records = {}  # what the method kept while acting, each [sum(lifetimes), ...]
     own_state: Records = {}  # what the agent's `start_episode` gave
+    accounts: Records = {}  # each [T, agent]: its own reward and its damage, where they were asked for
+    choosers: NDArray[np.int8] | None = None  # [T + 1, agent], unless the policy chose every action
+    chosen: NDArray[np.int16] | None = None  # [T + 1, agent]: the `actions` before a learner was attacked
 
     @classmethod
     def from_moments(
@@ -67,10 +77,39 @@ class Episode(NamedTuple):
         spread[self.alive.T] = rows
         return spread.swapaxes(0, 1)
 
+    def without_teammates(self) -> "Episode":
+        """As its learner knows it: a teammate's seat is like that of an agent who was never alive."""
+        if self.choosers is None:
+            return self
+        is_own = self.choosers[0] != Chooser.TEAMMATE
+        rows, lifetimes = np.repeat(is_own, self.lifetimes), self.lifetimes * is_own
+        records = {name: values[rows] for name, values in self.records.items()}
+        return self._replace(
+            obs=self.obs[rows], avail=self.avail[rows], lifetimes=lifetimes, records=records, choosers=None
+        )
+
+    def until_all_are_dead(self, discount: float) -> "Episode":
+        """What teammates earn after that is paid with the last step, since no value could carry it."""
+        if (steps := int(self.lifetimes.max())) >= self.steps:
+            return self
+
+        def folded(rewards: NDArray[np.float32]) -> NDArray[np.float32]:
+            rest = discount ** np.arange(len(rewards) - steps + 1) @ rewards[steps - 1 :]
+            return np.concatenate([rewards[: steps - 1], [rest]], dtype=np.float32)
+
+        return self._replace(
+            state=self.state[: steps + 1],
+            actions=self.actions[: steps + 1],
+            chosen=None if self.chosen is None else self.chosen[: steps + 1],
+            reward=folded(self.reward),
+            accounts={name: folded(values) for name, values in self.accounts.items()},
+            terminal=True,
+        )
+
     @property
     def nbytes(self) -> int:
         arrays = self.obs, self.avail, self.lifetimes, self.state, self.actions, self.reward, *self.records.values()
-        return sum(array.nbytes for array in (*arrays, *self.own_state.values()))
+        return sum(array.nbytes for array in (*arrays, *self.own_state.values(), *self.accounts.values()))
 
 
 def bytes_per_moment(shapes: Shapes) -> int:

@@ -93,11 +93,17 @@ def _gather(
 
 
 def pack_rows(
-    episodes: Sequence[Episode], actions: Indices, skip_dead_agents: bool, device: torch.device, grid: int = 0
+    episodes: Sequence[Episode],
+    actions: Indices,
+    played: Indices,
+    skip_dead_agents: bool,
+    device: torch.device,
+    grid: int = 0,
 ) -> Rows:
-    """`actions` is [moment, agent]. With `skip_dead_agents`, an agent's rows end with its life.
+    """`actions` and those that were `played` are [moment, agent].
 
-    With `grid`, every sequence is filled up to that many rows, and they keep the order of episodes and agents.
+    With `skip_dead_agents`, an agent's rows end with its life. With `grid`, every sequence is filled up to that many
+    rows, and they keep the order of episodes and agents.
     """
     n_agents, obs_size, n_actions = (len(episodes[0].lifetimes), episodes[0].obs.shape[1], episodes[0].avail.shape[1])
     columns = InputColumns.of(obs_size, n_actions, n_agents)
@@ -114,7 +120,7 @@ def pack_rows(
     living, is_blank = row[time < lifetimes[sequence]], np.ones(at_time.sum(), np.bool_)
     is_blank[living] = False
     ones = np.concatenate([row[time > 0], row]) * columns.size
-    ones += np.concatenate([columns.last_action.start + actions[moment - 1, agent][time > 0], columns.id.start + agent])
+    ones += np.concatenate([columns.last_action.start + played[moment - 1, agent][time > 0], columns.id.start + agent])
     gathered = _gather(episodes, living, np.flatnonzero(is_blank), ones, columns.size)
     inputs, avail = (to_device(tensor, device) for tensor in gathered)
     of_moment, row_actions = np.full(actions.shape, -1), np.zeros(len(is_blank), np.int64)

@@ -18,7 +18,7 @@ FEWEST_MOMENTS = 16
 _SOURCES = (
     *("rows", "_rows_now", "_rows_next", "reward", "real", "first", "last", "terminal", "state", "next_state"),
     *("visited_states", "visited", "actions", "next_actions", "alive", "next_alive"),
-    *("recorded", "next_recorded"),
+    *("recorded", "next_recorded", "rewards", "learns", "played_actions"),
     *("weights", "episode", "episode_state", "rows_episode_state", "rows_alive"),
 )
 
@@ -96,7 +96,7 @@ class PaddedBatch(FixedBatch):
             for steps in (self._episode_of_step, self._time, self._moments)
         )
         self.reward = self._filled(batch.reward)
-        self._draws = []
+        self._draws, self._unpadded = [], batch
 
     def __len__(self) -> int:
         return self._n_steps
@@ -106,7 +106,11 @@ class PaddedBatch(FixedBatch):
 
     @cached_property
     def rows(self) -> Rows:
-        return pack_rows(self._episodes, self._actions, self._skips_the_dead, self.device, self.moments)
+        return pack_rows(self._episodes, self._actions, self._played, self._skips_the_dead, self.device, self.moments)
+
+    @cached_property
+    def rewards(self) -> Tensor:
+        return self._filled(self._unpadded.rewards)
 
     @cached_property
     def _is_real(self) -> NDArray[np.bool_]:

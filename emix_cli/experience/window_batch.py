@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from emix_cli.base.errors import UsageError
 from emix_cli.experience.batch import Batch, PerAgent
 from emix_cli.experience.devices import to_device
 from emix_cli.experience.packing import Indices, Rows, count_up
@@ -138,6 +139,18 @@ class WindowBatch(FixedBatch):
     @cached_property
     def actions(self) -> Tensor:
         return self._if_real(self._chosen[1:-1])
+
+    @cached_property
+    def played_actions(self) -> Tensor:
+        return self.actions
+
+    @cached_property
+    def learns(self) -> Tensor:
+        return torch.ones_like(self.alive)
+
+    @cached_property
+    def rewards(self) -> Tensor:
+        raise UsageError("a wide run has no batch.rewards")
 
     @cached_property
     def next_actions(self) -> Tensor:

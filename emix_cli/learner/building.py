@@ -7,9 +7,11 @@ from emix_cli.base.errors import UsageError
 from emix_cli.base.secrets import revealed_model
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.global_streams import seeded
+from emix_cli.learner.declarations import gives_logits
 from emix_cli.methods.method import Method
 from emix_cli.methods.optimiser import Optimiser
 from emix_cli.methods.settings import MethodSettings
+from emix_cli.networks.sequential_agent import SequentialAgent
 from emix_cli.plugins.state import MethodState
 
 
@@ -25,6 +27,8 @@ def build_method(method: type[Method], shapes: Shapes, settings: MethodSettings,
         built = method(shapes, revealed_model(settings))
     if "optimiser" in vars(built):
         raise UsageError(f"{method.__name__} sets self.optimiser, which emix makes; give yours another name")
+    if isinstance(built.agent, SequentialAgent) and not gives_logits(method):
+        raise UsageError(f"an agent that chooses in turn gives a policy's logits, and {method.__name__} learns values")
     return built
 
 

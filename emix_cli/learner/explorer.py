@@ -13,6 +13,7 @@ from emix_cli.experience.global_streams import host_streams
 from emix_cli.methods.method import Method, state_of
 from emix_cli.methods.turn import Turn
 from emix_cli.play.choosing import Way
+from emix_cli.play.company import Company
 from emix_cli.play.living import Living, are_available
 from emix_cli.play.policy import Policy
 
@@ -20,9 +21,13 @@ from emix_cli.play.policy import Policy
 class Explorer(Policy):
     """For one round. `records` holds the latest moment's, as [env, agent, ...]."""
 
-    def __init__(self, method: Method, random: np.random.Generator) -> None:
-        super().__init__(method.agent)
+    def __init__(self, method: Method, random: np.random.Generator, company: Company | None = None) -> None:
+        super().__init__(method.agent, company=company)
         self.method, self.random = method, random
+
+    @property
+    def keeps_choices(self) -> bool:
+        return bool(self.company and self.company.attack)
 
     def begin(self, n_envs: int, seeds: Sequence[int] = ()) -> None:
         super().begin(n_envs, seeds)
@@ -34,7 +39,7 @@ class Explorer(Policy):
 
     def take_a_copy(self, act_once: Callable[[], object]) -> bool:
         """Acting that changes the method, or draws from a global stream, has to take turns with learning."""
-        if self.method.compiled_way() is None:
+        if self.method.compiled_way() is None or (self.company and not self.company.is_ours):
             return False
         before = state_of(self.method).fingerprints(), host_streams(), self._versions()
         act_once()

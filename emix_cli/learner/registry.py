@@ -22,6 +22,8 @@ BUILT_IN = {
     "mappo": "emix_cli.methods.mappo:Mappo",
     "ippo": "emix_cli.methods.ippo:Ippo",
     "pqn": "emix_cli.methods.pqn:Pqn",
+    "happo": "emix_cli.methods.happo:Happo",
+    "mat": "emix_cli.methods.mat:Mat",
     "bc": "emix_cli.methods.bc:Bc",
     "cql": "emix_cli.methods.cql:Cql",
     "icq": "emix_cli.methods.icq:Icq",

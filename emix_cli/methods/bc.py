@@ -1,12 +1,8 @@
 """Behaviour cloning (Pomerleau, 1988): each agent learns to take the actions in a dataset."""
 
-import torch
 from torch import Tensor
 
-from emix_cli import Batch, Method, ReplaySettings, masked_mean
-
-# Its exponential is zero, yet its product with zero is not NaN.
-UNAVAILABLE = -1e10
+from emix_cli import Batch, Method, ReplaySettings, log_policy, masked_mean, of_actions
 
 
 class Bc(Method):
@@ -22,8 +18,7 @@ class Bc(Method):
 
     def log_policy(self, batch: Batch) -> Tensor:
         """[step, agent, action]"""
-        return torch.where(batch.avail, self.agent.unroll(batch).now, UNAVAILABLE).log_softmax(2)
+        return log_policy(self.agent.unroll(batch).now, batch.avail)
 
     def loss(self, batch: Batch) -> Tensor:
-        log_taken = self.log_policy(batch).gather(2, batch.actions.unsqueeze(2)).squeeze(2)
-        return -masked_mean(batch.weigh(log_taken), batch.alive)
+        return -masked_mean(batch.weigh(of_actions(self.log_policy(batch), batch.actions)), batch.alive)

@@ -1,26 +1,23 @@
 """MAPPO (Yu et al., 2022): PPO for each agent, with a critic that sees the state."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional
 
 from emix_cli import (
     Batch,
     Count,
     Formerly,
     Fraction,
-    Method,
     Optimiser,
+    Ppo,
     Rate,
     RunningMoments,
     Shapes,
-    Turn,
-    Way,
-    Weight,
     Width,
+    clipped_huber,
     frozen_copy,
     lambda_returns,
     living_mean,
@@ -28,33 +25,30 @@ from emix_cli import (
     log_policy,
     masked_mean,
     n_step_returns,
-    of_actions,
+    standardised,
 )
 from emix_cli.networks.critics import SeparateCritics, ValueCritic
 
-HUBER_DELTA = 10.0
 # By `advantage_units`. A floor would keep the advantages of small returns below the critic's units.
 LEAST_VALUE_VARIANCE = {"reward": 0.01, "critic": 1e-8}
 
 
-def clipped_surrogate(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+class Assessment(NamedTuple):
+    """What the critic made of a batch before any update. Each is [step, agent]."""
+
+    returns: Tensor
+    target: Tensor  # the returns on the critic's scale
+    old_value: Tensor  # likewise
+    advantage: Tensor
+    counted: Tensor
 
 
-def clipped_huber(value: Tensor, old_value: Tensor, target: Tensor, clip: float) -> Tensor:
-    """The larger of two losses: of the value, and of the value held near its old one."""
-    held = old_value + (value - old_value).clamp(-clip, clip)
-    plain, clipped = (functional.huber_loss(v, target, reduction="none", delta=HUBER_DELTA) for v in (value, held))
-    return torch.maximum(plain, clipped)
-
-
-class Mappo(Method):
+class Mappo(Ppo):
     title = "MAPPO"
     capturable = True
     critic_sees_state = True
     defaults = {
-        "all": {"td_lambda": 0.95, "optimiser": "adam"},
-        "paper": {"envs": 8, "batch_episodes": 64, "previous_action": False},
+        "paper": {"previous_action": False},
         "fast": {
             **{"envs": 32, "batch_episodes": 32, "epochs": 10, "entropy_bonus": 0.003, "clip_values": False},
             **{"learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
@@ -66,12 +60,7 @@ class Mappo(Method):
         },
     }
 
-    class Settings(Method.Settings):
-        epochs: Annotated[int, Field(ge=1, le=1000)] = Field(
-            default=15, description="How many times PPO goes over each batch"
-        )
-        clip: Fraction = Field(default=0.2, description="PPO's limit on the ratio of probabilities")
-        entropy_bonus: Weight = Field(default=0.01, description="The weight of the policy's entropy")
+    class Settings(Ppo.Settings):
         critic_width: Width = Field(default=64, description="Units in the critic's layers")
         critic_rate: Rate = Field(default=5e-4, description="The critic's learning rate")
         agent_specific_state: bool = Field(
@@ -118,12 +107,6 @@ class Mappo(Method):
         self.critic_optimiser = Optimiser(self.critic.parameters(), settings, settings.critic_rate)
         self.batches_learned = 0
 
-    def record(self, turn: Turn, actions: Tensor) -> dict[str, Tensor]:
-        return {"log_probability": of_actions(log_policy(turn.outputs, turn.avail), actions)}
-
-    def compiled_way(self) -> Way | None:
-        return Way(samples=True, keeps_log_probability=True) if self.acts_as(Mappo) else None
-
     def counted(self, alive: Tensor) -> Tensor:
         return alive if self.settings.death_masks else torch.ones_like(alive)
 
@@ -140,8 +123,16 @@ class Mappo(Method):
         settings, critic = self.settings, self.target_critic or self.critic
         next_value = self.restored(critic(batch.next_state, batch.next_obs, self.counted(batch.next_alive)))
         if settings.value_after_death == "teammates":
-            next_value = living_mean_for_the_dead(next_value, batch.next_alive)
-        steps = batch.reward, next_value, batch.terminal, batch.last, settings.discount
+            # The team's return goes on without an agent, and its own doesn't.
+            alive = batch.next_alive
+            next_value = next_value * alive if self.reads_rewards else living_mean_for_the_dead(next_value, alive)
+        steps = (
+            batch.rewards if self.reads_rewards else batch.reward,
+            next_value,
+            batch.terminal,
+            batch.last,
+            settings.discount,
+        )
         if settings.return_steps:
             return n_step_returns(*steps, settings.return_steps)
         return lambda_returns(*steps, settings.td_lambda)
@@ -150,42 +141,45 @@ class Mappo(Method):
         advantage = returns - value.detach()
         if self.value_moments and self.settings.advantage_units == "critic":
             advantage = advantage / self.value_moments.deviation
-        if not self.settings.standardise_advantages:
-            return advantage
-        centred = advantage - masked_mean(advantage, counted)
-        return centred / (masked_mean(centred.square(), counted).sqrt() + 1e-5)
+        return standardised(advantage, counted) if self.settings.standardise_advantages else advantage
 
-    def update_actor(self, batch: Batch, advantage: Tensor, counted: Tensor) -> None:
-        log_probabilities = log_policy(self.agent.unroll(batch).now, batch.avail)
-        ratio = (of_actions(log_probabilities, batch.actions) - batch.recorded["log_probability"]).exp()
-        entropy = masked_mean(-(log_probabilities.exp() * log_probabilities).sum(2), counted)
-        surrogate = masked_mean(clipped_surrogate(ratio, advantage, self.settings.clip), counted)
-        loss = -surrogate - self.settings.entropy_bonus * entropy
-        self.log(actor_loss=loss, entropy=entropy, grad_norm=self.optimiser.minimise(loss, self.step))
-
-    def gradient_step(self, batch: Batch) -> None:
-        settings, counted, returns = self.settings, self.counted(batch.alive) & batch.real[:, None], self.returns(batch)
-        with torch.no_grad():
-            old_value = self.critic(batch.state, batch.obs, counted)
+    @torch.no_grad()
+    def assess(self, batch: Batch) -> Assessment:
+        """It also fits the scale of the values, so call it once for each batch."""
+        counted, returns = self.counted(batch.alive) & batch.real[:, None], self.returns(batch)
+        old_value = self.critic(batch.state, batch.obs, counted)
         baseline, target = self.restored(old_value), returns
         if self.value_moments:
             self.value_moments.fit(returns, batch.real)
             target = self.value_moments.standardise(returns)
-        advantage = self.advantage(returns, baseline, counted)
-        for _ in range(settings.epochs):
-            value = self.critic(batch.state, batch.obs, counted)
-            if settings.return_steps:
+        return Assessment(returns, target, old_value, self.advantage(returns, baseline, counted), counted)
+
+    def update_critic(self, batch: Batch, assessed: Assessment) -> Tensor:
+        """One step of its optimiser. Returns its values from before that step."""
+        settings, value = self.settings, self.critic(batch.state, batch.obs, assessed.counted)
+        if settings.clip_values:
+            errors = clipped_huber(value, assessed.old_value, assessed.target, settings.clip)
+        else:
+            errors = (value - assessed.target).square()
+        loss = masked_mean(errors, batch.alive) if settings.value_after_death == "teammates" else batch.mean(errors)
+        self.critic_optimiser.minimise(loss, self.step)
+        self.log(loss=loss)
+        return self.restored(value.detach())
+
+    def update_actor(self, batch: Batch, advantage: Tensor, counted: Tensor) -> None:
+        policy = log_policy(self.agent.unroll(batch).now, batch.avail)
+        loss = self.actor_loss(policy, batch.actions, batch.recorded["log_probability"], advantage, counted)
+        self.log(grad_norm=self.optimiser.minimise(loss, self.step))
+
+    def gradient_step(self, batch: Batch) -> None:
+        assessed = self.assess(batch)
+        advantage = assessed.advantage
+        for _ in range(self.settings.epochs):
+            value = self.update_critic(batch, assessed)
+            if self.settings.return_steps:
                 # The returns are the target critic's, so the baseline may follow the critic as it learns.
-                advantage = self.advantage(returns, self.restored(value), counted)
-            errors = (
-                clipped_huber(value, old_value, target, settings.clip)
-                if settings.clip_values
-                else (value - target).square()
-            )
-            loss = masked_mean(errors, batch.alive) if settings.value_after_death == "teammates" else batch.mean(errors)
-            self.critic_optimiser.minimise(loss, self.step)
-            self.log(loss=loss)
-            self.update_actor(batch, advantage, counted)
+                advantage = self.advantage(assessed.returns, value, assessed.counted)
+            self.update_actor(batch, advantage, assessed.counted)
 
     def update(self, batch: Batch) -> None:
         super().update(batch)

@@ -95,11 +95,18 @@ class Method(nn.Module):
         self.shapes, self.settings = shapes, settings
         self.agent = make_team(self.make_agent, **settings.of_the_team)
         self.reward_moments = RunningMoments(LEAST_REWARD_VARIANCE) if settings.standardise_rewards else None
+        standardises_own = settings.standardise_rewards and self.reads_rewards
+        self.own_reward_moments = RunningMoments(LEAST_REWARD_VARIANCE) if standardises_own else None
         self.step = 0  # environment steps so far, or updates while it learns from datasets
         self.graphed_step: Callable[[Batch], None] | None = None  # stands in for `gradient_step` on a GPU
         self._logged: dict[str, list[Tensor]] = defaultdict(list)
 
     # What a method may override
+
+    @property
+    def reads_rewards(self) -> bool:
+        """True makes its episodes keep each agent's own reward, for `batch.rewards`."""
+        return False
 
     @staticmethod
     def defaults_for(preset: str, task: str | None, agent: str) -> dict[str, Any]:
@@ -209,6 +216,9 @@ class Method(nn.Module):
         if self.reward_moments:
             self.reward_moments.fit(batch.reward, batch.real)
             batch.reward = self.reward_moments.standardise(batch.reward) * batch.real
+        if self.own_reward_moments:
+            self.own_reward_moments.fit(batch.rewards)
+            batch.rewards = self.own_reward_moments.standardise(batch.rewards)
         share = self.settings.agent_share(step) if agent_share is None else agent_share
         optimisers = self.optimiser, *self._kept.optimisers()
         with nullcontext() if share == 1 else agent_rate(optimisers, self.agent.parameters(), share):

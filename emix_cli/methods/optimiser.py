@@ -76,8 +76,7 @@ class Optimiser:
     @cached_property
     def _state(self) -> dict[str, list[Tensor]]:
         state = {name: list(map(torch.zeros_like, self.parameters)) for name in AVERAGES[self.settings.optimiser]}
-        device = "cpu" if self.parameters[0].is_meta else self.parameters[0].device
-        return state | {"step": [torch.zeros((), device=device) for _ in self.parameters]}
+        return state | {"step": [torch.zeros((), device="cpu" if w.is_meta else w.device) for w in self.parameters]}
 
     def minimise(self, loss: Tensor, step: int) -> Tensor:
         """Move down `loss` once, `step` steps into the run. Returns the gradient's norm before clipping."""

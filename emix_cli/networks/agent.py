@@ -68,6 +68,14 @@ class Agent(nn.Module):
             return PerAgent(batch, self._over_windows(batch.rows.inputs, batch))
         return PerAgent(batch, self._over_sequences(batch.rows.inputs, batch.rows.at_time, batch.rows_episode_state))
 
+    def network_of(self, seat: int) -> "Agent":
+        """The network that plays this agent. Where they all share one, it is this."""
+        return self
+
+    def unroll_seat(self, batch: Batch, seat: int) -> Tensor:
+        """One agent's outputs [step, action]. Where each has a network of its own, the others don't run."""
+        return self.unroll(batch).now[:, seat]
+
     def step(self, inputs: Tensor, hidden: Tensor, episode: EpisodeState | None = None) -> tuple[Tensor, Tensor]:
         """Run one moment. Returns the outputs [row, action], and the next hidden state [row, `memory_size`]."""
         memory = MomentMemory(self._recurrent_layers(), hidden, self._grouped(episode or {}), self._axes(len(inputs)))
@@ -99,7 +107,7 @@ class Agent(nn.Module):
             seen.append(steps)
             memories.append(memory)
             goes_on = ~batch.last[steps]
-            last_action, memory, steps = batch.actions[steps][goes_on], memory[goes_on], steps[goes_on] + 1
+            last_action, memory, steps = batch.played_actions[steps][goes_on], memory[goes_on], steps[goes_on] + 1
         return torch.cat(memories)[torch.cat(seen).argsort()]
 
     @property
@@ -192,11 +200,16 @@ class TeamAgent(Agent):
         return outputs
 
     def unroll(self, batch: Batch) -> PerAgent:
+        return self._over_teams(batch, lambda outputs, _: outputs)
+
+    def _over_teams(self, batch: Batch, finish: Callable[[Tensor, Callable[[Tensor], Tensor]], Tensor]) -> PerAgent:
+        """`finish` gets the outputs of whole teams, and what seats any column of the batch's rows alike."""
         rows, inputs = batch.rows, batch.rows.inputs * batch.rows_alive.unsqueeze(1)
         if isinstance(batch, WindowBatch):
-            return PerAgent(batch, self._over_windows(inputs, batch))
+            return PerAgent(batch, finish(self._over_windows(inputs, batch), lambda column: column))
         if rows.is_grid or rows.has_the_dead:
-            return PerAgent(batch, self._over_sequences(inputs, rows.at_time, batch.rows_episode_state))
+            outputs = self._over_sequences(inputs, rows.at_time, batch.rows_episode_state)
+            return PerAgent(batch, finish(outputs, lambda column: column))
         seats, first_rows, at_time = batch.whole_teams()
         # A dead agent has no row, so it borrows one of its own episode, whose inputs are then blanked.
         borrowed = np.where(seats < 0, first_rows[:, None], seats).ravel()
@@ -204,8 +217,12 @@ class TeamAgent(Agent):
             to_device(torch.from_numpy(index), batch.device)
             for index in (borrowed, seats.ravel() >= 0, np.argsort(seats.ravel())[np.count_nonzero(seats < 0) :])
         )
-        episode = _at(batch.rows_episode_state, taken)
-        return PerAgent(batch, self._over_sequences(inputs[taken] * is_there.unsqueeze(1), at_time, episode)[back])
+
+        def seated(column: Tensor) -> Tensor:
+            return column[taken] * is_there.view(-1, *[1] * (column.dim() - 1))
+
+        outputs = self._over_sequences(seated(inputs), at_time, _at(batch.rows_episode_state, taken))
+        return PerAgent(batch, finish(outputs, seated)[back])
 
 
 class SeparateAgents(Agent):
@@ -222,6 +239,17 @@ class SeparateAgents(Agent):
 
     def start_episode(self, obs: Tensor) -> dict[str, Tensor]:
         return self._members[0].start_episode(obs)
+
+    def network_of(self, seat: int) -> Agent:
+        return self._members[seat]
+
+    def unroll_seat(self, batch: Batch, seat: int) -> Tensor:
+        rows = batch.rows
+        if rows.is_grid or not len((packed := rows.of_agent(seat))[0]):
+            return super().unroll_seat(batch, seat)
+        own = to_device(torch.from_numpy(packed[0]), batch.device)
+        outputs = self._members[seat]._over_sequences(rows.inputs[own], packed[1], _at(batch.rows_episode_state, own))
+        return PerAgent(batch, outputs.new_zeros(rows.avail.shape).index_copy(0, own, outputs)).now[:, seat]
 
     def step(self, inputs: Tensor, hidden: Tensor, episode: EpisodeState | None = None) -> tuple[Tensor, Tensor]:
         outputs, hidden = inputs.new_empty((len(inputs), self.shapes.n_actions)), hidden.clone()

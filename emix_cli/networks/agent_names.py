@@ -10,6 +10,7 @@ AGENTS = {
     "gru": "emix_cli.networks.fused_agent:FusedGruAgent",
     "mlp": "emix_cli.networks.plain_agents:MlpAgent",
     "set": "emix_cli.networks.fused_agent:FusedSetAgent",
+    "transformer": "emix_cli.networks.transformer:TransformerAgent",
 }
 # What the setting says of a method whose `make_agent` brings its own.
 OWN_AGENT = "own"

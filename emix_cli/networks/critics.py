@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from emix_cli.envs.shapes import Shapes
 from emix_cli.networks.operations import run_in_turn
+from emix_cli.networks.transformer import head
 
 
 def _rest(width: int, outputs: int) -> nn.Sequential:
@@ -89,3 +90,15 @@ class SeparateCritics(nn.Module):
     def forward(self, state: Tensor, obs: Tensor, seeing: Tensor) -> Tensor:
         columns = zip(self.members, torch.split(obs, 1, 1), torch.split(seeing, 1, 1), strict=True)
         return torch.cat([member(state, own_obs, sees) for member, own_obs, sees in columns], 1)
+
+
+class CodeCritic(nn.Module):
+    """A value from each agent's code: [..., feature] to [...]."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = head(width, 1)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        values: Tensor = self.layers(codes)
+        return values.squeeze(-1)

@@ -2,28 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emix_cli.base.status import count
-from emix_cli.envs.base import BatchedEnv, Timestep
+from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.stepping import CompiledEnv
 from emix_cli.kernels.threads import Work, helpers
+from emix_cli.play.company import Actor
 from emix_cli.play.compiled import CompiledPlayer, why_not_compiled
 from emix_cli.play.outcomes import Outcome, Played
 from emix_cli.play.policy import Policy
 from emix_cli.play.watchers import ChangeMeter, EpisodeLog, Watcher
-
-
-class Actor(Protocol):
-    def begin(self, n_envs: int, seeds: Sequence[int]) -> None:
-        """Forget everything: new episodes start."""
-
-    def act(self, timestep: Timestep, envs: NDArray[np.intp]) -> NDArray[np.int64]:
-        """Actions [env, agent]. Only the rows of `envs` count."""
-
 
 # Waits for a round to end. An episode that the environment lost, as to a crash of the game, gives None.
 Round = Callable[[], list[Played | None]]
@@ -33,8 +23,15 @@ class Rounds:
     """Plays one episode per seed, each to its end, so that short ones count no more than long ones."""
 
     def __init__(
-        self, env: BatchedEnv, keeps_episodes: bool, measures_change: bool = False, time_limit_is_terminal: bool = True
+        self,
+        env: BatchedEnv,
+        keeps_episodes: bool,
+        measures_change: bool = False,
+        time_limit_is_terminal: bool = True,
+        accounts: Sequence[str] = (),
     ) -> None:
+        """The episodes that it keeps have those of the environment's `accounts` that are named."""
+        self.accounts = accounts
         self.env, self.keeps_episodes, self.measures_change = env, keeps_episodes, measures_change
         self.time_limit_is_terminal = time_limit_is_terminal
         self._compiled: CompiledPlayer | None = None
@@ -43,6 +40,8 @@ class Rounds:
         """None where compiled code plays the same episodes, with no Python between their steps."""
         if not isinstance(actor, Policy) or (self.keeps_episodes and self.measures_change):
             return "its episodes are being studied"
+        if actor.company or self.accounts:
+            return "it has teammates or an attacker" if actor.company else "it keeps each agent's own reward"
         way = actor.for_compiled_code()
         return why_not_compiled(self.env, actor.agent) or (way if isinstance(way, str) else None)
 
@@ -85,7 +84,11 @@ class Rounds:
         """After each moment it yields how many episodes have ended and how many go on. At last it fills `results`."""
         env, timestep = self.env, self.env.reset(seeds)
         actor.begin(env.size, seeds)
-        log = EpisodeLog(actor if isinstance(actor, Policy) else None) if self.keeps_episodes else None
+        log = (
+            EpisodeLog(actor if isinstance(actor, Policy) else None, env, self.accounts)
+            if self.keeps_episodes
+            else None
+        )
         meter = ChangeMeter(env) if self.measures_change else None
         totals, lengths, present = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64), np.arange(len(seeds))
         while True:

@@ -12,6 +12,7 @@ from emix_cli.render.curve import figure_bytes
 from emix_cli.report import exports, tables
 from emix_cli.report.comparisons import Comparison, compare, interquartile_means, refuse_unknown_reference, why_untested
 from emix_cli.report.conditions import contrasted
+from emix_cli.report.cross_play import CrossPlay, refuse_too_many
 from emix_cli.report.disturbances import Disturbance, Scorer, disturbed_grids
 from emix_cli.report.documents import Part, Picture, as_html, as_latex, as_markdown
 from emix_cli.report.figures import Plot, learning_curves, plots_of_scores, plots_of_surprise
@@ -46,6 +47,7 @@ class Report:
         self.left_out, self.reference = list(left_out), reference
         self.unscored: list[LeftOut] = []
         self.robustness: dict[int, Robustness] = {}  # by the grid's number
+        self.cross_plays: list[CrossPlay] = []
         self.grids = presented(make_grids(results, self.left_out), names, order)
         if reference:
             refuse_unknown_reference(self.grids, reference)
@@ -60,6 +62,12 @@ class Report:
         self.robustness = {
             number: Robustness(self.grids[number], own, self.reference) for number, own in enumerate(twins) if own
         }
+
+    def cross_play(self, seats: int | None, episodes: int | None, scorer: Scorer) -> None:
+        refuse_too_many(self.grids)
+        self.cross_plays = [
+            CrossPlay(grid, task, seats, episodes, scorer) for grid in self.grids for task in grid.tasks
+        ]
 
     def _summary(self) -> list[str]:
         lines = []
@@ -109,6 +117,9 @@ class Report:
             if robustness := self.robustness.get(number):
                 details += [robustness.scores(), picture(robustness.plot(look)), robustness.tests()]
                 records.setdefault("robustness.csv", []).append(robustness.records())
+            for matrix in (each for each in self.cross_plays if each.grid is grid):
+                details += [matrix.table(), picture(matrix.plot(look))]
+                records.setdefault("cross_play.csv", []).append(matrix.records())
             of_surprise += [tables.measured_surprise(grid, "surprise_per_episode", "Surprise an episode", ",.1f")]
             of_surprise += [tables.measured_surprise(grid, "surprise_per_step", "Surprise a step", ",.2f")]
             of_surprise += [tables.observed_surprise(grid), tables.logged_figures(grid)]

@@ -1,5 +1,6 @@
-"""Noise, other opponents and other battles, and the tables of scores under them."""
+"""Noise, attacks, and other teammates, opponents and battles, and the tables of scores under them."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,14 +9,20 @@ from emix_cli.base.errors import EmixError, UsageError
 from emix_cli.envs.battle.opponents.names import DEFAULT, opponent_name
 from emix_cli.envs.battle.scenario.scenario import battle_names
 from emix_cli.envs.tasks import map_settings
+from emix_cli.envs.team_names import AMOUNTS, NONE
+from emix_cli.envs.team_settings import TeamSettings
 from emix_cli.play.noise import NO_NOISE, NOISE_TITLES, Noise
 from emix_cli.report.grids import Cell, ScoreGrid
 from emix_cli.report.results import LeftOut, Result
 from emix_cli.spec.presets import Layer, digest
+from emix_cli.storage.made_from import located_other
 from emix_cli.storage.summary import Score
 
 MOST_LEVELS = 20
 OTHER_BATTLE, OTHER_OPPONENT = "Other battle", "Other opponent"
+OTHER_TEAMMATES, ATTACK = "Other teammates", "Attack"
+# As a number of seats, this stands for half of the team's.
+HALF = "half"
 
 
 class Disturbance(NamedTuple):
@@ -24,11 +31,14 @@ class Disturbance(NamedTuple):
     noise: Noise = NO_NOISE
     task: Layer | None = None
     opponent: str | None = None
+    team: Layer | None = None  # in place of those of the run's `TeamSettings`
+    partner: Result | None = None  # the run that is the teammate
 
     @property
     def title(self) -> str:
         if isinstance(self.level, str):
-            return f"{'On' if self.task else 'Against'} {self.level}"
+            word = {OTHER_BATTLE: "On", OTHER_OPPONENT: "Against", OTHER_TEAMMATES: "With", ATTACK: "Under"}
+            return f"{word.get(self.family, self.family)} {self.level}"
         return f"{self.family} {self.level:g}"
 
     @property
@@ -56,6 +66,28 @@ def disturbances_of(
             raise UsageError(f"--on takes battles, and {task['map']} is none")
         found.append(Disturbance(OTHER_BATTLE, task["map"] or name, task=task))
     return found
+
+
+def team_disturbances(
+    pools: Sequence[str], seats: Sequence[str], attacks: Sequence[str], budgets: Sequence[str]
+) -> list[Disturbance]:
+    """As typed: each pool with each number of seats, and each attack with each budget."""
+    found = {}
+    for key, family, names, amounts in (
+        ("teammates", OTHER_TEAMMATES, pools, seats),
+        ("attack", ATTACK, attacks, budgets),
+    ):
+        amount = AMOUNTS[key][0]
+        for name, number in itertools.islice(
+            itertools.product(names or [""] * bool(amounts), amounts or [""]), MOST_LEVELS + 1
+        ):
+            team = TeamSettings.checked({key: name or None, amount: number or None})
+            level = team.phrases[0].partition(" ")[2] if team.phrases else f"no {key}"
+            changes = {key: located_other(getattr(team, key)) or NONE, amount: getattr(team, amount)}
+            found[repr(changes)] = Disturbance(family, level, team=changes)
+    if len(found) > MOST_LEVELS:
+        raise UsageError(f"a report takes up to {MOST_LEVELS} levels of teammates and attacks")
+    return list(found.values())
 
 
 # Gives a run's score under a disturbance.

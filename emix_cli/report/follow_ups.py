@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from emix_cli.base.errors import command
-from emix_cli.envs.battle.opponents.names import is_class
+from emix_cli.envs.team_names import classes_among
 from emix_cli.report.comparisons import Comparison, places_of
 from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.statistics import POWER
@@ -42,7 +42,7 @@ def follow_ups(grid: ScoreGrid, comparisons: list[Comparison], root: Path) -> li
             continue
         used = [r.spec.seed for cell in cells for r in cell.results if r.spec.seed < FIRST_TUNING_SEED - 2 * MAX_RUNS]
         specs = [cell.spec for cell in cells]
-        names_code = any(":" in spec.algo + spec.agent or spec.env or is_class(spec.opponent) for spec in specs)
+        names_code = any(":" in spec.algo + spec.agent or spec.env or classes_among(vars(spec)) for spec in specs)
         words = [word for cell in cells for word in ("--like", cell.results[0].path)]
         words += ["--first-seed", str(max(used, default=-1) + 1), "--seeds", str(seeds)]
         words += ["--out", root.parent / f"{root.name}-more", *["--trust"] * names_code]

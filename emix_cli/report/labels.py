@@ -55,12 +55,16 @@ def _task_labels(results: list[Result]) -> dict[str, str]:
         for number, variant in enumerate(variants, 1):
             code, opponent = _versions(variant, "env", "code"), _versions(variant, "opponent", "version", "opponent")
             named_alike = _grouped(variant, lambda result: task_options(result.settings).get("dataset"))
+            attacker, partners = _versions(variant, "attack", "attacker", "attack"), dict[str, list[str]]()
+            for alike in _grouped(variant, lambda result: task_options(result.settings).get("teammates")):
+                partners |= _versions(alike, "teammates", "teammates")
             data = {
                 name: remark for alike in named_alike for name, remark in _versions(alike, "dataset", "data").items()
             }
             for result in variant:
                 options = ({"scenario": number} if len(variants) > 1 else {}) | task_options(result.settings)
                 remarks = code[result.name] + opponent[result.name] + data[result.name]
+                remarks += partners[result.name] + attacker[result.name]
                 remarks += ["scored against the default"] if result.spec.opponent == SELF else []
                 labels[result.name] = _labelled(result.spec.task_name, as_assignments(options) + remarks)
     return labels

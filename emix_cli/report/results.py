@@ -31,6 +31,8 @@ class StoredSpec(Settings):
     env: str | None = None
     env_args: dict[str, Any] = {}
     opponent: str | None = None
+    teammates: list[str] = []
+    attack: str | None = None
     backend: Literal["sim", "sc2", "pettingzoo", "gymnasium"]
     algo: str
     agent: str = "gru"

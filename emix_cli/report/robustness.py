@@ -9,7 +9,7 @@ import numpy as np
 
 from emix_cli.report import exports, tables
 from emix_cli.report.comparisons import bold_cells, compare
-from emix_cli.report.disturbances import OTHER_BATTLE, OTHER_OPPONENT, Disturbance
+from emix_cli.report.disturbances import Disturbance
 from emix_cli.report.figures import Plot, add_legend, draw_points, pens_of, style_panel
 from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.look import Look
@@ -37,8 +37,9 @@ class Robustness:
         note = (
             f"The same checkpoints on {' or '.join(f'{count:,}' for count in counts)} episodes at each level: mean ± "
             "standard deviation over seeds (seeds). Action noise is the chance of a random action, and observation "
-            "noise the deviation of Gaussian noise in each feature. Dropped agents never act. An opponent "
-            "replaces the one that a run was trained against. Bold marks a cell that wins all its tests. "
+            "noise the deviation of Gaussian noise in each feature. Dropped agents never act. An opponent, "
+            "teammates or an attack replace those that a run was trained with. "
+            "Bold marks a cell that wins all its tests. "
             f"{grid.conditions()}"
         )
         title = f"{grid.kind.measure} under disturbance: {grid.kind.source}"
@@ -80,7 +81,7 @@ class Robustness:
         for panel, (task, family) in enumerate(panels, 1):
             axes = figure.add_subplot(math.ceil(len(panels) / across), across, panel)
             levels = [(0, grid), *((d.level, twin) for d, twin in self.twins if d.family == family)]
-            is_named = family in (OTHER_BATTLE, OTHER_OPPONENT)
+            is_named = isinstance(levels[-1][0], str)
             places = np.arange(len(levels)) if is_named else np.array([level for level, _ in levels], float)
             for number, method in enumerate(grid.methods):
                 cells = [twin.cells.get((task, method)) for _, twin in levels]

@@ -10,6 +10,7 @@ from emix_cli.base.files import expanded
 from emix_cli.base.validation import read_yaml
 from emix_cli.envs.battle.opponents.names import is_a_path
 from emix_cli.envs.battle.scenario.scenario import is_scenario_file
+from emix_cli.envs.team_names import is_a_teammates_path, pool_members
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.pymarl_keys import KINDS_OF_TASK, MARKS_OF_A_CONFIG
 
@@ -27,6 +28,8 @@ def located(key: str, value: Any, folder: Path) -> Any:
     """A path in a file is relative to that file, which lies in `folder`. Any other value is given back."""
     if key == "dataset" and isinstance(paths := dataset_paths(value), list):
         return [str(folder / expanded(path)) for path in paths]
+    if key == "teammates" and (members := pool_members(value, folder)):
+        return [os.path.join(folder, expanded(name)) if is_a_teammates_path(name, folder) else name for name in members]  # noqa: PTH118
     if not (isinstance(value, str) and value):
         return value
     is_scenario = key in ("map", "env_args.map_name") and is_scenario_file(value)

@@ -6,6 +6,7 @@ The functions read values that have not been validated yet, and derive nothing f
 from typing import Any, NamedTuple
 
 from emix_cli.base.validation import read_count
+from emix_cli.envs.team_names import is_none
 from emix_cli.spec.presets import Layer
 
 FINE_TUNING_RATE_SHARE, LEAST_RATE_SHARE = 0.2, 0.02
@@ -30,6 +31,12 @@ def _count(value: Any) -> int:
 
 def offline_budget(given: Layer) -> Layer:
     return {"steps": 0, "updates": OFFLINE_UPDATES} if given.get("dataset") else {}
+
+
+def for_teammates(usual: Layer, given: Layer) -> Layer:
+    """A teammate's seat is treated as a dead agent's, and the learner's network must not fill it."""
+    has_teammates = given.get("teammates") and not is_none(given["teammates"])
+    return {"skip_dead_agents": True} if has_teammates and usual.get("skip_dead_agents") is False else {}
 
 
 def batch_for_more_envs(usual: Layer, given: Layer) -> Layer:

@@ -12,11 +12,19 @@ from emix_cli.base.errors import UsageError, known_name
 from emix_cli.base.secrets import NOT_SECRET, keys_named, refuse_literal_secrets
 from emix_cli.base.validation import parse_yaml
 from emix_cli.envs.tasks import OUTSIDE_BACKENDS, map_settings
+from emix_cli.envs.team_names import OTHERS
 from emix_cli.learner.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
 from emix_cli.methods.settings import MethodSettings
 from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
 from emix_cli.spec.config_files import Configs, dataset_paths, read_configs
-from emix_cli.spec.derived import Start, batch_for_more_envs, fitted_warm_up, gentle_start, offline_budget
+from emix_cli.spec.derived import (
+    Start,
+    batch_for_more_envs,
+    fitted_warm_up,
+    for_teammates,
+    gentle_start,
+    offline_budget,
+)
 from emix_cli.spec.origin import Origin, learning_settings, without_derived
 from emix_cli.spec.presets import PRESET_NAMES, Layer, Preset, read_preset
 from emix_cli.spec.pymarl import translated
@@ -115,7 +123,7 @@ def _defaults(algo: str, given: Layer, start: Start | None = None) -> Layers:
     recipes = {BUILT_IN[name]: values for name, values in preset.for_methods(*task_and_agent).items()}
     own = _within_the_backends_envs(own_defaults(method, preset_name, task_and_agent, recipes), preset, given)
     layers = {"preset": {key: value for key, value in common.items() if key in used}, "method": own, "derived": derived}
-    derived |= offline_budget(given)
+    derived |= offline_budget(given) | for_teammates(layers["preset"] | own, given)
     derived |= batch_for_more_envs(common | own, given) if method.on_policy else {}
     derived |= fitted_warm_up(common, own | given, not has_its_own_maker(method))
     derived |= gentle_start(_values_of(layers) | given, bool(start and start.needs_imitation))
@@ -181,7 +189,7 @@ def _read_layers(
     written = reduce(merge, files, dict[str, Any]())
     # An override may put a reference in the place of a file's secret.
     refuse_literal_secrets(reduce(merge, overrides, written), {NOT_SECRET: written.get(NOT_SECRET)}, *overrides)
-    for key in "algo", "agent", "opponent":
+    for key in "algo", "agent", *OTHERS:
         if not (trust or any(layer.get(key) for layer in overrides)):
             refuse_untrusted_code(source, key, written.get(key))
     in_file, *ours = translated(written, overrides)

@@ -11,6 +11,7 @@ from pydantic import Field, JsonValue
 
 from emix_cli.base.validation import Settings
 from emix_cli.envs.tasks import TaskSettings
+from emix_cli.envs.team_names import teammates_title
 from emix_cli.plugins.digest import code_digest
 from emix_cli.spec.presets import Layer
 
@@ -50,9 +51,9 @@ def task_options(spec: Layer) -> Layer:
     options = {f"env_args.{key}": value for key, value in sorted(spec.get("env_args", {}).items())}
     # Runs on other data are of another task. Their paths get published, and so don't spell out a home folder.
     options |= {"dataset": "+".join(Path(path).stem for path in spec["dataset"])} if spec.get("dataset") else {}
-    return options | {
-        key: spec[key] for key in ("opponent", "team_reward", "episode_limit", "ignore_state") if key in spec
-    }
+    options |= {"teammates": teammates_title(spec["teammates"])} if spec.get("teammates") else {}
+    keys = "seats", "attack", "attack_budget", "opponent", "team_reward", "episode_limit", "ignore_state"
+    return options | {key: spec[key] for key in keys if key in spec}
 
 
 def learning_settings(spec: Layer) -> Layer:

@@ -21,10 +21,10 @@ PRESET_NAMES = "fast", "paper", "wide"
 Layer = dict[str, Any]
 
 
-def digest(values: Any) -> str:
+def digest(values: Any, digits: int = 6) -> str:
     """A short name for plain data, in which 10 equals 10.0 and the order of keys doesn't count."""
     plain = json.loads(json.dumps(values), parse_int=float)
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:6]
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:digits]
 
 
 def _keeps_layout(env_args: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
 from emix_cli.base.errors import UsageError, known_name, unknown_name
-from emix_cli.envs.battle.opponents.names import SELF, is_class
+from emix_cli.envs.battle.opponents.names import SELF
 from emix_cli.envs.battle.scenario.scenario import battle_names
 from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
@@ -126,6 +126,8 @@ class RunSpec(TaskSettings):
 
     def _refuse_unfit_batches(self, on_policy: bool) -> None:
         learner = self.learner
+        if self.teammates and not getattr(learner, "skip_dead_agents", True):
+            raise UsageError("with teammates, skip_dead_agents must be true, so that their seats stay out of the loss")
         if learner.passes > 1 and not (on_policy and learner.window_steps):
             raise UsageError("passes is only for an on-policy method that trains wide")
         if learner.window_steps and (self.dataset or self.env or self.backend == "sc2"):
@@ -240,11 +242,6 @@ def refuse_untrusted_env(spec: RunSpec, repeated: str | None) -> None:
     """As for a method."""
     if spec.env and not repeated:
         raise asking_for_trust("this run's", "env", spec.env, spec.env_args)
-
-
-def refuse_untrusted_opponent(spec: RunSpec, trust: Trust) -> None:
-    if spec.opponent and is_class(spec.opponent) and not trust.covers(spec.opponent):
-        raise asking_for_trust("this run's", "opponent", spec.opponent)
 
 
 def keys_used_by(algo: str) -> list[str]:

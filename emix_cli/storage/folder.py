@@ -73,10 +73,17 @@ class RunFolder:
             raise UsageError(f"can't make the run folder {error.filename}: {error.strerror}") from None
         return cls(path), made
 
+    def teammate(self, number: int | str) -> Path:
+        return self.path / f"teammate-{number}.pt"
+
+    @property
+    def teammates(self) -> list[Path]:
+        return list(self.path.glob(self.teammate("[0-9]*").name))
+
     def discard(self, made: list[Path]) -> None:
         """Undo the start of a run that has no result yet. Only empty folders are removed."""
         with suppress(OSError):
-            for file in self.spec, self.snapshot, self.starts, self.opponent, self.lock:
+            for file in self.spec, self.snapshot, self.starts, self.opponent, *self.teammates, self.lock:
                 file.unlink(missing_ok=True)
             for folder in made:
                 folder.rmdir()
@@ -105,6 +112,7 @@ class RunFolder:
             self.snapshot,
             self.replay,
             self.opponent,
+            *self.teammates,
             self.code,
             self.events,
             self.wandb_run,

@@ -24,6 +24,7 @@ class Trial(Settings):
     obs_noise: float = 0
     drop_agents: int = 0
     opponent: str | None = None  # in place of the run's own, with a digest of any code or weights
+    team: str | None = None  # likewise, a digest of the teammates or the attack
     other_task: str | None = None  # a map's name, or a scenario's digest
 
 

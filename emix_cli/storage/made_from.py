@@ -2,18 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from emix_cli.base.errors import UsageError
 from emix_cli.base.files import expanded, write_atomically
 from emix_cli.base.redaction import redacted
 from emix_cli.envs.battle.opponents.names import is_checkpoint, is_class
+from emix_cli.envs.team_names import OTHERS, described
 from emix_cli.plugins.digest import DIGITS, code_digest, source_files
 from emix_cli.spec.origin import Origin, has_changed_code
+from emix_cli.spec.presets import digest
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import RunFolder, find_checkpoint
 
@@ -23,18 +25,22 @@ if TYPE_CHECKING:
 
 def data_digest(paths: list[str]) -> str:
     """Of the files' contents, in their order."""
-    digest = hashlib.sha256()
+    hashed = hashlib.sha256()
     for path in paths:
         if not Path(path).is_file():
             raise UsageError(f"there is no dataset at {path}")
         with Path(path).open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:DIGITS]
+            hashed.update(hashlib.file_digest(file, "sha256").digest())
+    return hashed.hexdigest()[:DIGITS]
 
 
 def _digest_of(key: str, name: str) -> str:
     if key == "dataset":
         return data_digest(json.loads(name))
+    if key == "teammates":
+        return digest(
+            [_digest_of("opponent", each) if _is_the_users(each) else each for each in json.loads(name)], DIGITS
+        )
     if key != "init" and not (key == "opponent" and is_checkpoint(name)):
         return code_digest(name)
     from emix_cli.storage.checkpoint import load_checkpoint
@@ -46,44 +52,78 @@ def _located(checkpoint: str) -> str:
     return str(find_checkpoint(expanded(checkpoint)).resolve())
 
 
-def located_opponent(opponent: str | None) -> str | None:
+# The functions below take one of `OTHERS`: its key, and its value, which for teammates is a list.
+
+
+def _members(value: Any) -> list[str]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _is_the_users(name: str) -> bool:
+    return is_class(name) or is_checkpoint(name)
+
+
+def _with_checkpoints(value: Any, replace: Callable[[int, str], str]) -> Any:
+    members = [replace(number, name) if is_checkpoint(name) else name for number, name in enumerate(_members(value))]
+    return members if isinstance(value, list) else members[0] if members else value
+
+
+def _copies(key: str, value: Any, folder: RunFolder) -> Any:
+    return _with_checkpoints(
+        value, lambda n, _: str((folder.teammate(n) if key == "teammates" else folder.opponent).resolve())
+    )
+
+
+def located_other(value: Any) -> Any:
     """A checkpoint is named by the whole path of its file."""
-    return _located(opponent) if opponent and is_checkpoint(opponent) else opponent
+    return _with_checkpoints(value, lambda _, name: _located(name))
 
 
-def opponent_version(opponent: str | None) -> str | None:
-    """A digest of its code or its weights. A built-in one has none."""
-    return _digest_of("opponent", opponent) if opponent and (is_class(opponent) or is_checkpoint(opponent)) else None
-
-
-def has_changed_opponent(opponent: str | None, origin: Origin) -> bool:
-    return "opponent" in origin.made_from and origin.made_from["opponent"] != opponent_version(opponent)
-
-
-def opponent_as_trained(opponent: str | None, origin: Origin, folder: RunFolder) -> str | None:
-    """The run's own copy stands in for a checkpoint that has since been trained further, or deleted."""
-    for file in (opponent, str(folder.opponent.resolve())) if is_checkpoint(opponent) else ():
-        with suppress(UsageError):
-            if not has_changed_opponent(file, origin):
-                return file
-    return opponent
-
-
-def scored_opponent(checkpoint: "Checkpoint") -> str | None:
-    """The opponent that a checkpoint is scored against, as it was in training."""
-    folder = RunFolder((checkpoint.path or Path()).resolve().parent)
-    return opponent_as_trained(checkpoint.spec.scored_task.opponent, checkpoint.spec.origin, folder)
-
-
-def keep_opponent(spec: RunSpec, folder: RunFolder) -> str | None:
-    """Returns the run's own copy of the checkpoint that it plays against, if it has such an opponent."""
-    if not (spec.opponent and is_checkpoint(spec.opponent)):
+def version_of(key: str, value: Any, digest_of: Callable[[str, str], str] = _digest_of) -> str | None:
+    """A digest of its code and its weights. One that is built in has none."""
+    if not any(map(_is_the_users, _members(value))):
         return None
-    if not folder.opponent.exists():
-        write_atomically(folder.opponent, Path(spec.opponent).read_bytes())
-    if has_changed_opponent(copy := str(folder.opponent.resolve()), spec.origin):
-        raise UsageError(f"{folder.opponent} is not the opponent that this run began with; delete it, and resume")
-    return copy
+    return digest_of(key, json.dumps(value) if isinstance(value, list) else value)
+
+
+def has_changed_other(key: str, value: Any, origin: Origin) -> bool:
+    return key in origin.made_from and origin.made_from[key] != version_of(key, value)
+
+
+def as_trained(key: str, value: Any, origin: Origin, folder: RunFolder) -> Any:
+    """The run's own copies stand in for checkpoints that have since been trained further, or deleted."""
+    for files in (value, _copies(key, value, folder)) if any(map(is_checkpoint, _members(value))) else ():
+        with suppress(UsageError):
+            if not has_changed_other(key, files, origin):
+                return files
+    return value
+
+
+def scored_others(checkpoint: "Checkpoint", but: Container[str] = ()) -> dict[str, Any]:
+    """The opponent and the teammates that a checkpoint is scored with, as they were in training."""
+    folder, spec = RunFolder((checkpoint.path or Path()).resolve().parent), checkpoint.spec
+    named = {"opponent": spec.scored_task.opponent, "teammates": spec.teammates}
+    return {key: as_trained(key, value, spec.origin, folder) for key, value in named.items() if key not in but}
+
+
+def keep_others(spec: RunSpec, folder: RunFolder) -> dict[str, Any]:
+    """Returns its opponent and its teammates, with the run's own copies of those that are checkpoints."""
+    kept = {key: _copies(key, getattr(spec, key), folder) for key in ("opponent", "teammates")}
+    for key, copies in kept.items():
+        files = {
+            Path(c): name
+            for c, name in zip(_members(copies), _members(getattr(spec, key)), strict=True)
+            if is_checkpoint(name)
+        }
+        for copy, name in files.items():
+            if not copy.exists():
+                write_atomically(copy, Path(name).read_bytes())
+        if files and has_changed_other(key, copies, spec.origin):
+            named = " or ".join(map(str, files))
+            raise UsageError(
+                f"{named} is not the {key.removesuffix('s')} that this run began with; delete it, and resume"
+            )
+    return kept
 
 
 def keep_code(spec: RunSpec, folder: RunFolder) -> None:
@@ -97,12 +137,15 @@ def keep_code(spec: RunSpec, folder: RunFolder) -> None:
 
 def with_ingredients(spec: RunSpec, digest_of: Callable[[str, str], str] = _digest_of) -> RunSpec:
     """With a digest of each of them in its origin, as they are now."""
-    files = {"init": spec.init and _located(spec.init), "opponent": located_opponent(spec.opponent)}
+    files = {"init": spec.init and _located(spec.init)} | {key: located_other(getattr(spec, key)) for key in OTHERS}
     datasets = [str(expanded(path).resolve()) for path in spec.dataset]
-    names = spec.own_code | {"env": spec.env} | files | {"dataset": json.dumps(datasets) if datasets else None}
-    if not (is_class(spec.opponent) or is_checkpoint(spec.opponent)):
-        del names["opponent"]
+    names = spec.own_code | {
+        "env": spec.env,
+        "init": files["init"],
+        "dataset": json.dumps(datasets) if datasets else None,
+    }
     made_from = {key: digest_of(key, name) for key, name in names.items() if name}
+    made_from |= {key: version for key in OTHERS if (version := version_of(key, files[key], digest_of))}
     origin = spec.origin.model_copy(update={"made_from": made_from})
     return spec.model_copy(update={**files, "dataset": datasets, "origin": origin})
 
@@ -114,10 +157,11 @@ def all_with_ingredients(specs: list[RunSpec]) -> list[RunSpec]:
 
 
 def refuse_changed_code(spec: RunSpec, folder: RunFolder) -> None:
-    if has_changed_opponent(opponent_as_trained(spec.opponent, spec.origin, folder), spec.origin):
-        raise UsageError(
-            f"the opponent {spec.opponent} has changed since this run began; put it back, or start a new run"
-        )
+    for key in OTHERS:
+        if has_changed_other(key, as_trained(key, value := getattr(spec, key), spec.origin, folder), spec.origin):
+            raise UsageError(
+                f"{described(key, value)} has changed since this run began; put it back, or start a new run"
+            )
     for key, name in (*spec.own_code.items(), ("env", spec.env)):
         if name and has_changed_code(spec.origin, key, name):
             copy = f" from {folder.code}" if key != "env" and folder.code.is_dir() else ""

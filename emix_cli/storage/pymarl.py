@@ -157,8 +157,8 @@ def exported_agent(checkpoint: Checkpoint) -> memoryview:
     if checkpoint.own_agent or not settings.share_parameters:
         has = "an agent network of its own" if checkpoint.own_agent else "a network for each agent"
         raise UsageError(f"PyMARL takes one recurrent agent, but this run of {checkpoint.method_title} has {has}")
-    if settings.agent == "set":
-        raise UsageError("PyMARL has no set agent; to export a policy, train it with --agent gru")
+    if settings.agent not in ("gru", "mlp"):
+        raise UsageError(f"PyMARL has no {settings.agent} agent; to export a policy, train it with --agent gru")
     if settings.layer_norm:
         raise UsageError("PyMARL has no normalised layers; to export a policy, train it with --set layer_norm=false")
     weights = checkpoint.agent_weights

@@ -57,6 +57,13 @@ def _as_tensors(episodes: Sequence[Episode]) -> dict[str, Any]:
         "own_state": {
             name: torch.from_numpy(np.stack([e.own_state[name] for e in episodes])) for name in episodes[0].own_state
         },
+        "accounts": {
+            name: torch.from_numpy(np.concatenate([e.accounts[name] for e in episodes]))
+            for name in episodes[0].accounts
+        },
+        "chosen": None
+        if episodes[0].chosen is None
+        else torch.from_numpy(np.concatenate([np.asarray(e.chosen) for e in episodes])),
     }
 
 
@@ -66,10 +73,14 @@ def _as_episodes(chunk: dict[str, Any]) -> list[Episode]:
 
     arrays = {name: split(chunk["arrays"][name], name) for name in ARRAYS}
     records = {name: split(joined, "obs") for name, joined in chunk.get("records", {}).items()}
+    accounts = {name: split(joined, "reward") for name, joined in chunk.get("accounts", {}).items()}
+    chosen = None if chunk.get("chosen") is None else split(chunk["chosen"], "actions")
     return [
         Episode(
             **{name: parts[number] for name, parts in arrays.items()},
             terminal=terminal,
+            accounts={name: parts[number] for name, parts in accounts.items()},
+            chosen=chosen[number] if chosen else None,
             records={name: parts[number] for name, parts in records.items()},
             own_state={name: each[number].numpy().copy() for name, each in chunk.get("own_state", {}).items()},
         )

@@ -36,6 +36,7 @@ class Score(Settings):
     surprise_per_episode: Amount | None = None
     surprise_per_step: Amount | None = None
     by_opponent: dict[str, Share] = {}  # the win rate against each member of a pool
+    return_deviation: Amount | None = None  # over the episodes; kept for cross-play on a task without wins
 
     @property
     def metric(self) -> str:
@@ -43,8 +44,12 @@ class Score(Settings):
         return "mean_return" if self.win_rate is None else "win_rate"
 
     @model_serializer(mode="wrap")
-    def _without_an_empty_pool(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if value != {}}
+    def _without_what_is_rare(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {
+            key: value
+            for key, value in dump(self).items()
+            if value != {} and (key, value) != ("return_deviation", None)
+        }
 
 
 class Curve(Settings):

@@ -1,4 +1,4 @@
-"""Scoring a study's checkpoints under noise, against another opponent, or in another battle."""
+"""Scoring a study's checkpoints under a disturbance."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,27 +6,33 @@ from functools import partial
 from pathlib import Path
 
 from emix_cli.base.errors import EmixError, UsageError
-from emix_cli.envs.battle.opponents.names import is_class
+from emix_cli.envs.team_names import OTHERS, described
 from emix_cli.evaluation.summaries import default_episodes, played_score
-from emix_cli.report.disturbances import Disturbance
+from emix_cli.plugins.digest import DIGITS
+from emix_cli.report.disturbances import HALF, Disturbance
 from emix_cli.report.results import Result
 from emix_cli.spec.origin import Origin, has_changed_code
-from emix_cli.spec.trust import Trust, asking_for_trust
+from emix_cli.spec.presets import Layer, digest
+from emix_cli.spec.trust import Trust, asking_for_trust, refuse_untrusted_others
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.kept_scores import Trial, is_kept, kept_or_played
-from emix_cli.storage.made_from import has_changed_opponent, opponent_as_trained, opponent_version, scored_opponent
+from emix_cli.storage.made_from import as_trained, has_changed_other, version_of
 from emix_cli.storage.summary import Score
 
 
-def opponent_obstacle(opponent: str | None, origin: Origin, folder: RunFolder, trust: Trust) -> str | None:
-    """Why a run can't meet its own opponent here and now."""
-    if opponent and is_class(opponent) and not trust.covers(opponent):
-        return str(asking_for_trust("a run's", "opponent", opponent))
+def others_obstacle(settings: Layer, origin: Origin, folder: RunFolder, trust: Trust) -> str | None:
+    """Why a run can't meet the opponent, the teammates and the attacker of its `settings` here and now."""
     try:
-        has_changed = has_changed_opponent(opponent_as_trained(opponent, origin, folder), origin)
-        return f"the opponent {opponent} has changed" if has_changed else None
+        refuse_untrusted_others(settings, trust, "a run's")
     except UsageError as error:
-        return f"the opponent can't be read: {error}"
+        return str(error)
+    for key in (key for key in OTHERS if key in settings):
+        try:
+            if has_changed_other(key, as_trained(key, settings[key], origin, folder), origin):
+                return f"{described(key, settings[key])} has changed"
+        except UsageError as error:
+            return f"the {key} can't be read: {error}"
+    return None
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,23 @@ class Scorer:
     best: bool
     trust: Trust
     announce: Callable[[str], None] = lambda _: None
+
+    def _checkpoint_of(self, result: Result) -> Path:
+        return RunFolder(result.path).best if self.best else RunFolder(result.path).latest
+
+    def _team(self, disturbance: Disturbance) -> Layer:
+        partner = (
+            {"teammates": [str(self._checkpoint_of(disturbance.partner).resolve())]} if disturbance.partner else {}
+        )
+        return (disturbance.team or {}) | partner
+
+    def _version_of_the_team(self, disturbance: Disturbance) -> str | None:
+        team = self._team(disturbance)
+        return (
+            digest(team | {key: version_of(key, team[key]) or team[key] for key in OTHERS if key in team}, DIGITS)
+            if team
+            else None
+        )
 
     def __call__(self, result: Result, disturbance: Disturbance) -> Score:
         folder, spec = RunFolder(result.path), result.spec
@@ -43,10 +66,11 @@ class Scorer:
             backend_version=result.summary.backend_version,
             episodes=result.score.episodes,
             other_task=disturbance.other_task,
-            opponent=disturbance.opponent and (opponent_version(disturbance.opponent) or disturbance.opponent),
+            opponent=disturbance.opponent and (version_of("opponent", disturbance.opponent) or disturbance.opponent),
+            team=self._version_of_the_team(disturbance),
             **disturbance.noise.model_dump(),
         )
-        path = folder.best if self.best else folder.latest
+        path = self._checkpoint_of(result)
         if not path.exists() and not is_kept(folder, trial):
             # Nothing can be played, so a kept score of the default number of episodes will do.
             trial = trial.model_copy(update={"episodes": default_episodes(spec.backend)})
@@ -65,11 +89,12 @@ class Scorer:
                 raise asking_for_trust("its", "env", spec.env, spec.env_args, "--map")
             if has_changed_code(spec.origin, "env", spec.env):
                 raise UsageError(f"the code of {spec.env} has changed since it was trained")
-        obstacle = opponent_obstacle(spec.opponent, spec.origin, RunFolder(result.path), self.trust)
-        if obstacle and not disturbance.opponent:
+        others = self._team(disturbance) | ({"opponent": disturbance.opponent} if disturbance.opponent else {})
+        others |= {"seats": max(checkpoint.shapes.n_agents // 2, 1)} if others.get("seats") == HALF else {}
+        kept = {key: getattr(spec, key) for key in OTHERS if key not in others}
+        if obstacle := others_obstacle(kept, spec.origin, RunFolder(result.path), self.trust):
             raise UsageError(obstacle)
-        opponent = {"opponent": disturbance.opponent or scored_opponent(checkpoint)}
-        task = task_for(checkpoint, disturbance.task or ({"env": spec.env} if spec.env else {}), opponent)
+        task = task_for(checkpoint, disturbance.task or ({"env": spec.env} if spec.env else {}), others, trust=True)
         if (rules := task.rules_version) not in (None, trial.backend_version):
             raise EmixError(f"its final score is from simulator {trial.backend_version}, and this is {rules}")
         self.announce(f"Scoring {result.name}: {disturbance.title}")

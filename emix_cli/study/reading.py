@@ -18,7 +18,7 @@ from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import History, read_history, stored_spec
 from emix_cli.storage.migrations.folders import is_an_old_warm_up
 from emix_cli.storage.summary import Summary, stored_summary
-from emix_cli.study.disturbing import opponent_obstacle
+from emix_cli.study.disturbing import others_obstacle
 
 
 def _has_own_agent(folder: RunFolder) -> bool:
@@ -57,7 +57,7 @@ class _Scoring(NamedTuple):
             return str(asking_for_trust("a run's", "env", spec.env, spec.env_args, "--map"))
         if spec.env and has_changed_code(spec.origin, "env", spec.env):
             return f"the code of {spec.env} has changed since some runs were trained in it"
-        if obstacle := opponent_obstacle(spec.opponent, spec.origin, folder, self.trust):
+        if obstacle := others_obstacle(vars(spec), spec.origin, folder, self.trust):
             return obstacle
         untrusted = [(key, name) for key, name in spec.own_code.items() if not self.trust.covers(name)]
         return str(asking_for_trust("a run's", *untrusted[0])) if untrusted and _has_own_agent(folder) else None

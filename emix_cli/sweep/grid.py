@@ -79,8 +79,9 @@ def _place_of(spec: RunSpec) -> Path:
         *([spec.preset] if spec.preset != "fast" else []),
         *as_assignments(varied_settings(flat)),
     ]
+    hidden = spec.origin.made_from.get("dataset") or flat.get("scenario")
     return Path(
-        _folder_name(task, spec.origin.made_from.get("dataset") or flat.get("scenario")),
+        _folder_name(task, [hidden, spec.teammates] if "teammates" in spec.origin.made_from else hidden),
         _folder_name(method),
         f"seed{spec.seed}",
     )

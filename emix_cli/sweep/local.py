@@ -12,6 +12,7 @@ import torch
 
 from emix_cli.base.status import note
 from emix_cli.envs.shapes import Shapes
+from emix_cli.evaluation.company import company_for
 from emix_cli.evaluation.opponents import seat_checkpoint
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.sweep.job import thread_limits
@@ -61,9 +62,10 @@ class LocalLauncher:
             most = min(most, at_once)
             if gpus := _named_gpus(spec.device):
                 most = min(most, len(gpus) * min(runs_that_fit_on(gpu, spec, shapes[task]) for gpu in gpus))
-            if spec.opponent:
+            if spec.opponent or spec.teammates or spec.attack:
                 with closing(spec.task.open(1)) as env:
                     seat_checkpoint(env, spec.task, spec)
+                    company_for(spec.task, env, spec)
             if spec.init:
                 refuse_unfit_start(load_checkpoint(Path(spec.init)), spec, shapes[task])
         self.slots = [None] * min(self.jobs or max(most, 1), len(runs))

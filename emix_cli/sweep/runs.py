@@ -10,6 +10,7 @@ from typing import Protocol
 
 from emix_cli.base.errors import DamagedFile
 from emix_cli.base.status import doing, note
+from emix_cli.envs.team_names import OTHERS
 from emix_cli.evaluation.summaries import default_episodes
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.run_spec import RunSpec
@@ -44,7 +45,7 @@ class Run:
     def job(self, episodes: int | None, **changes: object) -> Job:
         """Naming the run's code again vouches for it: it came from the user's own grid."""
         own = (
-            {key: getattr(self.spec, key) for key in (*OPERATIONAL_KEYS, "algo", "env", "opponent")}
+            {key: getattr(self.spec, key) for key in (*OPERATIONAL_KEYS, "algo", "env", *OTHERS)}
             | {"steps": self.spec.learner.steps, "updates": self.spec.updates}
             | self.spec.own_code
         )

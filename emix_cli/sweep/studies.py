@@ -11,6 +11,7 @@ from emix_cli.base.files import expanded
 from emix_cli.base.secrets import NOT_SECRET, refuse_literal_secrets
 from emix_cli.base.validation import Settings, parse_yaml, read_yaml
 from emix_cli.envs.tasks import TaskSettings
+from emix_cli.envs.team_names import OTHERS
 from emix_cli.spec.config_files import located
 from emix_cli.spec.layers import split_assignments
 from emix_cli.spec.origin import ConfigurationName, Origin, learning_settings, varied_settings, without_derived
@@ -60,6 +61,9 @@ def with_paths(grid: Grid, folder: Path) -> Grid:
 
 def _grid_of(written: Layer, folder: Path) -> Grid:
     values = without_derived(upgraded_config(written))
+    if "origin" in written and "teammates" in values:
+        # In a stored spec, this list is one pool and not an axis.
+        values["teammates"] = [values["teammates"]]
     if isinstance(values.get("env_args"), dict):
         values |= {f"env_args.{key}": value for key, value in values.pop("env_args").items()}
     grid = {str(key): value if isinstance(value, list) else [value] for key, value in values.items()}
@@ -123,7 +127,7 @@ def refuse_untrusted_study(source: str, study: Grid, *above: Grid) -> None:
         stored = {key: [value] for key, value in each.stored.items()}
         whole = reduce(overlaid, (stored, each.grid, *above), shared)
         arguments = {key.removeprefix("env_args."): v for key, v in whole.items() if key.startswith("env_args")}
-        for key, meaning in *((key, key) for key in ("algo", "agent", "opponent", "env")), ("env_args.key", "env"):
+        for key, meaning in *((key, key) for key in ("algo", "agent", *OTHERS, "env")), ("env_args.key", "env"):
             for name in () if any(key in layer for layer in above) else whole.get(key, ()):
                 # Naming the code in a flag would put it in every configuration.
                 refuse_untrusted_code(source, meaning, name, arguments, can_be_named=CONFIGURATIONS not in study)

@@ -7,6 +7,7 @@ from emix_cli.envs.base import BatchedEnv
 from emix_cli.evaluation.scores import Evaluation, evaluate_policy
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.networks.agent import Agent
+from emix_cli.play.company import Company
 from emix_cli.play.policy import Policy
 from emix_cli.spec.run_spec import RunSpec
 
@@ -14,10 +15,13 @@ from emix_cli.spec.run_spec import RunSpec
 class Evaluator(NamedTuple):
     spec: RunSpec
     env: BatchedEnv
+    company: Company | None = None
 
     def score(self, agent: Agent, number: int) -> Evaluation:
         """Each `number` has episodes of its own, which no training episode shares."""
         spec, size = self.spec, self.spec.test_episodes
         seeds = episode_seeds(spec.seed, Purpose.TEST, number * size, size)
         with doing("Evaluating", episodes=size):
-            return evaluate_policy(self.env, Policy(agent, spec.learner.sampled_evaluation), seeds, spec.task.has_wins)
+            return evaluate_policy(
+                self.env, Policy(agent, spec.learner.sampled_evaluation, self.company), seeds, spec.task.has_wins
+            )

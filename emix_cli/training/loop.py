@@ -19,7 +19,7 @@ from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import sound_checkpoint
-from emix_cli.storage.made_from import keep_opponent
+from emix_cli.storage.made_from import keep_others
 from emix_cli.storage.other_armies import refuse_misfit
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
@@ -147,7 +147,7 @@ def _train(folder: RunFolder, spec: RunSpec, stops: StopRequests, observer: Obse
             return env
 
         choose_device = partial(device_for, threads=threads, folder=folder)
-        run = Run(spec, open_env, choose_device, keep_opponent(spec, folder))
+        run = Run(spec, open_env, choose_device, keep_others(spec, folder))
         recorder = RunRecorder(folder, run)
         trained_under = _begin(recorder)
         folder.write_spec(run.spec)

@@ -1,11 +1,15 @@
 """Which spec a resumed run goes on with."""
 
+from collections.abc import Callable
+from typing import Any
+
 from emix_cli.base.errors import UsageError, unknown_name
 from emix_cli.base.secrets import NOT_SECRET, refuse_literal_secrets
 from emix_cli.base.status import note
 from emix_cli.base.validation import read_count
 from emix_cli.envs.battle.opponents.names import opponent_name
 from emix_cli.envs.tasks import backend_of
+from emix_cli.envs.team_names import attack_name, classes_among, teammate_names
 from emix_cli.learner.registry import method_name
 from emix_cli.networks.agent_names import agent_name
 from emix_cli.spec.derived import fitted_warm_up, gentle_start
@@ -13,11 +17,11 @@ from emix_cli.spec.layers import merge
 from emix_cli.spec.origin import OPERATIONAL_KEYS
 from emix_cli.spec.presets import Layer, read_preset
 from emix_cli.spec.pymarl_keys import our_name
-from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env, refuse_untrusted_opponent
-from emix_cli.spec.trust import Trust
+from emix_cli.spec.run_spec import RunSpec, all_keys, refuse_untrusted_env
+from emix_cli.spec.trust import Trust, refuse_untrusted_others
 from emix_cli.storage.folder import RunFolder
 from emix_cli.storage.history import sound_checkpoint, sound_snapshot
-from emix_cli.storage.made_from import located_opponent, refuse_changed_code
+from emix_cli.storage.made_from import located_other, refuse_changed_code
 from emix_cli.storage.migrations.folders import where_it_trained
 
 CHANGEABLE_ON_RESUME = "steps", "updates", *OPERATIONAL_KEYS
@@ -100,7 +104,12 @@ def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> Ru
     """Naming the run's method or environment again vouches for it, and `trust` vouches for both."""
     changes = changes | ({"algo": method_name(changes["algo"])} if "algo" in changes else {})
     changes |= {"agent": agent_name(changes["agent"])} if "agent" in changes else {}
-    changes |= {"opponent": located_opponent(opponent_name(changes["opponent"]))} if "opponent" in changes else {}
+    spellings: dict[str, Callable[[Any], Any]] = {
+        "opponent": opponent_name,
+        "teammates": teammate_names,
+        "attack": attack_name,
+    }
+    changes |= {key: located_other(spell(changes[key])) or None for key, spell in spellings.items() if key in changes}
     snapshot, checkpoint = sound_snapshot(folder), sound_checkpoint(folder.latest) or sound_checkpoint(folder.best)
     recorded = snapshot.get("spec") or (checkpoint.spec.flat() if checkpoint else None)
     stored = recorded or folder.read_spec()
@@ -109,7 +118,7 @@ def spec_to_resume(folder: RunFolder, changes: Layer, trust: bool = False) -> Ru
     before = RunSpec.from_flat(stored, trusted)
     _ = before.method
     refuse_untrusted_env(before, before.env if trust or changes.get("env") == before.env else None)
-    refuse_untrusted_opponent(before, Trust((changes.get("opponent", ""),), trust))
+    refuse_untrusted_others(vars(before), Trust(tuple(name for _, name in classes_among(changes)), trust))
     refuse_changed_code(before, folder)
     edits = (
         {key: value for key, value in _edits(folder, before, trusted).items() if key not in changes} if recorded else {}

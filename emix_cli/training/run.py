@@ -12,6 +12,7 @@ from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.store import ReplayStore
 from emix_cli.methods.method import Method
+from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.folder import Row
@@ -36,12 +37,12 @@ class Run:
     """Every evaluation and every checkpoint is of the run's own task, whichever stage is training."""
 
     def __init__(
-        self, spec: RunSpec, open_env: OpenEnv, choose_device: ChooseDevice, opponent: str | None = None
+        self, spec: RunSpec, open_env: OpenEnv, choose_device: ChooseDevice, copies: Layer | None = None
     ) -> None:
-        """`opponent` is a copy of the checkpoint that the spec names."""
+        """`copies` stand in for the checkpoints that the spec names as its opponent and its teammates."""
         self._started = time.monotonic()
         self.spec = spec
-        played = spec.model_copy(update={"opponent": opponent or spec.opponent})
+        played = spec.model_copy(update=copies)
         opened = [(stage, open_env(stage)) for stage in played.stages]
         self.device = choose_device(opened[-1][0], opened[-1][1].shapes)
         self.stages = [kind_of(stage)(stage, env, self.device) for stage, env in opened]

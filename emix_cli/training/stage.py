@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from emix_cli.base.errors import UsageError
 from emix_cli.base.status import doing
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.evaluation.company import company_for
 from emix_cli.evaluation.opponents import seat_checkpoint
 from emix_cli.evaluation.scores import Evaluation
 from emix_cli.experience.batch import Batch
@@ -40,7 +42,7 @@ class Stage:
         self.task, self.replay = spec.task, spec.method.replay(spec.learner)
         self.updater, self.evaluator, self.stopwatch = (
             Updater(spec, env.shapes, device),
-            Evaluator(spec, env),
+            Evaluator(spec, env, company_for(self.task, env, spec)),
             Stopwatch(),
         )
         self.learner = self.updater.method
@@ -50,6 +52,15 @@ class Stage:
         self.step = self.episodes = self.lost_episodes = self.updates = self.rounds = 0
         self.updates_owed = 0.0
         seat_checkpoint(env, self.task, spec)
+        if self.learner.reads_rewards and (spec.dataset or spec.learner.window_steps or not self.task.keeps_accounts):
+            where = (
+                "a dataset"
+                if spec.dataset
+                else "a wide run"
+                if self.task.keeps_accounts
+                else f"{self.task.name} on the {self.task.backend} back end"
+            )
+            raise UsageError(f"{spec.algo} reads each agent's own reward, and {where} has only the team's")
 
     # What a source of episodes overrides
 

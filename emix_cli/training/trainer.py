@@ -24,7 +24,6 @@ from emix_cli.play.policy import Policy
 from emix_cli.play.rounds import Round, Rounds
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
-from emix_cli.training.evaluator import Evaluator
 from emix_cli.training.memory import store_moments
 from emix_cli.training.self_play import PastPolicies
 from emix_cli.training.stage import Guard, Stage
@@ -38,9 +37,12 @@ class Trainer(Stage):
         self.store = ReplayStore(moments, replay.max_episodes, replay.max_bytes, spec.learner.batch_episodes, home)
         self._watch, self._past = LossWatch(), None
         self.updates_owed = 1 - replay.updates_per_episode
-        self._rounds = Rounds(env, keeps_episodes=True, time_limit_is_terminal=spec.time_limit_is_terminal)
+        accounts, self._company = ["own_reward"] * self.learner.reads_rewards, self.evaluator.company
+        self._rounds = Rounds(
+            env, keeps_episodes=True, time_limit_is_terminal=spec.time_limit_is_terminal, accounts=accounts
+        )
         if spec.opponent == SELF:
-            self.evaluator = Evaluator(spec, spec.scored_task.open(env.size))
+            self.evaluator = self.evaluator._replace(env=spec.scored_task.open(env.size))
             self._past = PastPolicies(env, self.learner.agent, spec.learner.sampled_evaluation)
 
     def start_from(self, checkpoint: Checkpoint, step: int = 0) -> None:
@@ -61,7 +63,7 @@ class Trainer(Stage):
     @property
     def why_in_python(self) -> str | None:
         """Why its training episodes are played through Python. None where they are compiled."""
-        return self._rounds.why_in_python(Explorer(self.learner, np.random.default_rng(0)))
+        return self._rounds.why_in_python(Explorer(self.learner, np.random.default_rng(0), self._company))
 
     def play(self, greedily: bool = False) -> Round:
         """Begin one exploring episode in each environment, with the weights as they are now."""
@@ -69,7 +71,11 @@ class Trainer(Stage):
         with self.stopwatch.timing("playing"), self._randomness(0) as random:
             if self._past:
                 self._past.draw(random)
-            explorer = Policy(self.learner.agent) if greedily else Explorer(self.learner, random)
+            explorer = (
+                Policy(self.learner.agent, company=self._company)
+                if greedily
+                else Explorer(self.learner, random, self._company)
+            )
             if not self._rounds.why_in_python(explorer):
                 return self._rounds.start(explorer, seeds)
             explorer.agent = self.updater.actor()
@@ -96,6 +102,11 @@ class Trainer(Stage):
         """Waits for the round. The rest of its episodes were lost to crashes."""
         with self.stopwatch.timing("playing"):
             played = [(each.episode, each.outcome) for each in playing() if each and each.episode]
+        if self._company:
+            discount = self.spec.learner.discount
+            played = [
+                (episode.without_teammates().until_all_are_dead(discount), outcome) for episode, outcome in played
+            ]
         self._watch.note_round(len(played))
         self.lost_episodes += self.env.size - len(played)
         return played
@@ -103,7 +114,7 @@ class Trainer(Stage):
     def _count_in(self, episode: Episode, outcome: Outcome) -> None:
         """Fractions of an update carry over, so the number of environments can't change the updates per episode."""
         self.store.add(episode)
-        self.learner.step = self.step = self.step + episode.steps
+        self.learner.step = self.step = self.step + outcome.length
         self.episodes += 1
         won = outcome.won if has_wins(self.task, self.env) else None
         self.learner.note_episode(outcome.total_reward, won, outcome.length)

@@ -17,6 +17,7 @@ from emix_cli.learner.declarations import gives_logits, is_capturable
 from emix_cli.learner.graphs import capture_on_cuda
 from emix_cli.methods.method import Method, Metrics
 from emix_cli.networks.agent import starts_episodes
+from emix_cli.networks.sequential_agent import SequentialAgent
 from emix_cli.play.choosing import Way
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
@@ -35,6 +36,10 @@ def _why_unfit(spec: RunSpec, env: BatchedEnv, method: Method) -> str | None:
         return f"{spec.algo} with this agent is not marked as capturable"
     if (way := method.compiled_way()) is None or way.masks_last:
         return "the method explores or records in its own way"
+    if spec.teammates or spec.attack:
+        return "it has teammates or an attacker"
+    if isinstance(method.agent, SequentialAgent):
+        return "its agents choose in turn"
     if not spec.learner.share_parameters:
         return "its agents don't share one network"
     return "its agent has a start_episode" if starts_episodes(method.agent) else None

@@ -57,7 +57,7 @@ def test_an_update_agrees_with_the_oracle(algo, full_precision):
 def test_an_update_agrees_with_the_cpus(algo, full_precision):
     learners = [unsettle(learner_of(algo, device=device)) for device in (CPU, CUDA)]
     figures = [
-        ours.learn(resident_batch(ours, random_episodes(), ours.agent.fc1.weight.device), 0) for ours in learners
+        ours.learn(resident_batch(ours, random_episodes(), next(ours.parameters()).device), 0) for ours in learners
     ]
     torch.testing.assert_close(*figures, check_device=False, rtol=1e-3, atol=1e-4)
     gradients = [[weight.grad for weight in learner.agent.parameters()] for learner in learners]

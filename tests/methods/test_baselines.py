@@ -14,7 +14,7 @@ from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.experience.batch import Batch
 from emix_cli.learner.declarations import own_defaults
 from emix_cli.methods.coma import action_probabilities, counterfactual_advantage
-from emix_cli.methods.mappo import clipped_huber
+from emix_cli.methods.ppo import clipped_huber
 from emix_cli.networks.density import StateDensity
 from tests.methods.hand_case import SHAPES, Table, TableAgent, hand_batch, hand_learner
 from tests.support import CPU, RandomActor, collect, learner_of, random_episodes, spec_of

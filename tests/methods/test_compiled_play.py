@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from emix_cli import Coma, GruAgent, Vdn
+from emix_cli import Coma, GruAgent, Vdn, log_policy, of_actions
 from emix_cli.evaluation.scores import evaluate_policy
 from emix_cli.experience.batch import Batch
 from emix_cli.kernels import threads
 from emix_cli.methods.coma import action_probabilities, epsilon_after_masking
-from emix_cli.methods.mappo import log_policy, of_actions
 from emix_cli.networks.choices import best_available
 from emix_cli.play.choosing import Way, choose
 from emix_cli.play.compiled import why_not_compiled
@@ -56,7 +55,7 @@ def assert_same_rounds(ours, theirs):
     assert len(ours) == len(theirs) == len(SEEDS)
     for (episode, outcome), (true_episode, true_outcome) in zip(ours, theirs, strict=True):
         assert outcome == pytest.approx(true_outcome)
-        for field, true_field in zip(episode[:-2], true_episode[:-2], strict=True):
+        for field, true_field in zip(episode[:7], true_episode[:7], strict=True):
             np.testing.assert_array_equal(field, true_field, strict=True)
 
 

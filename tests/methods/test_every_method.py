@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.nn.utils import parameters_to_vector
 
 from emix_cli.experience.batch import Batch
 from emix_cli.learner.registry import BUILT_IN
@@ -25,7 +26,7 @@ def test_every_weight_is_trained_or_refreshed(algo):
 
 def test_the_seed_decides_the_weights_and_torchs_own_stream_is_untouched(algo):
     stream = torch.get_rng_state()
-    first, again, other = (learner_of(algo, seed=seed).agent.fc1.weight for seed in (1, 1, 2))
+    first, again, other = (parameters_to_vector(learner_of(algo, seed=seed).agent.parameters()) for seed in (1, 1, 2))
     assert torch.equal(first, again) and not torch.equal(first, other)
     assert torch.equal(stream, torch.get_rng_state())
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from emix_cli.envs import SIMULATOR_VERSION
-from emix_cli.envs.base import Timestep
+from emix_cli.envs.base import Accounts, Timestep
+from emix_cli.envs.battle.accounts import accounts_of
 from emix_cli.envs.battle.assembly import fresh_battles, ground_of, roster
 from emix_cli.envs.battle.opponents.commanders import Commander, OwnCommander, Pool
 from emix_cli.envs.battle.opponents.names import is_a_policy, is_class
@@ -72,6 +73,12 @@ class BattleEnv(CompiledEnv):
     def before_step(self, running: Places) -> None:
         if self.commander and len(running):
             self.commander.order(running)
+
+    def by_battle(self, places: Places) -> list[tuple["BattleEnv", Places]]:
+        return [(self, places)]
+
+    def accounts(self) -> Accounts:
+        return accounts_of(self.battles, self.units[:, : self.shapes.n_agents], self.timestep.reward)
 
     def scenes(self, env: int) -> list[BattleScene]:
         last = int(self.battles["loop"][env])

@@ -18,7 +18,7 @@ JOINER = "+"
 
 class SeveralBattles(Task):
     backend, rules, rules_version = "sim", "battle", SIMULATOR_VERSION
-    has_wins = time_limit_is_terminal = is_padded = True
+    has_wins = time_limit_is_terminal = is_padded = keeps_accounts = True
     evaluation_envs, action_names, idle_action = 128, PLAIN_ACTIONS, STOP
 
     def __init__(self, battles: list[SimulatedBattle]) -> None:

@@ -1,5 +1,6 @@
 """A batch in which each place plays one of several battles, and shows it among the features of the largest armies."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.envs import SIMULATOR_VERSION
-from emix_cli.envs.base import BatchedEnv, Timestep
+from emix_cli.envs.base import Accounts, BatchedEnv, Timestep
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.layout import Block
 from emix_cli.envs.scenes import Scene
@@ -92,8 +93,18 @@ class SeveralBattlesEnv(CompiledEnv):
             env.restart(places[battles == battle], seeds[battles == battle])
 
     def before_step(self, running: Places) -> None:
-        for battle, env in enumerate(self.envs if self.needs_python else ()):
-            env.before_step(running[self._battle_of[running] == battle])
+        for env, own in self.by_battle(running) if self.needs_python else ():
+            env.before_step(own)
+
+    def by_battle(self, places: Places) -> list[tuple[BattleEnv, Places]]:
+        return [(env, places[self._battle_of[places] == battle]) for battle, env in enumerate(self.envs)]
+
+    def accounts(self) -> Accounts:
+        joined: Accounts = defaultdict(lambda: np.zeros(self.timestep.alive.shape, np.float32))
+        for env, own in self.by_battle(np.arange(self.size)):
+            for name, values in env.accounts().items():
+                joined[name][own, : env.shapes.n_agents] = values[own]
+        return dict(joined)
 
     def scenes(self, env: int) -> Sequence[Scene]:
         return self.envs[int(self._battle_of[env])].scenes(env)

@@ -16,7 +16,7 @@ from emix_cli.envs.task import NamedTask, Task
 
 class SimulatedBattle(NamedTask):
     backend, rules, rules_version = "sim", "battle", SIMULATOR_VERSION
-    has_wins = time_limit_is_terminal = True
+    has_wins = time_limit_is_terminal = keeps_accounts = True
     evaluation_envs, action_names, idle_action = 128, PLAIN_ACTIONS, STOP
 
     def __init__(self, scenario: Scenario, view: View) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.envs.base import Timestep
+from emix_cli.envs.base import Accounts, Timestep
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.rules.records import NOBODY, Battle, Ground
 from emix_cli.envs.battle.scenario.scenario import Scenario
@@ -101,6 +101,12 @@ class VariantEnv(CompiledEnv):
 
     def before_step(self, running: Places) -> None:
         self.battle.before_step(running)
+
+    def by_battle(self, places: Places) -> list[tuple[BattleEnv, Places]]:
+        return [(self.battle, places)]
+
+    def accounts(self) -> Accounts:
+        return self.battle.accounts()
 
     def scenes(self, env: int) -> Sequence[Scene]:
         return self.battle.scenes(env)

@@ -107,8 +107,10 @@ class ZooTeam:
         truncated = self._is_at_limit() if interface.playing else bool(cut_short)
         terminated, verdicts = not (interface.playing or truncated), _verdicts(results)
         reward = self._reward(results.rewards, acting, was_done)
+        paid = results.rewards if isinstance(results.rewards, dict) else dict.fromkeys(interface.agents, reward)
+        own = tuple(float(paid.get(agent, 0)) for agent in interface.agents)
         return Moment(
-            *self._seen(results, cut_short), reward, terminated, truncated, any(verdicts), False, bool(verdicts)
+            *self._seen(results, cut_short), reward, terminated, truncated, any(verdicts), False, bool(verdicts), own
         )
 
     def _is_at_limit(self) -> bool:

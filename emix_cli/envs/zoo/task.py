@@ -18,6 +18,7 @@ DEFAULT_TIMEOUT = 60
 @dataclass
 class ZooTask(Task):
     options = "team_reward", "episode_limit", "ignore_state", "worker_timeout"
+    keeps_accounts = True
 
     name: str
     factory: str

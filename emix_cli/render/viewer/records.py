@@ -10,6 +10,7 @@ from emix_cli.envs.battle.rules.records import HEAL, LOOPS_PER_SECOND, NOBODY
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.predator_prey.hunt import WINDOW
 from emix_cli.envs.scenes import BattleScene, Scene
+from emix_cli.experience.episode import Chooser
 from emix_cli.render.bodies import Bodies, bodies_in, rows_of
 from emix_cli.render.recordings import Analysis, Recording
 
@@ -49,7 +50,9 @@ def _turns(recording: Recording, study: Analysis, moments: list[Bodies]) -> list
         options = np.flatnonzero(avail[step, agent])
         turn: Record = {"action": int(episode.actions[step, agent]), "options": options.tolist()}
         turn["sees"] = np.flatnonzero(in_sight[step, agent]).tolist()
-        if study.outputs is not None:
+        chooser = Chooser.POLICY if episode.choosers is None else Chooser(episode.choosers[step, agent])
+        turn |= {"chosenBy": chooser.name.lower()} if chooser != Chooser.POLICY else {}
+        if study.outputs is not None and chooser != Chooser.TEAMMATE:
             outputs = study.outputs[step, agent, options]
             turn["outputs"] = _figures(softmax(outputs) if study.are_logits else outputs)
         if recording.surprise:

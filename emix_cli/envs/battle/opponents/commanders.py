@@ -1,21 +1,20 @@
 """Who commands the enemy in each battle of a batch: a pool of scripts, or a class of the user's."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from emix_cli.base.errors import EmixError, UsageError
+from emix_cli.base.errors import UsageError
 from emix_cli.envs.battle.opponents.commanding import command_enemy, survey
 from emix_cli.envs.battle.opponents.interface import Opponent, Situation
 from emix_cli.envs.battle.opponents.names import DEFAULT, SCRIPTS
 from emix_cli.envs.battle.rules.records import NOBODY, Records
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.kernels.compiling import address_of
-from emix_cli.plugins.imports import describe_exception, import_named
+from emix_cli.plugins.players import OwnPlayers, is_among
 
-# Disturbances and policies take streams 1 to 5 of an episode's seed.
+# Disturbances, policies, teammates and attacks take the other streams of an episode's seed, up to 9.
 OPPONENT_STREAM = 6
 
 
@@ -54,26 +53,10 @@ class OwnCommander(Commander):
 
     def __init__(self, battles: Records, ground: Records, name: str) -> None:
         super().__init__(battles, ground)
-        self._name, self._kind, self._opponents = name, import_named(name), dict[int, Opponent]()
-        if not (isinstance(self._kind, type) and issubclass(self._kind, Opponent)):
-            raise UsageError(f"{name} is not a subclass of emix_cli.Opponent")
-        if self._kind.act is Opponent.act:
-            raise UsageError(f"{name} needs an act of its own")
-
-    @contextmanager
-    def _naming_its_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except EmixError:
-            raise
-        except Exception as error:
-            raise EmixError(f"the opponent {self._name} failed: {describe_exception(error)}") from error
+        self._opponents = OwnPlayers(name, Opponent, "act", OPPONENT_STREAM)
 
     def begin(self, places: NDArray[np.intp], seeds: Sequence[int]) -> None:
-        for place, seed in zip(places.tolist(), seeds, strict=True):
-            with self._naming_its_faults():
-                self._opponents[place] = self._kind()
-            self._opponents[place].random = np.random.default_rng([seed, OPPONENT_STREAM])
+        self._opponents.begin(places.tolist(), seeds)
 
     def order(self, running: NDArray[np.intp]) -> None:
         n_enemies = self.n_units - self.n_agents
@@ -87,8 +70,7 @@ class OwnCommander(Commander):
             towards = self.commands["towards"][env, :n_enemies].copy()
             battle = Situation(units[self.n_agents :], units[: self.n_agents], avail.copy(), towards, orders.copy())
             for unit in np.flatnonzero(units["alive"][self.n_agents :]).tolist():
-                with self._naming_its_faults():
-                    action = self._opponents[env].act(battle, unit)
-                if not (isinstance(action, int | np.integer) and 0 <= action < n_actions and avail[unit, action]):
-                    raise UsageError(f"{self._name}.act gave unit {unit} the action {action!r}, which is not available")
+                if not is_among(action := self._opponents.ask(env, battle, unit), avail[unit]):
+                    name = self._opponents.name
+                    raise UsageError(f"{name}.act gave unit {unit} the action {action!r}, which is not available")
                 orders[unit] = battle.orders[unit] = action

@@ -1,6 +1,7 @@
 """What the enemy's units may be told, and passing their orders on. It is compiled only for runs with an opponent."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emix_cli.envs.battle.opponents.interface import Situation
 from emix_cli.envs.battle.opponents.scripts import move_along, scripted
@@ -21,13 +22,25 @@ HEALERS_DISTANCE = 3
 def _quarry(battle: Battle, unit: Unit) -> int:
     """The nearest foe that it can hit. For a healer, the nearest armed friend, unless that one is close enough."""
     heals, nearest, least = unit.effect == HEAL, NOBODY, np.inf
-    first, end = side(battle, not heals)
+    first, end = side(battle, unit.is_agent == heals)
     for index in range(first, end):
         other = battle.units[index]
         is_fit = other.alive and other.effect != HEAL if heals else can_attack(unit, other)
         if is_fit and distance(unit, other) < least:
             nearest, least = index, distance(unit, other)
     return NOBODY if heals and least < HEALERS_DISTANCE else nearest
+
+
+@kernel
+def way_to_go(battle: Battle, ground: Ground, unit: Unit, avail: NDArray[np.bool_]) -> int:
+    """The move that leads round any walls to its quarry."""
+    quarry = _quarry(battle, unit)
+    if quarry == NOBODY:
+        return STOP
+    x, y = battle.units[quarry].x, battle.units[quarry].y
+    if ground.has_corners and unit.locomotion != FLIES:
+        x, y = next_waypoint(battle, ground, unit, x, y)
+    return move_along(avail, x - unit.x, y - unit.y)
 
 
 @kernel
@@ -46,12 +59,7 @@ def _survey(battle: Battle, ground: Ground) -> None:
             reach = unit.aim_range = unit.range + 2 * unit.radius
             clear(avail[NORTH:ACTIONS_BEFORE_ATTACKS])
         allow_targets(battle, unit, reach, avail)
-        quarry = _quarry(battle, unit)
-        if quarry != NOBODY:
-            x, y = battle.units[quarry].x, battle.units[quarry].y
-            if ground.has_corners and unit.locomotion != FLIES:
-                x, y = next_waypoint(battle, ground, unit, x, y)
-            command.towards[place] = move_along(avail, x - unit.x, y - unit.y)
+        command.towards[place] = way_to_go(battle, ground, unit, avail)
 
 
 @entry_point()

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emix_cli.base.errors import UsageError
-from emix_cli.envs.base import Timestep
+from emix_cli.envs.base import Accounts, Timestep
+from emix_cli.envs.battle.accounts import accounts_of
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.opponents.commanders import Commander
 from emix_cli.envs.battle.rules.orders import EAST, NORTH, SOUTH, WEST
@@ -166,6 +167,11 @@ class DuelEnv:
         self.mirror.pass_on(running, enemy_actions)
         self.battle.step(np.where(swapped, theirs, actions))
         return self._show(running, enemy_actions)
+
+    def accounts(self) -> Accounts:
+        n, battle = self.shapes.n_agents, self.battle
+        seated = np.where(self._is_swapped[:, None], self.mirror.sources[:, :n], np.arange(n))
+        return accounts_of(battle.battles, np.take_along_axis(battle.units, seated, 1), self.timestep.reward)
 
     def scenes(self, env: int) -> list[BattleScene]:
         scenes, sources = self.battle.scenes(env), self.mirror.sources[env]

@@ -74,7 +74,7 @@ def _attack(script: int, battle: Situation, unit: int) -> int:
 def _heal(battle: Situation, unit: int) -> int:
     """The friend in reach with the least of its life left."""
     best, least = battle.towards[unit], 1.0
-    for friend in range(len(battle.own)):
+    for friend in range(min(len(battle.own), battle.avail.shape[1] - ATTACK)):
         share = battle.own[friend].health / battle.own[friend].max_health
         if battle.avail[unit, ATTACK + friend] and share < least:
             best, least = ATTACK + friend, share
@@ -87,7 +87,7 @@ def _step_back(battle: Situation, unit: int) -> int:
     own, threat, least = battle.own[unit], NOBODY, np.inf
     for foe in range(0 if own.range < MELEE or own.cooldown < LOOPS_PER_STEP / 2 else len(battle.foes)):
         other = battle.foes[foe]
-        is_a_threat = other.range < own.range or other.target == len(battle.foes) + unit
+        is_a_threat = other.range < own.range or other.target == unit + (0 if own.is_agent else len(battle.foes))
         too_near = min(max(other.range + THREAT_MARGIN, own.range - 1), least)
         if other.alive and can_attack(other, own) and is_a_threat and gap(own, other) < too_near:
             threat, least = foe, gap(own, other)

@@ -33,7 +33,8 @@ def hit(battle: Battle, attacker: int, victim: Unit) -> None:
     """Shields take the blow first and have no armour; armour lessens what gets through."""
     if not victim.alive:
         return
-    damage = damage_to(battle.units[attacker], victim)
+    unit, life = battle.units[attacker], victim.health + victim.shield
+    damage = damage_to(unit, victim)
     absorbed = min(damage, victim.shield)
     victim.shield -= absorbed
     if damage > absorbed:
@@ -41,5 +42,8 @@ def hit(battle: Battle, attacker: int, victim: Unit) -> None:
     victim.last_hurt = battle.loop
     if victim.health <= 0:
         die(victim)
+        unit.kills += 1
+    unit.dealt += life - victim.health - victim.shield
+    victim.taken += life - victim.health - victim.shield
     if not victim.takes_orders:
         raise_alarm(battle, victim, attacker)

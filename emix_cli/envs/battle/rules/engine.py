@@ -162,6 +162,9 @@ def play(first: int, end: int, world: tuple[Records, ...], now: Timestep, action
             call_at(battle.command.address, (env, battles, grounds))
         for index in range(0 if starting else battle.n_agents):
             command_unit(battle, index, actions[env, index])
+        for index in range(battle.n_units):
+            unit = battle.units[index]
+            unit.dealt = unit.taken = unit.healed = unit.kills = 0
         left_before = reward_left(battle)
         # The enemy has walked for one loop before the agents see anything.
         for loop in range(1 if starting else LOOPS_PER_STEP):

@@ -60,6 +60,7 @@ def heal(battle: Battle, index: int, apart: float) -> bool:
             set_target(unit, NOBODY)
             return True
         patient.health += amount
+        unit.healed += amount
         patient.patient_of = index
         unit.energy -= amount * unit.heal_cost
         unit.fired_at, unit.fired_on = battle.loop, unit.target

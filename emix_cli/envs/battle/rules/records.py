@@ -48,6 +48,8 @@ UNIT = np.dtype(
         *_fields(np.float64, "strike_x strike_y strike_across_x strike_across_y"),
         # What it did last, for drawing
         *_fields(np.int32, "fired_at fired_on"),
+        # What it did and suffered in this step. No rule reads these.
+        *_fields(np.float32, "dealt taken healed kills"),
         # Its kind
         *_fields(np.int32, "kind name_rank type_bit attributes locomotion"),
         *_fields(np.float64, "max_health max_shield max_energy armor health_regen energy_regen"),

@@ -3,6 +3,8 @@
 import { element, figure } from "./elements.js";
 import { inReach, isAlive, isBattle, NOBODY, nameOf } from "./episodes.js";
 
+const CHOOSERS = { teammate: "a teammate", attacker: "the attacker", noise: "noise" };
+
 /** Numbers by side, as in "enemies 0, 3; agents 1". */
 function listed(take, indices) {
   const sides = [false, true].map((isAgent) => {
@@ -26,7 +28,8 @@ function factsOf(take, unit, step) {
     facts.Sees = listed(take, turn.sees);
     if (isBattle(take)) facts.Reaches = listed(take, inReach(take, unit, turn));
     if (take.hasSurprise) facts.Surprise = figure(turn.surprise);
-    if (!turn.outputs) facts.Action = unit.actionNames[turn.action];
+    if (!turn.outputs || turn.chosenBy) facts.Action = unit.actionNames[turn.action];
+    if (turn.chosenBy) facts["Chosen by"] = CHOOSERS[turn.chosenBy];
   }
   const rows = Object.entries(facts).flatMap(([name, text]) => [
     element("dt", {}, name),
@@ -39,13 +42,14 @@ function factsOf(take, unit, step) {
 function actionsOf(take, unit, turn) {
   const ranked = turn.options.map((action, place) => [action, turn.outputs[place]]).sort((a, b) => b[1] - a[1]);
   const [low, high] = take.outputsAreProbabilities ? [0, 1] : [ranked.at(-1)[1], ranked[0][1]];
+  const [played, mark] = turn.chosenBy ? ["forced", "!"] : ["chosen", "✓"];
   const rows = ranked.map(([action, output]) => {
     const bar = element("div", { class: "bar" });
     bar.style.width = `${high > low ? (100 * (output - low)) / (high - low) : 100}%`;
     return element(
       "tr",
-      { class: action === turn.action ? "chosen" : "" },
-      element("td", { "aria-label": action === turn.action ? "chosen" : "" }, action === turn.action ? "✓" : ""),
+      { class: action === turn.action ? played : "" },
+      element("td", { "aria-label": action === turn.action ? played : "" }, action === turn.action ? mark : ""),
       element("td", { class: "action" }, unit.actionNames[action]),
       element("td", { class: "gauge" }, bar),
       element("td", { class: "output" }, figure(output)),
