@@ -8,11 +8,16 @@ from emix_cli.envs.battle.several import SeveralBattles
 from emix_cli.envs.task import Task
 from emix_cli.envs.team_names import IDLE, RANDOM, WORST
 from emix_cli.evaluation.opponents import stored_policy
+from emix_cli.evaluation.scores import evaluate_policy
+from emix_cli.experience.global_streams import seeded
+from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.play.attacks import Attack, OwnAttack, RandomAttack, WorstAttack
 from emix_cli.play.company import Actor, Company
 from emix_cli.play.policy import Policy
 from emix_cli.play.teammates import Idlers, OwnTeammates, RandomTeammates, ScriptedTeammates
 from emix_cli.spec.run_spec import RunSpec
+
+REHEARSALS = 16
 
 
 def _teammate(name: str, task: Task, env: BatchedEnv, spec: RunSpec) -> Actor:
@@ -57,3 +62,13 @@ def company_for(task: Task, env: BatchedEnv, spec: RunSpec, dropped: int = 0) ->
     has_own_agents = spec.own_code and any(isinstance(member, Policy) for member in pool)
     is_ours = not (has_own_agents or any(map(is_class, [*settings.teammates, settings.attack])))
     return Company(pool, settings.seats or 0, attack, idlers, is_ours)
+
+
+def rehearsed(policy: Policy, env: BatchedEnv) -> Policy:
+    """The worst attack first watches the policy play, in episodes that are the same for every evaluation."""
+    if isinstance(attack := policy.company and policy.company.attack, WorstAttack):
+        attack.forget()
+        with seeded(0):
+            evaluate_policy(env, policy, episode_seeds(0, Purpose.FITTING, 0, REHEARSALS), has_wins=False)
+        attack.calibrate()
+    return policy

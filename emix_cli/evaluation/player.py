@@ -16,7 +16,7 @@ from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.envs.team_names import OTHERS, described
 from emix_cli.envs.workers import WorkerEnv
-from emix_cli.evaluation.company import company_for
+from emix_cli.evaluation.company import company_for, rehearsed
 from emix_cli.evaluation.estimates import Estimates, gives_logits, has_its_method
 from emix_cli.evaluation.opponents import seat, seat_checkpoint
 from emix_cli.evaluation.scores import Evaluation, LossWatch, evaluate_policy
@@ -94,11 +94,10 @@ class Player:
         return Analysis(episode, self.env.shapes.layout, outputs, gives_logits(self.checkpoint), names, value)
 
     def watched(self, noise: Noise) -> WatchedPolicy:
-        company = (
-            company_for(self.task, self.env, self.checkpoint.spec, noise.drop_agents)
-            if noise.drop_agents
-            else self.policy.company
-        )
+        company = self.policy.company
+        if noise.drop_agents and (company := company_for(self.task, self.env, self.checkpoint.spec, noise.drop_agents)):
+            # This one has been rehearsed.
+            company.attack = self.policy.company.attack if self.policy.company else None
         return WatchedPolicy(self.policy.agent, noise, self.policy.sampled, company)
 
     def evaluate(
@@ -182,7 +181,9 @@ def player_of(checkpoint: Checkpoint, task: Task, env: BatchedEnv, device: torch
     seat_checkpoint(env, task, checkpoint.spec)
     if task.opponent == SELF:
         seat(env, Policy(agent, sampled))
-    return Player(checkpoint, task, env, Policy(agent, sampled, company_for(task, env, checkpoint.spec)))
+    return Player(
+        checkpoint, task, env, rehearsed(Policy(agent, sampled, company_for(task, env, checkpoint.spec)), env)
+    )
 
 
 @contextmanager

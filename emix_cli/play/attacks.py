@@ -14,8 +14,10 @@ from emix_cli.plugins.players import OwnPlayers, is_among
 ATTACK_STREAM = 8
 # A battle usually lasts about this share of its limit, and a random attack spreads its budget over that.
 USUAL_LENGTH = 1 / 3
-# The worst attack strikes where the policy stands to lose this many times what it usually has in the episode so far.
-STAKES_OVER_USUAL = 2.0
+# The worst attack's threshold lets this many stakes through for each action of its budget, so that most of it is spent.
+CHANCES_PER_ACTION = 1.25
+# No round has more, and a long evaluation must not keep the stakes of all its episodes.
+MOST_EPISODES_WATCHED = 4096
 
 Places = NDArray[np.intp]
 Outputs = NDArray[np.float32]
@@ -88,22 +90,42 @@ class RandomAttack(Attack):
 
 
 class WorstAttack(Attack):
-    """A victim plays its worst action. Its stake is how far that one's output lies under that of its choice."""
+    """A victim plays its worst action. An agent's stake is how far that one's output lies under that of its choice.
+
+    It strikes wherever a stake is among the highest that the policy has in an episode, as earlier episodes showed.
+    """
+
+    def __init__(self, budget: int, shapes: Shapes) -> None:
+        super().__init__(budget, shapes)
+        self.forget()
+
+    def forget(self) -> None:
+        """It then only watches."""
+        self.threshold, self._stakes, self._episodes = np.inf, list[NDArray[np.float32]](), 0
+
+    def calibrate(self) -> None:
+        """By the episodes that it has seen since the last call."""
+        highest_first = -np.sort(-np.concatenate([*self._stakes, [0]]))
+        place = min(int(CHANCES_PER_ACTION * self.budget * self._episodes), len(highest_first) - 1)
+        self.forget()
+        self.threshold = float(highest_first[place])
 
     def begin(self, n_envs: int, seeds: Sequence[int]) -> None:
         super().begin(n_envs, seeds)
-        self._total, self._count = np.zeros(n_envs), np.zeros(n_envs)
+        self._episodes += len(seeds)
+
+    def strike(self, now: Timestep, envs: Places, outputs: Outputs, actions: Actions) -> None:
+        values = np.where(now.avail, outputs, np.inf)
+        self._worst = values.argmin(2)
+        self._stake = np.take_along_axis(outputs, actions[..., None], 2)[..., 0] - values.min(2)
+        if self._episodes <= MOST_EPISODES_WATCHED:
+            self._stakes.append(self._stake[envs][now.alive[envs]])
+        super().strike(now, envs, outputs, actions)
 
     def _propose(self, now: Timestep, envs: Places, outputs: Outputs, actions: Actions) -> Actions:
-        values, alive = np.where(now.avail[envs], outputs[envs], np.inf), now.alive[envs]
-        stakes = np.where(
-            alive, np.take_along_axis(outputs[envs], actions[envs, :, None], 2)[..., 0] - values.min(2), 0
-        )
-        self._total[envs] += stakes.sum(1)
-        self._count[envs] += alive.sum(1)
-        usual = self._total[envs] / np.maximum(self._count[envs], 1)
-        victims = self._within_budget(envs, stakes, stakes > STAKES_OVER_USUAL * usual[:, None])
-        return np.where(victims, values.argmin(2), actions[envs])
+        stakes = self._stake[envs]
+        victims = self._within_budget(envs, stakes, now.alive[envs] & (stakes >= self.threshold) & (stakes > 0))
+        return np.where(victims, self._worst[envs], actions[envs])
 
 
 class OwnAttack(Attack):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from emix_cli.base.status import doing
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.evaluation.company import rehearsed
 from emix_cli.evaluation.scores import Evaluation, evaluate_policy
 from emix_cli.experience.seeds import Purpose, episode_seeds
 from emix_cli.networks.agent import Agent
@@ -22,6 +23,5 @@ class Evaluator(NamedTuple):
         spec, size = self.spec, self.spec.test_episodes
         seeds = episode_seeds(spec.seed, Purpose.TEST, number * size, size)
         with doing("Evaluating", episodes=size):
-            return evaluate_policy(
-                self.env, Policy(agent, spec.learner.sampled_evaluation, self.company), seeds, spec.task.has_wins
-            )
+            policy = rehearsed(Policy(agent, spec.learner.sampled_evaluation, self.company), self.env)
+            return evaluate_policy(self.env, policy, seeds, spec.task.has_wins)

@@ -10,6 +10,7 @@ from emix_cli.base.status import doing
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import SELF
 from emix_cli.envs.tasks import has_wins
+from emix_cli.evaluation.company import company_for
 from emix_cli.evaluation.scores import LossWatch
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.devices import home_of_store
@@ -19,6 +20,7 @@ from emix_cli.experience.store import ReplayStore
 from emix_cli.learner.declarations import gives_logits
 from emix_cli.learner.explorer import Explorer
 from emix_cli.methods.method import Metrics
+from emix_cli.play.attacks import WorstAttack
 from emix_cli.play.outcomes import Outcome
 from emix_cli.play.policy import Policy
 from emix_cli.play.rounds import Round, Rounds
@@ -37,7 +39,9 @@ class Trainer(Stage):
         self.store = ReplayStore(moments, replay.max_episodes, replay.max_bytes, spec.learner.batch_episodes, home)
         self._watch, self._past = LossWatch(), None
         self.updates_owed = 1 - replay.updates_per_episode
-        accounts, self._company = ["own_reward"] * self.learner.reads_rewards, self.evaluator.company
+        accounts, self._company = ["own_reward"] * self.learner.reads_rewards, company_for(self.task, env, spec)
+        attack = self._company and self._company.attack
+        self._worst = attack if isinstance(attack, WorstAttack) else None
         self._rounds = Rounds(
             env, keeps_episodes=True, time_limit_is_terminal=spec.time_limit_is_terminal, accounts=accounts
         )
@@ -102,6 +106,8 @@ class Trainer(Stage):
         """Waits for the round. The rest of its episodes were lost to crashes."""
         with self.stopwatch.timing("playing"):
             played = [(each.episode, each.outcome) for each in playing() if each and each.episode]
+        if self._worst:
+            self._worst.calibrate()
         if self._company:
             discount = self.spec.learner.discount
             played = [
@@ -162,9 +168,12 @@ class Trainer(Stage):
             self._past.keep_the_present()
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"past_policies": self._past.weights if self._past else []}
+        own = {"past_policies": self._past.weights if self._past else []}
+        return super().state() | own | ({"attack_threshold": self._worst.threshold} if self._worst else {})
 
     def load_state(self, state: dict[str, Any]) -> None:
         super().load_state(state)
+        if self._worst:
+            self._worst.threshold = state["attack_threshold"]
         if self._past:
             self._past.weights = state["past_policies"]

@@ -92,6 +92,7 @@ def test_they_follow_the_episodes_seed_whatever_is_played_beside_it(emix, tiny_r
 def test_an_attack_keeps_to_its_budget_and_the_policy_sees_what_was_played(attack, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     trainer = trainer_of(attack=attack, attack_budget=3, envs=16, epsilon_start=0.5, algo="qmix")
+    trainer._kept_of(trainer.play())
     episodes = [episode for episode, _ in trainer._kept_of(trainer.play())]
     replaced = [(episode.actions != episode.chosen).sum() for episode in episodes]
     assert max(replaced) == 3 and not any((e.actions[-1] != e.chosen[-1]).any() for e in episodes)
