@@ -27,7 +27,8 @@ all:
   epsilon_steps: 50_000
 tasks:
   2s3z: {agent: set}
-  so_many_baneling: {steps: 350_000}
+  # The curve swings widely here, and an average of the agent's weights ends as well in two thirds of the steps.
+  so_many_baneling: {steps: 230_000, agent_averaging: 0.04}
   # Even or uphill fights: longer runs, and more exploring.
   10m_vs_11m: {steps: 400_000, epsilon_steps: 100_000}
   8m_vs_9m: {agent: set, steps: 500_000, epsilon_steps: 125_000}
@@ -90,7 +91,8 @@ with_the_set_agent:
   3s5z: {steps: 500_000, epsilon_steps: 60_000}
   3s5z_vs_3s6z: {steps: 1_600_000, epsilon_steps: 150_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.25}
   6h_vs_8z: {steps: 1_400_000}
-  corridor: {steps: 1_200_000, epsilon_steps: 120_000}
+  corridor: {steps: 950_000, epsilon_steps: 40_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.2, agent_averaging: 0.04}
+  protoss_5_vs_5: {steps: 1_150_000, epsilon_steps: 80_000, td_lambda: 0.8, agent_averaging: 0.06}
   # A policy for five units already plays twenty fairly well, and its steps cost a fraction as much.
   # protoss_10_vs_10 won less with a warm-up than without.
   protoss_10_vs_11: &protoss {warm_up_map: protoss_5_vs_5, warm_up_map_steps: 1_500_000, steps: 1_800_000}
@@ -129,5 +131,7 @@ methods:
        terran_5_vs_5: {}, terran_10_vs_10: {}, terran_10_vs_11: {}, terran_20_vs_20: {}, terran_20_vs_23: {},
        zerg_5_vs_5: {}, zerg_10_vs_10: {}, zerg_10_vs_11: {}, zerg_20_vs_20: {}, zerg_20_vs_23: {}}
   ippo: *ppo
+  # Like the set agent, it needs fewer steps than the GRU here.
+  mat: {tasks: {2s3z: {steps: 250_000}}}
 backends:
   sc2: {envs: 4, test_episodes: 32}

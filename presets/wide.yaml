@@ -17,7 +17,7 @@ all:
   optimiser: muon
   learning_rate: 1.5e-3
   final_rate_share: 0.03
-  averaging: 0.06
+  agent_averaging: 0.06
   grad_clip: 10
   target_every: 12
   batch_episodes: 64

@@ -26,7 +26,8 @@ def sweep(
     study: Annotated[
         str | None,
         Argument(
-            help="A study file, or a built-in study: table1, table2, ablation, beta, claim or opponents.",
+            help="A study file, or a built-in study: table1, table2, ablation, beta, claim, opponents, "
+            "teammates or attacks.",
             show_default=False,
         ),
     ] = None,

@@ -54,7 +54,7 @@ class Mappo(Ppo):
             **{"learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
         },
         "wide": {
-            **{"batch_episodes": 128, "passes": 3, "epochs": 1, "entropy_bonus": 0.003, "clip_values": False},
+            **{"batch_episodes": 128, "window_passes": 3, "epochs": 1, "entropy_bonus": 0.003, "clip_values": False},
             **{"learning_rate": 2e-3, "critic_rate": 1e-3, "final_rate_share": 0.1},
             **{"td_lambda": 0.8, "value_after_death": "teammates"},
         },

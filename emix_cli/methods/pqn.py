@@ -17,10 +17,10 @@ class Pqn(Method):
     gives_logits = False
     reads_state = False
     defaults = {
-        "all": {"layer_norm": True, "grad_clip": 1},
+        "all": {"normalised_agent": True, "grad_clip": 1},
         "paper": {"envs": 8, "batch_episodes": 8, "optimiser": "adam", "learning_rate": 2.5e-4, "td_lambda": 0.85},
         "fast": {"envs": 16, "batch_episodes": 16, "epochs": 4, "learning_rate": 7e-4},
-        "wide": {"epochs": 1, "passes": 2, "batch_episodes": 32, "learning_rate": 7e-4},
+        "wide": {"epochs": 1, "window_passes": 2, "batch_episodes": 32, "learning_rate": 7e-4},
     }
 
     class Settings(EpsilonSettings):

@@ -56,10 +56,10 @@ class MethodSettings(Settings):
     window_steps: Annotated[Annotated[int, Field(ge=2, le=1024)] | None, Formerly(None)] = Field(
         default=None, description="Train wide, on windows of this many steps in place of whole episodes"
     )
-    passes: Annotated[int, Field(ge=1, le=100), Formerly(1)] = Field(
+    window_passes: Annotated[int, Field(ge=1, le=100), Formerly(1)] = Field(
         default=1, description="How many times an on-policy method goes over each round of windows"
     )
-    averaging: Annotated[Fraction, Formerly(0)] = Field(
+    agent_averaging: Annotated[Fraction, Formerly(0)] = Field(
         default=0,
         description="The agent that is scored and saved is its average over about this share of the steps so far",
     )
@@ -79,7 +79,7 @@ class MethodSettings(Settings):
     share_parameters: Annotated[bool, Formerly(True)] = Field(
         default=True, description="False gives each agent a network of its own"
     )
-    layer_norm: Annotated[bool, Formerly(False)] = Field(
+    normalised_agent: Annotated[bool, Formerly(False)] = Field(
         default=False, description="Normalise the agent's hidden layers"
     )
     previous_action: Annotated[bool, Formerly(True)] = Field(
@@ -117,7 +117,9 @@ class MethodSettings(Settings):
     @property
     def of_the_team(self) -> dict[str, bool]:
         """The arguments of `make_team`."""
-        return {key: getattr(self, key) for key in ("share_parameters", "previous_action", "agent_id", "layer_norm")}
+        return {
+            key: getattr(self, key) for key in ("share_parameters", "previous_action", "agent_id", "normalised_agent")
+        }
 
     @property
     def own_steps(self) -> int:

@@ -59,8 +59,8 @@ class Agent(nn.Module):
         return []
 
     def normalise_layers(self) -> None:
-        """Called once it is made, where the setting `layer_norm` is true."""
-        raise UsageError(f"{type(self).__name__} has no normalise_layers, so it needs --set layer_norm=false")
+        """Called once it is made, where the setting `normalised_agent` is true."""
+        raise UsageError(f"{type(self).__name__} has no normalise_layers, so it needs --set normalised_agent=false")
 
     def unroll(self, batch: Batch) -> PerAgent:
         """Run whole episodes. The result's `now` and `next` are [step, agent, action]."""
@@ -289,7 +289,7 @@ def make_team(
     share_parameters: bool,
     previous_action: bool,
     agent_id: bool = True,
-    layer_norm: bool = False,
+    normalised_agent: bool = False,
 ) -> Agent:
     """The one network that plays every agent."""
     first = make_agent()
@@ -300,6 +300,6 @@ def make_team(
     members = [first, *(make_agent() for _ in range(0 if share_parameters else first.shapes.n_agents - 1))]
     for member in members:
         member.sees_previous_action, member.sees_id = previous_action, agent_id
-        if layer_norm:
+        if normalised_agent:
             member.normalise_layers()
     return first if share_parameters else SeparateAgents(members)

@@ -32,7 +32,7 @@ def why_not_compiled(env: BatchedEnv, agent: Agent) -> str | None:
         return "only the shared gru and set agents are compiled"
     weights = agent.kernel_weights() if agent.sees_id and not starts_episodes(agent) else None
     if not (weights and operations.kernels_take(weights[0].new_empty(0, device="cpu"))):
-        return "only an unchanged agent with agent_id, no layer_norm and a hidden_size divisible by 16 is compiled"
+        return "only an unchanged, unnormalised agent with agent_id and a hidden_size divisible by 16 is compiled"
     return None if agent.shapes.has_the_team_of(env.shapes) else "the agent is for another team"
 
 

@@ -128,8 +128,8 @@ class RunSpec(TaskSettings):
         learner = self.learner
         if self.teammates and not getattr(learner, "skip_dead_agents", True):
             raise UsageError("with teammates, skip_dead_agents must be true, so that their seats stay out of the loss")
-        if learner.passes > 1 and not (on_policy and learner.window_steps):
-            raise UsageError("passes is only for an on-policy method that trains wide")
+        if learner.window_passes > 1 and not (on_policy and learner.window_steps):
+            raise UsageError("window_passes is only for an on-policy method that trains wide")
         if learner.window_steps and (self.dataset or self.env or self.backend == "sc2"):
             raise UsageError("only a run on a built-in task, with no dataset, can train wide; use --preset fast")
         if on_policy and learner.window_steps and self.envs % learner.batch_episodes:

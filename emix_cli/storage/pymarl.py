@@ -159,8 +159,8 @@ def exported_agent(checkpoint: Checkpoint) -> memoryview:
         raise UsageError(f"PyMARL takes one recurrent agent, but this run of {checkpoint.method_title} has {has}")
     if settings.agent not in ("gru", "mlp"):
         raise UsageError(f"PyMARL has no {settings.agent} agent; to export a policy, train it with --agent gru")
-    if settings.layer_norm:
-        raise UsageError("PyMARL has no normalised layers; to export a policy, train it with --set layer_norm=false")
+    if settings.normalised_agent:
+        raise UsageError("PyMARL has no normalised layers; to export, train with --set normalised_agent=false")
     weights = checkpoint.agent_weights
     # PyMARL feeds in the last action and the id, so those that the agent never saw must meet zeros.
     weights["fc1.weight"] = weights["fc1.weight"] * _columns(

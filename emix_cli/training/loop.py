@@ -35,7 +35,7 @@ from emix_cli.training.stopping import StopRequests
 
 
 def refuse_unfit_start(checkpoint: Checkpoint, spec: RunSpec, shapes: Shapes) -> None:
-    for key in "agent", "hidden_size", "share_parameters", "layer_norm":
+    for key in "agent", "hidden_size", "share_parameters", "normalised_agent":
         ours, theirs = getattr(spec.learner, key), getattr(checkpoint.spec.learner, key)
         if ours != theirs and (key != "agent" or {ours, theirs} <= AGENTS.keys()):
             remedy = f"--agent {theirs}" if key == "agent" else f"--set {key}={str(theirs).lower()}"
@@ -86,7 +86,7 @@ def _advance(recorder: RunRecorder) -> Row | None:
     if run.test_is_due:
         # A method of the user's may change as it acts, and an average stands in the agent meanwhile. So a stop in there
         # goes back to an earlier round.
-        with snapshots.changing() if run.spec.own_code or run.spec.learner.averaging else nullcontext():
+        with snapshots.changing() if run.spec.own_code or run.spec.learner.agent_averaging else nullcontext():
             return run.test_row()
     with snapshots.changing():
         run.leave_a_finished_stage()

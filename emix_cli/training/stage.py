@@ -46,7 +46,7 @@ class Stage:
             Stopwatch(),
         )
         self.learner = self.updater.method
-        self.average = Average(self.learner.agent, spec.learner.averaging)
+        self.average = Average(self.learner.agent, spec.learner.agent_averaging)
         # It holds only episodes that were played, since those are what a snapshot must keep.
         self.store = ReplayStore(0)
         self.step = self.episodes = self.lost_episodes = self.updates = self.rounds = 0
@@ -178,5 +178,5 @@ class Stage:
             self.updater.recent[name].extend(values)
         self.learner.load_state_dict(state["networks"])
         self.learner.load_training_state(state["training"])
-        self.average.load(state["average"] if self.spec.learner.averaging else [])
+        self.average.load(state["average"] if self.spec.learner.agent_averaging else [])
         self.learner.step = self.step

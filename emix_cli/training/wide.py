@@ -141,7 +141,7 @@ class WideTrainer(Stage):
 
     def _go_over_the_round(self, random: np.random.Generator) -> list[Metrics]:
         settings, stored = self.spec.learner, self._stored
-        orders = [stored.start + random.permutation(len(stored)) for _ in range(settings.passes)]
+        orders = [stored.start + random.permutation(len(stored)) for _ in range(settings.window_passes)]
         return [
             self._update(self._batch_of(numbers))
             for numbers in np.reshape(orders, (-1, settings.batch_episodes)).tolist()

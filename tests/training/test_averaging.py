@@ -8,7 +8,7 @@ from tests.support import CPU, EXAMPLES, TINY, spec_of
 
 
 def test_the_average_is_scored_and_saved_and_changes_no_training():
-    specs = [spec_of(**TINY, averaging=share, updates_per_episode=1) for share in (0.5, 0)]
+    specs = [spec_of(**TINY, agent_averaging=share, updates_per_episode=1) for share in (0.5, 0)]
     averaged, plain = (Trainer(spec, spec.task.open(4), CPU) for spec in specs)
     expected = plain.learner.agent.fc1.weight.detach().clone()
     for _ in range(6):
@@ -27,11 +27,11 @@ def test_the_average_is_scored_and_saved_and_changes_no_training():
 @pytest.mark.parametrize("algo", ["mappo", "lstm_agent:LstmQmix"])
 def test_an_averaged_run_resumes_exactly_and_its_checkpoint_plays_alike(algo, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
-    emix_cli.check_method(algo, averaging=0.3, steps=600, hidden_size=16)
+    emix_cli.check_method(algo, agent_averaging=0.3, steps=600, hidden_size=16)
 
 
 def test_the_average_starts_from_the_weights_of_init(tiny_run):
-    spec = emix_cli.make_spec(map="3m", **TINY | {"init": tiny_run.latest, "averaging": 1, "agent_rate_share": 0})
+    spec = emix_cli.make_spec(map="3m", **TINY | {"init": tiny_run.latest, "agent_averaging": 1, "agent_rate_share": 0})
     with pytest.warns(UserWarning, match="the agent learnt nothing"):
         ours = load_checkpoint(emix_cli.train(spec, "run"))
     torch.testing.assert_close(ours.agent_weights, load_checkpoint(tiny_run.latest).agent_weights)

@@ -94,7 +94,7 @@ def test_windows_hold_the_episodes_that_were_played_and_give_the_same_outputs(se
     assert trainer.step == everything.real.sum() and trainer.episodes == everything._seen.ends[1:].sum() - 6
 
 
-@pytest.mark.parametrize("settings", [{"agent": "gru"}, {"agent": "set"}, {"layer_norm": True}, {"agent": "mlp"}])
+@pytest.mark.parametrize("settings", [{"agent": "gru"}, {"agent": "set"}, {"normalised_agent": True}, {"agent": "mlp"}])
 def test_the_kernels_give_the_gradient_of_the_plain_grid(settings):
     trainer, results = played(6, map="2s3z", algo="qmix", **settings), []
     for kernels in nullcontext, plain_torch:
@@ -104,7 +104,7 @@ def test_the_kernels_give_the_gradient_of_the_plain_grid(settings):
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("settings", [{}, {"preset": "fast", "layer_norm": False}, {"preset": "fast"}])
+@pytest.mark.parametrize("settings", [{}, {"preset": "fast", "normalised_agent": False}, {"preset": "fast"}])
 def test_pqn_takes_its_targets_from_the_best_values_at_the_time_of_acting(settings):
     if settings:
         spec = spec_of(algo="pqn", envs=4, batch_episodes=4, **settings)
@@ -210,7 +210,7 @@ def test_a_group_waits_once_a_step_and_an_update_never_and_no_size_follows_the_d
 
 
 def test_an_on_policy_method_goes_over_each_window_equally_often(monkeypatch):
-    trainer, seen = trainer_of(**SMALL | {"algo": "pqn", "passes": 3}), []
+    trainer, seen = trainer_of(**SMALL | {"algo": "pqn", "window_passes": 3}), []
     monkeypatch.setattr(trainer.updater, "update", lambda batch, _: seen.extend(batch.episode_numbers) or {})
     for _ in range(2):
         trainer.advance(nullcontext)
@@ -245,9 +245,9 @@ def test_a_wide_run_takes_over_another_methods_policy_and_passes_the_checks():
         (["--set", "share_parameters=false"], "don't share one network"),
         (["--algo", "tests.gpu.plugins:Ucb"], "explores or records in its own way"),
         (["--backend", "sc2"], "only a run on a built-in task"),
-        (["--set", "passes=2"], "passes is only for an on-policy method"),
+        (["--set", "window_passes=2"], "window_passes is only for an on-policy method"),
         (["--algo", "pqn", "--set", "batch_episodes=100"], "batch_episodes must divide envs"),
-        (["--algo", "pqn", "--agent", "lstm_agent:LstmAgent"], "--set layer_norm=false"),
+        (["--algo", "pqn", "--agent", "lstm_agent:LstmAgent"], "--set normalised_agent=false"),
     ],
 )
 def test_what_cannot_train_wide_is_refused_by_name(refused, flags, cause):
