@@ -1,6 +1,6 @@
 """Whole commands, taking turns with another installed release of emix. Run it on an idle machine.
 
-python -m benchmarks.against_release OTHER_VENV/bin/python [cores] [on_policy] [equal_steps] [one_thread]
+python -m benchmarks.against_release OTHER_VENV/bin/python [pairs] [cores] [on_policy] [equal_steps] [one_thread]
     [paper] [first_run] [evaluate]
 """
 
@@ -93,6 +93,13 @@ def default_runs(releases, maps, seeds, *flags):
     print(f"\nGeometric mean {geometric_mean(ratios):.2f}")
 
 
+def pairs(releases, maps):
+    """Three seeds of each map's default run, one command at a time on all cores."""
+    for seed in range(3):
+        print(f"\nSeed {seed}")
+        default_runs(releases, maps, [seed])
+
+
 def cores(releases, maps):
     default_runs(releases, maps, [0], "--threads", 2)
 
@@ -152,7 +159,9 @@ def evaluate(releases, _):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (cores, on_policy, equal_steps, one_thread, paper, first_run, evaluate)}
+    parts = {
+        part.__name__: part for part in (pairs, cores, on_policy, equal_steps, one_thread, paper, first_run, evaluate)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=os.path.abspath, help="the Python of the other release's virtual environment")
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -92,7 +92,6 @@ with_the_set_agent:
   3s5z_vs_3s6z: {steps: 1_600_000, epsilon_steps: 150_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.25}
   6h_vs_8z: {steps: 1_400_000}
   corridor: {steps: 950_000, epsilon_steps: 40_000, envs: 16, batch_episodes: 8, updates_per_episode: 0.2, agent_averaging: 0.04}
-  protoss_5_vs_5: {steps: 1_150_000, epsilon_steps: 80_000, td_lambda: 0.8, agent_averaging: 0.06}
   # A policy for five units already plays twenty fairly well, and its steps cost a fraction as much.
   # protoss_10_vs_10 won less with a warm-up than without.
   protoss_10_vs_11: &protoss {warm_up_map: protoss_5_vs_5, warm_up_map_steps: 1_500_000, steps: 1_800_000}

@@ -4,7 +4,7 @@ import itertools
 from functools import cache
 from statistics import fmean
 
-from benchmarks.published import claim, real_game
+from benchmarks.published import claim, company, real_game
 from benchmarks.published.runs import MAIN_STUDY, RESULTS, default_runs, mean_seconds, scores, stored
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.report.assembly import Report
@@ -190,7 +190,16 @@ def offline_swings():
     return ["Map", "Method", "Mean", "Lowest"], rows
 
 
+def runs_of(study):
+    rows = [[task, title(results), *cost_and_score(results)] for (task, _), results in sorted(stored(study).items())]
+    return ["Map", "Method", "Steps", "Minutes", "Seeds", "Win rate, %"], rows
+
+
 TABLES = {
+    "wide": lambda: runs_of("wide"),
+    "in turn": lambda: runs_of("in-turn"),
+    "teammates": company.teammates,
+    "attacks": company.attacks,
     "offline swings": offline_swings,
     "offline": offline,
     "opponents": opponents,

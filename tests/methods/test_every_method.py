@@ -33,7 +33,9 @@ def test_the_seed_decides_the_weights_and_torchs_own_stream_is_untouched(algo):
 
 @pytest.mark.parametrize("preset", ["fast", "paper"])
 @pytest.mark.parametrize("standardise_rewards", [False, True])
-def test_an_update_stays_on_its_device_and_never_reads_a_value(algo, preset, standardise_rewards):
+def test_an_update_stays_on_its_device_and_never_reads_a_value(algo, preset, standardise_rewards, monkeypatch):
+    # A move to a GPU keeps each weight's identity, on which a method's own optimisers rely.
+    monkeypatch.setattr(torch.__future__, "_swap_module_params_on_conversion", True)
     # Meta tensors hold no values, so any wait for one raises, as does any mixing with the CPU.
     meta = torch.device("meta")
     learner = learner_of(

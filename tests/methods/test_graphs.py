@@ -163,7 +163,7 @@ def test_a_schedule_in_a_buffer_passes_the_check_and_keeps_its_graph():
 
 
 def test_a_claim_is_not_inherited_and_covers_no_strangers_agent():
-    assert [algo for algo in BUILT_IN if not is_capturable(load_method(algo), {})] == ["coma", "mappo", "ippo"]
+    assert [algo for algo in BUILT_IN if not is_capturable(load_method(algo), {})] == ["coma", "happo"]
     assert not is_capturable(type("Child", (Qmix,), {}), {"algo"}) and not is_capturable(Qmix, {"agent"})
     assert is_capturable(AnnealedInABuffer, {"algo", "agent"})
 

@@ -59,7 +59,8 @@ def final_return(env, algo, steps, seed=0, **settings):
     return trainer.test().mean_return
 
 
-@pytest.mark.parametrize("algo", PLAYING_METHODS)
+# As in its paper, MAT's agent has no memory.
+@pytest.mark.parametrize("algo", [algo for algo in PLAYING_METHODS if algo != "mat"])
 def test_every_method_solves_a_cooperative_game_that_needs_memory(algo):
     exploration = {"epsilon_steps": 1200} if "epsilon_steps" in load_method(algo).Settings.model_fields else {}
     # COMA needs an update for each round in so few steps, and CQL's penalty must be small beside a reward of 1.

@@ -59,13 +59,15 @@ def test_the_measured_runs_are_todays_defaults():
             assert result.summary.backend_version == str(spec.task.rules_version)
 
 
-@pytest.mark.parametrize("study", ["simulator-2", "claim", "opponents"])
+@pytest.mark.parametrize("study", ["simulator-2", "claim", "opponents", "wide", "in-turn", "company"])
 def test_every_published_run_has_its_methods_recipe_of_today(study, monkeypatch):
     """A comparison names its agent, its budget and what it varies, and all else must be the default."""
     monkeypatch.syspath_prepend(ROOT / "docs" / "examples")
     named, make_spec = ("map", "algo", "agent", "preset", "opponent", "steps", "beta"), cache(emix_cli.make_spec)
     for result in itertools.chain(*stored(study).values()):
-        spec = make_spec(**{key: result.settings[key] for key in named if key in result.settings})
+        # The studies name this for the one map whose default averages.
+        latest = {"agent_averaging": 0} if result.settings["map"] == "so_many_baneling" else {}
+        spec = make_spec(**{key: result.settings[key] for key in named if key in result.settings}, **latest)
         assert recipe_of(result, spec) == learning_settings(spec.flat()), result.name
 
 

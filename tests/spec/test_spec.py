@@ -207,7 +207,7 @@ def test_a_method_runs_no_more_real_games_than_the_preset_allows():
 
 def test_the_gru_keeps_its_own_budget_where_the_set_agent_is_the_default():
     default, gru = spec_of(map="corridor").learner, spec_of(map="corridor", agent="gru").learner
-    assert (default.agent, default.steps, gru.agent, gru.steps) == ("set", 1_200_000, "gru", 2_000_000)
+    assert (default.agent, default.steps, gru.agent, gru.steps) == ("set", 950_000, "gru", 2_000_000)
     assert spec_of(map="corridor", agent="SET").learner == default
     assert spec_of(map="corridor", preset="paper").learner.agent == "gru"
 
