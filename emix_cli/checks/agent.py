@@ -36,7 +36,7 @@ class _KeepingOutputs(Explorer):
 def played_episodes(method: Method, env: BatchedEnv) -> list[Episode]:
     """Through Python, with the agent's outputs among the records."""
     method.set_learning(False)
-    played = Rounds(env, keeps_episodes=True).play(
+    played = Rounds(env, keeps_episodes=True, accounts=["own_reward"] * method.reads_rewards).play(
         _KeepingOutputs(method, np.random.default_rng(0)), range(env.size), lambda *_: None
     )
     return [each.episode for each in played if each and each.episode]

@@ -14,7 +14,7 @@ from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import SELF, members_of
 from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
-from emix_cli.envs.team_names import OTHERS, described
+from emix_cli.envs.team_names import AMOUNTS, NONE, OTHERS, described
 from emix_cli.envs.workers import WorkerEnv
 from emix_cli.evaluation.company import company_for, rehearsed
 from emix_cli.evaluation.estimates import Estimates, gives_logits, has_its_method
@@ -51,6 +51,7 @@ def task_for(checkpoint: Checkpoint, *changes: Layer, trust: bool = False) -> Ta
     own = without_fixed_backend({name: getattr(checkpoint.spec, name) for name in TaskSettings.model_fields})
     refuse_literal_secrets({"not_secret": own["not_secret"]}, *changes)
     changed = merge_layers(*changes)
+    changed |= {key: NONE for key in AMOUNTS if not changed.get(key, True)}
     if not (trust or changed.get("map") or changed.get("scenario")):
         refuse_untrusted_env(checkpoint.spec, changed.get("env"))
     refuse_untrusted_others({key: own[key] for key in OTHERS if key not in changed}, Trust(everything=trust))

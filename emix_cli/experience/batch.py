@@ -73,8 +73,8 @@ class Batch:
         # An episode has one moment more than it has steps.
         self._moments = np.arange(len(self._time)) + self._episode_of_step
         self._played = self._actions = np.concatenate([episode.actions for episode in episodes], dtype=np.int64)
-        if episodes[0].chosen is not None:
-            self._actions = np.concatenate([np.asarray(episode.chosen) for episode in episodes], dtype=np.int64)
+        if any(episode.chosen is not None for episode in episodes):
+            self._actions = np.concatenate([episode.choices for episode in episodes], dtype=np.int64)
         self.reward = self._tensor(np.concatenate([episode.reward for episode in episodes]))  # [step]
         self._first_attributes = {*vars(self), "_first_attributes"}
 

@@ -67,6 +67,10 @@ class Episode(NamedTuple):
         return len(self.reward)
 
     @property
+    def choices(self) -> NDArray[np.int16]:
+        return self.actions if self.chosen is None else self.chosen
+
+    @property
     def alive(self) -> NDArray[np.bool_]:
         """[moment, agent]"""
         return np.arange(self.steps + 1)[:, None] < self.lifetimes

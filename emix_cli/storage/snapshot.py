@@ -49,6 +49,7 @@ class Resumable(Protocol):
 def _as_tensors(episodes: Sequence[Episode]) -> dict[str, Any]:
     columns = {name: [getattr(episode, name) for episode in episodes] for name in ARRAYS}
     records = {name: np.concatenate([episode.records[name] for episode in episodes]) for name in episodes[0].records}
+    was_attacked = any(episode.chosen is not None for episode in episodes)
     return {
         "terminal": [episode.terminal for episode in episodes],
         "lengths": {name: [len(part) for part in parts] for name, parts in columns.items()},
@@ -61,9 +62,7 @@ def _as_tensors(episodes: Sequence[Episode]) -> dict[str, Any]:
             name: torch.from_numpy(np.concatenate([e.accounts[name] for e in episodes]))
             for name in episodes[0].accounts
         },
-        "chosen": None
-        if episodes[0].chosen is None
-        else torch.from_numpy(np.concatenate([np.asarray(e.chosen) for e in episodes])),
+        "chosen": torch.from_numpy(np.concatenate([e.choices for e in episodes])) if was_attacked else None,
     }
 
 

@@ -44,7 +44,8 @@ def _made_up_episode(shapes: Shapes, random: np.random.Generator) -> Episode:
     obs, state = random.random((*seats, shapes.obs_size), np.float32), random.random((steps + 1, shapes.state_size))
     avail, actions = np.ones((*seats, shapes.n_actions), np.bool_), random.integers(shapes.n_actions, size=seats)
     alive = np.ones(seats, np.bool_)
-    return Episode.from_moments(obs, avail, alive, state.astype(np.float32), actions, random.random(steps), True)
+    episode = Episode.from_moments(obs, avail, alive, state.astype(np.float32), actions, random.random(steps), True)
+    return episode._replace(accounts={"own_reward": random.random((steps, shapes.n_agents), np.float32)})
 
 
 def _batches_of_episodes(updater: Updater, shapes: Shapes, random: np.random.Generator) -> Callable[[], Batch]:

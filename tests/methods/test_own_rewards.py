@@ -96,3 +96,7 @@ def test_a_run_that_does_not_read_them_keeps_none_and_one_that_cannot_is_refused
     assert "has only the team's" in refused(
         "train", "--map", "predator_prey", "--algo", "iql", "--set", "own_rewards=true"
     )
+
+
+def test_a_method_that_reads_them_resumes_and_can_be_captured():
+    emix_cli.check_method("iql", own_rewards=True, standardise_rewards=True, steps=500, hidden_size=16)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numba
+
 from emix_cli.envs.battle.rules.engine import play
 from emix_cli.kernels.compiling import is_worth_caching
 
@@ -17,11 +19,11 @@ _under_way: list[subprocess.Popen[bytes]] = []
 
 @contextmanager
 def compiling_rules() -> Iterator[Callable[[], object] | None]:
-    """Gives what waits for that process, or None if there is nothing to compile. It may be nested.
+    """Gives what waits for that process, or None with one core or nothing to compile. It may be nested.
 
     The process only fills the cache. Whatever is not there afterwards is compiled when it is first called.
     """
-    if _under_way or not is_worth_caching(play):
+    if _under_way or numba.config.NUMBA_NUM_THREADS == 1 or not is_worth_caching(play):
         yield _under_way[0].wait if _under_way else None
         return
     paths = [str(Path(__file__).parents[3]), *filter(None, [os.environ.get("PYTHONPATH")])]
