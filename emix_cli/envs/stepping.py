@@ -37,19 +37,14 @@ class CompiledEnv:
         """Of `rules`."""
         return address_of(self.rules, 0, 0, self.world, self.timestep, np.zeros((1, 1), np.int64))
 
-    def _rewind(self, places: Places, seeds: Seeds) -> None:
+    def rewind(self, places: Places, seeds: Seeds) -> None:
+        """Once their outcomes are cleared, the next call of `rules` starts these episodes there. The others go on."""
         raise NotImplementedError
-
-    def restart(self, places: Places, seeds: Seeds) -> None:
-        """The next call of `rules` starts these episodes there. The other places go on."""
-        now = self.timestep
-        now.reward[places] = now.terminated[places] = now.truncated[places] = now.won[places] = 0
-        self._rewind(places, seeds)
 
     def reset(self, seeds: Sequence[int]) -> Timestep:
         self.timestep.begin(len(seeds))
         self._in_use = len(seeds)
-        self._rewind(np.arange(len(seeds)), np.array(seeds, np.uint64))
+        self.rewind(np.arange(len(seeds)), np.array(seeds, np.uint64))
         return self._play(np.zeros(self.timestep.alive.shape, np.int64))
 
     def before_step(self, running: Places) -> None:

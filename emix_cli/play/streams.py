@@ -20,11 +20,18 @@ from emix_cli.play.outcomes import Outcome
 PLACES_IN_A_PART = 4
 
 
-class Tallies(NamedTuple):
-    """Of each place's episode so far."""
+# A place's episode so far. `begun` counts its episodes, and its first one is cut short at the tick `cut`.
+TALLY = np.dtype([*((name, np.int64) for name in ("moments", "begun", "cut")), ("total_reward", np.float64)])
+# What a place did at one tick. The rest is filled in only where an episode has ended by itself.
+ENDING = np.dtype([("won", np.bool_), ("total_reward", np.float64), ("length", np.int64)], align=True)
 
-    moments: NDArray[np.int64]
-    total_reward: NDArray[np.float64]
+
+class Ledger(NamedTuple):
+    """What is kept of the ticks. Tick t lies at t modulo the length of each."""
+
+    starts: NDArray[np.bool_]  # [tick, place]: whether an episode starts
+    played: NDArray[np.int16]  # [tick, place, agent]: the actions that lead to it
+    endings: NDArray[Any]  # [tick, place]
 
 
 @kernel
@@ -48,86 +55,109 @@ def _write_moment(now: Timestep, env: int, row: NDArray[np.float32]) -> None:
 
 @in_parts
 def _step(
-    part: int, parts: Parts, offset: int, task: Task, tallies: Tallies, limit_is_terminal: bool, rows: Floats
+    part: int,
+    parts: Parts,
+    when: tuple[int, int, bool, bool],
+    task: Task,
+    tallies: NDArray[Any],
+    ledger: Ledger,
+    rows: Floats,
 ) -> None:
-    (rules, world, now, actions), (first, end) = task, span_of(part, parts)
+    """`when` has the group's first place, the tick, whether it is a new one, and whether the time limit is terminal."""
+    (rules, world, now, actions), (first, end), (offset, tick, is_new, limit_is_terminal) = (
+        task,
+        span_of(part, parts),
+        when,
+    )
+    slot, ring = tick % len(ledger.starts), len(ledger.starts)
     for env in range(offset + first, offset + end):
+        tally, starts = tallies[env], ledger.starts[slot, env]
+        if starts:
+            now.reward[env] = now.terminated[env] = now.truncated[env] = now.won[env] = False
+            tally.moments, tally.total_reward, tally.begun = 0, 0.0, tally.begun + 1
         call_at(rules, (env, env + 1, world, now, actions))
+        is_over = now.terminated[env] | now.truncated[env]
         _write_moment(now, env, rows[env])
-        rows[env, -3], rows[env, -2] = tallies.moments[env] == 0, now.terminated[env] | now.truncated[env]
+        rows[env, -3], rows[env, -2] = starts, is_over | (tick == tally.cut)
         rows[env, -1] = now.terminated[env] | (now.truncated[env] & limit_is_terminal)
-        tallies.moments[env] += 1
-        tallies.total_reward[env] += now.reward[env]
+        tally.total_reward += now.reward[env]
+        if is_new:
+            for agent in range(actions.shape[1]):
+                ledger.played[slot, env, agent] = actions[env, agent]
+            ledger.starts[(tick + 1) % ring, env] = rows[env, -2] > 0
+            ending = ledger.endings[tick % len(ledger.endings), env]
+            ending.won, ending.total_reward, ending.length = now.won[env], tally.total_reward, tally.moments * is_over
+        tally.moments += 1
 
 
 class Streams:
     """Its state is its recent actions and no more, since playing those again gives back every environment."""
 
     def __init__(
-        self, env: CompiledEnv, seed: int, time_limit_is_terminal: bool, rows: Floats, actions: Actions, ticks: int
+        self,
+        env: CompiledEnv,
+        seed: int,
+        limit_is_terminal: bool,
+        rows: Floats,
+        actions: Actions,
+        ticks: tuple[int, int],
     ) -> None:
-        """It reads `actions` [place, agent] and fills `rows` [place, feature]. It can play `ticks` ticks again."""
-        self.env, self._rows, self._actions, self._limit_is_terminal = env, rows, actions, time_limit_is_terminal
-        self._first_seed = episode_seeds(seed, Purpose.TRAINING, 0, 1)[0]
-        self.begun = np.zeros(env.size, np.int64)  # how many episodes each place has started
-        # By tick, in a ring: where an episode starts, and the actions that lead to it.
-        ring = ticks + env.shapes.episode_limit + 2
-        self._starts, self._played = np.ones((ring, env.size), np.bool_), np.zeros((ring, *actions.shape), np.int16)
-        self._tallies, self._ended = Tallies(np.zeros(env.size, np.int64), np.zeros(env.size)), list[tuple[Any, ...]]()
-        self._last_cut = -(-env.shapes.episode_limit // 2)
+        """It reads `actions` [place, agent] and fills `rows` [place, feature].
+
+        The `ticks` are how many it can play again, and for how many it keeps the outcomes of episodes.
+        """
+        self.env, self._rows, self._actions, self._limit_is_terminal = env, rows, actions, limit_is_terminal
+        self._first_seeds = episode_seeds(seed, Purpose.TRAINING, 0, 1)[0] + np.arange(env.size)
+        ring, limit = ticks[0] + env.shapes.episode_limit + 2, env.shapes.episode_limit
+        self._ledger = Ledger(
+            np.ones((ring, env.size), np.bool_),
+            np.zeros((ring, *actions.shape), np.int16),
+            np.zeros((ticks[1], env.size), ENDING),
+        )
+        self._tallies = np.zeros(env.size, TALLY)
+        # Without these cuts, the places would keep in step, and a round would show one phase of every episode.
+        self._tallies["cut"] = 1 + np.arange(env.size) % -(-limit // 2)
+        self.begun = self._tallies["begun"]
         env.timestep.begin(0)
 
-    def _play(self, tick: int, group: slice) -> None:
-        env, tallies = self.env, self._tallies
-        if len(places := self._starts[tick % len(self._starts), group].nonzero()[0] + group.start):
-            env.restart(places, ((self._first_seed + self.begun[places] * env.size + places) % RANGE).view(np.uint64))
-            self.begun[places] += 1
-            tallies.moments[places] = tallies.total_reward[places] = 0
-        task = env.address, env.world, env.timestep, self._actions
-        parts = Parts(group.stop - group.start, PLACES_IN_A_PART)
-        _step(parts, group.start, task, tallies, self._limit_is_terminal, self._rows)
-        if 0 < tick <= self._last_cut:
-            # Each place is cut short once, at its own tick. Otherwise a round would show one phase of every episode.
-            self._rows[group, -2][(tick - 1 - group.start) % self._last_cut :: self._last_cut] = 1
-
-    def step(self, tick: int, group: slice) -> None:
+    def step(self, tick: int, group: slice, is_new: bool = True) -> None:
         """Bring this group of places to this tick."""
-        now, ring = self.env.timestep, len(self._starts)
-        self._played[tick % ring, group] = self._actions[group]
-        self._play(tick, group)
-        self._starts[(tick + 1) % ring, group] = self._rows[group, -2]
-        if len(places := (now.terminated[group] | now.truncated[group]).nonzero()[0] + group.start):
-            self._ended.append((now.won[places], self._tallies.total_reward[places], self._tallies.moments[places] - 1))
+        env, starts = self.env, self._ledger.starts
+        if len(places := starts[tick % len(starts), group].nonzero()[0] + group.start):
+            env.rewind(places, ((self._first_seeds[places] + self.begun[places] * env.size) % RANGE).view(np.uint64))
+        parts, when = (
+            Parts(group.stop - group.start, PLACES_IN_A_PART),
+            (group.start, tick, is_new, self._limit_is_terminal),
+        )
+        _step(
+            parts, when, (env.address, env.world, env.timestep, self._actions), self._tallies, self._ledger, self._rows
+        )
 
     def steps_into(self, ticks: range) -> int:
         """How many steps led to these recent ticks. An episode's start is not a step."""
-        return int(np.count_nonzero(~self._starts[np.array(ticks) % len(self._starts)]))
+        return int(np.count_nonzero(~self._ledger.starts.take(ticks, 0, mode="wrap")))
 
-    def take_outcomes(self) -> list[Outcome]:
-        """Of the episodes that have ended since the last call."""
-        ended, self._ended = self._ended, []
-        return (
-            list(map(Outcome, *(np.concatenate(column).tolist() for column in zip(*ended, strict=True))))
-            if ended
-            else []
-        )
+    def outcomes_at(self, ticks: range) -> list[Outcome]:
+        """Of the episodes that ended at these recent ticks."""
+        endings = self._ledger.endings.take(ticks, 0, mode="wrap")
+        return list(map(Outcome._make, endings[endings["length"] > 0].tolist()))
 
     def state(self) -> dict[str, NDArray[Any]]:
-        return {"begun": self.begun, "starts": self._starts, "played": self._played}
+        return {"begun": self.begun, "starts": self._ledger.starts, "played": self._ledger.played}
 
     def play_again(self, state: dict[str, NDArray[Any]], next_tick: int) -> Iterator[int]:
         """Take up a state. It yields each tick once `rows` show it, and `actions` are those that led to it.
 
-        A place waits for the first start that is remembered, which is always before the last `ticks` ticks.
+        A place waits for the first start that is remembered, which is always before the ticks that it can play again.
         """
         for name, array in self.state().items():
             array[:] = state[name]
-        ring, now = len(self._starts), self.env.timestep
+        ring, now = len(self._ledger.starts), self.env.timestep
         ticks = range(max(next_tick - ring + 1, 0), next_tick)
-        self.begun -= self._starts[np.array(ticks, np.int64) % ring].sum(0)
+        self.begun -= self._ledger.starts[np.array(ticks, np.int64) % ring].sum(0)
         now.begin(0)
         for tick in ticks:
-            self._actions[:] = self._played[tick % ring]
+            self._actions[:] = self._ledger.played[tick % ring]
             check_actions(now.avail, self._actions, np.flatnonzero(~now.over))
-            self._play(tick, slice(0, self.env.size))
+            self.step(tick, slice(0, self.env.size), is_new=False)
             yield tick

@@ -112,11 +112,8 @@ class WideTrainer(Stage):
 
     def _count_in(self) -> None:
         play, recent = self.play, self.updater.recent
-        last = play.rounds * play.store.length
-        steps, outcomes = (
-            play.streams.steps_into(range(last, last - play.store.length, -1)),
-            play.streams.take_outcomes(),
-        )
+        ticks = range((play.rounds - 1) * play.store.length + 1, play.rounds * play.store.length + 1)
+        steps, outcomes = play.streams.steps_into(ticks), play.streams.outcomes_at(ticks)
         self.learner.step = self.step = self.step + steps
         self.episodes += len(outcomes)
         for won, total_reward, length in outcomes:

@@ -26,7 +26,7 @@ class WidePlay:
         self.store, self.rounds = store, 0
         host = [torch.zeros(column.shape[1:], dtype=column.dtype) for column in (store.rows, store.actions)]
         self._rows, self._actions = [each.pin_memory() for each in host] if store.device.type == "cuda" else host
-        kept = store.rounds * store.length + 2
+        kept = store.rounds * store.length + 2, store.length
         self.streams = Streams(env, seed, time_limit_is_terminal, self._rows.numpy(), self._actions.numpy(), kept)
         groups = [slice(*span) for span in spans(env.size, -(-env.size // GROUPS))]
         self.actors = [GroupActor(agent, way, store, group, self._rows, self._actions) for group in groups]
@@ -56,7 +56,7 @@ class WidePlay:
 
     def state(self) -> dict[str, Any]:
         """It has no observation, since playing again is cheaper than saving them all."""
-        streams = {name: torch.from_numpy(array) for name, array in self.streams.state().items()}
+        streams = {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in self.streams.state().items()}
         return {"rounds": self.rounds, "streams": streams, "tensors": self._tensors()}
 
     def load_state(self, state: dict[str, Any]) -> None:

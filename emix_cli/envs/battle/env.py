@@ -52,6 +52,9 @@ class BattleEnv(CompiledEnv):
         view, n_units = view or View(), len(scenario.slots)
         self.battles = fresh_battles(scenario, view, size)
         self.units = self.battles["units"][:, :n_units]
+        self._loops, self._steps, self._random_states = (
+            self.battles[name] for name in ("loop", "steps", "random_state")
+        )
         self.film = np.zeros((size, LOOPS_PER_STEP, n_units if filmed else 0), UNIT)
         self.timestep = Timestep.empty(size, self.shapes)
         self.slots, recruits = roster(scenario, view, is_a_policy(opponent))
@@ -64,9 +67,9 @@ class BattleEnv(CompiledEnv):
             self.commander = Pool(self.battles, self.ground, member_of or (lambda _: opponent))
         self.needs_python = self.commander.needs_python if self.commander else None
 
-    def _rewind(self, places: Places, seeds: Seeds) -> None:
-        self.battles["loop"][places] = self.battles["steps"][places] = 0
-        self.battles["random_state"][places] = seeds
+    def rewind(self, places: Places, seeds: Seeds) -> None:
+        self._loops[places] = self._steps[places] = 0
+        self._random_states[places] = seeds
         if self.commander:
             self.commander.begin(places, seeds.tolist())
 

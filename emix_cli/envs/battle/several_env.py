@@ -87,10 +87,10 @@ class SeveralBattlesEnv(CompiledEnv):
         )
         return self.envs[0].address, self._battle_of, members
 
-    def _rewind(self, places: Places, seeds: Seeds) -> None:
+    def rewind(self, places: Places, seeds: Seeds) -> None:
         battles = self._battle_of[places] = seeds % np.uint64(len(self.envs))
         for battle, env in enumerate(self.envs):
-            env.restart(places[battles == battle], seeds[battles == battle])
+            env.rewind(places[battles == battle], seeds[battles == battle])
 
     def before_step(self, running: Places) -> None:
         for env, own in self.by_battle(running) if self.needs_python else ():

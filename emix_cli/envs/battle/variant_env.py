@@ -96,8 +96,8 @@ class VariantEnv(CompiledEnv):
     def world(self) -> tuple[Any, ...]:  # type: ignore[override]
         return self.battle.address, self.battle.world, self.battle.timestep, self._plan
 
-    def _rewind(self, places: Places, seeds: Seeds) -> None:
-        self.battle.restart(places, seeds)
+    def rewind(self, places: Places, seeds: Seeds) -> None:
+        self.battle.rewind(places, seeds)
 
     def before_step(self, running: Places) -> None:
         self.battle.before_step(running)

@@ -24,7 +24,7 @@ class PredatorPreyEnv(CompiledEnv):
         orders = np.zeros((size, hunt.predators), np.int16)
         self.rules, self.world = play, (self.episodes, self.grids, self.bodies, orders, float(hunt.penalty), hunt.limit)
 
-    def _rewind(self, places: Places, seeds: Seeds) -> None:
+    def rewind(self, places: Places, seeds: Seeds) -> None:
         self.episodes["random_state"][places], self.episodes["steps"][places] = seeds, -1
         self.grids[places, RIM:-RIM, RIM:-RIM] = EMPTY
 
