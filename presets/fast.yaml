@@ -27,8 +27,7 @@ all:
   epsilon_steps: 50_000
 tasks:
   2s3z: {agent: set}
-  # The curve swings widely here, and an average of the agent's weights ends as well in two thirds of the steps.
-  so_many_baneling: {steps: 230_000, agent_averaging: 0.04}
+  so_many_baneling: {steps: 350_000}
   # Even or uphill fights: longer runs, and more exploring.
   10m_vs_11m: {steps: 400_000, epsilon_steps: 100_000}
   8m_vs_9m: {agent: set, steps: 500_000, epsilon_steps: 125_000}

@@ -20,7 +20,7 @@
 MMM: {seeds: 1, seconds: 66, win_rate: 0.979, mean_return: 20.08}
 MMM2: {seeds: 3, seconds: 274, win_rate: 0.992, mean_return: 20.1}
 bane_vs_bane: {seeds: 3, seconds: 323, win_rate: 0.997, mean_return: 19.99}
-corridor: {seeds: 3, seconds: 436, win_rate: 0.987, mean_return: 20.0}
+corridor: {seeds: 3, seconds: 121, win_rate: 0.989, mean_return: 20.02}
 predator_prey: {seeds: 5, seconds: 30, win_rate: null, mean_return: 39.39}
 predator_prey_easy: {seeds: 5, seconds: 32, win_rate: null, mean_return: 39.68}
 predator_prey_hard: {seeds: 5, seconds: 47, win_rate: null, mean_return: 37.17}

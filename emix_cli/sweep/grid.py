@@ -27,7 +27,7 @@ from emix_cli.spec.run_spec import RunSpec, all_keys, keys_used_by
 from emix_cli.spec.seeds import FIRST_TUNING_SEED
 from emix_cli.storage.made_from import all_with_ingredients
 from emix_cli.storage.specs import resolve
-from emix_cli.sweep.studies import BY_TASK, CONFIGURATIONS, Configuration, Grid, overlaid, parts_of
+from emix_cli.sweep.studies import CONFIGURATIONS, Configuration, Grid, overlaid, parts_of
 
 MAX_RUNS = 1000
 LONGEST_NAME = 64
@@ -91,10 +91,9 @@ def _spec_of(point: Layer, name: str | None) -> RunSpec:
     """The game has no predator-prey, so the paper's studies play that as usual under `backend: sc2`."""
     if str(point.get("map")).lower() in VARIANTS and str(point.get("backend")).lower() == "sc2":
         point = point | {"backend": "sim"}
-    for key in BY_TASK:
-        if isinstance(by_task := point.get(key), dict):
-            point = {other: value for other, value in point.items() if other != key}
-            point |= {key: by_task[task]} if (task := task_named(point)) in by_task else {}
+    if isinstance(by_task := point.get("steps"), dict):
+        point = {key: value for key, value in point.items() if key != "steps"}
+        point |= {"steps": by_task[task]} if (task := task_named(point)) in by_task else {}
     spec = resolve(None, reduce(merge, itertools.starmap(nested, point.items())))
     return spec.model_copy(update={"origin": spec.origin.model_copy(update={"configuration": name})})
 

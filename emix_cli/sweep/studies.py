@@ -28,8 +28,6 @@ TASK_KEYS = "map", "scenario", "env"
 CONFIGURATIONS = "configurations"
 
 Grid = dict[str, list[Any]]  # each key's values; a dotted key reaches into a mapping
-# These may map each task to a value of its own.
-BY_TASK = "steps", "agent_averaging"
 
 
 class Configuration(NamedTuple):
@@ -51,12 +49,12 @@ def study_names() -> list[str]:
 
 
 def with_paths(grid: Grid, folder: Path) -> Grid:
-    """Its paths lead from `folder`. The values by task follow their scenario files."""
+    """Its paths lead from `folder`. The budgets by task follow their scenario files."""
     grid = {key: [located(key, value, folder) for value in values] for key, values in grid.items()}
-    for key in grid.keys() & BY_TASK:
-        grid[key] = [
-            {located("map", task, folder): own for task, own in value.items()} if isinstance(value, dict) else value
-            for value in grid[key]
+    if "steps" in grid:
+        grid["steps"] = [
+            {located("map", task, folder): n for task, n in steps.items()} if isinstance(steps, dict) else steps
+            for steps in grid["steps"]
         ]
     return grid
 

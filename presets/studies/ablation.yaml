@@ -3,6 +3,3 @@ map: [so_many_baneling, 5m_vs_6m]
 algo: [emix, twinqmix, qmix]
 agent: gru
 seeds: 5
-# On this map, the published runs are longer than a default one, and are scored by their latest weights.
-steps: {so_many_baneling: 350_000}
-agent_averaging: {so_many_baneling: 0}

@@ -4,6 +4,3 @@ algo: emix
 beta: [0.001, 0.01, 0.1]
 agent: gru
 seeds: 5
-# On this map, the published runs are longer than a default one, and are scored by their latest weights.
-steps: {so_many_baneling: 350_000}
-agent_averaging: {so_many_baneling: 0}

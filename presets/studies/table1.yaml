@@ -3,6 +3,3 @@ map: [2s_vs_1sc, 3s_vs_4z, 8m_vs_9m, 10m_vs_11m, so_many_baneling, 5m_vs_6m]
 algo: [emix, smirl-qmix, qmix, vdn, coma, iql]
 agent: gru
 seeds: 5
-# On this map, the published runs are longer than a default one, and are scored by their latest weights.
-steps: {so_many_baneling: 350_000}
-agent_averaging: {so_many_baneling: 0}

@@ -65,9 +65,7 @@ def test_every_published_run_has_its_methods_recipe_of_today(study, monkeypatch)
     monkeypatch.syspath_prepend(ROOT / "docs" / "examples")
     named, make_spec = ("map", "algo", "agent", "preset", "opponent", "steps", "beta"), cache(emix_cli.make_spec)
     for result in itertools.chain(*stored(study).values()):
-        # The studies name this for the one map whose default averages.
-        latest = {"agent_averaging": 0} if result.settings["map"] == "so_many_baneling" else {}
-        spec = make_spec(**{key: result.settings[key] for key in named if key in result.settings}, **latest)
+        spec = make_spec(**{key: result.settings[key] for key in named if key in result.settings})
         assert recipe_of(result, spec) == learning_settings(spec.flat()), result.name
 
 
