@@ -129,6 +129,7 @@ def test_columns_follow_the_task_and_the_method():
         "died",
         "action_name",
         "team_value",
+        "chosen_by",
     ]
 
 

@@ -71,7 +71,7 @@ def test_the_store_keeps_the_latest_episodes_within_its_limits(seed):
             added[-1].nbytes
             <= (added[-1].steps + 1) * bytes_per_moment(SHAPES)
             + added[-1].lifetimes.nbytes
-            + added[-1].records["log_probability"].nbytes
+            + sum(record.nbytes for record in added[-1].records.values())
         )
 
 

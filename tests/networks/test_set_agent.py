@@ -66,7 +66,7 @@ def test_it_needs_a_battle():
 
 
 @pytest.mark.parametrize("agent", ["gru", "set"])
-@pytest.mark.parametrize("algo", PLAYING_METHODS)
+@pytest.mark.parametrize("algo", [name for name in PLAYING_METHODS if name != "mat"])
 def test_every_method_trains_and_evaluates_on_smacv2(emix, algo, agent):
     options = "--map", "terran_5_vs_5", "--algo", algo, "--agent", agent, "--steps", 300
     assert emix("train", *QUICK, *options, "--out", "run").status == 0

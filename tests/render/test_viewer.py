@@ -84,10 +84,11 @@ def test_its_numbers_are_the_traces(visit, shown):
         page.evaluate("(link) => { location.hash = link }", "episode={episode}&step={step}&agent={agent}".format(**row))
         expect(page.locator("#clock")).to_contain_text(f"step {row['step']} of")
         expect(page.locator("h3")).to_have_text(f"Agent: marine {row['agent']}")
-        assert page.locator(".chosen .action").inner_text() == row["action_name"]
+        played = ".chosen" if row["chosen_by"] == "policy" else ".forced"
+        assert page.locator(f"{played} .action").inner_text() == row["action_name"]
         team = sum(each["surprise"] for each in rows_where(trace, **moment))
         readings = [page.locator(f'[data-reading="{key}"]').inner_text() for key in ("reward", "value", "surprise")]
-        readings += [page.locator(".chosen .output").inner_text(), fact(page, "Surprise")]
+        readings += [page.locator(f"{played} .output").inner_text(), fact(page, "Surprise")]
         wanted = row["reward"], row["team_value"], team, row["q_value"], row["surprise"]
         assert list(map(float, readings)) == pytest.approx(wanted, rel=1e-3, abs=1e-6)
         assert list(map(float, fact(page, "Place").split(","))) == pytest.approx([row["x"], row["y"]], abs=0.006)

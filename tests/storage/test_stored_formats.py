@@ -167,6 +167,9 @@ def test_a_format_3_run_plays_and_resumes_as_that_release_did(monkeypatch, name)
     finished = FORMAT_3 / "finished" / name
     played = emix_cli.evaluate(finished, 4, trust=True)
     assert (played.mean_return, played.mean_length) == pytest.approx(FORMAT_3_SCORES[name], abs=1e-3)
+    if name == "several":
+        # That release played several battles through Python, which explores by other random draws.
+        monkeypatch.setattr("emix_cli.play.rounds.why_not_compiled", lambda *_: "as that release did")
     shutil.copytree(FORMAT_3 / "stopped" / name, "run")
     ours, theirs = load_checkpoint(emix_cli.resume("run", trust=True)), load_checkpoint(finished)
     assert ours.step == theirs.step and ours.spec.flat() == theirs.spec.flat()
