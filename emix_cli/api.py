@@ -7,9 +7,10 @@ from typing import Any
 from emix_cli.base.errors import EmixError, UsageError
 from emix_cli.checks.method import check, short_spec
 from emix_cli.envs.base import BatchedEnv
+from emix_cli.evaluation.battle_sets import open_scorer, usual_episodes
 from emix_cli.evaluation.filming import Selection, first_losses
 from emix_cli.evaluation.opponents import seat_checkpoint
-from emix_cli.evaluation.player import envs_for, open_player, policy_of
+from emix_cli.evaluation.player import envs_for, policy_of
 from emix_cli.evaluation.request import PlayRequest
 from emix_cli.evaluation.scores import Evaluation
 from emix_cli.evaluation.viewing import view, viewer_episodes
@@ -59,7 +60,7 @@ def resume(folder: str | Path, *, trust: bool = False, callback: Callback | None
 
 def evaluate(
     checkpoint: str | Path,
-    episodes: int = 32,
+    episodes: int | None = None,
     seed: int = 0,
     device: str = "auto",
     algo: Algo | None = None,
@@ -74,14 +75,15 @@ def evaluate(
     **task: Any,
 ) -> Evaluation:
     """Play a checkpoint's policy. `task` may change its `map`, `opponent`, `backend`, `env` or `env_args`."""
-    if episodes < 1 or seed < 0:
+    if (episodes is not None and episodes < 1) or seed < 0:
         raise UsageError("episodes must be at least 1, and seed at least 0")
     request = PlayRequest.of(
         [checkpoint], [_plain(task)], (action_noise, obs_noise, drop_agents), [algo], [agent], trust
     )
     [loaded], chosen = request.load()
+    episodes = episodes or usual_episodes(chosen)
     size = envs_for(chosen, episodes, surprise or trace)
-    with open_player(loaded, chosen, size, pick_device(device), traced=trace) as player:
+    with open_scorer(loaded, chosen, size, pick_device(device), traced=trace) as player:
         return player.evaluate(range(episodes), seed, request.noise, surprise, trace)
 
 
@@ -119,10 +121,11 @@ def load_policy(
     *,
     trust: bool = False,
     agent: str | type | None = None,
+    map: str | Path | None = None,
 ) -> Policy:
-    """The policy of a checkpoint or a run folder."""
+    """The policy of a checkpoint or a run folder, for its own task or for the battle `map`."""
     [loaded] = load_checkpoints([Path(checkpoint)], [algo] if algo else [], trust, [agent] if agent else [])
-    return policy_of(loaded, pick_device(device))
+    return policy_of(loaded, pick_device(device), str(map) if map else None)
 
 
 def make_env(spec: RunSpec, size: int = 1) -> BatchedEnv:

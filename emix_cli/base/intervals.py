@@ -4,7 +4,7 @@ import math
 from statistics import NormalDist
 
 
-def wilson_interval(wins: int, trials: int) -> tuple[float, float]:
+def wilson_interval(wins: float, trials: int) -> tuple[float, float]:
     """The 95% score interval of a win rate."""
     z = NormalDist().inv_cdf(0.975)
     centre, spread = wins + z * z / 2, z * math.sqrt(wins * (trials - wins) / trials + z * z / 4)

@@ -61,7 +61,7 @@ def _train(algo: str, agent: str, setup: Setup) -> tuple[list[float], float, str
     common = {"map": MAP, "algo": algo, "agent": agent, "steps": 10**9, "cuda_graphs": setup.cuda_graphs}
     spec = resolve_spec(None, common | WORKLOADS[algo, agent])
     warm, compared = (2, 1) if spec.method.on_policy else (WARM_UPDATES, COMPARED_UPDATES)
-    trainer = Trainer(spec, spec.task.open(spec.envs), torch.device(setup.device))
+    trainer = Trainer(spec.parts[0], spec.parts[0].task.open(spec.envs), torch.device(setup.device))
     while trainer.updates < warm:
         trainer.play_and_learn()
     losses, first_step, started = list(trainer.updater.recent["loss"])[:compared], trainer.step, time.perf_counter()

@@ -39,7 +39,7 @@ from emix_cli.envs.battle.opponents.names import DEFAULT
 
 def evaluate(
     path: CheckpointPath,
-    episodes: Annotated[int, episodes_option("How many episodes to play.")] = 32,
+    episodes: Annotated[int | None, episodes_option("How many episodes to play. Default: 32 of each battle.")] = None,
     seed: Seed = 0,
     backend: Backend = None,
     map_name: OtherMap = None,
@@ -81,21 +81,22 @@ def evaluate(
     output = Output(trace, force, *request.paths) if trace else None
 
     from emix_cli.envs.team_settings import TeamSettings
-    from emix_cli.evaluation.player import envs_for, open_player
+    from emix_cli.evaluation.battle_sets import open_scorer, usual_episodes
+    from emix_cli.evaluation.player import envs_for
     from emix_cli.evaluation.traces import as_csv
     from emix_cli.training.hardware import pick_device, use_threads
 
     use_threads(threads)
     [checkpoint], task = request.load()
     enemies = (
-        Output(trace.with_suffix(f".enemies{trace.suffix}"), force, *request.paths) if trace and task.layout else None
+        Output(trace.with_suffix(f".enemies{trace.suffix}"), force, *request.paths)
+        if trace and task.battle_of(0)
+        else None
     )
+    episodes = episodes or usual_episodes(task)
     size = envs_for(task, episodes, surprise or bool(trace), envs)
-    with open_player(checkpoint, task, size, pick_device(device), traced=bool(trace)) as player:
-        evaluation, version = (
-            player.evaluate(range(episodes), seed, request.noise, surprise, bool(trace)),
-            player.env.version,
-        )
+    with open_scorer(checkpoint, task, size, pick_device(device), traced=bool(trace)) as player:
+        evaluation = player.evaluate(range(episodes), seed, request.noise, surprise, bool(trace))
     for file, rows in (output, evaluation.trace), (enemies, evaluation.enemy_trace):
         if file and rows:
             file.write(as_csv(rows))
@@ -109,18 +110,22 @@ def evaluate(
         "checkpoint": checkpoint.run_name,
         "step": checkpoint.step,
         "backend": task.backend,
-        "backend_version": version,
+        "backend_version": evaluation.backend_version,
         "seed": seed,
         **request.noise.model_dump(),
         "win_rate_ci": evaluation.win_rate_ci,
         **evaluation.summary(),
-        "by_opponent": {
-            name: {"episodes": len(own.episodes), "win_rate": own.win_rate, "mean_return": own.mean_return}
-            for name, own in evaluation.by_opponent.items()
+        **{
+            key: {
+                name: {"episodes": len(own.episodes), "win_rate": own.win_rate, "mean_return": own.mean_return}
+                for name, own in getattr(evaluation, key).items()
+            }
+            for key in ("by_opponent", "by_map")
         },
         "episodes": [
             {"won": won if evaluation.has_wins else None, "return": total_reward, "length": length}
             | ({"opponent": evaluation.opponents[number]} if evaluation.opponents else {})
+            | ({"map": evaluation.maps[number]} if evaluation.maps else {})
             for number, (won, total_reward, length) in enumerate(evaluation.episodes)
         ],
     }
@@ -134,7 +139,7 @@ def evaluate(
         lists = {"algo": algos, "agent": agents, "set": assignments}
         pairs = [*flags.items(), *((key, value) for key, values in lists.items() for value in values or ())]
         words = [word for key, value in pairs for word in (f"--{key}".replace("_", "-"), value)] + ["--trust"] * trust
-        out = "battle.html" if task.layout else "video.gif"
+        out = "battle.html" if task.battle_of(0) else "video.gif"
         shown = command("replay", Path(checkpoint.run_name), "--episode", losses[0], *words, "--out", out)
         notify(f"To see its first loss: {shown}")
 
@@ -144,7 +149,8 @@ def _table(report: dict[str, Any], method: str) -> Table:
     from emix_cli.render.style import BACKEND_TITLES, return_format
 
     columns = Column(no_wrap=True), Column(overflow="fold")
-    table = Table(*columns, title=printable(f"{method} on {report['map']}"), title_style="bold", show_header=False)
+    task = f"{len(report['by_map'])} battles" if len(report["by_map"]) > 3 else report["map"]
+    table = Table(*columns, title=printable(f"{method} on {task}"), title_style="bold", show_header=False)
     table.add_row("Checkpoint", printable(f"{report['checkpoint']}, step {report['step']:,}"))
     table.add_row("Back end", printable(f"{BACKEND_TITLES[report['backend']]} {report['backend_version']}"))
     table.add_row("Episodes", f"{len(report['episodes']):,} (seed {report['seed']})")
@@ -164,6 +170,8 @@ def _table(report: dict[str, Any], method: str) -> Table:
         table.add_row("Win rate", f"{report['win_rate']:.1%} (95% interval {low:.1%} to {high:.1%})")
     for name, own in report["by_opponent"].items():
         table.add_row(f"  against {name}", f"{own['win_rate']:.1%} of {own['episodes']:,} episodes")
+    for name, own in report["by_map"].items():
+        table.add_row(printable(f"  on {name}"), f"{own['win_rate']:.1%} of {own['episodes']:,} episodes")
     table.add_row("Mean return", format(report["mean_return"], return_format([report["mean_return"]], 2)))
     table.add_row("Mean length", f"{report['mean_length']:.1f} steps")
     if report["observed_surprise"] is not None:

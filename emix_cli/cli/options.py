@@ -27,12 +27,14 @@ Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change any setting that 'emix settings' lists. May repeat."),
 ]
-CheckpointPath = Annotated[Path, Argument(metavar="CKPT", help="A checkpoint or a run folder.", show_default=False)]
+CheckpointPath = Annotated[
+    Path, Argument(metavar="CKPT", help="A checkpoint, a run folder, or pretrained:generalist.", show_default=False)
+]
 Backend = Annotated[
     str | None, Option(metavar="sim|sc2", help="Play battles in the built-in simulator, or in StarCraft II.")
 ]
 OtherMap = Annotated[
-    str | None, Option("--map", metavar="TASK", help="Play another map or scenario file. A set agent takes any size.")
+    str | None, Option("--map", metavar="TASK", help="Play another map, a file, a folder, or a set as A+B.")
 ]
 Env = Annotated[str | None, Option(metavar="MODULE:NAME", help="A PettingZoo factory, or a Gymnasium id.")]
 OPPONENTS = "default, nearest, focus, kite, spread, a pool as A+B, mixed, a checkpoint, self or MODULE:CLASS"
@@ -50,7 +52,8 @@ Algos = Annotated[
     Option("--algo", metavar="MODULE:CLASS", help="Trust this method's code. Needed only if it has its own agent."),
 ]
 Agent = Annotated[
-    str | None, Option(metavar="gru|mlp|set|transformer|MODULE:CLASS", help="The agent network. Default: the task's.")
+    str | None,
+    Option(metavar="gru|mlp|set|general|transformer|MODULE:CLASS", help="The agent network. Default: the task's."),
 ]
 Agents = Annotated[list[str] | None, Option("--agent", metavar="MODULE:CLASS", help="Trust this agent's code.")]
 TaskAssignments = Annotated[

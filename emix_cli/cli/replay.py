@@ -161,7 +161,7 @@ def _content(
     if kind == "heat":
         surveys = [survey(checkpoint, name, task, shown) for checkpoint, name in zip(checkpoints, names, strict=True)]
         return figure_bytes(heat_maps(surveys, page), suffix[1:]), f"{which} of {' and of '.join(names)}"
-    by_policy = list(map(list, film_each(checkpoints, task, shown, surprise)))
+    by_policy = film_each(checkpoints, task, shown, surprise, lambda recording: recording)
     endings = "; ".join(
         (f"{recordings[0].method}: " if by_policy[1:] else "") + _endings(recordings) for recordings in by_policy
     )

@@ -118,6 +118,7 @@ def report(
         found, left_out = read_results(root, best, episodes, chosen, trust)
 
         from emix_cli.report.assembly import Report
+        from emix_cli.report.by_battle import scores_by_battle
         from emix_cli.report.results import in_brief
         from emix_cli.report.tables import by_opponent
 
@@ -130,7 +131,7 @@ def report(
         if out:
             with doing("Writing the report"):
                 whole.write(out, look, force)
-    members = [table for table in map(by_opponent, whole.grids) if table.rows]
+    members = [table for split in (by_opponent, scores_by_battle) for table in map(split, whole.grids) if table.rows]
     for table in *whole.headlines, *members, *(robustness.scores() for robustness in whole.robustness.values()):
         _show(table)
     for matrix in whole.cross_plays:

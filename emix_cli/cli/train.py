@@ -42,7 +42,8 @@ def _head_start(map_name: str | None, threads: int | None, backend: str | None) 
 def train(
     context: Context,
     map_name: Annotated[
-        str | None, Option("--map", help="A task from 'emix maps', several battles as A+B, or a scenario file.")
+        str | None,
+        Option("--map", help="A task from 'emix maps', a name such as 4m, a file, a folder, or a set as A+B."),
     ] = None,
     algo: Annotated[
         str | None, Option(help=f"{', '.join(BUILT_IN)}, or MODULE:CLASS. Default: {DEFAULT_METHOD}.")

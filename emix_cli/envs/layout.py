@@ -1,6 +1,6 @@
 """Which feature of a battle's observation and state is which. Sizes, kernels and the set agent all read this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 PLAIN_ACTIONS = "no-op", "stop", "move north", "move south", "move east", "move west"
@@ -33,6 +33,16 @@ def _in_turn(**parts: tuple[int, tuple[str, ...]]) -> dict[str, Block]:
     return blocks
 
 
+class Setting(NamedTuple):
+    """What a map's description tells of a battle, and its observations don't."""
+
+    allies: tuple[tuple[str, float], ...]  # how many there are of each kind, on average over the draws
+    enemies: tuple[tuple[str, float], ...]
+    ranges: tuple[tuple[str, float, float], ...]  # how far each kind of agent sees, and may aim
+    open_share: float  # of the terrain's cells
+    enemy_hunts: bool  # it goes for the agents, and not for a point
+
+
 @dataclass(frozen=True)
 class Layout:
     n_agents: int
@@ -44,6 +54,7 @@ class Layout:
     enemy_kinds: tuple[str, ...]
     own_position: bool
     has_healers: bool  # among the agents; their actions aim at allies
+    setting: Setting | None = field(default=None, compare=False)  # armies that are filled up have none
 
     @property
     def type_bits(self) -> int:
@@ -67,6 +78,11 @@ class Layout:
         """None where the two differ only in how many units they have."""
         pairs = zip(self._descriptions(), other._descriptions(), strict=True)
         return next((f"{our_name} {ours}, but {other_name} {theirs}" for ours, theirs in pairs if ours != theirs), None)
+
+    def named_columns(self, part: str) -> tuple[str, ...]:
+        """Of a row of the observation, with each one-hot bit named after its kind."""
+        kinds = iter(self.enemy_kinds if part == "enemies" else self.ally_kinds)
+        return tuple(next(kinds) if name == "kind" else name for name in self.observation[part].columns)
 
     def _traits(self, shields: bool, *between: str) -> tuple[str, ...]:
         return *(["shield"] if shields else []), *between, *["kind"] * self.type_bits

@@ -1,5 +1,6 @@
 """What every kind of task has. A kind overrides what is particular to it."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from emix_cli.base.errors import UsageError
@@ -23,6 +24,7 @@ class Task:
     evaluation_envs: int  # how many episodes an evaluation plays at once
     opponent: str | None = None  # in command of a battle's enemy; None is the map's own
     team: TeamSettings = TeamSettings()
+    stride: int = 1  # in a set, a battle gets every seed of this many, and still meets every member of a pool
     action_names: tuple[str, ...] = ()  # of its first actions, where they are known
     idle_action: int | None = None  # by which a living agent does nothing, where that is known
 
@@ -47,7 +49,7 @@ class Task:
     def member_of(self, seed: int) -> str:
         """The opponent in this seed's episode. Consecutive seeds take the members of a pool in turn."""
         members = members_of(self.opponent)
-        return members[seed % len(members)]
+        return members[seed // self.stride % len(members)]
 
     def title_for(self, seed: int) -> str:
         return self._against(self.member_of(seed))
@@ -76,6 +78,10 @@ class Task:
     def battle_of(self, seed: int) -> "Scenario | None":
         """The scenario of this seed's episode, where the state tells about its units as `layout` says."""
         return self.battle
+
+    def maps_of(self, seeds: Sequence[int]) -> list[str] | None:
+        """In a set, the battle of each seed's episode."""
+        return None
 
     def without_state(self) -> Self:
         """For those who never read it. Only an outside environment's state can be large enough to matter."""

@@ -1,16 +1,27 @@
 """From the names in a spec to environments. Importing this compiles and launches nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, ValidationInfo, field_validator
 
 from emix_cli.base.errors import UsageError, known_name
 from emix_cli.base.files import expanded
 from emix_cli.base.secrets import keys_named
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import opponent_name
-from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, is_scenario_file, read_scenario, smac_map
+from emix_cli.envs.battle.scenario.finding import (
+    MOST_BATTLES,
+    files_in,
+    is_scenario_file,
+    is_scenario_folder,
+    read_battle,
+    weights_in,
+    with_weight,
+    written_members,
+)
+from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, smac_map
+from emix_cli.envs.battle.scenario.spelled import is_battle_name, named_battle, spelled_name
 from emix_cli.envs.battle.several import JOINER, SeveralBattles
 from emix_cli.envs.battle.task import SimulatedBattle
 from emix_cli.envs.predator_prey.hunt import VARIANTS
@@ -36,11 +47,21 @@ def backend_of(settings: dict[str, Any]) -> str:
     return "gymnasium" if is_registered_name(str(settings.get("env"))) else "pettingzoo"
 
 
+def _test_battles(text: str | None) -> str | None:
+    """In the order that they were given."""
+    members = written_members(text) if text else []
+    return JOINER.join(dict.fromkeys(named_battle(name).name for name, _ in members)) or None
+
+
 class TaskSettings(TeamSettings):
     map: str | None = Field(
-        default=None, description="A task from 'emix maps', several battles as A+B, or a scenario file"
+        default=None, description="A task from 'emix maps', a name such as 4m, a file, a folder, or a set as A+B:2"
     )
     scenario: Scenario | None = None
+    scenarios: Annotated[list[Scenario], Field(max_length=MOST_BATTLES)] | None = None  # the files that `map` names
+    test_map: Annotated[str | None, AfterValidator(_test_battles)] = Field(
+        default=None, description="Other battles, as A+B, on which a finished run is scored too"
+    )
     env: str | None = Field(default=None, description="An outside environment, as MODULE:FACTORY or MODULE:ID")
     env_args: dict[str, JsonValue] = Field(default={}, description="The task's own settings, as in env_args.KEY=VALUE")
     backend: Annotated[str, Field(validate_default=True)] = Field(
@@ -95,16 +116,41 @@ NAMED_TASKS: dict[str, Callable[[str, dict[str, Any]], NamedTask]] = {
 }
 
 
-def map_settings(name_or_file: str) -> dict[str, Any]:
-    """What `--map` stands for. A scenario file is read now, so that it travels with the spec."""
-    if is_scenario_file(name_or_file):
-        return {"map": None, "scenario": read_scenario(expanded(name_or_file))}
-    return {"map": JOINER.join(maps_in(name_or_file)), "scenario": None}
+def _task_name(name: str, own: Container[str] = ()) -> str:
+    return name if name in own else spelled_name(name) or known_name("map", name, NAMED_TASKS)
 
 
-def maps_in(name: str) -> list[str]:
-    """One, or the several that are trained on at once. Their order doesn't count."""
-    return sorted({known_name("map", part.strip(), NAMED_TASKS) for part in name.replace(",", JOINER).split(JOINER)})
+def map_settings(text: str, scenarios: Any = None) -> dict[str, Any]:
+    """What `--map` stands for. Files are read now, so that they travel with the spec, as its `scenarios` have."""
+    known = {each.name: each for each in TaskSettings.checked({"scenarios": scenarios}).scenarios or ()}
+    members: dict[str, tuple[Scenario | None, float]] = {}
+    for name, weight in written_members(text):
+        is_named = name in known or not (is_scenario_file(name) or is_scenario_folder(name))
+        files = [] if is_named else [expanded(name)] if is_scenario_file(name) else files_in(expanded(name))
+        if len(members) + max(len(files), 1) > MOST_BATTLES:
+            raise UsageError(f"a set has at most {MOST_BATTLES} battles")
+        for scenario in [known.get(name)] if is_named else map(read_battle, files):
+            own = scenario.name if scenario else _task_name(name)
+            if members.setdefault(own, (scenario, weight)) != (scenario, weight):
+                raise UsageError(f"the set has two battles named {own}, or gives it two weights")
+    if len(members) == 1:
+        [(name, (scenario, _))] = members.items()
+        return {"map": None if scenario else name, "scenario": scenario, "scenarios": None}
+    if unfit := [name for name in members if set(name) & set("+,:") or name != name.strip()]:
+        raise UsageError(f"a battle in a set needs a name without + , or : in it; give {unfit[0]!r} another name")
+    # Their order doesn't count.
+    ordered = sorted(members.items())
+    joined = JOINER.join(with_weight(name, weight) for name, (_, weight) in ordered)
+    return {"map": joined, "scenario": None, "scenarios": [each for _, (each, _) in ordered if each] or None}
+
+
+def battles_in(map_setting: str | None, scenarios: list[Scenario] | None) -> list[Scenario]:
+    """Of a set."""
+    own = {scenario.name: scenario for scenario in scenarios or ()}
+    names = [_task_name(name, own) for name in weights_in(map_setting)]
+    if others := [name for name in names if name not in own and not is_battle_name(name)]:
+        raise UsageError(f"only battles can be trained on together, and {others[0]} is none")
+    return [own.get(name) or named_battle(name) for name in names]
 
 
 TASK_OPTIONS = "team_reward", "episode_limit", "ignore_state", "worker_timeout"
@@ -122,12 +168,13 @@ def find_task(settings: TaskSettings) -> Task:
         task = ZooTask(settings.env, settings.env, settings.env_args, backend=settings.backend)
     elif settings.scenario:
         task = _simulated_battle(settings.scenario, settings.env_args)
-    elif len(names := maps_in(str(settings.map))) == 1:
-        task = NAMED_TASKS[names[0]](names[0], settings.env_args)
+    elif JOINER in str(settings.map):
+        battles = [_simulated_battle(each, settings.env_args) for each in battles_in(settings.map, settings.scenarios)]
+        task = SeveralBattles(str(settings.map), battles)
+    elif (name := _task_name(str(settings.map))) in NAMED_TASKS:
+        task = NAMED_TASKS[name](name, settings.env_args)
     else:
-        if others := [name for name in names if name not in battle_names()]:
-            raise UsageError(f"only battles can be trained on together, and {others[0]} is none")
-        task = SeveralBattles([_simulated_battle(smac_map(name), settings.env_args) for name in names])
+        task = _simulated_battle(named_battle(name), settings.env_args)
 
     for key in TASK_OPTIONS:
         if (value := getattr(settings, key)) is not None:

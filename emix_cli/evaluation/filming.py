@@ -1,9 +1,9 @@
 """Playing episodes for the camera."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from emix_cli.base.errors import EmixError, UsageError
 from emix_cli.base.status import doing
 from emix_cli.envs.base import Timestep
 from emix_cli.envs.task import Task
+from emix_cli.evaluation.battle_sets import by_battle, open_scorer
 from emix_cli.evaluation.player import Player, as_played_by, envs_for, open_player, player_of
 from emix_cli.evaluation.scores import LossWatch
 from emix_cli.evaluation.surprise import SurpriseMeter
@@ -24,6 +25,8 @@ from emix_cli.play.rounds import Rounds
 from emix_cli.render.recordings import Recording, Shot, Survey, ending_of
 from emix_cli.render.surprise import SurpriseTrace
 from emix_cli.storage.checkpoint import Checkpoint
+
+Kept = TypeVar("Kept")
 
 CPU = torch.device("cpu")
 # How many episodes are searched for losses, in the simulator and elsewhere.
@@ -42,9 +45,9 @@ def first_losses(checkpoint: Checkpoint, task: Task, wanted: Selection) -> Selec
     """Up to as many episodes as are `wanted`, from the first of those on, that the policy doesn't win."""
     first, losses = wanted.numbers[0], list[int]()
     end = first + (MOST_SEARCHED if task.backend == "sim" else MOST_SEARCHED_ELSEWHERE)
-    with open_player(checkpoint, task, task.evaluation_envs, CPU) as player:
-        for start in range(first, end, player.env.size):
-            numbers = range(start, start + player.env.size)
+    with open_scorer(checkpoint, task, task.evaluation_envs, CPU) as player:
+        for start in range(first, end, task.evaluation_envs):
+            numbers = range(start, start + task.evaluation_envs)
             evaluation = player.evaluate(numbers, wanted.seed, wanted.noise)
             if not evaluation.has_wins:
                 raise UsageError(f"{task.name} has no wins or losses; choose an episode by its number")
@@ -103,10 +106,9 @@ def _meter(checkpoint: Checkpoint, task: Task, shown: Selection) -> SurpriseMete
         return player.surprise_meter(shown.seed, shown.noise)
 
 
-def film_each(
+def _film_a_task(
     checkpoints: Sequence[Checkpoint], task: Task, shown: Selection, is_studied: bool
 ) -> Iterator[Iterator[Recording]]:
-    """Each policy's recordings of the same episodes, with their surprise if it `is_studied`. Read them in turn."""
     meters = [_meter(checkpoint, task, shown) if is_studied else None for checkpoint in checkpoints]
     with (
         closing(as_played_by(checkpoints, task, is_studied).open(1, True, 1)) as env,
@@ -115,6 +117,22 @@ def film_each(
     ):
         for checkpoint, name, meter in zip(checkpoints, told_apart(checkpoints), meters, strict=True):
             yield _film(player_of(checkpoint, task, env, CPU), name, shown, meter)
+
+
+def film_each(
+    checkpoints: Sequence[Checkpoint],
+    task: Task,
+    shown: Selection,
+    is_studied: bool,
+    keep: Callable[[Recording], Kept],
+) -> list[list[Kept]]:
+    """What `keep` makes of each policy's recordings of the same episodes. If it `is_studied`, they have surprise."""
+    kept = [dict[int, Kept]() for _ in checkpoints]
+    for part, numbers in by_battle(checkpoints, task, shown.numbers, shown.seed):
+        films = _film_a_task(checkpoints, part, shown._replace(numbers=numbers), is_studied)
+        for recordings, own in zip(films, kept, strict=True):
+            own |= {recording.number: keep(recording) for recording in recordings}
+    return [[own[number] for number in shown.numbers] for own in kept]
 
 
 def survey(checkpoint: Checkpoint, name: str, task: Task, shown: Selection) -> Survey:

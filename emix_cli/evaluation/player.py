@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from emix_cli.base.errors import UsageError
 from emix_cli.base.secrets import refuse_literal_secrets
 from emix_cli.base.status import doing
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import SELF, members_of
-from emix_cli.envs.task import Task
+from emix_cli.envs.task import NamedTask, Task
 from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.envs.team_names import AMOUNTS, NONE, OTHERS, described
 from emix_cli.envs.workers import WorkerEnv
@@ -41,7 +42,7 @@ from emix_cli.spec.run_spec import refuse_untrusted_env
 from emix_cli.spec.trust import Trust, refuse_untrusted_others
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.storage.made_from import has_changed_other, scored_others
-from emix_cli.storage.other_armies import agent_for
+from emix_cli.storage.other_armies import agent_for, fitted_to
 
 COLLECTED_AT_ONCE = 32
 
@@ -73,8 +74,14 @@ def warnings_about(checkpoint: Checkpoint, task: Task) -> list[str]:
     return warnings
 
 
-def policy_of(checkpoint: Checkpoint, device: torch.device) -> Policy:
-    return Policy(checkpoint.agent(device), checkpoint.spec.learner.sampled_evaluation)
+def policy_of(checkpoint: Checkpoint, device: torch.device, map_name: str | None = None) -> Policy:
+    """For the battle of this name, or else for its own. A policy plays one battle of a set at a time."""
+    sampled = checkpoint.spec.learner.sampled_evaluation
+    if not map_name:
+        return Policy(checkpoint.agent(device), sampled)
+    if not isinstance(task := task_for(checkpoint, {"map": map_name}), NamedTask):
+        raise UsageError(f"a policy is loaded for one simulated battle, and {task.name} is none")
+    return Policy(agent_for(checkpoint, task, task.shapes(), device), sampled)
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,7 @@ class Player:
 
     @cached_property
     def estimates(self) -> Estimates:
-        return Estimates(self.checkpoint, self.env.shapes)
+        return Estimates(fitted_to(self.checkpoint, self.task, self.env.shapes), self.env.shapes)
 
     def study(self, episode: Episode, armies: tuple[Army, Army] | None) -> Analysis:
         """Of an episode that a `watched` policy played."""
@@ -117,7 +124,10 @@ class Player:
                     policy = self.watched(noise) if noise else self.policy
                     evaluation = evaluate_policy(self.env, policy, seeds, self.task.has_wins)
         opponents = list(map(self.task.member_of, seeds)) if members_of(self.task.opponent)[1:] else None
-        return replace(evaluation, checkpoint=self.checkpoint.run_name, step=self.checkpoint.step, opponents=opponents)
+        evaluation = replace(evaluation, opponents=opponents, maps=self.task.maps_of(seeds))
+        return replace(
+            evaluation, checkpoint=self.checkpoint.run_name, step=self.checkpoint.step, backend_version=self.env.version
+        )
 
     def _measure(
         self, numbers: Sequence[int], seeds: list[int], meter: SurpriseMeter, noise: Noise, trace: bool

@@ -1,7 +1,7 @@
 """Measuring a policy."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean, pstdev
 from typing import Any
 
@@ -34,6 +34,21 @@ class Evaluation:
     checkpoint: str | None = field(default=None, compare=False)  # the file that was played, past any link
     step: int | None = field(default=None, compare=False)  # of its training
     opponents: list[str] | None = None  # the member of a pool that each episode met
+    maps: list[str] | None = None  # the battle of a set that each episode played
+    backend_version: str | None = field(default=None, compare=False)
+
+    @property
+    def by_map(self) -> dict[str, "Evaluation"]:
+        """The episodes of each battle of a set. Empty without one."""
+        own: dict[str, list[Outcome]] = {name: [] for name in sorted(set(self.maps or ()))}
+        for name, episode in zip(self.maps or (), self.episodes, strict=False):
+            own[name].append(episode)
+        return {name: Evaluation(episodes, self.has_wins, None) for name, episodes in own.items()}
+
+    def _mean(self, figure: str) -> float:
+        """The battles of a set count alike, however the episodes divide between them."""
+        groups = self.by_map.values() or [self]
+        return fmean(fmean(getattr(episode, figure) for episode in group.episodes) for group in groups)
 
     @property
     def by_opponent(self) -> dict[str, "Evaluation"]:
@@ -48,15 +63,17 @@ class Evaluation:
 
     @property
     def win_rate(self) -> float | None:
-        return self.wins / len(self.episodes) if self.has_wins else None
+        return self._mean("won") if self.has_wins else None
 
     @property
     def win_rate_ci(self) -> tuple[float, float] | None:
-        return wilson_interval(self.wins, len(self.episodes)) if self.has_wins else None
+        if not self.has_wins:
+            return None
+        return wilson_interval(self._mean("won") * len(self.episodes) if self.maps else self.wins, len(self.episodes))
 
     @property
     def mean_return(self) -> float:
-        return fmean(episode.total_reward for episode in self.episodes)
+        return self._mean("total_reward")
 
     @property
     def return_deviation(self) -> float:
@@ -74,6 +91,28 @@ class Evaluation:
         names = ["win_rate", "mean_return", "mean_length", "observed_surprise"]
         names += ["surprise_per_episode", "surprise_per_step"] if self.surprise_per_episode is not None else []
         return {name: getattr(self, name) for name in names}
+
+
+def joined_evaluations(by_map: dict[str, Evaluation], order: Sequence[int] | None = None) -> Evaluation:
+    """`order` has the place of each episode among all of theirs, one battle after another."""
+    parts = list(by_map.values())
+
+    def listed(of_each: Iterable[Sequence[Any] | None]) -> list[Any]:
+        values = [value for own in of_each for value in own or ()]
+        return [values[place] for place in order] if order and values else values
+
+    def mean(figures: list[float | None]) -> float | None:
+        known = [(x, len(part.episodes)) for x, part in zip(figures, parts, strict=True) if x is not None]
+        return fmean(*zip(*known, strict=True)) if known else None
+
+    return replace(
+        parts[0],
+        episodes=listed(part.episodes for part in parts),
+        observed_surprise=mean([part.observed_surprise for part in parts]),
+        surprise_per_episode=mean([part.surprise_per_episode for part in parts]),
+        opponents=listed(part.opponents for part in parts) or None,
+        maps=listed([name] * len(part.episodes) for name, part in by_map.items()),
+    )
 
 
 class LossWatch:

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
+from emix_cli.envs.battle.scenario.finding import weights_in
 from emix_cli.envs.task import Task
+from emix_cli.envs.tasks import map_settings
 from emix_cli.play.noise import NO_NOISE, Noise
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.folder import Row, RunFolder
@@ -11,7 +13,7 @@ from emix_cli.storage.kept_scores import Trial, kept_or_played
 from emix_cli.storage.made_from import scored_others
 from emix_cli.storage.migrations import FORMAT_VERSION
 from emix_cli.storage.migrations.records import with_old_breaks
-from emix_cli.storage.summary import TEST_KEYS, Curve, Score, Summary
+from emix_cli.storage.summary import OF_A_MAP, SPLITS, TEST_KEYS, Curve, Score, Summary
 
 if TYPE_CHECKING:
     from emix_cli.storage.checkpoint import Checkpoint
@@ -26,9 +28,10 @@ def _rounded(value: Any) -> Any:
 
 
 def _score_of(figures: Row, episodes: int) -> Row:
+    by_map = {key.removeprefix(OF_A_MAP): _rounded(rate) for key, rate in figures.items() if key.startswith(OF_A_MAP)}
     return {
-        key: _rounded(figures.get(key)) for key in Score.model_fields if key not in ("by_opponent", "return_deviation")
-    } | {"episodes": episodes}
+        key: _rounded(figures.get(key)) for key in Score.model_fields if key not in (*SPLITS, "return_deviation")
+    } | {"episodes": episodes, "by_map": by_map}
 
 
 def played_score(
@@ -36,15 +39,27 @@ def played_score(
 ) -> Score:
     import torch
 
-    from emix_cli.evaluation.player import envs_for, open_player
+    from emix_cli.evaluation.battle_sets import open_scorer
+    from emix_cli.evaluation.player import envs_for
 
-    with open_player(checkpoint, task, envs_for(task, episodes, surprise), torch.device("cpu")) as player:
+    with open_scorer(checkpoint, task, envs_for(task, episodes, surprise), torch.device("cpu")) as player:
         evaluation = player.evaluate(range(episodes), SCORING_SEED + checkpoint.spec.seed, noise, surprise)
-    by_opponent = {name: _rounded(own.win_rate) for name, own in evaluation.by_opponent.items()}
+    splits = {
+        key: {name: _rounded(own.win_rate) for name, own in getattr(evaluation, key).items()}
+        for key in ("by_opponent", "by_map")
+    }
     deviation = None if evaluation.has_wins or not task.team.teammates else _rounded(evaluation.return_deviation)
-    return Score.checked(
-        _score_of(evaluation.summary(), episodes) | {"by_opponent": by_opponent, "return_deviation": deviation}
-    )
+    return Score.checked(_score_of(evaluation.summary(), episodes) | splits | {"return_deviation": deviation})
+
+
+def _unseen_scores(checkpoint: "Checkpoint", spec: RunSpec, episodes: int) -> dict[str, float | None]:
+    """On each battle of `test_map` that the run didn't train on, as many episodes as each of its own got."""
+    own, each = spec.weights, -(-episodes // len(spec.weights))
+    return {
+        name: played_score(checkpoint, spec.model_copy(update=map_settings(name)).task, each).win_rate
+        for name in (weights_in(spec.test_map) if spec.test_map else ())
+        if name not in own
+    }
 
 
 def summarise(
@@ -62,8 +77,9 @@ def summarise(
             from emix_cli.storage.checkpoint import load_checkpoint
 
             checkpoint = load_checkpoint(folder.best if which == "best" else folder.latest).trusting(algos)
-            task = spec.model_copy(update=scored_others(checkpoint)).task
-            played = played_score(checkpoint, task, count, surprise=True)
+            scored = spec.model_copy(update=scored_others(checkpoint))
+            played = played_score(checkpoint, scored.task, count, surprise=True)
+            played = played.model_copy(update={"unseen": _unseen_scores(checkpoint, scored, count)})
             # An environment may mention `battle_won` only when it is true.
             never_won = played.win_rate is None and tests[-1]["win_rate"] is not None
             return played.model_copy(update={"win_rate": 0.0}) if never_won else played

@@ -41,8 +41,6 @@ def viewer_episodes(task: Task, n_policies: int, asked: int | None) -> int:
 
 def view(checkpoints: Sequence[Checkpoint], task: Task, shown: Selection) -> Viewer:
     # Each recording is boiled down as it comes, since its scenes are a hundred times the size of its record.
-    by_policy = [
-        list(map(record_of, recordings)) for recordings in film_each(checkpoints, task, shown, is_studied=True)
-    ]
+    by_policy = film_each(checkpoints, task, shown, True, record_of)
     noises = [f"{NOISE_TITLES[key].lower()} {level:g}" for key, level in shown.noise if level]
     return page_of(task.title, task.backend, [f"seed {shown.seed}", *noises], by_policy)

@@ -16,7 +16,7 @@ from emix_cli.kernels.matrices import Floats, carved, columns, rows, zeros
 from emix_cli.kernels.parts import Parts, in_parts, span_of
 from emix_cli.kernels.products import add_product
 from emix_cli.kernels.recurrence import Starts, first_states, groups_of, starts_of
-from emix_cli.kernels.units import WIDTH, Places, encode_units, units_backward, value_actions, values_backward
+from emix_cli.kernels.units import Places, encode_units, units_backward, value_actions, values_backward
 
 # The places, and the layers: the GRU agent's four, and then the viewpoint's, the enemies' and the allies'.
 Network = tuple[Places, Arrays, Arrays]
@@ -25,8 +25,8 @@ Network = tuple[Places, Arrays, Arrays]
 @allocating_kernel
 def _room_for_units(places: Places, n_rows: int) -> Arrays:
     """For the viewpoints, the codes and the summary."""
-    n_units = places.armies[0].count + places.armies[1].count
-    return zeros(n_rows, 2 * WIDTH), zeros(n_rows, n_units * WIDTH), zeros(n_rows, len(places.own) + 2 * WIDTH)
+    n_units, width = places.armies[0].count + places.armies[1].count, places.width
+    return zeros(n_rows, 2 * width), zeros(n_rows, n_units * width), zeros(n_rows, len(places.own) + 2 * width)
 
 
 @in_parts
@@ -65,10 +65,10 @@ def _backward(
     """Fill the part's `gradients`. The codes are worked out again, which beats fetching them from memory."""
     (first, end), (places, _, layers), (inputs, encoded, gates, states, heads) = span_of(part, groups), network, tape
     size, most, n_own, gradient = states.shape[1], end - first, len(places.own), gradients[part]
-    views, codes, summaries = _room_for_units(places, most)
+    (views, codes, summaries), width = _room_for_units(places, most), places.width
     d_states, d_codes = zeros(most, size), zeros(most, size)
-    d_heads, d_pools, d_views = zeros(most, heads.shape[1]), zeros(most, 2 * WIDTH), zeros(most, 2 * WIDTH)
-    spare, d_layers = zeros(most, 6 * size), (zeros(len(layers[1]), WIDTH), zeros(len(layers[2]), WIDTH))
+    d_heads, d_pools, d_views = zeros(most, heads.shape[1]), zeros(most, 2 * width), zeros(most, 2 * width)
+    spare, d_layers = zeros(most, 6 * size), (zeros(len(layers[1]), width), zeros(len(layers[2]), width))
     clear(gradient)
     at = np.int64(0)
     for time in range(len(starts) - 2, -1, -1):
@@ -87,12 +87,12 @@ def _backward(
             (weights[1], weights[2], weights[3]), moment, d_head, rows(d_states, 0, count), d_coded, spare, gradient
         )
         clear(d_pooled)
-        add_product(d_pooled, d_coded, columns(weights[0], n_own, 2 * WIDTH))
+        add_product(d_pooled, d_coded, columns(weights[0], n_own, 2 * width))
         units_backward(places, given, codes, rows(heads, start, count), (d_output, d_pooled), d_view, d_layers)
         at = add_layer_gradient(gradient, at, d_view, columns(summary, 0, n_own))
     for d_layer in d_layers:
-        d_weight = carved(gradient, at, WIDTH, len(d_layer) - 1)
-        for unit in range(WIDTH):
+        d_weight = carved(gradient, at, width, len(d_layer) - 1)
+        for unit in range(width):
             for feature in range(len(d_layer) - 1):
                 d_weight[unit, feature] = d_layer[feature, unit]
         at += d_layer.size

@@ -12,7 +12,7 @@ from emix_cli.kernels.layers import Arrays
 from emix_cli.kernels.matrices import Floats, carved, columns, transposed
 from emix_cli.kernels.products import add_product, linear
 
-# A unit's code is two vectors wide.
+# A unit's code is worked out in pieces that are two vectors wide. The set agent's is one piece.
 WIDTH = 2 * LANES
 QUERY_SCALE = np.float32(WIDTH**-0.5)
 ENEMIES, ALLIES = 0, 1
@@ -32,6 +32,7 @@ class Places(NamedTuple):
     id: int
     n_actions: int
     has_healers: bool
+    width: int  # of a unit's code
 
 
 @kernel
@@ -56,25 +57,27 @@ def encode_units(places: Places, layers: Arrays, inputs: Floats, views: Floats, 
             summary[i, j] = inputs[i, places.own[j]]
     linear(views, columns(summary, 0, n_own), layers[0])
     for side in range(2):
-        army, layer = places.armies[side], layers[1 + side]
-        start, count, size, at = army.start, army.count, army.size, side * WIDTH
+        army, layer, width = places.armies[side], layers[1 + side], places.width
+        start, count, size = army.start, army.count, army.size
         for i in range(len(inputs)):
-            units, coded = carved(inputs[i], start, count, size), carved(codes[i], army.codes, count, WIDTH)
-            low, high = load(views, i, at), load(views, i, at + LANES)
-            for unit in range(count):
-                mark = inputs[i, places.last_target + unit] if side == ENEMIES else np.float32(0)
-                store(coded, unit, 0, low + mark * load(layer, size, 0))
-                store(coded, unit, LANES, high + mark * load(layer, size, LANES))
+            units, coded = carved(inputs[i], start, count, size), carved(codes[i], army.codes, count, width)
+            for j in range(0, width, WIDTH):
+                low, high = load(views, i, side * width + j), load(views, i, side * width + j + LANES)
+                for unit in range(count):
+                    mark = inputs[i, places.last_target + unit] if side == ENEMIES else np.float32(0)
+                    store(coded, unit, j, low + mark * load(layer, size, j))
+                    store(coded, unit, j + LANES, high + mark * load(layer, size, j + LANES))
             add_product(coded, units, layer)
-            low = high = _zeros()
-            for unit in range(count):
-                first, second = _relu(load(coded, unit, 0)), _relu(load(coded, unit, LANES))
-                store(coded, unit, 0, first)
-                store(coded, unit, LANES, second)
-                health = units[unit, army.health]
-                low, high = low + if_positive(health, first, 0.0), high + if_positive(health, second, 0.0)
-            store(summary, i, n_own + at, low * army.scale)
-            store(summary, i, n_own + at + LANES, high * army.scale)
+            for j in range(0, width, WIDTH):
+                low = high = _zeros()
+                for unit in range(count):
+                    first, second = _relu(load(coded, unit, j)), _relu(load(coded, unit, j + LANES))
+                    store(coded, unit, j, first)
+                    store(coded, unit, j + LANES, second)
+                    health = units[unit, army.health]
+                    low, high = low + if_positive(health, first, 0.0), high + if_positive(health, second, 0.0)
+                store(summary, i, n_own + side * width + j, low * army.scale)
+                store(summary, i, n_own + side * width + j + LANES, high * army.scale)
 
 
 @kernel
@@ -99,12 +102,14 @@ def value_actions(places: Places, inputs: Floats, codes: Floats, heads: Floats, 
         for action in range(n_actions):
             outputs[i, action] = heads[i, min(action, AIMING)]
         for side in range(1 + places.has_healers):
-            army, at, seat = places.armies[side], QUERIES + side * WIDTH, _skipped_seat(places, inputs, i, side)
-            low, high = load(heads, i, at) * QUERY_SCALE, load(heads, i, at + LANES) * QUERY_SCALE
-            for unit in range(army.count):
-                action, code = _aiming_at(unit, seat), army.codes + unit * WIDTH
-                if action < n_actions:
-                    outputs[i, action] += sum_of(low * load(codes, i, code) + high * load(codes, i, code + LANES))
+            army, seat = places.armies[side], _skipped_seat(places, inputs, i, side)
+            for j in range(0, places.width, WIDTH):
+                at = QUERIES + side * places.width + j
+                low, high = load(heads, i, at) * QUERY_SCALE, load(heads, i, at + LANES) * QUERY_SCALE
+                for unit in range(army.count):
+                    action, code = _aiming_at(unit, seat), army.codes + unit * places.width + j
+                    if action < n_actions:
+                        outputs[i, action] += sum_of(low * load(codes, i, code) + high * load(codes, i, code + LANES))
 
 
 @kernel
@@ -119,15 +124,16 @@ def values_backward(places: Places, inputs: Floats, codes: Floats, d_outputs: Fl
             d_aiming += d_outputs[i, action]
         d_heads[i, AIMING] = d_aiming
         for side in range(1 + places.has_healers):
-            army, at, seat = places.armies[side], QUERIES + side * WIDTH, _skipped_seat(places, inputs, i, side)
-            low = high = _zeros()
-            for unit in range(army.count):
-                action, code = _aiming_at(unit, seat), army.codes + unit * WIDTH
-                if action < n_actions:
-                    low = low + d_outputs[i, action] * load(codes, i, code)
-                    high = high + d_outputs[i, action] * load(codes, i, code + LANES)
-            store(d_heads, i, at, low * QUERY_SCALE)
-            store(d_heads, i, at + LANES, high * QUERY_SCALE)
+            army, seat = places.armies[side], _skipped_seat(places, inputs, i, side)
+            for j in range(0, places.width, WIDTH):
+                low = high = _zeros()
+                for unit in range(army.count):
+                    action, code = _aiming_at(unit, seat), army.codes + unit * places.width + j
+                    if action < n_actions:
+                        low = low + d_outputs[i, action] * load(codes, i, code)
+                        high = high + d_outputs[i, action] * load(codes, i, code + LANES)
+                store(d_heads, i, QUERIES + side * places.width + j, low * QUERY_SCALE)
+                store(d_heads, i, QUERIES + side * places.width + j + LANES, high * QUERY_SCALE)
 
 
 @kernel
@@ -140,12 +146,12 @@ def units_backward(
     """
     d_outputs, d_pooled = d_ends
     for side in range(2):
-        army, d_layer, at = places.armies[side], d_layers[side], side * WIDTH
+        army, d_layer, at = places.armies[side], d_layers[side], side * places.width
         start, count, size, is_aimed_at = army.start, army.count, army.size, side == ENEMIES or places.has_healers
         for i in range(len(inputs)):
-            units, coded = carved(inputs[i], start, count, size), carved(codes[i], army.codes, count, WIDTH)
+            units, coded = carved(inputs[i], start, count, size), carved(codes[i], army.codes, count, places.width)
             seat = _skipped_seat(places, inputs, i, side)
-            for j in range(0, WIDTH, LANES):
+            for j in range(0, places.width, LANES):
                 d_pool, d_view = load(d_pooled, i, at + j) * army.scale, _zeros()
                 query = load(heads, i, QUERIES + at + j) * QUERY_SCALE if is_aimed_at else d_view
                 d_mark = load(d_layer, size, j)
@@ -160,4 +166,4 @@ def units_backward(
                         d_mark = d_mark + inputs[i, places.last_target + unit] * d_code
                 store(d_views, i, at + j, d_view)
                 store(d_layer, size, j, d_mark)
-            add_product(carved(d_layer, 0, size, WIDTH), transposed(units), coded)
+            add_product(carved(d_layer, 0, size, places.width), transposed(units), coded)

@@ -5,7 +5,7 @@ from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.experience.global_streams import seeded
 from emix_cli.methods.method import Method
 from emix_cli.methods.settings import MethodSettings
-from emix_cli.networks.agent_names import AGENTS, OWN_AGENT
+from emix_cli.networks.agent_names import AGENTS, OWN_AGENT, SET_AGENTS
 from emix_cli.plugins.imports import import_named
 
 Layers = list[tuple[type, list[tuple[int, ...]]]]
@@ -57,7 +57,7 @@ def refuse_ignored_agent(method: type[Method], settings: MethodSettings) -> None
         return
     named = import_named(AGENTS.get(settings.agent, settings.agent))
     # A built-in agent is the fused twin of a public class, which its method may have built in its place.
-    plain = named.__bases__[-1] if settings.agent in ("gru", "set") else named
+    plain = named.__bases__[-1] if settings.agent in ("gru", *SET_AGENTS) else named
     if not any(issubclass(kind, plain) for kind, _ in made):
         for other in AGENTS.keys() - {settings.agent}:
             if _layers_made(method, settings, other) == made:

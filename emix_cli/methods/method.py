@@ -204,6 +204,14 @@ class Method(nn.Module):
         """Make every target equal to its twin."""
         self.refresh_targets()
 
+    def share_the_agent_of(self, other: "Method") -> None:
+        """From now on both move the same weights, by the same running averages. Each keeps its own shapes."""
+        pairs = list(zip(self.agent.parameters(), other.agent.parameters(), strict=True))
+        for ours, theirs in *pairs, *zip(self.agent.buffers(), other.agent.buffers(), strict=True):
+            ours.data = theirs.data
+        self.optimiser.share_the_state_of(other.optimiser, pairs)
+        self.reset_targets()
+
     def set_learning(self, is_learning: bool) -> None:
         """Dropout and the like are on only in learning, and never in a target."""
         self.training = is_learning

@@ -139,6 +139,13 @@ class Optimiser:
             else:
                 adam(weights, gradients, averages[0], averages[1], [], steps, fused=self._is_fused, lr=rate, **ADAM)
 
+    def share_the_state_of(self, other: "Optimiser", pairs: Iterable[tuple[Tensor, Tensor]]) -> None:
+        """For pairs of our weights and theirs that are the same numbers."""
+        ours, theirs = ({id(weight): n for n, weight in enumerate(each.parameters)} for each in (self, other))
+        for our, their in pairs:
+            for name in self._state if id(our) in ours else ():
+                self._state[name][ours[id(our)]] = other._state[name][theirs[id(their)]]
+
     def tensors(self) -> list[Tensor]:
         return [tensor for tensors in self._state.values() for tensor in tensors]
 

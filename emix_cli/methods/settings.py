@@ -35,7 +35,7 @@ class MethodSettings(Settings):
         default=0, description="How many of the run's steps are trained on warm_up_map"
     )
     agent: Annotated[str, BeforeValidator(agent_name), Formerly("gru")] = Field(
-        default="gru", description="The agent network: gru, mlp, set or MODULE:CLASS"
+        default="gru", description="The agent network: gru, mlp, set, general or MODULE:CLASS"
     )
     hidden_size: Width = Field(description="Units in each of the agent's layers")
     discount: Fraction = Field(description="The discount of future rewards, gamma")
@@ -52,6 +52,9 @@ class MethodSettings(Settings):
     )
     batch_episodes: Annotated[int, Field(ge=1, le=4096)] = Field(
         description="How many episodes each update learns from"
+    )
+    own_sizes: Annotated[bool, Formerly(False)] = Field(
+        default=False, description="Each battle of a set is trained at its own size, and not filled up to the largest"
     )
     window_steps: Annotated[Annotated[int, Field(ge=2, le=1024)] | None, Formerly(None)] = Field(
         default=None, description="Train wide, on windows of this many steps in place of whole episodes"

@@ -34,6 +34,8 @@ class Agent(nn.Module):
 
     # Set this if no weight's size depends on how many allies and enemies there are.
     fits_any_army: ClassVar[bool] = False
+    # Set this too if none depends on the kinds of unit, or on which features a battle shows.
+    reads_any_battle: ClassVar[bool] = False
 
     def __init__(self, shapes: Shapes) -> None:
         super().__init__()

@@ -10,8 +10,11 @@ AGENTS = {
     "gru": "emix_cli.networks.fused_agent:FusedGruAgent",
     "mlp": "emix_cli.networks.plain_agents:MlpAgent",
     "set": "emix_cli.networks.fused_agent:FusedSetAgent",
+    "general": "emix_cli.networks.fused_agent:FusedGeneralAgent",
     "transformer": "emix_cli.networks.transformer:TransformerAgent",
 }
+# These read units as sets, and so share their recipes.
+SET_AGENTS = "set", "general"
 # What the setting says of a method whose `make_agent` brings its own.
 OWN_AGENT = "own"
 

@@ -1,4 +1,4 @@
-"""The compiled twins of the GRU agent and the set agent."""
+"""The compiled twins of the GRU agent, the set agent and the general agent."""
 
 import math
 from collections.abc import Sequence
@@ -18,12 +18,11 @@ from emix_cli.kernels.recurrence import act, fused_recurrence, fused_step
 from emix_cli.kernels.sets import act_on_sets, fused_set_step, fused_sets, network_of
 from emix_cli.networks import operations
 from emix_cli.networks.agent import Agent
+from emix_cli.networks.general_agent import GeneralAgent
 from emix_cli.networks.memory import EpisodeState
 from emix_cli.networks.operations import is_stock, recurrent_weights
 from emix_cli.networks.plain_agents import GruAgent
 from emix_cli.networks.set_agent import SetAgent
-
-_NO_BIAS = torch.zeros(units.WIDTH, device="cpu")
 
 
 class FusedAgent(Agent):
@@ -94,44 +93,50 @@ class FusedGruAgent(FusedAgent, GruAgent):
 
 
 @cache
-def _places_in(battle: Layout) -> units.Places:
+def _places_in(battle: Layout, width: int) -> units.Places:
     columns = InputColumns.of(battle.obs_size, battle.n_actions, battle.n_agents)
     moves, enemies, allies, own = battle.observation.values()
     armies = [
         (army.start, army.rows, len(army.columns), army.columns.index("health"), at, 1 / math.sqrt(army.rows or 1))
-        for army, at in ((enemies, 0), (allies, enemies.rows * units.WIDTH))
+        for army, at in ((enemies, 0), (allies, enemies.rows * width))
     ]
     last_target = columns.last_action.start + ACTIONS_BEFORE_ATTACKS
     own_columns = np.r_[moves.start : moves.end, own.start : own.end, columns.last_action.start : last_target]
-    rest = last_target, columns.id.start, battle.n_actions, battle.has_healers
+    rest = last_target, columns.id.start, battle.n_actions, battle.has_healers, width
     return units.Places(np.array(armies, units.ARMY), own_columns, *rest)
 
 
-class FusedSetAgent(FusedAgent, SetAgent):
+@cache
+def _zeros(size: int) -> Tensor:
+    return torch.zeros(size, device="cpu")
+
+
+class _FusedSets(FusedAgent, SetAgent):
     @property
     def _places(self) -> units.Places:
-        return _places_in(self.shapes.battle)
+        return _places_in(self.shapes.battle, self.ally.out_features)
 
-    def kernel_weights(self) -> list[Tensor] | None:
+    def _stock_weights(self, kind: type[nn.Module]) -> list[Tensor] | None:
         own = self.viewpoint, self.enemy, self.ally
-        if self.norms or not (is_stock(self, FusedSetAgent) and all(is_stock(layer, nn.Linear) for layer in own)):
+        if self.norms or not (is_stock(self, kind) and all(is_stock(layer, nn.Linear) for layer in own)):
             return None
-        core, (enemies, allies) = recurrent_weights(self.fc1, self.rnn, self.fc2), self._places.armies["size"].tolist()
+        core = recurrent_weights(self.fc1, self.rnn, self.fc2)
         if not core or [layer.bias is None for layer in own] != [False, True, True]:
             return None
-        n_own, width = len(self._places.own), units.WIDTH
+        n_own, enemy, ally, code, heals = self._sizes(self.shapes, len(core[0]))
         sizes = core[0].shape[1], len(core[-1]), *(layer.weight.shape for layer in own)
-        n_heads = units.QUERIES + width * (1 + self._places.has_healers)
-        if sizes != (n_own + 2 * width, n_heads, (2 * width, n_own), (width, enemies + 1), (width, allies)):
+        n_heads = units.QUERIES + code * (1 + heals)
+        if sizes != (n_own + 2 * code, n_heads, (2 * code, n_own), (code, enemy), (code, ally)):
             return None
+        no_bias = _zeros(code)
         return [
             *core,
             self.viewpoint.weight,
             self.viewpoint.bias,
             self.enemy.weight,
-            _NO_BIAS,
+            no_bias,
             self.ally.weight,
-            _NO_BIAS,
+            no_bias,
         ]
 
     def compiled_actor(self, layers: Layers) -> tuple[Any, Any]:
@@ -144,3 +149,26 @@ class FusedSetAgent(FusedAgent, SetAgent):
         self, weights: Sequence[Tensor], inputs: Tensor, rows_at_time: NDArray[np.int64], initial: Tensor | None
     ) -> Tensor:
         return fused_sets(self._places, weights, inputs, rows_at_time, initial)
+
+
+class FusedSetAgent(_FusedSets, SetAgent):
+    def kernel_weights(self) -> list[Tensor] | None:
+        return self._stock_weights(FusedSetAgent)
+
+
+class FusedGeneralAgent(_FusedSets, GeneralAgent):
+    def kernel_weights(self) -> list[Tensor] | None:
+        """A translation is linear, so it is folded into the layers that read it. That gives a set agent's weights."""
+        if not (weights := self._stock_weights(FusedGeneralAgent)):
+            return None
+        first, first_bias, *recurrent, last, last_bias, view, view_bias, enemy, no_bias, ally, _ = weights
+        own, enemies, allies = self.translations
+        on_own, on_pools = first.tensor_split([len(own.offset)], 1)
+        n_heads = units.QUERIES + len(ally) * (1 + self.shapes.battle.has_healers)
+        return [
+            *(torch.cat([on_own @ own.matrix.T, on_pools], 1), torch.addmv(first_bias, on_own, own.offset)),
+            *(*recurrent, last[:n_heads], last_bias[:n_heads]),
+            view @ own.matrix.T,
+            torch.addmv(view_bias, view, own.offset) + torch.cat([enemy @ enemies.offset, ally @ allies.offset]),
+            *(enemy @ enemies.matrix.T, no_bias, ally @ allies.matrix.T, no_bias),
+        ]

@@ -3,6 +3,7 @@
 import io
 import warnings
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 from emix_cli.base.files import write_atomically
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+MOST_NAMED = 8
 STEPS = "Environment steps"
 PANELS = {"win_rate": "Win rate", "mean_return": "Return", "surprise_ratio": "Surprise ratio E"}
 
@@ -50,9 +52,16 @@ def draw_curve(tests: list[dict[str, Any]], title: str, backend: str, path: Path
 
     keys = [key for key in PANELS if tests[-1].get(key) is not None]
     figure = Figure(figsize=(max(4 * len(keys), 6), 3.4), dpi=110, layout="constrained")
-    figure.suptitle(f"{title} ({BACKEND_TITLES[backend]})", parse_math=False)
+    figure.suptitle(
+        f"{shorten(title.replace('+', ' + '), 90).replace(' + ', '+')} ({BACKEND_TITLES[backend]})", parse_math=False
+    )
     for axes, key in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys, strict=True):
         axes.plot(*zip(*((row["step"], row[key]) for row in tests if key in row), strict=True), ".-", color="#0072B2")
+        for own in (name for name in tests[-1] if name.startswith(f"{key}/")):
+            line = zip(*((row["step"], row[own]) for row in tests if own in row), strict=True)
+            axes.plot(*line, linewidth=0.7, alpha=0.6, label=own.partition("/")[2].replace("$", r"\$"))
+        if 0 < len(axes.get_legend_handles_labels()[1]) <= MOST_NAMED:
+            axes.legend(fontsize="x-small", frameon=False)
         axes.set_ylabel(PANELS[key])
         _style_axes(axes, axis)
         if key == "win_rate":

@@ -10,6 +10,7 @@ from pathlib import Path
 from emix_cli.base.status import count
 from emix_cli.render.curve import figure_bytes
 from emix_cli.report import exports, tables
+from emix_cli.report.by_battle import curves_by_battle, scores_by_battle
 from emix_cli.report.comparisons import Comparison, compare, interquartile_means, refuse_unknown_reference, why_untested
 from emix_cli.report.conditions import contrasted
 from emix_cli.report.cross_play import CrossPlay, refuse_too_many
@@ -110,6 +111,9 @@ class Report:
         for number, (grid, comparisons) in enumerate(zip(self.grids, self.comparisons, strict=True)):
             means, picture = interquartile_means(grid), partial(self._picture, grid=grid, files=files)
             parts += [self.headlines[number], picture(learning_curves(grid, look))]
+            if (battles := scores_by_battle(grid)).rows:
+                parts += [battles, *map(picture, curves_by_battle(grid, look))]
+                records.setdefault("battles.csv", []).append(exports.battle_records(grid))
             details += [tables.tests(grid, comparisons), seeds_table(grid, follow_ups(grid, comparisons, Path()))]
             details += [tables.across_tasks(grid, means), tables.improvement(grid, comparisons)]
             details += [tables.over_training(grid), *map(picture, plots_of_scores(grid, means, look))]

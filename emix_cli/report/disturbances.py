@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from emix_cli.base.errors import EmixError, UsageError
 from emix_cli.envs.battle.opponents.names import DEFAULT, opponent_name
-from emix_cli.envs.battle.scenario.scenario import battle_names
+from emix_cli.envs.battle.scenario.spelled import is_battle_name
 from emix_cli.envs.tasks import map_settings
 from emix_cli.envs.team_names import AMOUNTS, NONE
 from emix_cli.envs.team_settings import TeamSettings
@@ -62,7 +62,7 @@ def disturbances_of(
         found.append(Disturbance(OTHER_OPPONENT, name, opponent=name))
     for name in dict.fromkeys(battles):
         task = map_settings(name)
-        if task["map"] not in (None, *battle_names()):
+        if task["map"] and not is_battle_name(task["map"]):
             raise UsageError(f"--on takes battles, and {task['map']} is none")
         found.append(Disturbance(OTHER_BATTLE, task["map"] or name, task=task))
     return found

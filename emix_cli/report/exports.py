@@ -18,6 +18,7 @@ from emix_cli.report.look import Look
 from emix_cli.report.results import Result
 from emix_cli.report.statistics import mean_and_deviation
 from emix_cli.spec.origin import as_assignments
+from emix_cli.storage.summary import SPLITS
 
 Record = dict[str, Any]
 Environment = dict[tuple[str, str], list[Result]]  # of marl-eval, by task and method
@@ -71,10 +72,19 @@ def run_records(grid: ScoreGrid) -> Iterator[Record]:
                 {"task": task, "method": method, **kind_of(grid), "recipe": cell.spec.origin.recipe}
                 | {"run": result.name, "seed": result.spec.seed}
                 | {"steps": result.spec.steps, "seconds": result.summary.seconds}
-                | result.score.model_dump(exclude={"by_opponent"})
+                | result.score.model_dump(exclude=set(SPLITS))
                 | {"over_training": result.over_training, "by_opponent": result.score.by_opponent or None}
                 | cell.spec.conditions._asdict()
             )
+
+
+def battle_records(grid: ScoreGrid) -> Iterator[Record]:
+    """Each run's final win rate in each battle of its set, and in those that it was only tested on."""
+    for (task, method), cell in sorted(grid.cells.items()):
+        for result in cell.results:
+            run = {"task": task, "method": method, **kind_of(grid), "run": result.name, "seed": result.spec.seed}
+            for name, rate in (result.score.by_map | result.score.unseen).items():
+                yield run | {"battle": name, "trained_on": name in result.score.by_map, "win_rate": rate}
 
 
 def comparison_records(grid: ScoreGrid, comparisons: list[Comparison]) -> Iterator[Record]:

@@ -51,7 +51,9 @@ def _versions(results: list[Result], key: str, word: str, peers_share: str = "")
 def _task_labels(results: list[Result]) -> dict[str, str]:
     labels = {}
     for namesakes in _grouped(results, lambda result: result.spec.task_name):
-        variants = _grouped(namesakes, lambda result: digest(result.settings.get("scenario")))
+        variants = _grouped(
+            namesakes, lambda result: digest([result.settings.get("scenario"), result.settings.get("scenarios")])
+        )
         for number, variant in enumerate(variants, 1):
             code, opponent = _versions(variant, "env", "code"), _versions(variant, "opponent", "version", "opponent")
             named_alike = _grouped(variant, lambda result: task_options(result.settings).get("dataset"))

@@ -4,7 +4,8 @@ from functools import cache
 from typing import Any
 
 from emix_cli.base.errors import UsageError
-from emix_cli.envs.battle.scenario.scenario import Scenario, find_scenario, map_names, smac_map
+from emix_cli.envs.battle.scenario.finding import find_scenario
+from emix_cli.envs.battle.scenario.scenario import Scenario, map_names, smac_map
 from emix_cli.envs.battle.scenario.smacv2_config import RACE_OF_MAP
 
 _RACES = dict.fromkeys(["marine", "marauder", "medivac"], "T") | dict.fromkeys(["stalker", "zealot", "colossus"], "P")

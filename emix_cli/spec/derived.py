@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from emix_cli.base.validation import read_count
 from emix_cli.envs.team_names import is_none
+from emix_cli.networks.agent_names import SET_AGENTS
 from emix_cli.spec.presets import Layer
 
 FINE_TUNING_RATE_SHARE, LEAST_RATE_SHARE = 0.2, 0.02
@@ -21,6 +22,7 @@ class Start(NamedTuple):
 
     agent: str
     needs_imitation: bool  # its method read the agent's outputs in another way than this one does
+    hidden_size: int | None = None
 
 
 def _count(value: Any) -> int:
@@ -37,6 +39,13 @@ def for_teammates(usual: Layer, given: Layer) -> Layer:
     """A teammate's seat is treated as a dead agent's, and the learner's network must not fill it."""
     has_teammates = given.get("teammates") and not is_none(given["teammates"])
     return {"skip_dead_agents": True} if has_teammates and usual.get("skip_dead_agents") is False else {}
+
+
+def for_a_set(values: Layer) -> Layer:
+    """Armies are filled up only where they must be: for fixed shapes, or for an agent that isn't known to fit any."""
+    fits = str(values.get("agent")).lower() in SET_AGENTS and values.get("share_parameters") is not False
+    is_plain = not (values.get("window_steps") or values.get("warm_up_map"))
+    return {"own_sizes": True} if "+" in str(values.get("map")) and fits and is_plain else {}
 
 
 def batch_for_more_envs(usual: Layer, given: Layer) -> Layer:

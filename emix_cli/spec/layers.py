@@ -11,6 +11,9 @@ from pydantic_core import to_jsonable_python
 from emix_cli.base.errors import UsageError, known_name
 from emix_cli.base.secrets import NOT_SECRET, keys_named, refuse_literal_secrets
 from emix_cli.base.validation import parse_yaml
+from emix_cli.envs.battle.scenario.scenario import Scenario
+from emix_cli.envs.battle.scenario.spelled import is_battle_name
+from emix_cli.envs.battle.several import JOINER
 from emix_cli.envs.tasks import OUTSIDE_BACKENDS, map_settings
 from emix_cli.envs.team_names import OTHERS
 from emix_cli.learner.registry import BUILT_IN, DEFAULT_METHOD, load_method, method_name
@@ -21,6 +24,7 @@ from emix_cli.spec.derived import (
     Start,
     batch_for_more_envs,
     fitted_warm_up,
+    for_a_set,
     for_teammates,
     gentle_start,
     offline_budget,
@@ -80,12 +84,12 @@ def _with_task(layer: Layer) -> Layer:
     """A layer that names a task replaces the one below it."""
     layer = without_fixed_backend(layer)
     if layer.get("map") is not None:
-        named = map_settings(str(layer["map"]))
+        named = map_settings(str(layer["map"]), layer.get("scenarios"))
         if layer.get("scenario") or layer.get("env"):
             raise UsageError("give either a map, a scenario or an env, not several")
         return layer | named | {"env": None}
     if layer.get("env") or layer.get("scenario"):
-        return {"map": None, "scenario": None, "env": None} | layer
+        return {"map": None, "scenario": None, "scenarios": None, "env": None} | layer
     return layer
 
 
@@ -117,6 +121,8 @@ def _defaults(algo: str, given: Layer, start: Start | None = None) -> Layers:
     derived: Layer = {}
     if start and start.agent in AGENTS and "agent" not in own_defaults(method, preset_name) | given:
         derived["agent"] = start.agent
+    if start and start.hidden_size not in (None, preset.all["hidden_size"]) and "hidden_size" not in given:
+        derived["hidden_size"] = start.hidden_size
     named = own_defaults(method, preset_name) | derived | given
     common = MethodSettings.field_defaults() | preset.values(named)
     task_and_agent = given.get("map"), str((common | named)["agent"]).lower()
@@ -126,6 +132,7 @@ def _defaults(algo: str, given: Layer, start: Start | None = None) -> Layers:
     derived |= offline_budget(given) | for_teammates(layers["preset"] | own, given)
     derived |= batch_for_more_envs(common | own, given) if method.on_policy else {}
     derived |= fitted_warm_up(common, own | given, not has_its_own_maker(method))
+    derived |= for_a_set(_values_of(layers) | given)
     derived |= gentle_start(_values_of(layers) | given, bool(start and start.needs_imitation))
     return layers
 
@@ -208,6 +215,17 @@ def _read_layers(
     return from_file, chosen
 
 
+def _set_of(tasks: list[Layer]) -> Layer | None:
+    """Where datasets record several battles, and agree in all else."""
+    rest = [{key: value for key, value in task.items() if key not in ("map", "scenario")} for task in tasks]
+    files = [Scenario.checked(task["scenario"]) for task in tasks if task.get("scenario")]
+    names = {task["map"] for task in tasks if is_battle_name(task.get("map"))} | {each.name for each in files}
+    are_battles = all(task.get("scenario") or is_battle_name(task.get("map")) for task in tasks)
+    if len(names) < 2 or not are_battles or any(each != rest[0] for each in rest):
+        return None
+    return rest[0] | map_settings(JOINER.join(names), files)
+
+
 def _task_of_the_datasets(given: Layer, task_of: Callable[[str], Layer], trust: bool) -> Layer:
     """What they record, unless another task is named. A stored spec has it already."""
     paths = dataset_paths(given.get("dataset"))
@@ -215,13 +233,16 @@ def _task_of_the_datasets(given: Layer, task_of: Callable[[str], Layer], trust: 
         return {}
     named = {key: given[key] for key in ("map", "scenario", "env") if given.get(key)}
     first, *others = [task for task in map(task_of, paths) if task] or [{}]
+    if not named and first and (joined := _set_of([first, *others])):
+        return joined
     if not named and (not first or any(task != first for task in others)):
         raise UsageError("the datasets don't all record one task, so name it with --map or --env")
     if named and (not named.items() <= first.items() or any(task != first for task in others)):
         return {}
     if not (trust or named):
         refuse_untrusted_code(paths[0], "env", first.get("env"), first.get("env_args"))
-    return first
+    # A dataset of a whole set has its armies filled up.
+    return first | ({"own_sizes": False} if JOINER in first.get("map", "") else {})
 
 
 def _picked_keys(layer: Layer) -> set[str]:

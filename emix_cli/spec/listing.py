@@ -37,7 +37,7 @@ def _settings_of(group: str, model: BaseModel, prefix: str = "") -> list[Setting
 
 
 def list_settings(spec: RunSpec) -> list[Setting]:
-    hidden = {"learner", "origin", "scenario", *(set(TASK_OPTIONS) - set(spec.task.options))}
+    hidden = {"learner", "origin", "scenario", "scenarios", *(set(TASK_OPTIONS) - set(spec.task.options))}
     run = [setting for setting in _settings_of("The run", spec) if setting.key not in hidden]
     arguments = spec.task.checked_arguments
     task = _settings_of(spec.task.name, arguments, "env_args.") if arguments else []

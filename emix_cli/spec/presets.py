@@ -10,7 +10,12 @@ from typing import Any, NamedTuple
 
 from emix_cli.base.errors import UsageError
 from emix_cli.base.validation import read_yaml
+from emix_cli.envs.battle.scenario.finding import weights_in
+from emix_cli.envs.battle.scenario.spelled import nearest_map, spelled_name
+from emix_cli.envs.battle.several import JOINER, why_unlike
 from emix_cli.envs.starcraft.arguments import SmacArguments
+from emix_cli.envs.tasks import battles_in
+from emix_cli.networks.agent_names import SET_AGENTS
 from emix_cli.plugins.imports import is_registered_name
 
 _PACKAGE = Path(__file__).parents[1]
@@ -45,22 +50,32 @@ class Preset(NamedTuple):
         """For the task, the back end and any agent that `settings` name."""
         env = str(settings.get("env") or "")
         task = ("gymnasium" if is_registered_name(env) else "outside") if env else settings.get("map")
-        sections = [self.tasks.get(name, {}) for name in str(task).split("+")]
-        # Several battles get the settings of the one with the largest budget, and an agent that fits any army.
-        section = max(sections, key=lambda section: int((self.all | section)["steps"]))
+        if JOINER in str(task):
+            return self.all | self._for_a_set(settings) | self.for_backend(settings)
+        section = self.tasks.get(self._section_of(str(task)), {})
         if (self.all | section).get("agent") == "set" and not _keeps_layout(settings.get("env_args")):
             section = section | {"agent": "gru"}
-        if sections[1:]:
-            section = section | {"agent": "set"}
-        elif str(settings.get("agent") or section.get("agent")).lower() == "set":
-            section = section | self.with_the_set_agent.get(str(task), {})
+        if str(settings.get("agent") or section.get("agent")).lower() in SET_AGENTS:
+            section = section | self.with_the_set_agent.get(self._section_of(str(task)), {})
         return self.all | section | self.for_backend(settings)
+
+    def _section_of(self, task: str) -> str:
+        """A battle that is spelled has the recipe of the nearest of SMAC's."""
+        return nearest_map(task) if spelled_name(task) == task else task
+
+    def _for_a_set(self, settings: Layer) -> Layer:
+        """The settings of the battle with the largest budget, the steps of all, and an agent that reads them all."""
+        sections = [self.all | self.tasks.get(self._section_of(name), {}) for name in weights_in(settings["map"])]
+        largest = max(sections, key=lambda section: int(section["steps"]))
+        totals = {key: sum(each[key] for each in sections) for key in ("steps", "epsilon_steps") if key in largest}
+        are_unlike = why_unlike(battles_in(settings["map"], settings.get("scenarios")))
+        return largest | totals | {"agent": "general" if are_unlike else "set"}
 
     def for_methods(self, task: object, agent: str) -> dict[str, Layer]:
         """What it adds to each method's own defaults on a built-in task. Several battles count as their first."""
-        name = str(task).partition("+")[0]
+        name = self._section_of(next(iter(weights_in(str(task)))))
         return {
-            algo: own["tasks"].get(name, own.get("with_the_set_agent", {}) if task and agent == "set" else {})
+            algo: own["tasks"].get(name, own.get("with_the_set_agent", {}) if task and agent in SET_AGENTS else {})
             for algo, own in self.methods.items()
         }
 

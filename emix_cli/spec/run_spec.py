@@ -8,7 +8,10 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
 from emix_cli.base.errors import UsageError, known_name, unknown_name
 from emix_cli.envs.battle.opponents.names import SELF
+from emix_cli.envs.battle.scenario.finding import weights_in
 from emix_cli.envs.battle.scenario.scenario import battle_names
+from emix_cli.envs.battle.scenario.spelled import is_battle_name
+from emix_cli.envs.battle.several import SeveralBattles, why_unlike
 from emix_cli.envs.task import Task
 from emix_cli.envs.tasks import TaskSettings, find_task
 from emix_cli.learner.registry import BUILT_IN, load_method, method_name
@@ -98,9 +101,9 @@ class RunSpec(TaskSettings):
         )
         spec = cls.checked({key: values[key] for key in values if key in RUN_KEYS} | {"algo": algo, "learner": learner})
         spec._distrusts_its_agent = ":" in learner.agent and not trust.covers(learner.agent)
-        find_task(spec)
+        spec._refuse_unfit_set(find_task(spec))
         spec._refuse_unfit_datasets()
-        if learner.warm_up_map and learner.warm_up_map not in battle_names():
+        if learner.warm_up_map and not is_battle_name(learner.warm_up_map):
             raise unknown_name("battle to warm up on", learner.warm_up_map, battle_names())
         if learner.warm_up_map and spec.env:
             raise UsageError("only a run on a battle can warm up on a smaller one; set warm_up_map=null")
@@ -115,6 +118,24 @@ class RunSpec(TaskSettings):
         if spec.backend == "sc2" and spec.envs > MAX_GAMES:
             raise UsageError(f"envs is {spec.envs}, over the limit of {MAX_GAMES} real games")
         return spec
+
+    def _refuse_unfit_set(self, task: Task) -> None:
+        learner = self.learner
+        if self.test_map and (self.backend != "sim" or not task.has_wins or task.rules != "battle"):
+            raise UsageError("test_map is for a run on simulated battles")
+        if not isinstance(task, SeveralBattles):
+            return
+        unlike = why_unlike([battle.scenario for battle in task.battles])
+        if unlike and (learner.agent == "set" or not learner.own_sizes):
+            remedy = "--agent general" if learner.agent != "general" else "each battle at its own size"
+            raise UsageError(f"one agent can't read all of these battles: {unlike}. They need {remedy}")
+        if learner.own_sizes and (learner.window_steps or learner.warm_up_map or not learner.share_parameters):
+            raise UsageError("a set with own_sizes can't train wide, warm up, or have a network for each agent")
+        if not learner.own_sizes and (learner.agent == "general" or set(self.weights.values()) != {1}):
+            raise UsageError(
+                "weights and the general agent need each battle at its own size. That takes a shared set or general "
+                "agent, in a run that isn't wide and has no warm-up"
+            )
 
     def _refuse_unfit_datasets(self) -> None:
         if bool(self.dataset) != bool(self.updates):
@@ -148,6 +169,8 @@ class RunSpec(TaskSettings):
         values = {key: value for key, value in values.items() if value or key not in optional}
         if self.scenario:
             values["scenario"] = self.scenario.model_dump(mode="json", exclude_none=True)
+        if self.scenarios:
+            values["scenarios"] = [each.model_dump(mode="json", exclude_none=True) for each in self.scenarios]
         origin = self.origin.model_dump(mode="json", exclude_defaults=True)
         return values | self.learner.model_dump(mode="json") | {"origin": origin}
 
@@ -188,7 +211,29 @@ class RunSpec(TaskSettings):
             return [self]
         plain |= {"agent_rate_share": 1}
         first = learner.model_copy(update=plain | {"steps": learner.warm_up_map_steps})
-        return [self.model_copy(update={"map": learner.warm_up_map, "scenario": None, "learner": first}), self]
+        smaller = {"map": learner.warm_up_map, "scenario": None, "scenarios": None}
+        return [self.model_copy(update=smaller | {"learner": first}), self]
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Of the battles of its set."""
+        return weights_in(self.map)
+
+    @property
+    def parts(self) -> list[Self]:
+        """What trains side by side: each battle of a set that keeps its own size, or else the whole task."""
+        if not (self.learner.own_sizes and len(names := self.weights) > 1):
+            return [self]
+        files, room = {each.name: each for each in self.scenarios or ()}, getattr(self.learner, "buffer_gb", None)
+        shared = {
+            "scenarios": None,
+            "test_episodes": -(-self.test_episodes // len(names)),
+            "learner": self.learner.model_copy(update={"buffer_gb": room / len(names)} if room else {}),
+        }
+        return [
+            self.model_copy(update=shared | {"map": None if name in files else name, "scenario": files.get(name)})
+            for name in names
+        ]
 
     @property
     def task(self) -> Task:
@@ -210,7 +255,9 @@ class RunSpec(TaskSettings):
 
     @property
     def training_task(self) -> Task:
-        return self.task if self.reads_state else self.task.without_state()
+        """Of a set with own sizes, its first battle."""
+        task = self.parts[0].task
+        return task if self.reads_state else task.without_state()
 
     @property
     def is_trusted(self) -> bool:

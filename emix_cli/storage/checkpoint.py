@@ -14,9 +14,10 @@ from torch import Tensor
 from emix_cli import __version__
 from emix_cli.base.errors import DamagedFile, UsageError, command
 from emix_cli.base.files import write_atomically
+from emix_cli.base.pretrained import pretrained_name
 from emix_cli.base.validation import Settings, refuse_sprawling
 from emix_cli.envs.shapes import Shapes
-from emix_cli.envs.task import Task
+from emix_cli.envs.task import NamedTask, Task
 from emix_cli.learner.building import make_learner
 from emix_cli.learner.registry import BUILT_IN, method_name
 from emix_cli.methods.method import Method, state_of
@@ -31,6 +32,9 @@ from emix_cli.storage.migrations import FORMAT_VERSION
 from emix_cli.storage.migrations.records import upgraded_header, upgraded_spec
 from emix_cli.storage.own_agent import are_alike, empty_stock_agent, probe
 from emix_cli.storage.torch_files import is_weights, load_torch_file, torch_bytes
+
+# A set's checkpoint is that of its first battle, with the other battles' mixers or critics under this prefix.
+OF_A_BATTLE = "battle_{}/"
 
 
 class _Header(Settings):
@@ -62,7 +66,7 @@ class Checkpoint:
     def run_name(self) -> str:
         """The file that any link leads to, as it is reached from the working folder."""
         file, here = (self.path or Path()).resolve(), Path.cwd().resolve()
-        return str(file.relative_to(here) if file.is_relative_to(here) else file)
+        return pretrained_name(file) or str(file.relative_to(here) if file.is_relative_to(here) else file)
 
     @property
     def label(self) -> str:
@@ -72,7 +76,19 @@ class Checkpoint:
 
     @property
     def method_title(self) -> str:
-        return "imported agent" if self.imported else self.spec.method_title
+        return self.spec.origin.configuration or "imported agent" if self.imported else self.spec.method_title
+
+    def for_task(self, task: Task) -> "Checkpoint":
+        """Of a set with own sizes: as if it had been trained on that battle alone, or else on its first."""
+        if len(parts := self.spec.parts) == 1:
+            return self
+        names = [] if self.own_agent else list(self.spec.weights)
+        number = names.index(task.name) if task.name in names else 0
+        prefix, battle = OF_A_BATTLE.format(number), parts[number].task
+        assert isinstance(battle, NamedTask)
+        networks = {name: weight for name, weight in self.networks.items() if "/" not in name}
+        networks |= {name.removeprefix(prefix): w for name, w in self.networks.items() if name.startswith(prefix)}
+        return replace(self, spec=parts[number], shapes=battle.shapes(), networks=networks)
 
     def rules_like(self, task: Task) -> str | None:
         """The version of the rules that it was trained under, if those were emix's own for this kind of task."""
@@ -236,7 +252,7 @@ def _checked(content: dict[str, Any]) -> Checkpoint:
     spec = RunSpec.from_flat(upgraded_spec(header.spec))
     checkpoint = Checkpoint(
         spec=spec,
-        shapes=replace(header.shapes, layout=spec.task.layout),
+        shapes=replace(header.shapes, layout=spec.parts[0].task.layout),
         networks=networks,
         own_record=record,
         **{

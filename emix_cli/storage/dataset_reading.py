@@ -19,6 +19,7 @@ from emix_cli.experience.padded_arrays import AXES, episodes_of, sizes_of
 from emix_cli.plugins.imports import require_extra
 from emix_cli.smac.features import state_places
 from emix_cli.spec.presets import Layer
+from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.datasets import LAYOUT_VERSION
 
 BLOCK_BYTES, EPISODES_TO_JUDGE_BY = 50e6, 1000
@@ -58,7 +59,17 @@ def recorded_task(path: str) -> Layer:
         except (ValueError, TypeError, RecursionError):
             raise UsageError("its record of its task is damaged") from None
     opponent = str(task.get("opponent"))
-    keys = ["map", "scenario", "env", "env_args", "team_reward", "episode_limit", "ignore_state", "not_secret"]
+    keys = [
+        "map",
+        "scenario",
+        "scenarios",
+        "env",
+        "env_args",
+        "team_reward",
+        "episode_limit",
+        "ignore_state",
+        "not_secret",
+    ]
     keys += [] if is_class(opponent) or is_a_policy(opponent) else ["opponent"]
     return {key: task[key] for key in keys if task.get(key)}
 
@@ -113,3 +124,31 @@ def read_episodes(path: str, task: Task, shapes: Shapes, reads_state: bool) -> I
                     raise UsageError(f"episode {number:,}: {error}") from None
                 yield fitted
                 count(episodes=1)
+
+
+def _battle_of(path: str, parts: list[RunSpec]) -> int:
+    """By the battle that the file records, or else by its sizes."""
+    record, tasks = recorded_task(path), [part.task for part in parts]
+    name = record.get("map") or dict(record.get("scenario") or {}).get("name")
+    with _opened(path) as file:
+        sizes = sizes_of(file)
+    theirs = sizes["agent"], sizes["action"], sizes["observation feature"]
+    ours = [layout and (layout.n_agents, layout.n_actions, layout.obs_size) for layout in (t.layout for t in tasks)]
+    fits = [n for n, task in enumerate(tasks) if (task.name == name if name else ours[n] == theirs)]
+    if len(fits) != 1:
+        which = " and ".join(tasks[n].name for n in fits) or "none of the set's battles"
+        raise UsageError(f"{path} must be of one battle of the set, but it {'is of' if name else 'fits'} {which}")
+    return fits[0]
+
+
+def parts_with_their_data(spec: RunSpec) -> list[RunSpec]:
+    """Its `parts`, each with only its own datasets."""
+    if len(parts := spec.parts) == 1 or not spec.dataset:
+        return parts
+    battles = [_battle_of(path, parts) for path in spec.dataset]
+    if lacking := [part.task.name for number, part in enumerate(parts) if number not in battles]:
+        raise UsageError(f"no dataset is of {lacking[0]}; leave it out of --map, or name it in test_map")
+    # The digest is of all the files together.
+    origin = spec.origin.model_copy(update={"made_from": spec.origin.made_from | {"dataset": ""}})
+    own = ([path for path, of in zip(spec.dataset, battles, strict=True) if of == n] for n in range(len(parts)))
+    return [part.model_copy(update={"dataset": next(own), "origin": origin}) for part in parts]

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from emix_cli.base.errors import UsageError, command
 from emix_cli.base.files import claim_new, scratch_beside, write_atomically
 from emix_cli.base.outputs import is_made_by_emix, note_as_made
+from emix_cli.base.pretrained import is_pretrained, pretrained_file
 from emix_cli.base.validation import dump_yaml, read_yaml
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
@@ -57,8 +58,8 @@ class RunFolder:
     def holds_a_run(self) -> bool:
         return any(file.is_file() for file in (self.spec, self.snapshot, self.latest, self.best))
 
-    def chunk(self, first: int, end: int) -> Path:
-        return self.replay / f"episodes-{first}-{end}.pt"
+    def chunk(self, first: int, end: int, battle: int = 0) -> Path:
+        return self.replay / f"{f'battle-{battle}-' if battle else ''}episodes-{first}-{end}.pt"
 
     @classmethod
     def claim(cls, spec: RunSpec, path: Path | None) -> tuple["RunFolder", list[Path]]:
@@ -144,6 +145,8 @@ def _claim_name(spec: RunSpec) -> Path:
 
 def find_checkpoint(path: Path) -> Path:
     """The file itself, or a run folder's latest checkpoint."""
+    if is_pretrained(path):
+        return pretrained_file(path)
     file = path / LATEST if path.is_dir() else path
     if not file.is_file():
         gone = f", which points at {file.readlink()}" if file.is_symlink() else ""

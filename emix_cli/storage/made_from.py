@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from emix_cli.base.errors import UsageError
 from emix_cli.base.files import expanded, write_atomically
+from emix_cli.base.pretrained import pretrained_name
 from emix_cli.base.redaction import redacted
 from emix_cli.envs.battle.opponents.names import is_checkpoint, is_class
 from emix_cli.envs.team_names import OTHERS, described
@@ -49,7 +50,8 @@ def _digest_of(key: str, name: str) -> str:
 
 
 def _located(checkpoint: str) -> str:
-    return str(find_checkpoint(expanded(checkpoint)).resolve())
+    file = find_checkpoint(expanded(checkpoint))
+    return pretrained_name(file) or str(file.resolve())
 
 
 # The functions below take one of `OTHERS`: its key, and its value, which for teammates is a list.
@@ -117,7 +119,7 @@ def keep_others(spec: RunSpec, folder: RunFolder) -> dict[str, Any]:
         }
         for copy, name in files.items():
             if not copy.exists():
-                write_atomically(copy, Path(name).read_bytes())
+                write_atomically(copy, find_checkpoint(Path(name)).read_bytes())
         if files and has_changed_other(key, copies, spec.origin):
             named = " or ".join(map(str, files))
             raise UsageError(

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
@@ -11,6 +12,7 @@ import torch
 
 from emix_cli.base.errors import DamagedFile, UsageError
 from emix_cli.base.status import note
+from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.episode import Episode
 from emix_cli.experience.store import ReplayStore
 from emix_cli.experience.tables import located, rows_at
@@ -29,14 +31,20 @@ MARK_INTERVAL_PER_COST = 100
 CHUNK_EPISODES, CHUNK_BYTES = 256, 50e6
 ARRAYS = "obs", "avail", "lifetimes", "state", "actions", "reward"
 
+# Of each chunk, the first episode's number and one past the last's.
+Chunks = list[tuple[int, int]]
+
+
+class Stored(NamedTuple):
+    store: ReplayStore
+    played: int  # episodes so far, in all stages
+    shapes: Shapes
+
 
 class Resumable(Protocol):
     @property
-    def episodes(self) -> int:
-        """Played so far, in all stages."""
-
-    @property
-    def store(self) -> ReplayStore: ...
+    def stores(self) -> list[Stored]:
+        """One for each battle of a set."""
 
     @property
     def learner(self) -> Method: ...
@@ -98,8 +106,7 @@ def _copied(value: Any) -> Any:
 
 class _Mark(NamedTuple):
     state: dict[str, Any]
-    episodes: list[Episode]
-    played: int
+    stores: list[tuple[list[Episode], int]]  # the episodes of each, and how many it has been given
 
 
 class Snapshots:
@@ -107,7 +114,7 @@ class Snapshots:
 
     def __init__(self, folder: RunFolder, trainer: Resumable) -> None:
         self.folder, self.trainer = folder, trainer
-        self.chunks: list[tuple[int, int]] = []  # the first episode's number, and one past the last's
+        self._chunks: dict[int, Chunks] = defaultdict(list)  # of each store
         self.seconds_spent = 0.0
         self._mark: _Mark | None = None
         self._is_whole = True
@@ -115,7 +122,7 @@ class Snapshots:
 
     def mark(self) -> None:
         started, trainer = time.monotonic(), self.trainer
-        self._mark = _Mark(_copied(trainer.state()), list(trainer.store.episodes), trainer.episodes)
+        self._mark = _Mark(_copied(trainer.state()), [(list(s.episodes), n) for s, n, _ in trainer.stores])
         cost = time.monotonic() - started
         self.seconds_spent += cost
         self._mark_due = started + MARK_INTERVAL_PER_COST * cost
@@ -139,24 +146,31 @@ class Snapshots:
         if is_due:
             self.save()
 
-    def save(self, with_replay: bool = True) -> None:
-        """New chunks first, then the state that lists them, and only then are old chunks removed."""
-        if self._mark is None:
-            return
-        started, (state, episodes, played) = time.monotonic(), self._mark
-        episodes = episodes if with_replay else []
+    def _save_episodes(self, battle: int, episodes: list[Episode], played: int) -> Chunks:
         oldest = played - len(episodes)
-        chunks = [chunk for chunk in self.chunks if chunk[1] > oldest]
-        self.folder.replay.mkdir(exist_ok=True)
-        store = self.trainer.store
+        chunks = [chunk for chunk in self._chunks[battle] if chunk[1] > oldest]
+        store = self.trainer.stores[battle].store
         size = min(math.ceil(CHUNK_BYTES * max(len(store), 1) / max(store.nbytes, 1)), CHUNK_EPISODES)
         for first in range(chunks[-1][1] if chunks else oldest, played, size):
             part = episodes[first - oldest : first - oldest + size]
             chunks.append((first, first + len(part)))
-            save_torch_file(self.folder.chunk(*chunks[-1]), _as_tensors(part))
-        content = {"format_version": FORMAT_VERSION, "chunks": chunks, "stored": len(episodes), **state}
-        save_torch_file(self.folder.snapshot, content)
-        self.chunks, wanted = chunks, {self.folder.chunk(*chunk) for chunk in chunks}
+            save_torch_file(self.folder.chunk(*chunks[-1], battle), _as_tensors(part))
+        return chunks
+
+    def save(self, with_replay: bool = True) -> None:
+        """New chunks first, then the state that lists them, and only then are old chunks removed."""
+        if self._mark is None:
+            return
+        started, (state, stores) = time.monotonic(), self._mark
+        stores = stores if with_replay else [([], played) for _, played in stores]
+        self.folder.replay.mkdir(exist_ok=True)
+        chunks = [self._save_episodes(battle, *each) for battle, each in enumerate(stores)]
+        first, *others = ({"chunks": own, "stored": len(each[0])} for own, each in zip(chunks, stores, strict=True))
+        save_torch_file(
+            self.folder.snapshot, {"format_version": FORMAT_VERSION, **first, "other_stores": others, **state}
+        )
+        self._chunks.update(enumerate(chunks))
+        wanted = {self.folder.chunk(*chunk, battle) for battle, own in enumerate(chunks) for chunk in own}
         for file in set(self.folder.replay.glob("*episodes-*.pt*")) - wanted:
             file.unlink()
         if not any(self.folder.replay.iterdir()):
@@ -176,8 +190,9 @@ class Snapshots:
             if content["format_version"] > FORMAT_VERSION:
                 raise UsageError(f"{path} has the newer format {content['format_version']}; upgrade emix")
             self.trainer.load_state(with_kept_state(upgraded_snapshot(content), self.trainer.learner))
-            self._restore_episodes([(int(first), int(end)) for first, end in content["chunks"]], content["stored"])
-            return all(self.folder.chunk(int(first), int(end)).exists() for first, end in content["chunks"])
+            lists = enumerate([content, *content.get("other_stores", ())])
+            are_whole = [self._restore_episodes(battle, each["chunks"], each["stored"]) for battle, each in lists]
+            return all(are_whole)
         except (UsageError, torch.OutOfMemoryError):
             raise
         except (LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
@@ -185,17 +200,19 @@ class Snapshots:
                 raise
             raise DamagedFile(f"{path} is damaged, or doesn't belong with {self.folder.spec}. {remedy}") from None
 
-    def _restore_episodes(self, chunks: list[tuple[int, int]], stored: int) -> None:
-        oldest, self.chunks = self.trainer.episodes - stored, chunks
+    def _restore_episodes(self, battle: int, listed: Chunks, stored: int) -> bool:
+        (store, played, shapes), chunks = self.trainer.stores[battle], [(int(a), int(b)) for a, b in listed]
+        oldest, self._chunks[battle] = played - stored, chunks
         for first, end in chunks:
-            if not (path := self.folder.chunk(first, end)).exists():
+            if not (path := self.folder.chunk(first, end, battle)).exists():
                 note(f"{path} is missing, so the run goes on without its {end - max(first, oldest):,} episodes.")
                 # The rest get new numbers, and so are written again.
-                self.chunks = []
+                self._chunks[battle] = []
                 continue
             try:
                 episodes = _as_episodes(load_torch_file(path, "a chunk of episodes", math.inf))
             except DamagedFile as error:
                 raise DamagedFile(f"{error}. Delete it, and the run goes on without those episodes") from None
             for episode in episodes[max(oldest - first, 0) :]:
-                self.trainer.store.add(upgraded_episode(episode, self.trainer.learner.shapes))
+                store.add(upgraded_episode(episode, shapes))
+        return self._chunks[battle] == chunks

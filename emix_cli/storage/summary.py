@@ -22,6 +22,9 @@ TEST_KEYS = (
     *("step", "seconds", "win_rate", "mean_return", "mean_length", "observed_surprise"),
     *("episodes", "lost_episodes", "updates", "train_return", "train_length"),
 )
+# With a battle's name, this is the key of its win rate in a set.
+OF_A_MAP = "win_rate/"
+SPLITS = "by_opponent", "by_map", "unseen"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0)]
@@ -36,6 +39,8 @@ class Score(Settings):
     surprise_per_episode: Amount | None = None
     surprise_per_step: Amount | None = None
     by_opponent: dict[str, Share] = {}  # the win rate against each member of a pool
+    by_map: dict[str, Share] = {}  # in each battle of a set
+    unseen: dict[str, Share] = {}  # in each battle of `test_map` that the run didn't train on
     return_deviation: Amount | None = None  # over the episodes; kept for cross-play on a task without wins
 
     @property
@@ -71,7 +76,8 @@ class Curve(Settings):
     @property
     def figures(self) -> list[str]:
         """Those that the method logged."""
-        return [key for key, column in self if key not in TEST_KEYS and any(value is not None for value in column)]
+        logged = ((key, column) for key, column in self if key not in TEST_KEYS and not key.startswith(OF_A_MAP))
+        return [key for key, column in logged if any(value is not None for value in column)]
 
     def known(self, key: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The steps at which a figure was logged, and its values there."""

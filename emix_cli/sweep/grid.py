@@ -79,7 +79,7 @@ def _place_of(spec: RunSpec) -> Path:
         *([spec.preset] if spec.preset != "fast" else []),
         *as_assignments(varied_settings(flat)),
     ]
-    hidden = spec.origin.made_from.get("dataset") or flat.get("scenario")
+    hidden = spec.origin.made_from.get("dataset") or flat.get("scenario") or flat.get("scenarios")
     return Path(
         _folder_name(task, [hidden, spec.teammates] if "teammates" in spec.origin.made_from else hidden),
         _folder_name(method),

@@ -23,7 +23,7 @@ from emix_cli.storage.migrations.records import upgraded_config
 from emix_cli.sweep.stored_runs import spec_in
 
 STUDIES = PRESETS / "studies"
-TASK_KEYS = "map", "scenario", "env"
+TASK_KEYS = "map", "scenario", "scenarios", "env"
 # The one key of a grid whose values are not settings, but each a `Configuration`.
 CONFIGURATIONS = "configurations"
 
@@ -61,9 +61,8 @@ def with_paths(grid: Grid, folder: Path) -> Grid:
 
 def _grid_of(written: Layer, folder: Path) -> Grid:
     values = without_derived(upgraded_config(written))
-    if "origin" in written and "teammates" in values:
-        # In a stored spec, this list is one pool and not an axis.
-        values["teammates"] = [values["teammates"]]
+    # In a stored spec, these lists are each one value and not an axis.
+    values |= {key: [values[key]] for key in ("teammates", "scenarios") if "origin" in written and key in values}
     if isinstance(values.get("env_args"), dict):
         values |= {f"env_args.{key}": value for key, value in values.pop("env_args").items()}
     grid = {str(key): value if isinstance(value, list) else [value] for key, value in values.items()}

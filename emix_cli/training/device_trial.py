@@ -101,5 +101,5 @@ if __name__ == "__main__":
     run = RunSpec.from_flat(asked["spec"], trusted=True)
     use_threads(asked["threads"], is_wide=bool(run.learner.window_steps))
     keep_freed_memory()
-    timings = time_devices(run, Shapes(**asked["sizes"], layout=run.task.layout), asked["gpu"])
+    timings = time_devices(run, Shapes(**asked["sizes"], layout=run.training_task.layout), asked["gpu"])
     sys.stdout.write(f"\n{json.dumps(timings)}")

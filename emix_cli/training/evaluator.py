@@ -1,5 +1,6 @@
 """The part of a stage that scores an agent."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from emix_cli.base.status import doing
@@ -24,4 +25,5 @@ class Evaluator(NamedTuple):
         seeds = episode_seeds(spec.seed, Purpose.TEST, number * size, size)
         with doing("Evaluating", episodes=size):
             policy = rehearsed(Policy(agent, spec.learner.sampled_evaluation, self.company), self.env)
-            return evaluate_policy(self.env, policy, seeds, spec.task.has_wins)
+            task = spec.task
+            return replace(evaluate_policy(self.env, policy, seeds, task.has_wins), maps=task.maps_of(seeds))

@@ -11,6 +11,7 @@ from emix_cli.experience.batch import Batch
 from emix_cli.experience.episode import Episode
 from emix_cli.kernels.compiling import COMPILING
 from emix_cli.learner.building import make_learner
+from emix_cli.networks.agent_names import SET_AGENTS
 from emix_cli.play.compiled import CompiledPlayer
 from emix_cli.spec.layers import resolve_spec
 
@@ -19,7 +20,7 @@ CPU = torch.device("cpu")
 
 def _rehearse(env: BatchedEnv, agent: str) -> None:
     """One update of the default method on a blank episode, which needs no rules."""
-    spec, shapes = resolve_spec(None, {"map": "3m", "agent": "set" if agent == "set" else "gru"}), env.shapes
+    spec, shapes = resolve_spec(None, {"map": "3m", "agent": "set" if agent in SET_AGENTS else "gru"}), env.shapes
     learner, grid = make_learner(spec.method, shapes, spec.learner, 0, CPU), (2, shapes.n_agents)
     obs, state = np.zeros((*grid, shapes.obs_size), np.float32), np.zeros((2, shapes.state_size), np.float32)
     avail, alive = np.ones((*grid, shapes.n_actions), np.bool_), np.ones(grid, np.bool_)

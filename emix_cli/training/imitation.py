@@ -5,7 +5,7 @@ simply handed another's agent would unlearn the policy along with the old meanin
 """
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import torch
@@ -71,26 +71,30 @@ def _also_minimising(loss: Tensor, agent: Agent) -> Iterator[None]:
         yield
 
 
-def imitate(method: Method, next_batch: Callable[[], Batch]) -> int:
-    """The batches are of the agent's own play. Returns how many updates the method made.
+def imitate(sources: Sequence[tuple[Method, Callable[[], Batch]]]) -> int:
+    """The methods share one agent, and their batches are of its own play. Returns how many updates they made.
 
     Logits need only the right scale. Values are learnt by the method's own update, beside a pull to the old choices.
     """
-    agent, teacher, batch = method.agent, frozen_copy(method.agent), next_batch()
+    (method, next_batch), teachers = sources[0], [frozen_copy(each.agent) for each, _ in sources]
+    agent, teacher, batch = method.agent, teachers[0], next_batch()
     are_logits = gives_logits(type(method))
     with torch.no_grad():
         old, typical = _temperature(_choosing(teacher, batch)), _typical_return(method, batch)
         new = 1 if are_logits else VALUE_TEMPERATURE * typical
         is_scaled = _scale_outputs(agent, new / old, batch)
-    method.reset_targets()
-    method.set_learning(True)
+    for each, _ in sources:
+        each.reset_targets()
+        each.set_learning(True)
     updates = 0 if are_logits and is_scaled else method.settings.imitation_steps // STEPS_PER_UPDATE
-    alone = Optimiser(agent.parameters(), method.settings, method.settings.learning_rate)
+    alone = [Optimiser(each.agent.parameters(), each.settings, each.settings.learning_rate) for each, _ in sources]
     for done in range(updates):
-        batch, share = next_batch(), min(2 * (1 - done / updates), 1)
+        turn = done % len(sources)
+        (method, next_batch), teacher, optimiser = sources[turn], teachers[turn], alone[turn]
+        agent, batch, share = method.agent, next_batch(), min(2 * (1 - done / updates), 1)
         loss = functional.cross_entropy(_choosing(agent, batch) / new, (_choosing(teacher, batch) / old).softmax(1))
         if are_logits:
-            alone.gradient_step(loss, share * alone.rate)
+            optimiser.gradient_step(loss, share * optimiser.rate)
         else:
             with _also_minimising((PULL * typical) ** 2 * loss, agent):
                 method.learn(batch, method.step, agent_share=share)

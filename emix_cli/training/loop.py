@@ -20,7 +20,7 @@ from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
 from emix_cli.storage.folder import Row, RunFolder
 from emix_cli.storage.history import sound_checkpoint
 from emix_cli.storage.made_from import keep_others
-from emix_cli.storage.other_armies import refuse_misfit
+from emix_cli.storage.other_armies import fitted_to, refuse_misfit
 from emix_cli.storage.provenance import describe_start
 from emix_cli.storage.tensorboard import EventLog
 from emix_cli.storage.wandb import WandbLog
@@ -40,8 +40,9 @@ def refuse_unfit_start(checkpoint: Checkpoint, spec: RunSpec, shapes: Shapes) ->
         if ours != theirs and (key != "agent" or {ours, theirs} <= AGENTS.keys()):
             remedy = f"--agent {theirs}" if key == "agent" else f"--set {key}={str(theirs).lower()}"
             raise UsageError(f"the agent in {spec.init} doesn't fit this run's; add {remedy}")
-    agent = build_method(spec.method, shapes, spec.learner).agent
-    refuse_misfit(checkpoint.shapes, checkpoint.spec.task.name, spec.task, shapes, agent.fits_any_army)
+    agent, task = build_method(spec.method, shapes, spec.learner).agent, spec.parts[0].task
+    checkpoint = fitted_to(checkpoint, task, shapes)
+    refuse_misfit(checkpoint.shapes, checkpoint.spec.task.name, task, shapes, agent)
     ours, stored = (
         {name: w.shape for name, w in each.items()} for each in (agent.state_dict(), checkpoint.agent_weights)
     )

@@ -4,12 +4,13 @@ import torch
 
 from emix_cli.base.errors import UsageError
 from emix_cli.envs.shapes import Shapes
+from emix_cli.envs.task import NamedTask
 from emix_cli.experience.devices import SHARE_OF_FREE_MEMORY
 from emix_cli.experience.episode import bytes_per_moment
 from emix_cli.experience.windows import bytes_per_window
 from emix_cli.learner.building import build_method
 from emix_cli.spec.run_spec import RunSpec
-from emix_cli.storage.dataset_reading import size_in_memory
+from emix_cli.storage.dataset_reading import parts_with_their_data, size_in_memory
 from emix_cli.training.allowance import memory_allowance
 
 GB = 1e9
@@ -52,6 +53,14 @@ def datasets_size(spec: RunSpec, shapes: Shapes) -> tuple[int, float]:
 
 
 def _needs(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
+    """Of a set with own sizes, the `shapes` are its first battle's. Only one battle makes an update at a time."""
+    first, *others = parts_with_their_data(spec)
+    each = [_needs_of_a_part(first, shapes)]
+    each += [_needs_of_a_part(part, task.shapes()) for part in others if isinstance(task := part.task, NamedTask)]
+    return {key: (max if key == UPDATE else sum)([own[key] for own in each]) for key in each[0]}
+
+
+def _needs_of_a_part(spec: RunSpec, shapes: Shapes) -> dict[str, float]:
     """Bytes for each large part of a run whose episodes all reach the limit, keyed by how to shrink it."""
     try:
         with torch.device("meta"):
@@ -98,7 +107,7 @@ def _about_the_state(spec: RunSpec, shapes: Shapes) -> str:
 def refuse_what_cannot_fit(spec: RunSpec, shapes: Shapes) -> None:
     (memory, owner), needs = memory_allowance(), _needs(spec, shapes)
     size = needs[DATASETS]
-    if 0 < (room := USABLE_SHARE * memory - sum(needs.values()) + size) < size:
+    if 0 < (room := USABLE_SHARE * memory - sum(needs.values()) + size) < size and len(spec.parts) == 1:
         episodes = datasets_size(spec, shapes)[0]
         raise UsageError(
             f"the data's {episodes:,} episodes need {size / GB:.1f} GB, and {owner} has {memory / GB:.1f} GB; "

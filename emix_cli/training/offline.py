@@ -42,15 +42,21 @@ def as_if_played(episode: Episode, method: Method, device: torch.device, random:
     return episode._replace(records={name: values.numpy(force=True) for name, values in records.items()})
 
 
+def refuse_changed_data(spec: RunSpec) -> None:
+    if (planned := spec.origin.made_from.get("dataset")) and planned != data_digest(spec.dataset):
+        raise UsageError(f"{' or '.join(spec.dataset)} has changed since this run was planned; start a new run")
+
+
 class DatasetStage(Stage):
+    updates_per_round = UPDATES_PER_ROUND
+
     def __init__(self, spec: RunSpec, env: BatchedEnv, device: torch.device) -> None:
         super().__init__(spec, env, device)
         self._data = ReplayStore(0)
 
     def read(self) -> None:
         spec, shapes, random = self.spec, self.env.shapes, np.random.default_rng(self.spec.seed)
-        if spec.origin.made_from.get("dataset") not in (None, data_digest(spec.dataset)):
-            raise UsageError(f"{' or '.join(spec.dataset)} has changed since this run was planned; start a new run")
+        refuse_changed_data(spec)
         size = datasets_size(spec, shapes)[1]
         self._data = ReplayStore(int(size / bytes_per_moment(shapes)), device=home_of_store(self.device, size))
         self.learner.set_learning(False)
@@ -70,7 +76,7 @@ class DatasetStage(Stage):
         figures, first_step = [], self.step
         with changing():
             with self._learning() as random:
-                for _ in range(min(UPDATES_PER_ROUND, self.spec.learner.steps - self.step)):
+                for _ in range(min(self.updates_per_round, self.spec.learner.steps - self.step)):
                     self.step += 1
                     figures.append(self._update(self._next_batch(random)))
             self._end_round(figures, first_step)

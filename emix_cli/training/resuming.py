@@ -43,7 +43,9 @@ def _edits(folder: RunFolder, trained: RunSpec, trusted: Trust) -> Layer:
         key: written.get(key) for key in written | before if key != "origin" and written.get(key) != before.get(key)
     }
     if fixed := [key for key in edits if key not in CHANGEABLE_ON_RESUME]:
-        named = ", ".join(f"{key}={before.get(key)}" if key != "scenario" else "another scenario" for key in fixed)
+        named = ", ".join(
+            f"{key}={before.get(key)}" if not key.startswith("scenario") else "another scenario" for key in fixed
+        )
         raise UsageError(f"{folder.spec} was changed: the run was trained with {named}, and {_CHANGEABLE}. {remedy}")
     return edits
 

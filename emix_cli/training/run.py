@@ -10,13 +10,16 @@ import torch
 
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.shapes import Shapes
-from emix_cli.experience.store import ReplayStore
 from emix_cli.methods.method import Method
 from emix_cli.spec.presets import Layer
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
+from emix_cli.storage.dataset_reading import parts_with_their_data
 from emix_cli.storage.folder import Row
 from emix_cli.storage.other_armies import refuse_misfit
+from emix_cli.storage.snapshot import Stored
+from emix_cli.storage.summary import OF_A_MAP
+from emix_cli.training.battle_set import SetStage
 from emix_cli.training.offline import DatasetStage
 from emix_cli.training.stage import Stage
 from emix_cli.training.trainer import Trainer
@@ -33,6 +36,11 @@ def kind_of(stage: RunSpec) -> type[Stage]:
     return DatasetStage if stage.dataset else WideTrainer if stage.learner.window_steps else Trainer
 
 
+def _stage_of(spec: RunSpec, envs: list[BatchedEnv], device: torch.device) -> Stage:
+    parts = [kind_of(part)(part, env, device) for part, env in zip(parts_with_their_data(spec), envs, strict=True)]
+    return SetStage(spec, parts) if parts[1:] else parts[0]
+
+
 class Run:
     """Every evaluation and every checkpoint is of the run's own task, whichever stage is training."""
 
@@ -43,18 +51,17 @@ class Run:
         self._started = time.monotonic()
         self.spec = spec
         played = spec.model_copy(update=copies)
-        opened = [(stage, open_env(stage)) for stage in played.stages]
-        self.device = choose_device(opened[-1][0], opened[-1][1].shapes)
-        self.stages = [kind_of(stage)(stage, env, self.device) for stage, env in opened]
+        # Opening a whole stage gives its first part's environment, and refuses a stage that can't fit in memory.
+        opened = [(stage, [open_env(each) for each in (stage, *stage.parts[1:])]) for stage in played.stages]
+        self.device = choose_device(opened[-1][0], opened[-1][1][0].shapes)
+        self.stages = [_stage_of(stage, envs, self.device) for stage, envs in opened]
         self.number = 0  # of the stage that is training
         self.earlier = Counter[str]()  # the totals of the stages before it
         self.tests: list[Row] = []
         self.starts: list[Row] = []  # as in provenance.json
         last = self.stages[-1]
         for stage in self.stages[:-1]:
-            refuse_misfit(
-                stage.env.shapes, stage.task.name, last.task, last.env.shapes, last.learner.agent.fits_any_army
-            )
+            refuse_misfit(stage.env.shapes, stage.task.name, last.task, last.env.shapes, last.learner.agent)
 
     @property
     def trainer(self) -> Stage:
@@ -76,7 +83,8 @@ class Run:
     @property
     def why_in_python(self) -> str | None:
         """Why its training episodes are played through Python. None where they are compiled."""
-        return next((stage.why_in_python for stage in self.stages if isinstance(stage, Trainer)), None)
+        parts = (part for stage in self.stages for part in stage.parts)
+        return next((part.why_in_python for part in parts if isinstance(part, Trainer)), None)
 
     @property
     def seconds(self) -> float:
@@ -122,11 +130,12 @@ class Run:
 
     def test_row(self) -> Row:
         with self.trainer.stopwatch.timing("evaluating"):
-            summary = self._on_its_own_task().test(len(self.tests)).summary()
+            evaluation = self._on_its_own_task().test(len(self.tests))
         return {
             "step": self.step,
             "seconds": round(self.seconds, 3),
-            **summary,
+            **evaluation.summary(),
+            **{OF_A_MAP + name: own.win_rate for name, own in evaluation.by_map.items()},
             **self.totals,
         } | self.trainer.updater.figures()
 
@@ -153,12 +162,9 @@ class Run:
     # What a snapshot needs
 
     @property
-    def episodes(self) -> int:
-        return self.totals["episodes"]
-
-    @property
-    def store(self) -> ReplayStore:
-        return self.trainer.store
+    def stores(self) -> list[Stored]:
+        parts = self.trainer.parts
+        return [Stored(part.store, self.earlier["episodes"] + part.episodes, part.env.shapes) for part in parts]
 
     @property
     def learner(self) -> Method:

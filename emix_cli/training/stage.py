@@ -1,7 +1,8 @@
 """One stage of a run: an updater and an evaluator. Each kind of stage is a source of episodes for them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from emix_cli.kernels.calling import flushing_denormals
 from emix_cli.methods.method import Metrics
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
-from emix_cli.storage.other_armies import keep_the_scale
+from emix_cli.storage.other_armies import fitted_to, keep_the_scale
 from emix_cli.storage.own_agent import own_agent_record
 from emix_cli.training.averaging import Average
 from emix_cli.training.evaluator import Evaluator
@@ -32,6 +33,7 @@ COUNTERS = "step", "episodes", "lost_episodes", "updates", "updates_owed", "roun
 
 # A context around work that would leave the stage half changed if it were cut short.
 Guard = Callable[[], AbstractContextManager[None]]
+BatchSource = Callable[[np.random.Generator], Batch]
 
 
 class Stage:
@@ -69,6 +71,11 @@ class Stage:
         """How many episodes or windows of its own play it holds."""
         return len(self.store)
 
+    @property
+    def parts(self) -> list["Stage"]:
+        """One for each battle of a set."""
+        return [self]
+
     def read(self) -> None:
         """Called once, before the stage trains or takes up a snapshot."""
 
@@ -90,7 +97,7 @@ class Stage:
 
     def start_from(self, checkpoint: Checkpoint, step: int = 0) -> None:
         """Take each of the checkpoint's networks that this method has too. Targets start equal to their twins."""
-        ours = self.learner.state_dict()
+        ours, checkpoint = self.learner.state_dict(), fitted_to(checkpoint, self.task, self.env.shapes)
         fitting = {name: w for name, w in checkpoint.networks.items() if name in ours and w.shape == ours[name].shape}
         lacking = {name.partition(".")[0] for name in ours.keys() - fitting.keys()}
         taken = {name: weight for name, weight in fitting.items() if name.partition(".")[0] not in lacking}
@@ -140,13 +147,18 @@ class Stage:
         self.average.follow(self.step - first_step, self.step - self.spec.learner.warm_up_map_steps)
         self.updater.read(figures, self.step)
 
-    def _fit_the_agent(self, next_batch: Callable[[np.random.Generator], Batch]) -> None:
-        """To this method, on batches that the run's first policy has played."""
-        # A CUDA graph would leave out the pull to the old choices.
-        graphed_step, self.learner.graphed_step = self.learner.graphed_step, None
+    def fit_the_agent(self, sources: Sequence[tuple["Stage", BatchSource]]) -> None:
+        """To this method, on batches that the run's first policy has played in each of these stages."""
+        graphed_steps = [stage.learner.graphed_step for stage, _ in sources]
+        for stage, _ in sources:
+            # A CUDA graph would leave out the pull to the old choices.
+            stage.learner.graphed_step = None
         with self._learning(3) as random:
-            self.updates += imitate(self.learner, lambda: next_batch(random))
-        self.learner.graphed_step, self.updates_owed = graphed_step, 0
+            self.updates += imitate([(stage.learner, partial(source, random)) for stage, source in sources])
+        for (stage, _), graphed_step in zip(sources, graphed_steps, strict=True):
+            stage.learner.graphed_step, stage.updates_owed = graphed_step, 0
+            if stage.learner.on_policy:
+                stage.store.clear()
         self.average.reset()
 
     def test(self, number: int = 0) -> Evaluation:

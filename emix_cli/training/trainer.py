@@ -28,7 +28,7 @@ from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import Checkpoint
 from emix_cli.training.memory import store_moments
 from emix_cli.training.self_play import PastPolicies
-from emix_cli.training.stage import Guard, Stage
+from emix_cli.training.stage import BatchSource, Guard, Stage
 
 
 class Trainer(Stage):
@@ -57,7 +57,7 @@ class Trainer(Stage):
     def advance(self, changing: Guard) -> None:
         if self.spec.learner.imitation_steps and not self.step:
             with changing():
-                return self.imitate()
+                return self.fit_the_agent([(self, self.play_to_imitate(self.spec.learner.imitation_steps))])
         # A method of the user's may change as it acts, so a stop in there goes back to an earlier round.
         with changing() if self.spec.own_code else nullcontext():
             playing = self.play()
@@ -139,10 +139,10 @@ class Trainer(Stage):
             self.updates_owed -= 1
         return figures
 
-    def imitate(self) -> None:
-        """The policy that the run starts from plays, and its agent is then fitted to this method."""
+    def play_to_imitate(self, until: int) -> BatchSource:
+        """The policy that the run starts from plays up to this step, so that its agent can be fitted to the method."""
         episodes, learner = list[Episode](), self.learner
-        while self.step < self.spec.learner.imitation_steps:
+        while self.step < until or not episodes:
             # A policy gradient would take another method's values for logits, and play almost at random.
             for episode, outcome in self._kept_of(self.play(greedily=gives_logits(type(learner)))):
                 self._count_in(episode, outcome)
@@ -155,9 +155,7 @@ class Trainer(Stage):
             picked = random.permutation(len(episodes))[: self.store.batch_episodes]
             return Batch([episodes[number] for number in picked], self.replay.skip_dead_agents, self.device)
 
-        self._fit_the_agent(next_batch)
-        if learner.on_policy:
-            self.store.clear()
+        return next_batch
 
     def play_and_learn(self) -> None:
         self.learn(self.play())

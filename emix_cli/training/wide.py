@@ -152,7 +152,7 @@ class WideTrainer(Stage):
                 list(self.play.round(Way() if gives_logits(type(self.learner)) else self._way, self.stopwatch))
                 self._count_in()
             self.rounds += 1
-        self._fit_the_agent(self._next_batch)
+        self.fit_the_agent([(self, self._next_batch)])
 
     def finish(self) -> None:
         vars(self).pop("play", None)

@@ -38,7 +38,7 @@ def test_every_method_is_tinted_and_plotted_and_emix_has_its_own_curve_too(emix,
 
 def test_a_film_shows_the_surprise_that_a_trace_holds(qmix_run):
     checkpoint = load_checkpoint(qmix_run.path)
-    [[_, take]] = map(list, film_each([checkpoint], checkpoint.spec.task, Selection(range(2), 7), True))
+    [[_, take]] = film_each([checkpoint], checkpoint.spec.task, Selection(range(2), 7), True, lambda take: take)
     trace = emix_cli.evaluate(qmix_run.path, 2, 7, trace=True).trace
     second = trace["episode"] == 1
     shown = take.surprise.measured[trace["step"][second], trace["agent"][second]]

@@ -35,7 +35,7 @@ def test_a_seed_gives_the_same_sampled_episodes_in_every_command_and_batch():
         player.policy.sampled = False
         assert player.evaluate(range(5), 7).episodes != episodes
     assert emix_cli.evaluate("run", 5, 7, "cpu", obs_noise=1e-9).episodes == episodes
-    [takes] = map(list, film_each([checkpoint], spec.task, Selection(range(5), 7), False))
+    [takes] = film_each([checkpoint], spec.task, Selection(range(5), 7), False, lambda take: take)
     assert [take.shots[-1].total_reward for take in takes] == returns
 
     policy, seeds, totals = emix_cli.load_policy("run"), episode_seeds(7, Purpose.EVALUATION, 0, 5), np.zeros(5)

@@ -67,11 +67,8 @@ def test_the_store_keeps_the_latest_episodes_within_its_limits(seed):
         assert store.nbytes == sum(episode.nbytes for episode in store.episodes)
         assert min(len(added), 3) <= len(store) <= store.max_episodes
         assert store.nbytes <= store.max_bytes or len(store) <= 3
-        assert (
-            added[-1].nbytes
-            <= (added[-1].steps + 1) * bytes_per_moment(SHAPES)
-            + added[-1].lifetimes.nbytes
-            + sum(record.nbytes for record in added[-1].records.values())
+        assert added[-1].nbytes <= (added[-1].steps + 1) * bytes_per_moment(SHAPES) + added[-1].lifetimes.nbytes + sum(
+            record.nbytes for record in added[-1].records.values()
         )
 
 

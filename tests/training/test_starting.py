@@ -82,7 +82,7 @@ def test_values_become_logits_that_are_sure_of_the_same_choices(settings, least_
         return outputs.masked_fill(~batch.avail, -torch.inf).softmax(2)[batch.alive & (batch.avail.sum(2) > 1)]
 
     before = policy()
-    imitate(learner, lambda: batch)
+    imitate([(learner, lambda: batch)])
     assert (policy().argmax(1) == before.argmax(1)).float().mean() >= least_alike
     assert before.amax(1).mean() < 0.5 and 0.85 < policy().amax(1).mean() < 0.95
 

@@ -125,6 +125,7 @@ def roster(scenario: Scenario, view: View, mirrored: bool = False) -> tuple[Reco
             "n_recruits": len(chances),
             "copies": NOBODY if slot.copies is None else slot.copies,
             "not_all": list(chances).index(group.not_all) if group.not_all else NOBODY,
+            "spare": (group.size - group.least) * slot.ends_group,
             "ends_group": slot.ends_group,
             "is_exact": slot.position is not None,
         }
@@ -138,7 +139,7 @@ def roster(scenario: Scenario, view: View, mirrored: bool = False) -> tuple[Reco
 def mean_enemy_life(scenario: Scenario) -> float:
     """The enemy army's life and shields, on average over its draws."""
     return sum(
-        share * (unit_kinds()[name].life + unit_kinds()[name].shields)
+        share * slot.presence * (unit_kinds()[name].life + unit_kinds()[name].shields)
         for slot in scenario.army(of_agents=False)
         for name, share in slot.kinds_from.shares.items()
     )
@@ -146,7 +147,8 @@ def mean_enemy_life(scenario: Scenario) -> float:
 
 def max_reward(scenario: Scenario, view: View) -> float:
     """The return of a win before scaling, if no enemy recovers."""
-    return view.reward_win + view.reward_death_value * scenario.layout.n_enemies + mean_enemy_life(scenario)
+    n_enemies = sum(slot.presence for slot in scenario.army(of_agents=False))
+    return view.reward_win + view.reward_death_value * n_enemies + mean_enemy_life(scenario)
 
 
 def _reward_constants(scenario: Scenario, view: View) -> dict[str, float]:

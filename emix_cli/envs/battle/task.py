@@ -6,7 +6,8 @@ from emix_cli.base.errors import UsageError
 from emix_cli.envs import SIMULATOR_VERSION
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.opponents.names import is_a_policy
-from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names, smac_map
+from emix_cli.envs.battle.scenario.scenario import Scenario, battle_names
+from emix_cli.envs.battle.scenario.spelled import named_battle, paper_limits
 from emix_cli.envs.battle.sensing.variants import shapes_under
 from emix_cli.envs.battle.sensing.view import View
 from emix_cli.envs.layout import PLAIN_ACTIONS, STOP
@@ -25,7 +26,8 @@ class SimulatedBattle(NamedTask):
 
     @property
     def is_built_in(self) -> bool:
-        return self.name in battle_names() and self.scenario is smac_map(self.name)
+        is_known = self.name in battle_names() or self.name in paper_limits()
+        return is_known and self.scenario is named_battle(self.name)
 
     @property
     def checked_arguments(self) -> View:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from emix_cli.base.errors import UsageError, known_name
+from emix_cli.base.pretrained import is_pretrained
 from emix_cli.plugins.imports import is_import_name
 
 DEFAULT, MIXED, SELF = "default", "mixed", "self"
@@ -13,11 +14,11 @@ JOINER = "+"
 
 
 def is_class(name: str | None) -> bool:
-    return name is not None and is_import_name(name) and ".py:" not in name
+    return name is not None and is_import_name(name) and ".py:" not in name and not is_pretrained(name)
 
 
 def is_checkpoint(name: str | None) -> bool:
-    return name is not None and (name.endswith(".pt") or "/" in name or os.sep in name)
+    return name is not None and (name.endswith(".pt") or "/" in name or os.sep in name or is_pretrained(name))
 
 
 def is_a_path(name: str, folder: Path = Path()) -> bool:

@@ -17,7 +17,8 @@ def _gather_group(battle: Battle, leader: int) -> int:
     battle.scratch[0], units[leader].order = leader, WALK
     while searched < count:
         for index in range(leader + 1, battle.n_units):
-            if units[index].order == IDLE and gap(units[battle.scratch[searched]], units[index]) <= GROUP_GAP:
+            is_idle = units[index].alive and units[index].order == IDLE
+            if is_idle and gap(units[battle.scratch[searched]], units[index]) <= GROUP_GAP:
                 battle.scratch[count], units[index].order = index, WALK
                 count += 1
         searched += 1
@@ -44,6 +45,10 @@ def give_opening_order(battle: Battle) -> None:
     along = uniform(battle)
     for index in range(battle.n_agents, battle.n_units):
         unit, quarry = battle.units[index], index % battle.n_agents
+        if not unit.alive:
+            continue
+        while not battle.units[quarry].alive:
+            quarry = (quarry + 1) % battle.n_agents
         unit.scan_beat = below(battle, SCAN_INTERVAL)
         if battle.enemy_order == ATTACK_MOVE and unit.order == IDLE:
             _march(

@@ -130,18 +130,25 @@ def _spawn(battle: Battle, ground: Ground, slots: Records, recruits: Records) ->
     request_units(battle, slots, recruits)
     settle(battle, ground, slots, recruits)
     seat_agents(battle, recruits)
-    battle.n_living = count
     for index in range(count):
         enlist(battle, index, recruits, battle.scratch[index] if index < n_agents else index)
         battle.turns[index] = count - 1 - index
         battle.by_x[index] = index
+    battle.n_living = count
+    for index in range(count):
+        battle.n_living -= battle.requests[index].is_absent
     _reshuffle(battle, count)
     listed = n_agents
-    for place in range(count):
+    for place in range(battle.n_living):
         if battle.turns[place] >= n_agents:
             enlist(battle, listed, recruits, battle.turns[place])
             battle.turns[place] = listed
             listed += 1
+    for index in range(n_agents, count):
+        if battle.requests[index].is_absent:
+            enlist(battle, listed, recruits, index)
+            listed += 1
+    battle.n_living = count
     sort_by_x(battle)
     note_outlines(battle)
     if not battle.command.address:

@@ -34,6 +34,15 @@ def _draw_kinds(battle: Battle, slots: Records, recruits: Records) -> None:
 
 
 @kernel
+def _draw_sizes(battle: Battle, slots: Records) -> None:
+    for index in range(battle.n_units):
+        slot = slots[index]
+        battle.requests[index].is_absent = slot.copies != NOBODY and battle.requests[slot.copies].is_absent
+        for missing in range(below(battle, slot.spare + 1) if slot.spare else 0):
+            battle.requests[index - missing].is_absent = True
+
+
+@kernel
 def _reflect(battle: Battle) -> None:
     half = battle.width / 2
     for index in range(battle.n_units):
@@ -76,6 +85,7 @@ def _surround(battle: Battle) -> None:
 def request_units(battle: Battle, slots: Records, recruits: Records) -> None:
     """Fill `battle.requests`. A scenario with nothing to draw takes no random number."""
     _draw_kinds(battle, slots, recruits)
+    _draw_sizes(battle, slots)
     if not battle.has_starts:
         for index in range(battle.n_units):
             slot, request = slots[index], battle.requests[index]
@@ -137,10 +147,10 @@ def settle(battle: Battle, ground: Ground, slots: Records, recruits: Records) ->
     for index in range(battle.n_units):
         request = battle.requests[index]
         request.radius, request.kind = recruits[request.recruit].radius, recruits[request.recruit].kind
-        request.is_placed = slots[index].is_exact
+        request.is_placed = slots[index].is_exact and not request.is_absent
     for index in range(battle.n_units):
         request, unit = battle.requests[index], battle.units[index]
-        if not request.is_placed:
+        if not (request.is_placed or request.is_absent):
             battle.units[index] = recruits[request.recruit]
             unit.x, unit.y = request.x, request.y
             _find_room(battle, ground, unit)
@@ -168,4 +178,6 @@ def enlist(battle: Battle, index: int, recruits: Records, request: int) -> None:
     battle.units[index] = recruits[battle.requests[request].recruit]
     battle.units[index].x, battle.units[index].y = battle.requests[request].x, battle.requests[request].y
     battle.units[index].slot = request
+    if battle.requests[request].is_absent:
+        battle.units[index].alive, battle.units[index].health, battle.units[index].shield = False, 0, 0
     battle.units[index].takes_orders = index < battle.n_agents or battle.command.address != 0

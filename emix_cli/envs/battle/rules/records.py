@@ -69,6 +69,7 @@ ARMORED, BIOLOGICAL, LIGHT, STRUCTURE = 1, 2, 4, 8
 SLOT = np.dtype(
     [
         *_fields(np.int32, "first_recruit n_recruits copies not_all"),
+        *_fields(np.int32, "spare"),  # in a group's last slot: how many of its units an episode may lack
         *_fields(np.bool_, "ends_group is_exact"),
         *_fields(np.float64, "x y span_x span_y"),
     ],
@@ -76,7 +77,8 @@ SLOT = np.dtype(
 )
 # What an episode drew for a slot.
 REQUEST = np.dtype(
-    [*_fields(np.float64, "x y radius"), *_fields(np.int32, "recruit kind"), ("is_placed", np.bool_)], align=True
+    [*_fields(np.float64, "x y radius"), *_fields(np.int32, "recruit kind"), *_fields(np.bool_, "is_placed is_absent")],
+    align=True,
 )
 # A `layout.Block`: where it starts, how wide a row is, and where each column lies in a row, or NOBODY.
 COLUMNS = "flag distance dx dy health cooldown shield x y kind"

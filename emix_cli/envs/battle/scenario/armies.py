@@ -35,13 +35,17 @@ Reach = Annotated[float, Field(ge=0.1, le=100)]
 
 
 class Group(Settings):
-    """`count` units. They are of one kind, or drawn each episode, or copies of the allies' draw."""
+    """`count` units. They are of one kind, or drawn each episode, or copies of the allies' draw.
+
+    With `at_least`, each episode draws how many of them there are, from that number to `count`.
+    """
 
     unit: UnitName | None = None
     draw: Annotated[dict[UnitName, Odds], Field(min_length=1), EachUnitOnce] | None = None
     not_all: UnitName | None = None
     like_allies: Literal[True] | None = None
     count: Annotated[int, Field(ge=1, le=MAX_ARMY)] | None = None
+    at_least: Annotated[int, Field(ge=0)] | None = None
     at: Point | None = None
     positions: Annotated[tuple[Point, ...], Field(min_length=1, max_length=MAX_ARMY)] | None = None
     within: tuple[Point, Point] | None = None
@@ -56,11 +60,23 @@ class Group(Settings):
             raise ValueError(f"not_all is {self.not_all}, but 'draw' gives next to nothing else")
         if self.positions and self.count not in (None, len(self.positions)):
             raise ValueError(f"count is {self.count}, but there are {len(self.positions)} positions")
+        if self.at_least is not None and (self.like_allies or self.not_all):
+            raise ValueError("at_least can't be given with 'like_allies' or 'not_all'")
+        if self.least > self.size:
+            raise ValueError(f"at_least is {self.at_least}, but the group has only {self.size} units")
         return self
 
     @property
     def size(self) -> int:
         return len(self.positions) if self.positions else self.count or 1
+
+    @property
+    def least(self) -> int:
+        return self.size if self.at_least is None else self.at_least
+
+    def presence(self, member: int) -> float:
+        """The chance that its unit of this number, from 1, is in an episode."""
+        return min((self.size - member + 1) / (self.size - self.least + 1), 1)
 
     @property
     def placings(self) -> int:

@@ -50,3 +50,15 @@ def free_places(kind: UnitKind, centre: Point, terrain: Terrain, placed: Sequenc
             math.dist(place, rival.position) > kind.radius + rival.kind.radius - 2 * SQUEEZE for rival in rivals
         ):
             yield place
+
+
+def places_among_others(kind: UnitKind, centre: Point, terrain: Terrain, placed: Sequence[Spawn]) -> Iterator[Point]:
+    """For a group that is created where another stands. The game then tries a lattice of half the pitch."""
+    rivals = [(spawn.position, spawn.kind.radius) for spawn in placed if kind.shares_space_with(spawn.kind)]
+    for x, y in _lattice(MAX_SIDE // 2):
+        place = centre[0] + x * kind.radius, centre[1] + y * kind.radius
+        if terrain.admits(kind.locomotion, *place) and all(
+            math.dist(place, other) > kind.radius + radius - SQUEEZE / 2 for other, radius in rivals
+        ):
+            rivals.append((place, kind.radius))
+            yield place

@@ -23,7 +23,7 @@ from emix_cli.envs.battle.scenario.armies import (
 from emix_cli.envs.battle.scenario.catalogue import DATA, unit_kinds
 from emix_cli.envs.battle.scenario.formation import Point, Spawn, free_places
 from emix_cli.envs.battle.scenario.terrain import Terrain, load_terrain
-from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS, Layout
+from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS, Layout, Setting
 from emix_cli.envs.shapes import Shapes
 
 MAX_LIMIT = 2000
@@ -38,6 +38,7 @@ class Slot(NamedTuple):
     copies: int | None  # the agent's slot whose kind it takes
     kinds_from: Group  # its own group, or that agent's
     position: Point | None  # if that is the same in every episode
+    presence: float  # the chance that an episode has it
 
 
 class Scenario(Settings):
@@ -87,7 +88,7 @@ class Scenario(Settings):
         return self
 
     def _is_always_armed(self, of_agents: bool) -> bool:
-        groups = [slot.kinds_from for slot in self.army(of_agents)]
+        groups = [slot.kinds_from for slot in self.army(of_agents) if slot.presence == 1]
         for group in groups:
             # `not_all` holds only for a whole group, and a copy may take part of one.
             ruled_out = group.not_all if sum(other is group for other in groups) == group.size else None
@@ -118,7 +119,8 @@ class Scenario(Settings):
                 sources = [group if ally is None else slots[ally].group for ally in copied]
                 places = self._place(group, {name for each in sources for name in each.chances}, placed, label)
                 for member, (ally, source, place) in enumerate(zip(copied, sources, places, strict=True), 1):
-                    slots.append(Slot(is_agent, group, member == group.size, ally, source, place))
+                    presence = group.presence(member) if ally is None else slots[ally].presence
+                    slots.append(Slot(is_agent, group, member == group.size, ally, source, place, presence))
         return slots
 
     def _place(self, group: Group, names: set[str], placed: list[Spawn], label: str) -> list[Point | None]:
@@ -128,6 +130,8 @@ class Scenario(Settings):
         if not self.starts and group.placings != 1:
             raise ValueError(f"{label}: give either 'at' (with 'count'), 'positions' or 'within'")
         for name in sorted(names):
+            if unit_kinds()[name].speed == 0 and group.least < group.size:
+                raise ValueError(f"{label}: a structure is in every episode, so it takes no 'at_least'")
             if unit_kinds()[name].speed == 0 and not (group.unit and (group.at or group.positions)):
                 raise ValueError(f"{label}: a structure needs 'unit', and 'at' or 'positions'")
             for point in [group.at] if group.at else group.positions or ():
@@ -163,8 +167,29 @@ class Scenario(Settings):
     def has_like_armies(self) -> bool:
         """Whether both sides field the same units, in every draw."""
         allies, enemies = self.army(of_agents=True), self.army(of_agents=False)
-        ours = [slot.group.unit or number for number, slot in enumerate(allies)]
-        return Counter(ours) == Counter(slot.kinds_from.unit or slot.copies for slot in enemies)
+        ours = [(slot.presence == 1 and slot.group.unit) or number for number, slot in enumerate(allies)]
+        return Counter(ours) == Counter(
+            (slot.presence == 1 and slot.kinds_from.unit) or slot.copies for slot in enemies
+        )
+
+    def mean_army(self, of_agents: bool) -> tuple[tuple[str, float], ...]:
+        """How many a side has of each kind, on average over the draws."""
+        counts = dict.fromkeys(sorted(self.kinds(of_agents)), 0.0)
+        for slot in self.army(of_agents):
+            for name, share in slot.kinds_from.shares.items():
+                counts[name] += share * slot.presence
+        return tuple(counts.items())
+
+    @property
+    def setting(self) -> Setting:
+        ranges = {name: (self.ranges or {}).get(name, Ranges()) for name in sorted(self.kinds(of_agents=True))}
+        return Setting(
+            allies=self.mean_army(of_agents=True),
+            enemies=self.mean_army(of_agents=False),
+            ranges=tuple((name, own.sight, own.attack) for name, own in ranges.items()),
+            open_share=self.grid.open_share,
+            enemy_hunts=self.enemy_order.kind in ("attack_agents", "attack_nearest"),
+        )
 
     def type_bits(self, of_agents: bool) -> list[str]:
         """The kinds that a side's one-hot tells apart, bit 0 first. Empty when both armies are uniform."""
@@ -193,6 +218,7 @@ class Scenario(Settings):
             enemy_kinds=tuple(self.type_bits(of_agents=False)),
             own_position=bool(self.observe_position),
             has_healers=any(unit_kinds()[name].healer for name in self.kinds(of_agents=True)),
+            setting=self.setting,
         )
 
     @property
@@ -229,11 +255,3 @@ def smac_map(name: str) -> Scenario:
     """A built-in battle."""
     name = known_name("map", name, battle_names())
     return read_scenario(DATA / ("maps" if name in map_names() else "smacv2") / f"{name}.yaml")
-
-
-def is_scenario_file(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml", ".json"))
-
-
-def find_scenario(name_or_file: str) -> Scenario:
-    return read_scenario(Path(name_or_file)) if is_scenario_file(name_or_file) else smac_map(name_or_file)

@@ -28,6 +28,10 @@ class Terrain:
         self.rows = lines[::-1]
         self.width, self.height = len(lines[0]), len(lines)
 
+    @property
+    def open_share(self) -> float:
+        return sum(cell in PASSABLE["walks"] for row in self.rows for cell in row) / (self.width * self.height)
+
     def contains(self, x: float, y: float) -> bool:
         return 0 <= x < self.width and 0 <= y < self.height
 
