@@ -75,12 +75,13 @@ def warnings_about(checkpoint: Checkpoint, task: Task) -> list[str]:
 
 
 def policy_of(checkpoint: Checkpoint, device: torch.device, map_name: str | None = None) -> Policy:
-    """For the battle of this name, or else for its own. A policy plays one battle of a set at a time."""
-    sampled = checkpoint.spec.learner.sampled_evaluation
-    if not map_name:
+    """For the battle of this name, or else for its own task."""
+    spec, sampled = checkpoint.spec, checkpoint.spec.learner.sampled_evaluation
+    if not map_name and len(spec.parts) == 1:
         return Policy(checkpoint.agent(device), sampled)
-    if not isinstance(task := task_for(checkpoint, {"map": map_name}), NamedTask):
-        raise UsageError(f"a policy is loaded for one simulated battle, and {task.name} is none")
+    task = task_for(checkpoint, {"map": map_name}) if map_name else spec.task
+    if not isinstance(task, NamedTask):
+        raise UsageError(f"a policy is loaded for one simulated battle at a time, as with map='3m', not {task.name}")
     return Policy(agent_for(checkpoint, task, task.shapes(), device), sampled)
 
 

@@ -102,7 +102,7 @@ class BattlePainter:
         image = self._ground()
         draw = ImageDraw.Draw(image)
         for number, unit in enumerate(units):
-            if not unit["alive"] and self.last_alive[number] >= 0:
+            if not unit["alive"] and not unit["is_absent"]:
                 self._remains(draw, unit, number, scene.loop)
         self._trails(draw, index)
         for unit in units:

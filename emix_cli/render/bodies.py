@@ -25,6 +25,7 @@ class Bodies(NamedTuple):
     is_agent: NDArray[np.bool_]
     glyphs: list[str]
     names: list[str]
+    fallen: NDArray[np.bool_]  # a unit that the episode's army lacks is neither alive nor fallen
 
     @property
     def numbers(self) -> NDArray[np.int64]:
@@ -38,12 +39,15 @@ def bodies_in(scene: Scene) -> Bodies:
         kinds = [list(unit_kinds())[kind] for kind in units["kind"]]
         places, facings = np.stack([units["x"], units["y"]], 1), np.stack([units["facing_x"], units["facing_y"]], 1)
         health = (units["health"] + units["shield"]) / (units["max_health"] + units["max_shield"])
-        return Bodies(places, facings, units["radius"], health, units["alive"], units["is_agent"], kinds, kinds)
+        alive, fallen = units["alive"], ~(units["alive"] | units["is_absent"])
+        return Bodies(places, facings, units["radius"], health, alive, units["is_agent"], kinds, kinds, fallen)
     assert isinstance(scene, GridScene)
     hunts = np.arange(len(scene.cells)) < scene.n_predators
     glyphs, names = (np.where(hunts, *pair).tolist() for pair in ((PREDATOR_GLYPH, PREY_GLYPH), ("predator", "prey")))
     north = np.tile([0.0, 1.0], (len(hunts), 1))
-    return Bodies(scene.cells + 0.5, north, np.where(hunts, 0.36, 0.28), None, scene.present, hunts, glyphs, names)
+    return Bodies(
+        scene.cells + 0.5, north, np.where(hunts, 0.36, 0.28), None, scene.present, hunts, glyphs, names, ~scene.present
+    )
 
 
 def rows_of(scene: Scene) -> Sequence[str]:

@@ -55,6 +55,8 @@ def keep_the_scale(agent: Agent, checkpoint: Checkpoint, task: Task) -> None:
 
 
 def agent_for(checkpoint: Checkpoint, task: Task, shapes: Shapes, device: torch.device) -> Agent:
+    if task.is_padded and len(checkpoint.spec.parts) > 1:
+        raise UsageError(f"this policy plays each battle at its own size, so name one of {task.name} as its map")
     checkpoint = fitted_to(checkpoint, task, shapes)
     agent = checkpoint.agent(device)
     refuse_misfit(checkpoint.shapes, checkpoint.spec.task.name, task, shapes, agent)

@@ -111,7 +111,8 @@ class SetStage(Stage):
         return replace(first, spec=self.spec, networks=first.networks | others)
 
     def state(self) -> dict[str, Any]:
-        return self.parts[0].state() | {"other_battles": [part.state() for part in self.parts[1:]]}
+        # All battles log their figures in one place, which the first one saves.
+        return self.parts[0].state() | {"other_battles": [part.state() | {"recent": {}} for part in self.parts[1:]]}
 
     def load_state(self, state: dict[str, Any]) -> None:
         for part, own in zip(self.parts, [state, *state["other_battles"]], strict=True):

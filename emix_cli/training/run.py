@@ -52,7 +52,9 @@ class Run:
         self.spec = spec
         played = spec.model_copy(update=copies)
         # Opening a whole stage gives its first part's environment, and refuses a stage that can't fit in memory.
-        opened = [(stage, [open_env(each) for each in (stage, *stage.parts[1:])]) for stage in played.stages]
+        opened = [
+            (stage, [open_env(each) for each in (stage, *parts_with_their_data(stage)[1:])]) for stage in played.stages
+        ]
         self.device = choose_device(opened[-1][0], opened[-1][1][0].shapes)
         self.stages = [_stage_of(stage, envs, self.device) for stage, envs in opened]
         self.number = 0  # of the stage that is training

@@ -44,7 +44,7 @@ def test_a_battle_that_it_cannot_read_is_refused_with_the_reason(refused, agent,
 
 @pytest.mark.parametrize("names", [("3m", "5m_vs_6m", "8m"), ("terran_10_vs_11", "terran_5_vs_5")])
 def test_each_of_several_battles_is_played_as_it_is_alone(names):
-    folder = emix_cli.train(spec_of(map="+".join(reversed(names)), **TINY), "run")
+    folder = emix_cli.train(spec_of(map="+".join(reversed(names)), own_sizes=False, **TINY), "run")
     checkpoint, seeds = load_checkpoint(folder), range(2 * len(names))
     assert (checkpoint.spec.map, checkpoint.spec.learner.agent) == ("+".join(names), "set")
     together = collect(checkpoint.spec.task.open(len(seeds) + 1), emix_cli.load_policy(folder), seeds, True)
@@ -67,7 +67,7 @@ def test_several_battles_train_resume_and_are_filmed_and_reported(emix, algo):
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        (["3m+2s3z"], "one agent can't read all of these battles: 2s3z tells apart"),
+        (["3m+2s3z", "--agent", "set"], "one agent can't read all of these battles: 2s3z tells apart"),
         (["3m+predator_prey"], "predator_prey is none"),
         (["3m+8m", "--backend", "sc2"], "one at a time"),
     ],

@@ -23,7 +23,7 @@ def idle_enemy_warning(scenario: Scenario) -> str | None:
     agents, enemies = env.units[:, :n_agents], env.units[:, n_agents:]
     agents["health"] = agents["max_health"] = UNKILLABLE
     agents["turret"] = False
-    expected = (enemies["effect"] != HEAL) & (enemies["speed"] > 0)
+    expected = (enemies["effect"] != HEAL) & (enemies["speed"] > 0) & enemies["alive"]
     for _ in range(MOST_STEPS):
         waiting = expected & (enemies["fired_on"] == NOBODY)
         if now.over.all() or not waiting.any():

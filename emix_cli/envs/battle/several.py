@@ -77,11 +77,13 @@ class SeveralBattles(Task):
             raise UsageError("a policy can play the enemy in only one battle at a time")
         self.opponent = opponent
 
-    def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
-        from emix_cli.envs.battle.several_env import SeveralBattlesEnv
-
+    def shapes(self) -> Shapes:
         layout, limit = self.layout, max(battle.scenario.limit for battle in self.battles)
         # The state ends in a one-hot of the battle, since each scales its rewards differently.
         state_size = layout.state_size + len(self.battles)
-        shapes = Shapes(layout.n_agents, layout.n_actions, layout.obs_size, state_size, limit, layout)
-        return SeveralBattlesEnv([battle.open_for(self, size, filmed) for battle in self.battles], shapes)
+        return Shapes(layout.n_agents, layout.n_actions, layout.obs_size, state_size, limit, layout)
+
+    def open(self, size: int, filmed: bool = False, processes: int = 1) -> BatchedEnv:
+        from emix_cli.envs.battle.several_env import SeveralBattlesEnv
+
+        return SeveralBattlesEnv([battle.open_for(self, size, filmed) for battle in self.battles], self.shapes())

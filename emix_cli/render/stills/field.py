@@ -73,7 +73,7 @@ def draw_bodies(axes: Axes, bodies: Bodies, theme: Theme, agent_colours: Sequenc
     bodies = bodies._replace(radii=bodies.radii * max(np.ptp(axes.get_xlim()) / LIFE_SIZE_WIDTH, 1))
     sides = [as_hex(AGENT if is_agent else ENEMY) for is_agent in bodies.is_agent]
     colours, living = [*agent_colours, *sides[len(agent_colours) :]], np.flatnonzero(bodies.alive)
-    for body in np.flatnonzero(~bodies.alive):
+    for body in np.flatnonzero(bodies.fallen):
         size, alpha = (4, 1) if bodies.is_agent[body] else (2, 0.45)
         axes.plot(*bodies.places[body], "x", color=colours[body], markersize=size, alpha=alpha, zorder=3)
     outlines = []

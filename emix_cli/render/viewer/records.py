@@ -91,6 +91,7 @@ def _units(recording: Recording, study: Analysis, scenes: list[Scene]) -> list[R
             "x": x,
             "y": y,
         }
+        unit |= {} if life or first.fallen[index] else {"isAbsent": True}
         unit |= {"number": int(first.numbers[index]), "isAgent": bool(first.is_agent[index])}
         unit |= {
             "radius": float(first.radii[index]),

@@ -179,5 +179,6 @@ def enlist(battle: Battle, index: int, recruits: Records, request: int) -> None:
     battle.units[index].x, battle.units[index].y = battle.requests[request].x, battle.requests[request].y
     battle.units[index].slot = request
     if battle.requests[request].is_absent:
-        battle.units[index].alive, battle.units[index].health, battle.units[index].shield = False, 0, 0
+        unit = battle.units[index]
+        unit.is_absent, unit.alive, unit.health, unit.shield = True, False, 0, 0
     battle.units[index].takes_orders = index < battle.n_agents or battle.command.address != 0

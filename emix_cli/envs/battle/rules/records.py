@@ -36,6 +36,7 @@ UNIT = np.dtype(
         # Where it is and how it fares
         *_fields(np.float64, "x y radius health shield energy cooldown facing_x facing_y velocity_x velocity_y pace"),
         *_fields(np.bool_, "alive is_agent planted jostled"),
+        *_fields(np.bool_, "is_absent"),  # from this episode's army, so it was never alive
         *_fields(np.bool_, "takes_orders"),  # as agents do; otherwise it acts on its own
         *_fields(np.float64, "from_x from_y"),  # where it began this loop
         *_fields(np.int32, "space rank_by_x last_hurt slot"),

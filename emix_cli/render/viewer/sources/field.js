@@ -113,6 +113,7 @@ export class Field {
   drawTraces(unit, index, isPicked) {
     const { step, places } = this;
     const [side, [x, y]] = [unit.isAgent ? "agent" : "enemy", places[index]];
+    if (unit.isAbsent) return;
     if (!isAlive(unit, step)) {
       const arm = 0.45 * this.radiusOf(unit);
       for (const slope of [-1, 1]) {

@@ -71,6 +71,8 @@ export function cardOf(take, picked, step, namesPolicy) {
   if (isAlive(unit, step)) {
     const turn = unit.turns?.[step];
     parts.push(factsOf(take, unit, step), ...(turn?.outputs ? [actionsOf(take, unit, turn)] : []));
+  } else if (unit.isAbsent) {
+    parts.push(element("p", { class: "faint" }, "This episode's army lacks it."));
   } else {
     const fate = isBattle(take) ? "It died" : "It left the grid";
     parts.push(element("p", { class: "faint" }, `${fate} in step ${Math.max(unit.life - 1, 0)}.`));

@@ -86,7 +86,7 @@ export class Timeline {
 
   /** A death is marked at the step in which it came. */
   addDeaths() {
-    const fallen = this.take.units.filter((unit) => unit.life <= this.take.length);
+    const fallen = this.take.units.filter((unit) => !unit.isAbsent && unit.life <= this.take.length);
     const marks = fallen.map((unit) => {
       const [side, y, mark] = unit.isAgent ? ["agent", "25%", "●"] : ["enemy", "75%", "×"];
       const place = { class: `death ${side}`, x: this.across(Math.max(unit.life - 1, 0)), y };
