@@ -40,7 +40,13 @@ EXAMPLES: dict[str, tuple[Callable[..., None], list[str]]] = {
         ["--map 2s3z --algo qmix,my_file:MyMethod --out tuning", "--map 3m --search beta=0.001..0.1 --out tuning"],
     ),
     "report": (report, ["study --out study/report", "study --obs-noise 0.05,0.1"]),
-    "run": (run_script, ["src/main.py --config=qmix --env-config=sc2 with env_args.map_name=3m"]),
+    "run": (
+        run_script,
+        [
+            "src/main.py --config=qmix --env-config=sc2 with env_args.map_name=3m",
+            "--python old/bin/python -u -m lab.train",
+        ],
+    ),
     "collect": (collect, ["ckpt.pt --episodes 2000 --out data.h5"]),
     "settings": (settings, ["--algo mappo --map protoss_5_vs_5"]),
     "check": (check, ["my_file:MyMethod"]),
@@ -95,7 +101,9 @@ for _name, (_function, _examples) in EXAMPLES.items():
         cls=_Command,
         epilog=_epilog([f"{_name} {example}" for example in _examples]),
         # Every word after a script's name is the script's.
-        context_settings={"allow_interspersed_args": _function is not run_script},
+        context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True}
+        if _function is run_script
+        else {},
     )(_shown(_function))
 
 

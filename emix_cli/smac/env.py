@@ -1,8 +1,12 @@
 """smac's StarCraft2Env."""
 
+import os
 import sys
+from itertools import count
+from multiprocessing import parent_process
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -18,6 +22,7 @@ from emix_cli.envs.starcraft.arguments import SmacArguments
 from emix_cli.smac.arguments import checked_arguments
 from emix_cli.smac.armies import Armies
 from emix_cli.smac.features import Features
+from emix_cli.smac.handing_over import hand_over
 from emix_cli.smac.maps import params_of, scenario_named
 from emix_cli.smac.match import Match
 from emix_cli.smac.units import agent_types
@@ -28,10 +33,27 @@ POSITIONAL = "step_mul", "move_amount", "difficulty", "game_version"
 CALLED_BY_SMAC = (
     *("reward_battle", "update_units", "init_units", "get_agent_action", "only_medivac_left", "can_move"),
     *("unit_sight_range", "unit_shoot_range", "unit_max_cooldown", "unit_max_shield", "get_unit_type_id"),
-    *("get_obs_agent", "get_avail_agent_actions", "get_state_dict"),
+    *("get_obs_agent", "get_avail_agent_actions", "get_state_dict", "get_unit_by_id", "distance", "check_bounds"),
+    *("get_surrounding_points", "get_surrounding_pathing", "get_surrounding_height", "get_agent_action_heuristic"),
+    *("get_obs_move_feats_size", "get_obs_enemy_feats_size", "get_obs_ally_feats_size", "get_obs_own_feats_size"),
+    *("_launch", "_restart", "_kill_all_units", "_init_ally_unit_types"),
 )
 # smac reads these at every step, and the simulator only when it is made.
-READ_ONCE = frozenset({*SmacArguments.model_fields, "episode_limit", "max_reward", "map_name", "heuristic_ai"})
+READ_ONCE = frozenset(
+    {
+        *SmacArguments.model_fields,
+        "episode_limit",
+        "max_reward",
+        "map_name",
+        "heuristic_ai",
+        "_step_mul",
+        "_move_amount",
+    }
+    | {"unit_type_bits", "shield_bits_ally", "shield_bits_enemy", "max_distance_x", "max_distance_y"}
+)
+# The living environments of this process whose battles are drawn, by their seed and their number among its users.
+_SEEDED = WeakValueDictionary[tuple[int, int], Any]()
+REMEDY = "'emix run --python' runs smac's own class on the simulator"
 
 
 class StarCraft2Env(Armies):
@@ -39,21 +61,38 @@ class StarCraft2Env(Armies):
 
     n_actions_no_attack, n_actions_move = ACTIONS_BEFORE_ATTACKS, 4
     n_obs_pathing, n_obs_height, heuristic_ai, heuristic_rest, debug, last_stats = 8, 9, False, False, False, None
-    _is_v2 = False
-
-    def __init_subclass__(cls) -> None:
-        """A subclass would expect smac to call these, and the simulator would silently play on without them."""
-        if taken := [name for name in CALLED_BY_SMAC if name in vars(cls)]:
-            raise UsageError(
-                f"the simulator can't honour {cls.__name__}'s own {taken[0]}, since its rules are compiled"
-            )
+    _is_v2, _step_mul, _move_amount = False, 8, 2
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in READ_ONCE and "_task" in vars(self) and getattr(self, name, value) != value:
-            raise UsageError(f"the simulator can't honour a change to {name} after the environment has been made")
+        if name in CALLED_BY_SMAC and "_arguments" in vars(self):
+            self._hand_over(UsageError(f"the fast class can't honour a replaced {name}; {REMEDY}"))
+        elif name in READ_ONCE and "_task" in vars(self) and getattr(self, name, value) != value:
+            self._hand_over(UsageError(f"the fast class can't honour a change to {name} once it is made; {REMEDY}"))
         object.__setattr__(self, name, value)
 
-    def __init__(
+    def _hand_over(self, reason: UsageError) -> Any:
+        """From here on it is of the installed smac's class, which is returned. Without one, `reason` is raised."""
+        patched = {name: own for name, own in vars(StarCraft2Env).items() if own is not _AS_WRITTEN.get(name)}
+        return hand_over(self, StarCraft2Env, patched, reason)
+
+    def _refuse_replaced_rules(self) -> None:
+        """smac would call these, whether they were replaced on the instance, on a subclass, by a mixin or here."""
+        for name in CALLED_BY_SMAC:
+            if name in vars(self) or getattr(type(self), name, None) is not _RULES_AS_WRITTEN[name]:
+                raise UsageError(f"the fast class can't honour {type(self).__name__}'s own {name}; {REMEDY}")
+
+    def __init__(self, *positional: Any, **named: Any) -> None:
+        self._arguments, before = (positional, named), set(vars(self))
+        try:
+            self._refuse_replaced_rules()
+            self._make(*positional, **named)
+        except UsageError as reason:
+            self._own_attributes = vars(self).keys() - before
+            self._hand_over(reason)
+        else:
+            self._own_attributes = vars(self).keys() - before
+
+    def _make(
         self,
         map_name: str = "8m",
         *positional: Any,
@@ -69,12 +108,11 @@ class StarCraft2Env(Armies):
         arguments = dict(**dict(zip(POSITIONAL, positional, strict=False)), **arguments)
         scenario = self._scenario(map_name, arguments)
         view = checked_arguments(arguments, self._is_v2)
-        self._task = SimulatedBattle(scenario, view)
+        task = SimulatedBattle(scenario, view)
         if is_a_policy(opponent := opponent_name(opponent)):
             raise UsageError(f"here the opponent is a script, a pool or a class, and not {opponent}")
-        self._task.opponent = opponent
+        task.opponent = opponent
         self._seed = self._checked_seed(seed)
-        # smacv2 draws teams and places from unseeded generators, and PyMARL gives all of its workers one seed.
         is_drawn = scenario.starts or any(group.draw for group in (*scenario.allies, *scenario.enemies))
         self._follows_its_seed = not is_drawn
         # smac keeps its arguments as attributes, and some code reads them.
@@ -100,6 +138,7 @@ class StarCraft2Env(Armies):
         self._episode_count = self._episode_steps = self._total_steps = 0
         self.reward, self.win_counted = 0.0, False
         self._screen: Any = None
+        self._task = task
 
     def _scenario(self, map_name: str, arguments: dict[str, Any]) -> Scenario:
         """It may take out of the `arguments` those that describe the battle."""
@@ -119,17 +158,32 @@ class StarCraft2Env(Armies):
                 self._started.reseed(self._seed)
         return self._seed
 
+    def _first_seed(self) -> int | None:
+        """PyMARL gives all of its workers one seed, and smacv2 still draws other teams and places for each."""
+        if self._follows_its_seed or self._seed is None:
+            return self._seed
+        if parent_process() or os.environ.get("EMIX_RUN_PID", str(os.getpid())) != str(os.getpid()):
+            return None
+        number = next(number for number in count() if (self._seed, number) not in _SEEDED)
+        _SEEDED[self._seed, number] = self
+        return self._seed + (number << 64)
+
     def reset(self) -> tuple[list[Features], Features]:
+        try:
+            self._refuse_replaced_rules()
+        except UsageError as reason:
+            return self._hand_over(reason).reset(self)  # type: ignore[no-any-return]
         # Not before, so that an environment can still be sent to a worker, which then draws its own luck.
-        self._started = self._started or Match(self._task, self._seed if self._follows_its_seed else None)
+        self._started = self._started or Match(self._task, self._first_seed())
         self._started.begin()
         self._episode_steps, self.win_counted = 0, False
         return self.get_obs(), self.get_state()
 
     def step(self, actions: Any) -> tuple[float, bool, dict[str, Any]]:
         match = self._match
-        is_flat_array = getattr(actions, "ndim", None) == 1
-        match.step(list(map(int, actions.tolist() if is_flat_array else actions)))
+        # A trainer may give an array of [agent, 1], or a list of such rows.
+        listed = actions.reshape(-1).tolist() if hasattr(actions, "reshape") else actions
+        match.step([int(each.item() if hasattr(each, "item") else each) for each in listed])
         self._episode_steps += 1
         self._total_steps += 1
         now, alive, n_agents = match.now, match.is_alive.tolist(), self.n_agents
@@ -172,8 +226,7 @@ class StarCraft2Env(Armies):
         """Writes the viewer's page of the latest episodes since the last `close`, and returns its path."""
         from emix_cli.smac.replays import save_page
 
-        if not (records := [record for record in self._match.records if record.actions]):
-            raise UsageError("there is no replay to save, since no step has been played")
+        records = self._match.records
         path = save_page(self._task, records, Path(self.replay_dir or "replays"), self.replay_prefix or self._task.name)
         sys.stderr.write(f"Saved the replay as {path}\n")
         return path
@@ -189,3 +242,7 @@ class StarCraft2Env(Armies):
             self._started.is_running = False
         if self._screen:
             self._screen.close()
+
+
+_AS_WRITTEN = dict(vars(StarCraft2Env))
+_RULES_AS_WRITTEN = {name: getattr(StarCraft2Env, name, None) for name in CALLED_BY_SMAC}

@@ -1,6 +1,7 @@
 """smacv2's StarCraft2Env, and its wrapper that draws each episode's teams and places."""
 
 from collections.abc import Iterable
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from emix_cli.envs.battle.scenario.smacv2_config import BATTLE_KEYS, RACE_OF_MAP
 from emix_cli.envs.battle.sensing.variants import obs_blocks
 from emix_cli.smac.env import StarCraft2Env
 from emix_cli.smac.features import Features
+from emix_cli.smac.interface import MultiAgentEnv
 from emix_cli.smac.maps import scenario_named
 
 _WORDS = {"dx": "relative_x", "dy": "relative_y", "x": "relative_x", "y": "relative_y"}
@@ -101,9 +103,22 @@ class StarCraft2EnvV2(StarCraft2Env):
         ]
 
 
-class StarCraftCapabilityEnvWrapper(StarCraft2EnvV2):
-    """The simulator draws the teams itself, so here the wrapper and its `env` are one."""
+class StarCraftCapabilityEnvWrapper(MultiAgentEnv):
+    """The simulator draws the teams itself, so this only passes everything on to its `env`."""
 
-    @property
-    def env(self) -> StarCraft2EnvV2:
-        return self
+    def __init__(self, **arguments: Any) -> None:
+        self.env = StarCraft2EnvV2(**arguments)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "env":
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+
+def _passed_on(name: str) -> Any:
+    return lambda self, *positional, **named: getattr(self.env, name)(*positional, **named)
+
+
+# A subclass reaches these through `super()`, which asks no `__getattr__`.
+for _name in (name for name in dir(StarCraft2EnvV2) if name[0] != "_" and isfunction(getattr(StarCraft2EnvV2, name))):
+    setattr(StarCraftCapabilityEnvWrapper, _name, _passed_on(_name))

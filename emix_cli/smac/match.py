@@ -26,6 +26,20 @@ class Record(NamedTuple):
     actions: list[list[int]]
 
 
+class Luck:
+    """As in the game, an episode's luck depends on earlier play, since PyMARL gives all of its workers one seed."""
+
+    def __init__(self, seed: int | None) -> None:
+        self._seeds, self._ending = np.random.default_rng(seed), 0
+
+    def follow(self, units: Records) -> None:
+        """Of an episode that has been played, as it ended."""
+        self._ending = zlib.crc32(np.stack([units["x"], units["y"], units["health"]]).tobytes(), self._ending)
+
+    def draw(self) -> int:
+        return int(self._seeds.integers(2**32)) ^ self._ending
+
+
 class Match:
     def __init__(self, task: SimulatedBattle, seed: int | None) -> None:
         env = task.open(1)
@@ -53,13 +67,12 @@ class Match:
         raise TypeError("a StarCraft2Env can't be copied or pickled after its first reset, as with the real game")
 
     def reseed(self, seed: int | None) -> None:
-        self._seeds, self._ending = np.random.default_rng(seed), 0
+        self._luck = Luck(seed)
 
     def begin(self) -> None:
-        """As in the game, an episode's luck depends on earlier play. PyMARL gives all of its workers one seed."""
         if self.records and self.records[-1].actions:
-            self._ending = zlib.crc32(self.battle.timestep.state.tobytes(), self._ending)
-        seed = int(self._seeds.integers(2**32)) ^ self._ending
+            self._luck.follow(self.units)
+        seed = self._luck.draw()
         self.env.reset([seed])
         self.records.append(Record(self._begun, seed, []))
         self._begun, self.is_running, self._before = self._begun + 1, True, b""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from emix_cli.base.errors import UsageError
 from emix_cli.base.files import claim_new, write_atomically
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.task import SimulatedBattle
@@ -27,6 +28,8 @@ def _recording(task: SimulatedBattle, env: BattleEnv, record: Record) -> Recordi
         moments.append([each.copy() for each in (now.obs[0], now.avail[0], now.alive[0], now.state[0])])
         moments[-1] += [np.array(chosen), now.reward[0]]
         if actions:
+            # A client of the stand-in has its own masks, and its own limit.
+            now.avail[:], now.terminated[:], now.truncated[:] = True, False, False
             env.step(np.array([actions]))
     obs, avail, alive, state, played, reward = map(np.array, zip(*moments, strict=True))
     episode = Episode.from_moments(obs, avail, alive, state, played, reward[1:], terminal=True)
@@ -39,17 +42,27 @@ def _recording(task: SimulatedBattle, env: BattleEnv, record: Record) -> Recordi
     return recording._replace(number=record.number, study=study)
 
 
+def page_of_records(played: Sequence[tuple[SimulatedBattle, Record]]) -> bytes:
+    if not played:
+        raise UsageError("there is no replay to save, since no step has been played")
+    episodes = []
+    for task, record in played:
+        # The viewer reads the usual features, and the optional ones change no battle.
+        view = task.view.with_usual_features().model_copy(update={"state_last_action": False})
+        usual = SimulatedBattle(task.scenario, view)
+        usual.opponent = task.opponent
+        env = usual.open(1, filmed=True)
+        assert isinstance(env, BattleEnv)
+        episodes.append(record_of(_recording(usual, env, record)))
+    return page_of(task.title, task.backend, [], [episodes]).html.encode()
+
+
 def save_page(task: SimulatedBattle, records: Sequence[Record], folder: Path, prefix: str) -> Path:
-    # The viewer reads the usual features, and the optional ones change no battle.
-    usual = SimulatedBattle(task.scenario, task.view.with_usual_features())
-    usual.opponent = task.opponent
-    env = usual.open(1, filmed=True)
-    assert isinstance(env, BattleEnv)
-    viewer = page_of(task.title, task.backend, [], [[record_of(_recording(usual, env, record)) for record in records]])
+    page = page_of_records([(task, record) for record in records if record.actions])
     name = re.sub(r"[^\w.=+-]+", "_", prefix)[:120] + f"_{datetime.now():%Y-%m-%d-%H-%M-%S}.html"
     path = claim_new(folder / name)
     try:
-        write_atomically(path, viewer.html.encode())
+        write_atomically(path, page)
     except BaseException:
         path.unlink()
         raise

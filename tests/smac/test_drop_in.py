@@ -184,7 +184,40 @@ def test_what_cannot_be_honoured_is_refused_by_name(kind, arguments, error, word
 
 def test_a_subclass_cannot_lose_its_own_reward_unnoticed():
     with pytest.raises(UsageError, match="Shaped's own reward_battle"):
-        type("Shaped", (StarCraft2Env,), {"reward_battle": lambda self: 1})
+        type("Shaped", (StarCraft2Env,), {"reward_battle": lambda self: 1})("3m")
+
+
+def test_a_rule_that_is_replaced_in_any_other_way_is_refused(monkeypatch):
+    env, mixin = StarCraft2Env("3m"), type("Mixin", (), {"can_move": lambda *_: True})
+    with pytest.raises(UsageError, match="Mixed's own can_move"):
+        type("Mixed", (mixin, StarCraft2Env), {})("3m")
+    with pytest.raises(UsageError, match="a replaced unit_sight_range"):
+        env.unit_sight_range = lambda agent: 30
+    monkeypatch.setattr(StarCraft2Env, "unit_shoot_range", lambda *_: 9)
+    with pytest.raises(UsageError, match="own unit_shoot_range"):
+        env.reset()
+
+
+def test_the_registrys_limit_is_honoured_and_its_other_changes_are_refused(monkeypatch):
+    monkeypatch.setitem(get_map_params("3m"), "limit", 5)
+    assert len(play(StarCraft2Env("3m"))[0]) == 6
+    monkeypatch.setitem(get_map_params("3m"), "unit_type_bits", 2)
+    with pytest.raises(UsageError, match="the registry's unit_type_bits"):
+        StarCraft2Env("3m")
+
+
+@pytest.mark.parametrize("form", [np.array, list, lambda column: [*np.array(column)]])
+def test_actions_may_be_a_column_and_a_wrappers_subclass_may_use_its_env(form):
+    class FiveValues(StarCraftCapabilityEnvWrapper):
+        def step(self, actions):
+            return self.get_obs(), *self.env.step(actions), super().get_state()
+
+    def last_state(actions):
+        (env := FiveValues(**PROTOSS | {"seed": 3})).reset()
+        return env.step(actions)[-1]
+
+    column = [[1]] * 5 if form is not list else [1] * 5
+    np.testing.assert_array_equal(last_state(form(column)), last_state([1] * 5))
 
 
 @pytest.mark.parametrize(("name", "value"), [("episode_limit", 5), ("reward_win", 0), ("obs_last_action", True)])

@@ -14,6 +14,7 @@ from emix_cli.envs.battle.rules.records import GROUND, LOOPS_PER_SECOND, NOBODY,
 from emix_cli.envs.battle.scenario.armies import Ranges
 from emix_cli.envs.battle.scenario.catalogue import Healer, UnitKind, Weapon, unit_kinds
 from emix_cli.envs.battle.scenario.scenario import Scenario
+from emix_cli.envs.battle.scenario.terrain import load_terrain
 from emix_cli.envs.battle.sensing.view import View
 
 LONG_AGO = -10_000
@@ -174,6 +175,7 @@ def _battle_constants(scenario: Scenario, view: View) -> dict[str, float]:
     return {
         "n_units": len(scenario.slots),
         "n_agents": layout.n_agents,
+        "step_loops": records.LOOPS_PER_STEP,
         "limit": scenario.limit,
         "width": scenario.grid.width,
         "height": scenario.grid.height,
@@ -216,19 +218,23 @@ def draw_armies(scenario: Scenario, seed: int) -> tuple[list[str], NDArray[np.fl
     return [names[kind] for kind in recruits["kind"][requests["recruit"]]], np.stack([requests["x"], requests["y"]], 1)
 
 
-@lru_cache(maxsize=4)
 def ground_of(scenario: Scenario) -> Records:
-    grid = scenario.grid
     kinds = [unit_kinds()[name] for side in (True, False) for name in scenario.kinds(side)]
-    layers = ["walks", "strides"] if any(kind.locomotion == "strides" for kind in kinds) else ["walks"]
+    fixed = [(slot.position, unit_kinds()[slot.group.unit]) for slot in scenario.slots if slot.group.unit]
+    structures = tuple((*at, kind.radius) for at, kind in fixed if at and "structure" in kind.attributes)
+    return _ground(scenario.terrain, any(kind.locomotion == "strides" for kind in kinds), structures)
+
+
+@lru_cache(maxsize=8)
+def _ground(terrain: str, has_striders: bool, structures: tuple[tuple[float, float, float], ...]) -> Records:
+    grid, layers = load_terrain(terrain), ["walks", "strides"] if has_striders else ["walks"]
     passable = np.array(
         [[[grid.admits(layer, x, y) for y in range(grid.height)] for x in range(grid.width)] for layer in layers]
     )
     walkable = passable[records.WALKS].copy()
     x, y = np.indices(walkable.shape) + 0.5
-    for slot in scenario.slots:
-        if slot.group.unit and slot.position and "structure" in (kind := unit_kinds()[slot.group.unit]).attributes:
-            walkable &= np.hypot(x - slot.position[0], y - slot.position[1]) > kind.radius
+    for centre_x, centre_y, radius in structures:
+        walkable &= np.hypot(x - centre_x, y - centre_y) > radius
     ground = np.zeros(1, GROUND)
     ground["walkable"][0, : grid.width, : grid.height] = walkable
     for layer, (cells, waypoints) in enumerate(map(survey, passable)):

@@ -19,6 +19,7 @@ from emix_cli.envs.hosting import Moment
 from emix_cli.envs.scenes import BattleScene
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.starcraft.arguments import SmacArguments
+from emix_cli.envs.starcraft.installation import STAND_IN
 
 # Games that start together can pick the same port, so even a first launch is tried again.
 LAUNCH_ATTEMPTS = 3
@@ -92,6 +93,8 @@ class Game:
     def _note_launch(self) -> None:
         env = self.env
         self.game_version = env._controller.ping().game_version
+        if self.game_version.startswith(STAND_IN):
+            raise EmixError(f"SC2PATH leads to {self.game_version}, which is not the game; use --backend sim")
         env.max_reward = env.n_enemies * env.reward_death_value + env.reward_win + self._enemy_life()
 
     def _observe(self) -> Moment:

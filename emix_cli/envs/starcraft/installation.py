@@ -13,6 +13,8 @@ from emix_cli.base.errors import EmixError
 INSTALL_SMAC = "with Python 3.11 to 3.13, run this in the emix checkout: pip install '.[sc2]'"
 # Every SMACv2 scenario is played on it.
 SMACV2_MAP = "32x32_flat"
+# What emix's stand-in for the game calls itself.
+STAND_IN = "emix's stand-in"
 KNOWN_BUILDS = {"4.6.2": 69232, "4.10.0": 75689}
 _FOLDERS_AND_BINARIES = {
     "win32": ("C:/Program Files (x86)/StarCraft II", "SC2_x64.exe"),

@@ -1,6 +1,5 @@
 """The real smac, smacv2 and pysc2 clients, against the stand-in game."""
 
-import importlib.util
 import json
 import sys
 from contextlib import closing
@@ -12,6 +11,7 @@ import pytest
 
 from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.envs.starcraft.installation import check_smac
+from emix_cli.stand_in.folder import install
 from tests.envs.starcraft.install import install_game
 from tests.support import QUICK, RandomActor, spec_of, survivors
 
@@ -19,16 +19,14 @@ SMAC, SMACV2 = check_smac(), check_smac("smacv2")
 needs_smacv2 = pytest.mark.skipif(SMACV2.remedy is not None, reason=f"smacv2: {SMACV2.found}")
 pytestmark = [
     pytest.mark.skipif(SMAC.remedy is not None, reason=f"smac: {SMAC.found}"),
-    pytest.mark.skipif(not importlib.util.find_spec("websockets"), reason="the stand-in game needs websockets"),
     pytest.mark.skipif(sys.platform != "linux", reason="the stand-in game is a Linux script"),
 ]
 
 
 @pytest.fixture(autouse=True)
 def game(monkeypatch):
-    root = str(Path(__file__).parents[3])
-    program = f"import sys; sys.path.append({root!r}); from tests.envs.starcraft.stand_in import main; main()"
-    return install_game(monkeypatch, f"#!{sys.executable}\n{program}\n")
+    monkeypatch.syspath_prepend(Path(__file__).parents[3])
+    return install(install_game(monkeypatch), "from tests.envs.starcraft.pretended_game import main; main()")
 
 
 def side_by_side(name, env_args, seeds=(5, 6)):
@@ -124,3 +122,12 @@ def test_the_games_replay_file_and_our_gif(emix, tiny_run):
 def test_a_version_that_pysc2_cannot_find_is_one_line(refused, tiny_run):
     options = "--backend", "sc2", "--set", "env_args.game_version=4.9.0"
     assert "Unknown game version: 4.9.0" in refused("evaluate", tiny_run.path, *options, status=1)
+
+
+def test_the_stand_in_itself_never_passes_for_the_game(refused, game, tiny_run):
+    install(game)
+    for name in "3m", "8m":
+        (game / "Maps" / "SMAC_Maps" / f"{name}.SC2Map").write_text("")
+    assert "stand-in (simulator 2), which is not the game" in refused(
+        "evaluate", tiny_run.path, "--backend", "sc2", status=1
+    )

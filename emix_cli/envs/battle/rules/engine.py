@@ -16,7 +16,6 @@ from emix_cli.envs.battle.rules.records import (
     ATTACK_NEAREST,
     HEAL,
     IDLE,
-    LOOPS_PER_STEP,
     NOBODY,
     WALK,
     Battle,
@@ -174,7 +173,7 @@ def play(first: int, end: int, world: tuple[Records, ...], now: Timestep, action
             unit.dealt = unit.taken = unit.healed = unit.kills = 0
         left_before = reward_left(battle)
         # The enemy has walked for one loop before the agents see anything.
-        for loop in range(1 if starting else LOOPS_PER_STEP):
+        for loop in range(1 if starting else battle.step_loops):
             _play_loop(battle, grounds[0])
             for index in range(film.shape[2]):
                 film[env, loop, index] = battle.units[index]

@@ -110,7 +110,7 @@ BATTLE = np.dtype(
         ("random_state", np.uint64),
         *_fields(np.int32, "loop steps n_living order_beat"),
         # Fixed by the scenario
-        *_fields(np.int32, "n_units n_agents limit width height enemy_order"),
+        *_fields(np.int32, "n_units n_agents step_loops limit width height enemy_order"),
         *_fields(np.bool_, "has_starts pays_regeneration masks_range hides_enemies wipes_rows states_actions"),
         *_fields(np.float64, "reflect_chance permit_chance"),
         *_fields(np.float64, "scale_x scale_y goal_x goal_y goal_span_x goal_span_y"),
