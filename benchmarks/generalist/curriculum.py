@@ -21,7 +21,9 @@ def _taught_by(teacher, battles, share=1):
 
 # Each battle has its teacher, and how often it is visited.
 CURRICULUM = {
-    **_taught_by("marines", f"{MARINES}+25m:0.5+27m_vs_30m:2+13m:0.5+3m_vs_2m:0.5+7m_vs_6m:0.5+20m_vs_22m"),
+    **_taught_by("marines", f"{MARINES}+13m:0.5+3m_vs_2m:0.5+7m_vs_6m:0.5"),
+    **_taught_by("crowds", "25m:0.5+20m_vs_22m+27m_vs_30m:2"),
+    **_taught_by("5m_vs_6m", "5m_vs_6m:3"),
     **_taught_by("mirrors", f"{MIRRORS}+2s2z:0.5+4s2z:0.5+2s6z:0.5+5s5z:0.5+5s8z:0.5+8s8z:0.5"),
     **_taught_by("kiters", KITERS, 0.6),
     **{name: (name.partition("_")[0], 1.5) for name in smacv2_names()},

@@ -28,9 +28,10 @@ TEACHERS = {name: {"map": name} for name in DEFAULTS} | {
     "protoss": drawn("protoss", 3_000_000),
     "mirrors": FAMILY | {"map": MIRRORS, "init": "2s3z", "steps": 800_000},
     "bane_vs_bane": {"map": "bane_vs_bane", "agent": "set", "steps": 150_000},
-    "kiters": {"map": KITERS, "steps": 1_800_000, "epsilon_steps": 100_000, "agent_averaging": 0.05},
-    "terran": drawn("terran", 1_500_000),
-    "zerg": drawn("zerg", 1_500_000),
+    "kiters": {"map": KITERS, "steps": 1_500_000, "epsilon_steps": 100_000, "agent_averaging": 0.05},
+    "terran": drawn("terran", 1_100_000),
+    "zerg": drawn("zerg", 1_200_000),
+    "crowds": FAMILY | {"map": "20m_vs_22m+27m_vs_30m:3", "init": "marines", "steps": 300_000, "agent_hold_steps": 40_000},
 }
 
 

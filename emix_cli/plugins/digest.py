@@ -55,7 +55,9 @@ def _library_folders() -> tuple[Path, ...]:
 
 @cache
 def _is_installed(file: str) -> bool:
-    return any(map(Path(file).resolve().is_relative_to, _library_folders()))
+    """An environment may borrow the libraries of another, as on a cluster."""
+    path = Path(file).resolve()
+    return "site-packages" in path.parts or any(map(path.is_relative_to, _library_folders()))
 
 
 def is_users_module(name: str, method_module: str) -> bool:

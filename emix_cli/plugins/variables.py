@@ -72,7 +72,7 @@ def variables_of_code(code: Any, method_module: str) -> Iterator[tuple[str, Vari
         place = code.__qualname__
         yield from ((place, parent) for parent in code.__bases__)
     elif isinstance(code, FunctionType) and is_users_module(code.__module__, method_module):
-        code = inspect.unwrap(code)
+        code = inner if isinstance(inner := inspect.unwrap(code), FunctionType) else code
         module, place, names = sys.modules.get(code.__module__), code.__qualname__, _names_in(code.__code__)
         modules = [module, *(code.__globals__.get(name) for name in names)]
         members = {

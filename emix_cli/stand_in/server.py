@@ -31,7 +31,7 @@ def _while_the_parent_lives(parent: int, wait: Callable[[], Result]) -> Result:
 
 def _talk(connection: socket.socket, game: "Game", parent: int) -> None:
     protocol, parts = ServerProtocol(max_size=MOST_BYTES), b""
-    while not game.has_quit and (data := _while_the_parent_lives(parent, lambda: connection.recv(2**16))):
+    while data := _while_the_parent_lives(parent, lambda: connection.recv(2**16)):
         protocol.receive_data(data)
         for event in protocol.events_received():
             if isinstance(event, Request):
@@ -39,8 +39,10 @@ def _talk(connection: socket.socket, game: "Game", parent: int) -> None:
             elif isinstance(event, Frame) and event.opcode in (Opcode.BINARY, Opcode.TEXT, Opcode.CONT):
                 parts += event.data
                 if event.fin:
-                    protocol.send_binary(game.answer(parts))
-                    parts = b""
+                    reply, parts = game.answer(parts), b""
+                    if game.has_quit:
+                        return
+                    protocol.send_binary(reply)
         if game.refusal:
             # A client may take the refusal for a crash, and so never show it.
             sys.stderr.write(f"{game.refusal}.\n")

@@ -4,7 +4,6 @@ import bz2
 import hashlib
 import struct
 from collections import Counter
-from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,6 +17,7 @@ from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.formation import Spawn, places_among_others
 from emix_cli.envs.battle.scenario.scenario import map_names, smac_map
 from emix_cli.envs.battle.scenario.spelled import named_battle, paper_limits
+from emix_cli.envs.starcraft.installation import check_maps, game_folder
 from tests.support import TINY, RandomActor, collect, spec_of
 
 
@@ -159,10 +159,10 @@ def test_a_damaged_or_huge_archive_is_refused(refused, write_map):
     assert "over the limit of 16 MB" in refused("train", "--map", path)
 
 
-@pytest.mark.skipif(not (find_spec("smac") and find_spec("pysc2")), reason="the sc2 extra is not installed")
+@pytest.mark.skipif(bool(check_maps(map_names()).remedy), reason="SMAC's maps are not in the game's folder")
 def test_smacs_own_files_give_our_scenarios():
-    files = {file.stem: file for file in Path(find_spec("smac").origin).parent.rglob("*.SC2Map")}
-    assert [sc2map.read_sc2map(files[name]) for name in map_names()] == list(map(smac_map, map_names()))
+    files = (game_folder() / "Maps" / "SMAC_Maps" / f"{name}.SC2Map" for name in map_names())
+    assert list(map(sc2map.read_sc2map, files)) == list(map(smac_map, map_names()))
 
 
 DRAWN = {
