@@ -25,11 +25,11 @@ CURRICULUM = {
     **_taught_by("crowds", "25m:0.5+20m_vs_22m+27m_vs_30m:2"),
     **_taught_by("5m_vs_6m", "5m_vs_6m:3"),
     **_taught_by("mirrors", f"{MIRRORS}+2s2z:0.5+4s2z:0.5+2s6z:0.5+5s5z:0.5+5s8z:0.5+8s8z:0.5"),
-    **_taught_by("kiters", KITERS, 0.6),
+    **_taught_by("kiters", KITERS.removesuffix("+5s_vs_9z")),
     **{name: (name.partition("_")[0], 1.5) for name in smacv2_names()},
     **_taught_by("protoss", "protoss_10_vs_11:3+protoss_20_vs_20:2+protoss_20_vs_23:2"),
     **_taught_by("MMM2", "MMM+MMM2:2"),
-    **{name: (name, 2) for name in ("3s5z_vs_3s6z", "6h_vs_8z", "corridor", "2c_vs_64zg")},
+    **{name: (name, 2) for name in ("3s5z_vs_3s6z", "3s_vs_5z", "6h_vs_8z", "corridor", "2c_vs_64zg")},
     **{name: (name, 1) for name in ("1c3s5z", "so_many_baneling", "bane_vs_bane", "2m_vs_1z", "2s_vs_1sc")},
 }
 assert set(battle_names()) <= CURRICULUM.keys() and not CURRICULUM.keys() & HELD_OUT

@@ -6,7 +6,7 @@ import emix_cli
 from emix_cli.storage.folder import RunFolder
 
 DEFAULTS = [
-    *("8m_vs_9m", "5m_vs_6m", "2s3z", "3s5z_vs_3s6z", "MMM2", "protoss_5_vs_5", "terran_5_vs_5", "1c3s5z"),
+    *("8m_vs_9m", "5m_vs_6m", "3s5z_vs_3s6z", "MMM2", "protoss_5_vs_5", "terran_5_vs_5", "1c3s5z"),
     *("3s_vs_5z", "6h_vs_8z", "2c_vs_64zg", "corridor", "so_many_baneling", "2m_vs_1z", "2s_vs_1sc"),
 ]
 MARINES = "2m+3m+6m_vs_5m+8m+14m+5m_vs_6m:3+8m_vs_9m:2+10m_vs_11m:2+12m_vs_13m+12m_vs_14m:2+16m_vs_18m+27m_vs_30m:0.4"
@@ -26,12 +26,13 @@ TEACHERS = {name: {"map": name} for name in DEFAULTS} | {
     "zerg_5_vs_5": {"map": "zerg_5_vs_5", "steps": 2_000_000, "agent_averaging": 0.05},
     "marines": FAMILY | {"map": MARINES, "init": "8m_vs_9m", "steps": 1_800_000},
     "protoss": drawn("protoss", 3_000_000),
-    "mirrors": FAMILY | {"map": MIRRORS, "init": "2s3z", "steps": 800_000},
+    "mirrors": FAMILY | {"map": MIRRORS, "init": "3s5z_vs_3s6z", "steps": 1_300_000, "agent_rate_share": 0.25},
     "bane_vs_bane": {"map": "bane_vs_bane", "agent": "set", "steps": 150_000},
     "kiters": {"map": KITERS, "steps": 1_500_000, "epsilon_steps": 100_000, "agent_averaging": 0.05},
     "terran": drawn("terran", 1_100_000),
     "zerg": drawn("zerg", 1_200_000),
-    "crowds": FAMILY | {"map": "20m_vs_22m+27m_vs_30m:3", "init": "marines", "steps": 300_000, "agent_hold_steps": 40_000},
+    "crowds": FAMILY
+    | {"map": "20m_vs_22m+27m_vs_30m:3", "init": "marines", "steps": 300_000, "agent_hold_steps": 40_000},
 }
 
 

@@ -48,7 +48,7 @@ class CompiledEnv:
         return self._play(np.zeros(self.timestep.alive.shape, np.int64))
 
     def before_step(self, running: Places) -> None:
-        """For an environment that `needs_python`."""
+        """For an environment that is filmed or `needs_python`."""
 
     def step(self, actions: NDArray[np.int64]) -> Timestep:
         actions = np.ascontiguousarray(actions, np.int64)

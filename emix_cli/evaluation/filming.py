@@ -1,5 +1,6 @@
 """Playing episodes for the camera."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -31,6 +32,7 @@ Kept = TypeVar("Kept")
 CPU = torch.device("cpu")
 # How many episodes are searched for losses, in the simulator and elsewhere.
 MOST_SEARCHED, MOST_SEARCHED_ELSEWHERE = 1024, 64
+LONGEST_NAME = 16
 
 
 class Selection(NamedTuple):
@@ -60,13 +62,17 @@ def first_losses(checkpoint: Checkpoint, task: Task, wanted: Selection) -> Selec
 
 
 def told_apart(checkpoints: Sequence[Checkpoint]) -> list[str]:
-    """Two of one method are named by the first part of their paths that differs."""
+    """Two of one method are named by the first part of their paths that differs, less the words that they share."""
     titles = [checkpoint.method_title for checkpoint in checkpoints]
     if len(set(titles)) == len(titles):
         return titles
     pairs = zip(*((checkpoint.path or Path()).resolve().parts for checkpoint in checkpoints), strict=False)
     names = next((pair for pair in pairs if pair[0] != pair[1]), ("left", "right"))
-    return [f"{title} ({name[-16:]})" for title, name in zip(titles, names, strict=True)]
+    if max(map(len, names)) > LONGEST_NAME:
+        words = [re.split("[-_, ]", name) for name in names]
+        own = ["-".join(word for word in each if not all(word in other for other in words)) for each in words]
+        names = tuple(own) if all(own) else names
+    return [f"{title} ({name})" for title, name in zip(titles, names, strict=True)]
 
 
 def _recording(player: Player, seed: int, noise: Noise, meter: SurpriseMeter | None) -> Recording | None:

@@ -208,6 +208,17 @@ def call_at(_: Any, address: Any, arguments: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def add_at(_: Any, address: Any, place: Any, amount: Any) -> Any:
+    """Add to one of the float64 numbers that begin at an address."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        number = builder.gep(builder.inttoptr(values[0], ir.DoubleType().as_pointer()), [values[1]])
+        builder.store(builder.fadd(builder.load(number), values[2]), number)
+
+    return numba.types.void(numba.int64, numba.int64, numba.float64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def copy_to(_: Any, target: Any, source: Any) -> Any:
     """Write all of `source` at the start of `target`. Both are contiguous, and they may overlap."""
 

@@ -1,6 +1,6 @@
 """Drawing a battle."""
 
-import math
+import cmath
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +14,7 @@ from emix_cli.envs.battle.rules import records
 from emix_cli.envs.battle.scenario import terrain
 from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.scenes import BattleScene
+from emix_cli.render.events import Event, events_in
 from emix_cli.render.glyphs import draw_glyph
 from emix_cli.render.style import (
     AGENT,
@@ -35,7 +36,9 @@ LEGEND_ROW, FIELD_HEIGHT = 24, 400
 LEAST_WIDTH, MARGIN, CAMERA_LOOPS = 11, 1.3, 33
 BODY_SHARE = 0.78
 TRAIL_LOOPS, TRAIL_SHADES = 96, 6
-SHOT_LOOPS, BLAST_LOOPS = 3, 8
+SHOT_LOOPS, BLAST_LOOPS = 4, 8
+# A line stops this share of a radius short of a unit's middle, where its number is.
+LINE_GAP, HEAD_PIXELS = 0.5, 11
 
 GROUND_COLOURS = {
     terrain.GROUND: FLOOR,
@@ -57,6 +60,20 @@ def follow(xs: NDArray[np.float64], ys: NDArray[np.float64], living: NDArray[np.
     )
     wide, tall = high - low + 2 * MARGIN
     return np.stack([*(low + high) / 2, np.maximum(np.maximum(wide, tall * SIDE / FIELD_HEIGHT), LEAST_WIDTH)], 1)
+
+
+def draw_event(draw: ImageDraw.ImageDraw, event: Event, source: Any, target: Any, scale: float) -> None:
+    """A hit ends in an arrow, which is solid from an agent and hollow from an enemy. A heal ends in a dot."""
+    start, end = complex(*source["pixel"]), complex(*target["pixel"])
+    way = cmath.rect(1, cmath.phase(end - start))
+    start, end = start + way * LINE_GAP * source["radius"] * scale, end - way * LINE_GAP * target["radius"] * scale
+    colour = HEALING if event.kind == "heal" else blend(AGENT if source["is_agent"] else ENEMY, INK, 0.5)
+    draw.line([start.real, start.imag, end.real, end.imag], colour, 1 if event.kind == "shot" else 3)
+    if event.kind == "heal":
+        draw.circle((end.real, end.imag), HEAD_PIXELS / 2, colour)
+    elif event.kind == "hit":
+        head = (end - HEAD_PIXELS * way * corner for corner in (0, 1 + 0.5j, 1 - 0.5j))
+        draw.polygon([(each.real, each.imag) for each in head], colour if source["is_agent"] else BACKDROP, colour, 2)
 
 
 class BattlePainter:
@@ -105,14 +122,14 @@ class BattlePainter:
             if not unit["alive"] and not unit["is_absent"]:
                 self._remains(draw, unit, number, scene.loop)
         self._trails(draw, index)
-        for unit in units:
-            if unit["fired_on"] != records.NOBODY:
-                self._shot(draw, unit, units[unit["fired_on"]], scene.loop - unit["fired_at"])
-        for unit in sorted((unit for unit in units if unit["alive"]), key=lambda unit: unit["locomotion"]):
+        # Fliers and colossi go first, so that they hide nobody.
+        for unit in sorted((unit for unit in units if unit["alive"]), key=lambda unit: -unit["locomotion"]):
             self._rings(draw, unit)
             (x, y), radius = unit["pixel"], BODY_SHARE * unit["radius"] * self.scale
             kind, facing = self.kinds[unit["kind"]], (unit["facing_x"], unit["facing_y"])
             draw_glyph(draw, kind, unit["is_agent"], x, y, radius, facing, unit.get("tint"), unit["number"])
+        for event in events_in(self.scenes[max(index - SHOT_LOOPS, -1) + 1 : index + 1]):
+            draw_event(draw, event, units[event.source], units[event.target], self.scale)
         field, legend = image.reduce(OVERSAMPLING), self._legend(scene.units)
         frame = Image.new("RGB", (SIDE, field.height + legend.height))
         frame.paste(field)
@@ -137,30 +154,10 @@ class BattlePainter:
             radius = unit["splash"] * self.scale * min(0.6 + age, 1)
             draw.circle((x, y), radius, blend(FLOOR, side, 0.35 * (1 - age)), blend(FLOOR, side, 1 - age), 3)
         arm = 0.2 * self.scale
-        for slope in -1, 1:
+        if not unit["is_agent"]:
+            draw.circle((x, y), 0.7 * arm, None, blend(FLOOR, side, 0.4), 2)
+        for slope in (-1, 1) if unit["is_agent"] else ():
             draw.line([x - arm, y - arm * slope, x + arm, y + arm * slope], blend(FLOOR, side, 0.4), 3)
-
-    def _shot(self, draw: ImageDraw.ImageDraw, unit: dict[str, Any], target: dict[str, Any], age: int) -> None:
-        colour = blend(AGENT if unit["is_agent"] else ENEMY, INK, 0.5)
-        start, end = unit["pixel"], target["pixel"]
-        if unit["effect"] == records.BLAST or age < 0:
-            return
-        if unit["effect"] == records.MISSILE and unit["strike_in"] > 0:
-            head = (age + 1) / (age + unit["strike_in"])
-            tail = max(head - 0.6 * self.scale / max(math.dist(start, end), 1), 0)
-            along = [(start[0] + (end[0] - start[0]) * t, start[1] + (end[1] - start[1]) * t) for t in (tail, head)]
-            draw.line(along, colour, 4)
-            draw.circle(along[1], 5, INK)
-        elif unit["effect"] == records.BEAMS and unit["strike_in"] > 0:
-            reach = unit["splash"] * self.scale * (unit["strike_in"] - age) / (unit["strike_in"] + age)
-            for side in -reach, reach:
-                tip = end[0] + side * unit["strike_across_x"], end[1] - side * unit["strike_across_y"]
-                draw.line([start, tip], colour, 4)
-        elif unit["effect"] == records.HEAL and age < SHOT_LOOPS:
-            draw.line([start, end], HEALING, 5)
-        elif age < SHOT_LOOPS and unit["effect"] == records.INSTANT:
-            draw.line([start, end], colour, 2)
-            draw.circle(end, 4, INK)
 
     def _rings(self, draw: ImageDraw.ImageDraw, unit: dict[str, Any]) -> None:
         """Health and then shield, round the unit's own edge, where they cover no neighbour."""

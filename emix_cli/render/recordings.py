@@ -1,5 +1,6 @@
 """What is drawn: recordings of episodes. Those of several policies stand side by side."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from emix_cli.envs.battle.scenario.terrain import Terrain
 from emix_cli.envs.layout import Layout
 from emix_cli.envs.scenes import Scene
 from emix_cli.experience.episode import Episode
+from emix_cli.render.events import Event, events_in
 from emix_cli.render.surprise import Scales, SurpriseTrace, common_scales
 
 
@@ -42,6 +44,11 @@ class Recording(NamedTuple):
     surprise: SurpriseTrace | None = None
     number: int = 0  # as `evaluate` numbers it
     study: Analysis | None = None
+
+    def events(self, step: int) -> list[Event]:
+        """Of the step that leads from this moment to the next."""
+        first, end = (bisect_left(self.shots, step + ahead, key=lambda shot: shot.step) for ahead in (1, 2))
+        return events_in(shot.scene for shot in self.shots[first:end])
 
 
 class Survey(NamedTuple):

@@ -18,6 +18,8 @@ ENEMY = 230, 140, 20
 TRAIL = 240, 228, 66
 FLOOR = 47, 55, 68
 
+THEME = Path(__file__).with_name("theme.css")
+
 SIDE = 520
 # Scenes are drawn at twice their size and reduced, for smooth edges.
 OVERSAMPLING = 2

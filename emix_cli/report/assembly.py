@@ -10,29 +10,22 @@ from pathlib import Path
 from emix_cli.base.status import count
 from emix_cli.render.curve import figure_bytes
 from emix_cli.report import exports, tables
+from emix_cli.report.answers import findings_of
 from emix_cli.report.by_battle import curves_by_battle, scores_by_battle
-from emix_cli.report.comparisons import Comparison, compare, interquartile_means, refuse_unknown_reference, why_untested
-from emix_cli.report.conditions import contrasted
+from emix_cli.report.comparisons import compare, interquartile_means, refuse_unknown_reference, why_untested
 from emix_cli.report.cross_play import CrossPlay, refuse_too_many
 from emix_cli.report.disturbances import Disturbance, Scorer, disturbed_grids
-from emix_cli.report.documents import Part, Picture, as_html, as_latex, as_markdown
+from emix_cli.report.documents import Part, Picture, as_latex, as_markdown
 from emix_cli.report.figures import Plot, learning_curves, plots_of_scores, plots_of_surprise
 from emix_cli.report.folder import replace_report
 from emix_cli.report.follow_ups import FollowUp, follow_ups, seeds_table
 from emix_cli.report.grids import ScoreGrid, make_grids
 from emix_cli.report.look import Look
 from emix_cli.report.naming import presented
+from emix_cli.report.page import as_html
 from emix_cli.report.results import LeftOut, Result
 from emix_cli.report.robustness import Robustness
 from emix_cli.report.tables import Table
-
-MOST_WINS_NAMED = 6
-
-
-def _win(grid: ScoreGrid, c: Comparison) -> str:
-    sides = (c.method, c.other) if c.winner == c.method else (c.other, c.method)
-    unlike = contrasted({method: grid.cells[c.task, method].spec.conditions for method in sides})
-    return f"{' over '.join(sides)} on {c.task}" + (f", where {unlike}" if unlike else "")
 
 
 class Report:
@@ -69,21 +62,6 @@ class Report:
         self.cross_plays = [
             CrossPlay(grid, task, seats, episodes, scorer) for grid in self.grids for task in grid.tasks
         ]
-
-    def _summary(self) -> list[str]:
-        lines = []
-        for grid, comparisons in zip(self.grids, self.comparisons, strict=True):
-            runs, decided = (
-                sum(len(cell.results) for cell in grid.cells.values()),
-                [c for c in comparisons if c.winner],
-            )
-            counts = f"runs: {runs:,}; methods: {len(grid.methods)}; tasks: {len(grid.tasks)}"
-            wins = [_win(grid, comparison) for comparison in decided]
-            named = "; ".join(wins[:MOST_WINS_NAMED]) + ("; and more" if len(wins) > MOST_WINS_NAMED else "")
-            tests = f"Significant in {len(decided)} of {len(comparisons)} tests" + (f": {named}" if wins else "")
-            verdict = tests if comparisons else "Nothing is tested"
-            lines.append(f"{grid.kind.measure}, {grid.kind.source} ({counts}). {verdict}.")
-        return lines + ([f"Runs left out: {len(self.left_out):,}. The last tables say why."] if self.left_out else [])
 
     @staticmethod
     def _picture(plot: Plot, grid: ScoreGrid, files: dict[str, bytes]) -> Picture:
@@ -138,7 +116,7 @@ class Report:
         texts = {
             "report.md": as_markdown(parts),
             "report.tex": as_latex(parts),
-            "report.html": as_html(parts, self._summary()),
+            "report.html": as_html(parts, list(map(findings_of, self.grids, self.comparisons)), len(self.left_out)),
         }
         texts |= {name: exports.as_csv(chain(*rows)) for name, rows in records.items()}
         texts["marl_eval.json"] = exports.as_marl_eval(self.grids)

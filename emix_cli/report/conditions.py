@@ -37,7 +37,7 @@ class Conditions(NamedTuple):
         )
 
 
-def _listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if items[1:] else items[0]
 
 
@@ -53,7 +53,7 @@ def contrasted(sides: dict[str, Conditions]) -> str:
     """What sets some methods apart, as a clause. It is empty where nothing does."""
     shared = _shared(sides.values())
     own = {name: _besides(conditions, shared) for name, conditions in sides.items()}
-    return ", while ".join(f"{name} had {_listed(phrases)}" for name, phrases in own.items() if phrases)
+    return ", while ".join(f"{name} had {listed(phrases)}" for name, phrases in own.items() if phrases)
 
 
 def described(cells: dict[tuple[str, str], Conditions]) -> str:
@@ -62,10 +62,10 @@ def described(cells: dict[tuple[str, str], Conditions]) -> str:
     methods: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for (task, method), conditions in cells.items():
         if own := _besides(conditions, shared):
-            methods[task][_listed(own)].append(method)
+            methods[task][listed(own)].append(method)
     tasks = defaultdict(list)
     for task, by_phrase in methods.items():
         for phrase, names in by_phrase.items():
-            tasks[_listed(names) if len(by_phrase) > 1 else "every run", phrase].append(task)
-    sentences = [f"Every run had {_listed(shared)}."] if shared else []
-    return " ".join(sentences + [f"On {_listed(where)}, {who} had {what}." for (who, what), where in tasks.items()])
+            tasks[listed(names) if len(by_phrase) > 1 else "every run", phrase].append(task)
+    sentences = [f"Every run had {listed(shared)}."] if shared else []
+    return " ".join(sentences + [f"On {listed(where)}, {who} had {what}." for (who, what), where in tasks.items()])

@@ -1,12 +1,10 @@
-"""Tables and pictures as Markdown, LaTeX and HTML. Each escapes all text, since names come from users."""
+"""Tables and pictures as Markdown and LaTeX. Each escapes all text, since names come from users."""
 
-import base64
 import html
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import starmap
 from typing import NamedTuple
 
 from emix_cli.base.errors import printable
@@ -122,58 +120,3 @@ def as_latex(parts: Sequence[Part]) -> str:
         floats += _latex_floats(table, f"tab:{name}" + (f"-{seen[name]}" if seen[name] > 1 else ""))
     paged = [text + "\n\\clearpage" * (n % _LATEX_FLOATS_AT_ONCE == 0) for n, text in enumerate(floats, 1)]
     return "\n\n".join([_LATEX_PREAMBLE, *paged]) + "\n"
-
-
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; background: white; max-width: 76rem; margin: 2rem auto;
-       padding: 0 1rem; }
-h2 { font-size: 1.15rem; margin: 2.5rem 0 0.2rem; }
-p, figcaption { color: #566070; font-size: 0.9rem; margin: 0.2rem 0 0.8rem; max-width: 56rem; }
-.table { overflow-x: auto; }
-table { border-collapse: collapse; font-size: 0.92rem; font-variant-numeric: tabular-nums; }
-th, td { padding: 0.3rem 0.8rem; text-align: left; vertical-align: top; border-bottom: 1px solid #dde2ea; }
-th { border-bottom: 2px solid #1c2330; }
-.number { text-align: right; white-space: nowrap; }
-small { color: #566070; }
-figure { margin: 2.5rem 0; }
-.summary { color: inherit; font-size: 1rem; }
-nav ul { font-size: 0.85rem; max-height: 9rem; overflow-y: auto; margin: 0.2rem 0; }
-img { max-width: 100%; }
-"""
-
-
-def _html_text(text: str) -> str:
-    return html.escape(printable(text))
-
-
-_HTML = Markup(_html_text, "<strong>{}</strong>", "{}<br><small>{}</small>")
-
-
-def _html_row(table: Table, row: Sequence[str], tag: str) -> str:
-    cells = enumerate(_HTML.cells(table, row))
-    kinds = ["", ' class="number"']
-    return "<tr>" + "".join(f"<{tag}{kinds[n >= table.text_columns]}>{text}</{tag}>" for n, text in cells) + "</tr>"
-
-
-def _html_part(number: int, part: Part) -> str:
-    if isinstance(part, Picture):
-        source, caption = base64.b64encode(part.png).decode(), _html_text(part.caption)
-        image = f'<img src="data:image/png;base64,{source}" alt="{caption}">'
-        return f'<figure id="part{number}">{image}<figcaption>{caption}</figcaption></figure>'
-    rows = "\n".join([_html_row(part, part.header, "th"), *(_html_row(part, row, "td") for row in part.rows)])
-    heading = f'<h2 id="part{number}">{_html_text(part.title)}</h2>\n<p>{_html_text(part.note)}</p>'
-    return f'{heading}\n<div class="table"><table>\n{rows}\n</table></div>'
-
-
-def _html_contents(parts: Sequence[Part]) -> str:
-    titles = [part.title if isinstance(part, Table) else f"Figure: {part.caption.partition('. ')[0]}" for part in parts]
-    links = "".join(f'<li><a href="#part{number}">{_html_text(title)}</a></li>' for number, title in enumerate(titles))
-    return f"<nav><b>Contents</b><ul>{links}</ul></nav>"
-
-
-def as_html(parts: Sequence[Part], summary: Sequence[str] = ()) -> str:
-    """One file, with no script and nothing to fetch."""
-    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-    lines = ["<!DOCTYPE html>", f'<html lang="en"><head>{head}<title>{TITLE}</title><style>{_STYLE}</style></head>']
-    lines += [f"<body><h1>{TITLE}</h1>", *(f'<p class="summary">{_html_text(line)}</p>' for line in summary)]
-    return "\n".join([*lines, _html_contents(parts), *starmap(_html_part, enumerate(parts)), "</body></html>\n"])

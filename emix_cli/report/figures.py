@@ -28,6 +28,8 @@ COLOURS = (
 )
 OTHER_COLOURS = "#7B3294", "#1B7837", "#8C510A", "#000000"
 VARIANT_DASHES = "--", ":", "-."
+# The gap is a share of a panel's diagonal.
+MARKERS, MARK_GAP = "osD^vPX*", 0.3
 LEAST_POINTS_SHOWN, MOST_TICKS, LEAST_RATIO_FOR_LOGARITHMS = 10, 6, 10
 
 
@@ -65,18 +67,21 @@ def draw_points(axes: Axes, places: ArrayLike, scores: list[Values], look: Look,
 def _curves(grid: ScoreGrid, methods: list[str], tasks: list[str], key: str, label: str, look: Look) -> Figure:
     figure, across = look.panelled(f"{label}: {grid.kind.source}", len(tasks), len(methods))
     pens, down = pens_of(grid), math.ceil(len(tasks) / across)
+    markers = dict(zip(grid.methods, itertools.cycle(MARKERS), strict=False))
     for number, task in enumerate(tasks, 1):
         axes = figure.add_subplot(down, across, number)
         for method in (method for method in methods if (task, method) in grid.cells):
             (steps, values), (colour, dashes) = grid.cells[task, method].curves(key), pens[method]
             centre, low, high = look.summarise(values * (100 if key == "win_rate" else 1))
-            axes.plot(steps, centre, dashes, color=colour)
+            # Equal curves would hide each other, so each has marks of its own at places of its own.
+            marks = MARK_GAP * (methods.index(method) + 0.5) / len(methods), MARK_GAP
+            axes.plot(steps, centre, dashes, color=colour, marker=markers[method], markevery=marks)
             axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         style_panel(axes, task, grid.kind.axis.capitalize() or STEPS, label)
         if key == "win_rate":
             axes.set_ylim(-3, 103)
-    add_legend(figure, methods, pens, max(across + 1, 3))
+    add_legend(figure, methods, pens, max(across + 1, 3), markers)
     return figure
 
 
@@ -113,8 +118,14 @@ def _widen_win_rates(axes: Axes, grid: ScoreGrid) -> None:
         axes.set_ylim(min(low, high - LEAST_POINTS_SHOWN), high + 1)
 
 
-def add_legend(figure: Figure, methods: list[str], pens: dict[str, tuple[str, str]], columns: int) -> None:
-    handles = [Line2D([], [], color=pens[method][0], linestyle=pens[method][1], label=method) for method in methods]  # type: ignore[arg-type]
+def add_legend(
+    figure: Figure,
+    methods: list[str],
+    pens: dict[str, tuple[str, str]],
+    columns: int,
+    markers: dict[str, str] | None = None,
+) -> None:
+    handles = [Line2D([], [], color=pens[m][0], ls=pens[m][1], marker=(markers or {}).get(m), label=m) for m in methods]
     longest = max(map(len, methods))
     columns = max(min(columns, int(figure.get_figwidth() / ((6 + 0.8 * longest) * rcParams["font.size"] / 100))), 1)
     for text in figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False).get_texts():

@@ -17,6 +17,7 @@ from emix_cli.report.statistics import Estimate, mean_and_deviation
 from emix_cli.spec.origin import as_assignments
 
 MISSING = "-"
+TOO_FEW_SEEDS = 3
 NO_GAIN = 0.5  # as a probability of improvement
 
 
@@ -182,10 +183,12 @@ def tests(grid: ScoreGrid, comparisons: list[Comparison]) -> Table:
         difference, interval = estimate_texts(gain, "+" + grid.form(c.task))
         p_values = map(p_text, (c.p_value, c.adjusted_p_value))
         rows.append([c.task, c.method, c.other, Bold(difference) if c.winner else difference, interval, *p_values])
+    has_few = any(len(grid.cells[place].results) <= TOO_FEW_SEEDS for place in places_of(comparisons))
+    few = "Three seeds a side can't show a difference. " * has_few
     note = (
         "The tests are two-sided, on final scores, and adjusted within each task by Benjamini and Hochberg's method. "
-        "The interval is Welch's, and is not adjusted. Three seeds a side can't show a difference. "
-        f"{grid.conditions(places_of(comparisons))}"
+        "The interval is Welch's, and is not adjusted. "
+        f"{few}{grid.conditions(places_of(comparisons))}"
     )
     header = ["Task", "Method", "Against", "Difference", "95% interval", "p", "Adjusted p"]
     return Table(f"Mann-Whitney tests: {grid.kind.source}", note, header, rows, 3)

@@ -23,7 +23,7 @@ def _recording(task: SimulatedBattle, env: BattleEnv, record: Record) -> Recordi
     now, moments, shots = env.reset([record.seed]), [], list[Shot]()
     for step, actions in enumerate([*record.actions, None]):
         total = shots[-1].total_reward + now.reward[0] if shots else 0.0
-        shots.append(Shot(env.scenes(0)[-1], step, total))
+        shots += [Shot(scene, step, total) for scene in env.scenes(0)]
         chosen = actions or [0] * env.shapes.n_agents
         moments.append([each.copy() for each in (now.obs[0], now.avail[0], now.alive[0], now.state[0])])
         moments[-1] += [np.array(chosen), now.reward[0]]

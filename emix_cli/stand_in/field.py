@@ -72,7 +72,9 @@ class Field:
     def _move(self, agent: int, x: float, y: float) -> int:
         step = round(x - float(self._units["x"][agent]), 3), round(y - float(self._units["y"][agent]), 3)
         if step not in MOVES:
-            raise UsageError(f"a move by {math.hypot(*step):g} cells; it moves {MOVE_AMOUNT} cells north, south, east or west")
+            raise UsageError(
+                f"a move by {math.hypot(*step):g} cells; it moves {MOVE_AMOUNT} cells north, south, east or west"
+            )
         return MOVES[step]  # type: ignore[index]
 
     def order(self, tag: int, ability: int, point: Point | None, target_tag: int | None) -> bool:

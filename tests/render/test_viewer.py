@@ -2,33 +2,34 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import emix_cli
 from emix_cli.envs.battle.scenario.catalogue import DATA
+from emix_cli.evaluation.filming import Selection, film_each
+from emix_cli.evaluation.viewing import view
+from emix_cli.play.noise import Noise
+from emix_cli.storage.checkpoint import load_checkpoint
+from tests.render.browsers import chromium
 from tests.support import TINY, spec_of, train
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 HOSTILE = "</script><img src=x onerror=alert(1)> $data &amp; <!--"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not CHROMIUM:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture
 def visit(browser):
     """Opens a page offline. The test fails if its console gets an error, or if it asks for anything but itself."""
-    context, faults = browser.new_context(offline=True, viewport={"width": 1366, "height": 768}), []
+    context, faults = browser.new_context(offline=True, viewport={"width": 1366, "height": 650}), []
 
     def open_page(html, link=""):
         Path("page.html").write_text(html, "utf-8")
@@ -64,17 +65,21 @@ def fact(page, name):
     return page.locator(f'[data-fact="{name}"]').inner_text()
 
 
+def enemies_in(text):
+    runs = re.findall(r"(\d+)(?:\N{EN DASH}(\d+))?", text.partition("agents")[0])
+    return {number for first, last in runs for number in range(int(first), int(last or first) + 1)}
+
+
 def picture(page):
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    return page.evaluate("document.querySelector('canvas').toDataURL()")
+    return page.evaluate("document.querySelector('.stage canvas').toDataURL()")
 
 
 def test_its_numbers_are_the_traces(visit, shown):
     html, evaluation = shown
     page, trace = visit(html), evaluation.trace
-    listed = [entry.split() for entry in page.locator(".episode").all_inner_texts()]
-    assert listed == [
-        [str(number), *(["✓", "won"] if won else ["✗", "lost"]), f"{total:.1f}", str(length), "steps"]
+    assert [entry.get_attribute("title") for entry in page.locator(".episode").all()] == [
+        f"Episode {number}\nEMIX: {'won' if won else 'lost'}, return {total:.1f}, {length} steps"
         for number, (won, total, length) in enumerate(evaluation.episodes)
     ]
     attacks = np.flatnonzero(trace["action"] >= 6)
@@ -85,7 +90,7 @@ def test_its_numbers_are_the_traces(visit, shown):
         expect(page.locator("#clock")).to_contain_text(f"step {row['step']} of")
         expect(page.locator("h3")).to_have_text(f"Agent: marine {row['agent']}")
         played = ".chosen" if row["chosen_by"] == "policy" else ".forced"
-        assert page.locator(f"{played} .action").inner_text() == row["action_name"]
+        assert page.locator(f"tr:has({played}) .action").inner_text() == row["action_name"] == fact(page, "Action")
         team = sum(each["surprise"] for each in rows_where(trace, **moment))
         readings = [page.locator(f'[data-reading="{key}"]').inner_text() for key in ("reward", "value", "surprise")]
         readings += [page.locator(f"{played} .output").inner_text(), fact(page, "Surprise")]
@@ -95,8 +100,7 @@ def test_its_numbers_are_the_traces(visit, shown):
         assert fact(page, "Health") == f"{round(45 * row['health'])} of 45"
         if row["action"] >= 6:
             [enemy] = rows_where(evaluation.enemy_trace, **moment, enemy=row["action"] - 6)
-            assert row["action_name"] == f"attack {fact(page, 'Target')}" == f"attack marine {enemy['enemy']}"
-            assert str(enemy["enemy"]) in fact(page, "Reaches") and str(enemy["enemy"]) in fact(page, "Sees")
+            assert enemy["enemy"] in enemies_in(fact(page, "Reaches")) & enemies_in(fact(page, "Sees"))
             page.evaluate(
                 "(link) => { location.hash = link }", "episode={episode}&step={step}&enemy={enemy}".format(**enemy)
             )
@@ -123,13 +127,15 @@ def test_the_clock_follows_the_mouse_and_the_keys_and_a_link_keeps_it(visit, sho
     ]:
         act()
         assert int(clock.inner_text().split()[1]) == step
-    for key in "]]]":
+    page.click("#speed")
+    for key in "]", "Control+Alt+]":
         page.keyboard.press(key)
-    assert page.input_value("#speed") == "4"
+    page.locator(".chart").first.click(button="right", position={"x": 1, "y": 5})
+    assert page.inner_text("#speed")[:-1] == "4" and int(clock.inner_text().split()[1]) > 0
     page.keyboard.press(" ")
     expect(clock).to_have_text(f"step {length} of {length}", timeout=30_000)
     expect(page.locator("#play")).to_have_text("Play")
-    page.select_option("#speed", "0.25")
+    page.click("#speed")
     page.click("#play")
     expect(page.locator("#play")).to_have_text("Pause")
     page.click("#play")
@@ -138,14 +144,18 @@ def test_the_clock_follows_the_mouse_and_the_keys_and_a_link_keeps_it(visit, sho
     for key in "ArrowDown", "ArrowRight", ".", ".":
         page.keyboard.press(key)
     expect(page).to_have_url(re.compile("#episode=2&step=1&agent=1$"))
+    page.click("#help")
+    page.keyboard.press("Escape")
+    expect(page.locator("#keys")).to_be_hidden()
     page.reload()
     assert (clock.inner_text().split()[1], page.locator("h3").inner_text()) == ("1", "Agent: marine 1")
     assert page.locator('.episode[aria-pressed="true"] .number').inner_text() == "2"
 
 
 def test_the_view_zooms_pans_picks_and_follows_in_both_themes_and_on_a_phone(visit, shown):
-    page = visit(shown[0], "episode=x&step=-3&agent=99")
-    first, box = picture(page), page.locator("canvas").bounding_box()
+    page = visit(shown[0])
+    first, box = picture(page), page.locator(".stage").bounding_box()
+    assert box["width"] * box["height"] > 1366 * 650 / 2
     centre = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
     def drag():
@@ -153,12 +163,12 @@ def test_the_view_zooms_pans_picks_and_follows_in_both_themes_and_on_a_phone(vis
         page.mouse.move(centre[0] + 50, centre[1], steps=3)
         page.mouse.up()
 
-    for act in (
-        lambda: page.click("#zoom-in"),
-        lambda: page.keyboard.press("Shift+ArrowUp"),
-        drag,
-        lambda: page.mouse.wheel(0, 99),
-    ):
+    for act, undo in (lambda: page.click("#zoom-in"), "-"), (lambda: page.keyboard.press("-"), "+"):
+        act()
+        assert picture(page) != first and page.get_attribute("#follow", "aria-pressed") == "true"
+        page.keyboard.press(undo)
+    first = picture(page)
+    for act in lambda: page.keyboard.press("Shift+ArrowUp"), drag:
         page.mouse.move(*centre)
         act()
         expect(page.locator("#follow")).to_have_attribute("aria-pressed", "false")
@@ -170,14 +180,21 @@ def test_the_view_zooms_pans_picks_and_follows_in_both_themes_and_on_a_phone(vis
         if not page.locator("h3").count():
             page.mouse.click(box["x"] + share * box["width"], centre[1])
     assert "Agent: marine" in page.locator("h3").inner_text()
+    page.keyboard.press("u")
+    picture(page)
+    page.keyboard.press("Escape")
+    page.keyboard.press(".")
+    picture(page)
+    page.mouse.click(*centre)
+    assert page.inner_text("h3") == "Agent: marine 0"
     page.keyboard.press("Escape")
     page.click("#theme")
     assert page.get_attribute("html", "data-theme") == "dark" and picture(page) != first
     page.set_viewport_size({"width": 360, "height": 740})
-    page.locator("#roster button").first.click()
+    page.locator("#agent-roster button").first.click()
     assert (
         page.evaluate("document.documentElement.scrollWidth") == 360
-        and page.locator("canvas").bounding_box()["height"] > 200
+        and page.locator(".stage").bounding_box()["height"] > 200
     )
 
 
@@ -193,16 +210,17 @@ def test_two_policies_share_a_clock_and_names_stay_text(visit, tiny_run):
     ]
     page = visit(viewer.html, "step=9&agent=0")
     assert page.locator("h1").inner_text() == HOSTILE and not page.locator("img").count()
-    assert "<b>&run" in page.locator(".source").last.inner_text() and page.locator("canvas").count() == 2
+    assert "<b>&run" in page.locator(".source").last.inner_text() and page.locator(".stage").count() == 2
     page.click("#difference")
     assert (
         page.locator("#clock").inner_text().split()[1] == str(min(differing))
         and page.locator(".first-difference").count()
     )
-    assert page.locator("th.output").all_inner_texts() == ["Value", "Probability"]
-    assert sum(map(float, page.locator(".card").last.locator("td.output").all_inner_texts())) == pytest.approx(
-        1, abs=1e-3
-    )
+    assert page.inner_text("h3") == f"Agent: marine {differing.index(min(differing))}"
+    assert page.locator(".actions tr").first.inner_text().split() == ["Action", "Value", "Probability"]
+    chances = page.locator(".actions td:last-child .output").all_inner_texts()
+    assert sum(float(text) for text in chances if text[0].isdigit()) == pytest.approx(1, abs=1e-3)
+    assert page.locator(".chosen").count() == 2
     notebook = visit(f"<!doctype html><meta charset=utf-8>{viewer._repr_html_()}").frame_locator("iframe")
     notebook.locator("#forward").click()
     expect(notebook.locator("#clock")).to_contain_text("step 1 of")
@@ -224,3 +242,55 @@ def test_other_tasks(visit, settings, unit, action):
         assert len(picture(page)) > 5000 and page.locator('[data-reading="value"]').count() == 1
         for key in "End", "ArrowDown":
             page.keyboard.press(key)
+
+
+# The field draws each line along an axis that it has turned towards the target.
+NOTING_ANGLES = """(() => {
+  const { rotate, clearRect } = CanvasRenderingContext2D.prototype;
+  Object.assign(CanvasRenderingContext2D.prototype, {
+    clearRect(...box) { this.canvas.angles = []; clearRect.apply(this, box); },
+    rotate(angle) { this.canvas.angles.push(angle); rotate.call(this, angle); },
+  });
+})()"""
+
+
+@pytest.mark.parametrize("settings", [{"map": "MMM2"}, {"map": "2s3z", "opponent": "kite"}])
+def test_the_lines_are_the_simulators_events(visit, settings):
+    task, noise = emix_cli.make_spec(**settings).task, Noise(action_noise=0.3)
+    checkpoints, episode = [load_checkpoint(Path("pretrained:generalist"))], Selection([0], 0, noise)
+    [[recording]] = film_each(checkpoints, task, episode, False, lambda each: each)
+    page, sides = visit(view(checkpoints, task, episode).html), set()
+    page.evaluate(NOTING_ANGLES)
+    for step in range(1, 25):
+        page.keyboard.press("ArrowRight")
+        page.evaluate("new Promise((done) => requestAnimationFrame(done))")
+        units = next(shot.scene.units for shot in reversed(recording.shots) if shot.step == step)
+        places, events = units["x"] - 1j * units["y"], recording.events(step)
+        wanted = np.array([places[event.target] - places[event.source] for event in events])
+        drawn = np.exp(1j * np.array(page.evaluate("document.querySelector('.stage canvas').angles")))
+        np.testing.assert_allclose(drawn * abs(wanted), wanted, atol=0.02)
+        sides |= {bool(units["is_agent"][event.source]) for event in events}
+    assert sides == {False, True}
+
+
+def test_the_page_says_why_an_episode_was_lost_and_who_killed_whom(visit, shown):
+    html, evaluation = shown
+    page, length = visit(html), evaluation.episodes[0].length
+    deaths = rows_where(evaluation.trace, episode=0, died=1)
+    taken = sum(row["damage_taken"] for row in rows_where(evaluation.trace, episode=0))
+    story = page.inner_text(".story")
+    assert f"Lost after {length} steps" in story and "No agent was left." in story and f"took {taken:.0f}." in story
+    assert page.locator(".deaths button", has_text="killed by enemy").count() == len(deaths) == 3
+    for act in lambda: page.locator(".deaths button").first.click(), lambda: page.keyboard.press("n"):
+        for key in "Escape", "Home":
+            page.keyboard.press(key)
+        act()
+        assert page.inner_text("h3") == f"Agent: marine {deaths[0]['agent']}"
+        step, killer = re.match(r"Step (\d+): killed by enemy (marine \d)", page.inner_text(".life")).groups()
+        assert int(step) == deaths[0]["step"] == int(page.inner_text("#clock").split()[1])
+        assert killer in fact(page, "Hit by")
+    top = page.locator(".actions").bounding_box()
+    page.keyboard.press("Home")
+    assert page.locator(".actions").bounding_box() == top
+    page.keyboard.press(">")
+    assert page.inner_text("h3") == "Enemy: marine 0"

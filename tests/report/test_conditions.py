@@ -41,7 +41,7 @@ def test_every_output_names_what_the_winner_had(emix):
     assert [section.partition(":")[0] for section in sections if said not in section] == []
     assert latex.count(said) == latex.count(r"\caption") == page.count(f"{said}</p>") == len(sections) > 5
     assert page.count(f"{said}</figcaption>") == page.count("<figure")
-    assert f"Ours over Theirs on 3m, where {ours}, while {theirs}." in page
+    assert f"over 5 seeds each, where {ours}, while {theirs}. That lead is significant" in page
     for name in "results", "runs", "curves", "curve_bands":
         found = {tuple(row[key] for key in ("method", *Conditions._fields)) for row in rows_of(f"out/{name}.csv")}
         assert found == {("Ours", "set", "400000", "8m", "1000", "", ""), ("Theirs", "own", "400000", "", "0", "", "")}

@@ -12,9 +12,10 @@ from emix_cli.envs.battle.scenario.scenario import smac_map
 from emix_cli.evaluation.summaries import SCORING_SEED
 from emix_cli.report.assembly import Report
 from emix_cli.report.comparisons import bold_cells, compare, interquartile_means
-from emix_cli.report.documents import as_html, as_latex, as_markdown
+from emix_cli.report.documents import as_latex, as_markdown
 from emix_cli.report.exports import as_csv, as_marl_eval
 from emix_cli.report.grids import make_grids
+from emix_cli.report.page import as_html
 from emix_cli.report.remarks import Remarked
 from emix_cli.report.tables import Bold, Table
 from emix_cli.storage.summary import Curve, Score
@@ -86,7 +87,7 @@ def test_the_page_opens_with_a_summary_contents_and_curves(emix):
     store(HIGH), store(LOW, algo="qmix")
     emix("report", "s", "--out", "out")
     page = Path("out/report.html").read_text()
-    assert page.index("Significant in 1 of 1 tests: EMIX over QMIX on 3m") < page.index("<nav>")
+    assert page.index("A method is significantly ahead of the next best: EMIX on 1.") < page.index("<nav>")
     assert page.partition("<img")[0].count("<table>") == 1
     assert re.findall(r'href="#(\w+)"', page) == re.findall(r' id="(\w+)"', page)
 

@@ -94,7 +94,7 @@ def _unit_fields(name: str, is_agent: bool, scenario: Scenario, view: View, mirr
         "type_bit": type_bits.index(name) if type_bits else NOBODY,
         "sight": ranges.sight,
         "aim_range": ranges.attack,
-        **dict.fromkeys(["target", "strike_target", "patient_of", "fired_on", "last_action"], NOBODY),
+        **dict.fromkeys(["target", "strike_target", "patient_of", "fired_on", "killed_by", "last_action"], NOBODY),
         **dict.fromkeys(["last_hurt", "fired_at"], LONG_AGO),
         **_body_fields(kind),
         **(_weapon_fields(kind.weapon) if kind.weapon else {}),

@@ -14,7 +14,7 @@ from emix_cli.envs.battle.rules.engine import play
 from emix_cli.envs.battle.rules.records import BATTLE, GROUND, LOOPS_PER_STEP, SLOT, UNIT
 from emix_cli.envs.battle.scenario.scenario import Scenario
 from emix_cli.envs.battle.sensing.view import View
-from emix_cli.envs.scenes import BattleScene
+from emix_cli.envs.scenes import BattleScene, Blow
 from emix_cli.envs.shapes import Shapes
 from emix_cli.envs.stepping import CompiledEnv, Places, Seeds
 from emix_cli.kernels.compiling import address_of
@@ -56,6 +56,7 @@ class BattleEnv(CompiledEnv):
             self.battles[name] for name in ("loop", "steps", "random_state")
         )
         self.film = np.zeros((size, LOOPS_PER_STEP, n_units if filmed else 0), UNIT)
+        self._ledger = np.zeros((*self.film.shape, self.film.shape[2]))
         self.timestep = Timestep.empty(size, self.shapes)
         self.slots, recruits = roster(scenario, view, is_a_policy(opponent))
         self.rules, self.world = play, (self.battles, self.ground, self.slots, recruits, self.film)
@@ -70,10 +71,17 @@ class BattleEnv(CompiledEnv):
     def rewind(self, places: Places, seeds: Seeds) -> None:
         self._loops[places] = self._steps[places] = 0
         self._random_states[places] = seeds
+        self._clear_ledger(places)
         if self.commander:
             self.commander.begin(places, seeds.tolist())
 
+    def _clear_ledger(self, places: Places) -> None:
+        if self._ledger.size:
+            self._ledger[places] = 0
+            self.battles["ledger"] = [pages.ctypes.data for pages in self._ledger]
+
     def before_step(self, running: Places) -> None:
+        self._clear_ledger(running)
         if self.commander and len(running):
             self.commander.order(running)
 
@@ -86,4 +94,7 @@ class BattleEnv(CompiledEnv):
     def scenes(self, env: int) -> list[BattleScene]:
         last = int(self.battles["loop"][env])
         loops = range(max(last - LOOPS_PER_STEP, 0) + 1, last + 1)
-        return [BattleScene(self.scenario, loop, self.film[env, place].copy()) for place, loop in enumerate(loops)]
+        pages = (self._ledger[env, loop % LOOPS_PER_STEP] for loop in loops)
+        blows = ([Blow(*pair, page.item(*pair)) for pair in np.argwhere(page).tolist()] for page in pages)
+        moments = zip(loops, self.film[env].copy(), blows, strict=False)
+        return [BattleScene(self.scenario, *moment) for moment in moments]

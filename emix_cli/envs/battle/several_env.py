@@ -93,7 +93,7 @@ class SeveralBattlesEnv(CompiledEnv):
             env.rewind(places[battles == battle], seeds[battles == battle])
 
     def before_step(self, running: Places) -> None:
-        for env, own in self.by_battle(running) if self.needs_python else ():
+        for env, own in self.by_battle(running):
             env.before_step(own)
 
     def by_battle(self, places: Places) -> list[tuple[BattleEnv, Places]]:

@@ -16,7 +16,7 @@ from emix_cli.base.errors import UsageError
 from emix_cli.envs.scenes import PictureScene
 from emix_cli.render.bodies import Points, bodies_in, rows_of
 from emix_cli.render.recordings import Recording, RecordingsByPolicy, scales_of
-from emix_cli.render.stills.field import Window, draw_bodies, draw_ground, key_to
+from emix_cli.render.stills.field import Window, draw_bodies, draw_events, draw_ground, key_to, key_to_events
 from emix_cli.render.stills.page import Page, Theme, as_hex
 from emix_cli.render.style import AGENT, ENEMY
 from emix_cli.render.surprise import SURPRISED, Scales, SurpriseTrace, energy_range
@@ -102,7 +102,7 @@ def paths(by_policy: RecordingsByPolicy, page: Page) -> Figure:
                     _draw_curves(panels[1], recording.surprise, scales, steps)
         start = Line2D([], [], linestyle="", marker="o", color=page.theme.ink, markerfacecolor="none", label="start")
         bodies = [bodies_in(recording.shots[0].scene) for recordings in by_policy for recording in recordings]
-        _legend(figure, [*key_to(bodies, page.theme, page.theme.ink), start])
+        _legend(figure, [*key_to(bodies, page.theme.ink), start])
     return figure
 
 
@@ -118,6 +118,7 @@ def _draw_moment(axes: Axes, recording: Recording, moment: int, scales: Scales, 
     window = Window.round(bodies.places[bodies.alive] if bodies.alive.any() else bodies.places).squared()
     draw_ground(axes, rows_of(shot.scene), window, theme)
     draw_bodies(axes, bodies, theme, [as_hex(tint) for tint in tints])
+    draw_events(axes, bodies, recording.events(shot.step))
 
 
 def strip(by_policy: RecordingsByPolicy, page: Page, moments: Sequence[int] = ()) -> Figure:
@@ -139,7 +140,9 @@ def strip(by_policy: RecordingsByPolicy, page: Page, moments: Sequence[int] = ()
             for axes, moment in zip(row, moments, strict=True):
                 _draw_moment(axes, recording, moment, scales, page.theme)
         if has_bodies:
-            _legend(figure, key_to([bodies_in(recording.shots[0].scene) for recording in recordings], page.theme))
+            kinds = {event.kind for recording in recordings for moment in moments for event in recording.events(moment)}
+            bodies = [bodies_in(recording.shots[0].scene) for recording in recordings]
+            _legend(figure, [*key_to(bodies), *key_to_events(kinds, page.theme)])
         if has_bodies and first.surprise:
             tints = LinearSegmentedColormap.from_list("surprise", [as_hex(AGENT), as_hex(SURPRISED)])
             scale = ScalarMappable(Normalize(0, scales.agent), tints)

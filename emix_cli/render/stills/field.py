@@ -9,12 +9,13 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.patches import PathPatch
+from matplotlib.patches import FancyArrowPatch, PathPatch
 from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
 from emix_cli.envs.battle.scenario import terrain
 from emix_cli.render.bodies import Bodies, Points
+from emix_cli.render.events import Event
 from emix_cli.render.glyphs import OUTLINES
 from emix_cli.render.stills.page import Theme, as_hex
 from emix_cli.render.style import AGENT, ENEMY
@@ -23,7 +24,8 @@ MARGIN, LEAST_SIDE = 1.5, 7
 LIFE_SIZE_WIDTH = 12
 # A number's height, as a share of its body's radius.
 NUMBER_SIZE = 1.05
-HEALTH = "#1fa971"
+HEALTH, ENEMY_FILL = "#1fa971", "#fff4e6"
+HEADS = {"hit": "-|>", "heal": "-[", "shot": "-"}
 
 
 class Window(NamedTuple):
@@ -69,20 +71,22 @@ def _number(axes: Axes, number: int, place: Points, radius: float) -> None:
 
 
 def draw_bodies(axes: Axes, bodies: Bodies, theme: Theme, agent_colours: Sequence[Any] = ()) -> None:
-    """The dead leave a cross. On a wide field, bodies are drawn larger than life, to be seen in print."""
+    """Enemies are pale inside a bold rim. On a wide field, bodies are drawn larger than life, to be seen in print."""
     bodies = bodies._replace(radii=bodies.radii * max(np.ptp(axes.get_xlim()) / LIFE_SIZE_WIDTH, 1))
     sides = [as_hex(AGENT if is_agent else ENEMY) for is_agent in bodies.is_agent]
     colours, living = [*agent_colours, *sides[len(agent_colours) :]], np.flatnonzero(bodies.alive)
+    # The large go first, so that a flier or a colossus hides nobody.
+    living = living[np.argsort(-bodies.radii[living], kind="stable")]
     for body in np.flatnonzero(bodies.fallen):
-        size, alpha = (4, 1) if bodies.is_agent[body] else (2, 0.45)
-        axes.plot(*bodies.places[body], "x", color=colours[body], markersize=size, alpha=alpha, zorder=3)
+        mark, size, alpha = ("x", 4, 1) if bodies.is_agent[body] else ("o", 2.5, 0.6)
+        axes.plot(*bodies.places[body], mark, color=colours[body], mfc="none", ms=size, alpha=alpha, zorder=3)
     outlines = []
     for body in living:
         x, y = bodies.facings[body] * bodies.radii[body]
         outlines.append(bodies.places[body] + np.array(OUTLINES[bodies.glyphs[body]]) @ [[x, y], [-y, x]])
-    rims = [theme.ink if bodies.is_agent[body] else theme.backdrop for body in living]
-    fills = [colours[body] for body in living]
-    axes.add_collection(PolyCollection(outlines, facecolors=fills, edgecolors=rims, linewidths=0.4, zorder=4))
+    rims = [theme.ink if bodies.is_agent[body] else colours[body] for body in living]
+    fills = [colours[body] if bodies.is_agent[body] else ENEMY_FILL for body in living]
+    axes.add_collection(PolyCollection(outlines, facecolors=fills, edgecolors=rims, linewidths=0.6, zorder=4))
     for body in living:
         _number(axes, int(bodies.numbers[body]), bodies.places[body], float(bodies.radii[body]))
     if bodies.health is not None:
@@ -92,15 +96,35 @@ def draw_bodies(axes: Axes, bodies: Bodies, theme: Theme, agent_colours: Sequenc
         axes.add_collection(LineCollection(list(np.stack([starts, ends], 1)), colors=HEALTH, linewidths=1, zorder=3.5))
 
 
-def key_to(many: Sequence[Bodies], theme: Theme, agent_colour: str = as_hex(AGENT)) -> list[Line2D]:
-    """Legend entries: each kind on each side, and the cross."""
-    kinds = {kind for each in many for kind in zip(~each.is_agent, each.names, each.glyphs, strict=True)}
-    marks: list[tuple[str, Any, str]] = [
-        (f"{'enemy' if is_enemy else 'agent'}: {name.replace('_', ' ')}", OUTLINES[glyph], colour)
-        for is_enemy, name, glyph in sorted(kinds)
-        for colour in [as_hex(ENEMY) if is_enemy else agent_colour]
-    ]
+def draw_events(axes: Axes, bodies: Bodies, events: Sequence[Event]) -> None:
+    for kind, source, target, _ in events:
+        is_agent = bodies.is_agent[source]
+        colour = HEALTH if kind == "heal" else as_hex(AGENT if is_agent else ENEMY)
+        pen = {"color": colour, "linestyle": "-" if is_agent else "--", "linewidth": 0.3 if kind == "shot" else 0.8}
+        pen |= {"arrowstyle": HEADS[kind], "mutation_scale": 5, "shrinkA": 2, "shrinkB": 2, "zorder": 5}
+        axes.add_artist(FancyArrowPatch(tuple(bodies.places[source]), tuple(bodies.places[target]), **pen))
+
+
+def key_to_events(kinds: set[str], theme: Theme) -> list[Line2D]:
+    pens = {"hit": (theme.ink, 0.8, ">"), "shot": (theme.ink, 0.3, ""), "heal": (HEALTH, 0.8, "|")}
     return [
-        Line2D([], [], linestyle="", marker=marker, color=colour, markersize=6, label=label)
-        for label, marker, colour in [*marks, ("fallen", "x", theme.ink)]
+        Line2D([], [], color=colour, linewidth=width, marker=head, markersize=4, label=f"{kind} in this step")
+        for kind, (colour, width, head) in pens.items()
+        if kind in kinds
+    ]
+
+
+def key_to(many: Sequence[Bodies], agent_colour: str = as_hex(AGENT)) -> list[Line2D]:
+    """Legend entries: each kind on each side, and the fallen."""
+    kinds = {kind for each in many for kind in zip(~each.is_agent, each.names, each.glyphs, strict=True)}
+    enemy = as_hex(ENEMY)
+    marks: list[tuple[str, Any, str, str]] = [
+        (f"{'enemy' if is_enemy else 'agent'}: {name.replace('_', ' ')}", OUTLINES[glyph], *colours)
+        for is_enemy, name, glyph in sorted(kinds)
+        for colours in [(enemy, ENEMY_FILL) if is_enemy else (agent_colour, agent_colour)]
+    ]
+    marks += [("fallen agent", "x", agent_colour, "none"), ("fallen enemy", ".", enemy, "none")]
+    return [
+        Line2D([], [], linestyle="", marker=marker, color=rim, markerfacecolor=fill, markersize=6, label=label)
+        for label, marker, rim, fill in marks
     ]

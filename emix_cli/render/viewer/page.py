@@ -10,12 +10,15 @@ from typing import NamedTuple
 from emix_cli.base.outputs import Output
 from emix_cli.base.redaction import redacted
 from emix_cli.render.glyphs import OUTLINES
-from emix_cli.render.style import BACKEND_TITLES
+from emix_cli.render.style import BACKEND_TITLES, THEME
 from emix_cli.render.viewer.records import Record
 
 SOURCES = Path(__file__).with_name("sources")
 # Each after those that it imports.
-MODULES = "elements", "episodes", "camera", "field", "timeline", "inspector", "panel", "controls", "main"
+MODULES = (
+    *("elements", "episodes", "camera", "pen", "field", "key", "timeline"),
+    *("story", "inspector", "panel", "lists", "address", "controls", "main"),
+)
 NOTEBOOK_HEIGHT = 760
 
 
@@ -53,7 +56,7 @@ def page_of(title: str, backend: str, remarks: list[str], by_policy: list[list[R
     }
     page = Template((SOURCES / "page.html").read_text("utf-8")).substitute(
         title=html.escape(redacted(title)),
-        styles=(SOURCES / "viewer.css").read_text("utf-8"),
+        styles=THEME.read_text("utf-8") + (SOURCES / "viewer.css").read_text("utf-8"),
         script=_script(),
         # With no "<" in it, no name can end its element.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from emix_cli.envs.battle.rules.records import HEAL, LOOPS_PER_SECOND, NOBODY
-from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
+from emix_cli.envs.battle.rules.records import HEAL, LOOPS_PER_SECOND, WALKS
 from emix_cli.envs.predator_prey.hunt import WINDOW
 from emix_cli.envs.scenes import BattleScene, Scene
 from emix_cli.experience.episode import Chooser
@@ -70,7 +69,7 @@ def _fighter(unit: Any, n_agents: int) -> Record:
         **{"period": float(first["period"]) / LOOPS_PER_SECOND, "heals": bool(first["effect"] == HEAL)},
         **{"health": life.tolist(), "shield": np.ceil(unit["shield"]).astype(int).tolist()},
         "cooldown": (unit["cooldown"].clip(0) / LOOPS_PER_SECOND).round(2).tolist(),
-        "target": unit["target"].tolist(),
+        "isAbove": bool(first["locomotion"] != WALKS),
         "firstTarget": 0 if first["effect"] == HEAL else n_agents,
     }
 
@@ -98,11 +97,9 @@ def _units(recording: Recording, study: Analysis, scenes: list[Scene]) -> list[R
             "facing": np.arctan2(*facings[:life, index].T[::-1]).round(1).tolist(),
         }
         unit |= _fighter(fighters[: max(life, 1), index], len(turns)) if fighters.size else {"window": WINDOW}
+        unit |= {"killedBy": int(fighters["killed_by"][-1, index])} if fighters.size else {}
         if index < len(turns):
             unit |= {"turns": turns[index], "actionNames": study.action_names[index]}
-            # An agent's target is the one that it chooses now, and not the one of its last step.
-            aims = [turn["action"] - ACTIONS_BEFORE_ATTACKS for turn in turns[index]] if fighters.size else []
-            unit["target"] = [NOBODY if aim < 0 else unit["firstTarget"] + aim for aim in aims]
         units.append(unit)
     return units
 
@@ -123,5 +120,10 @@ def record_of(recording: Recording) -> Record:
         "hasSurprise": recording.surprise is not None,
         "reward": _figures(study.episode.reward),
         "value": None if study.team_value is None else _figures(study.team_value),
+        "knowsHits": isinstance(scenes[0], BattleScene) and scenes[0].blows is not None,
+        "events": [
+            [[kind, source, target, round(amount, 2)] for kind, source, target, amount in recording.events(step)]
+            for step in range(study.episode.steps)
+        ],
         "units": _units(recording, study, scenes),
     }

@@ -17,7 +17,7 @@ from emix_cli.envs.battle.scenario.scenario import Scenario
 from emix_cli.envs.battle.sensing.encoding import reward_left, score, show
 from emix_cli.envs.layout import ACTIONS_BEFORE_ATTACKS
 from emix_cli.envs.masks import check_actions
-from emix_cli.envs.scenes import BattleScene
+from emix_cli.envs.scenes import BattleScene, Blow
 from emix_cli.kernels.compiling import entry_point
 
 # Armies that start less far apart than this along an axis are not reflected along it.
@@ -103,7 +103,7 @@ class Mirror(Commander):
         image = self._reflected(np.take_along_axis(units, sources, -1), "facing", "strike_across")
         # Each seat holds the same kind on both sides, and the two sides may number their kinds differently.
         image["is_agent"], image["type_bit"] = units["is_agent"], units["type_bit"]
-        for name in "target", "fired_on":
+        for name in "target", "fired_on", "killed_by":
             shown = np.take_along_axis(sources.argsort(), np.maximum(image[name], 0), -1)
             image[name] = np.where(image[name] == NOBODY, NOBODY, shown)
         return image
@@ -177,7 +177,14 @@ class DuelEnv:
         scenes, sources = self.battle.scenes(env), self.mirror.sources[env]
         if not self._is_swapped[env]:
             return scenes
-        return [scene._replace(units=self.mirror.image_of(scene.units, sources)) for scene in scenes]
+        shown = sources.argsort().tolist()
+        return [
+            scene._replace(
+                units=self.mirror.image_of(scene.units, sources),
+                blows=[Blow(shown[source], shown[target], amount) for source, target, amount in scene.blows or ()],
+            )
+            for scene in scenes
+        ]
 
     def close(self) -> None:
         """It holds nothing but memory."""

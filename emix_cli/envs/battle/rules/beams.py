@@ -49,7 +49,7 @@ def sweep(battle: Battle, index: int) -> None:
                 burns_at[index, place, beam] = NOBODY
             due = burns_at[index, place, beam]
             if due == age:
-                hit(battle, index, other)
+                hit(battle, index, first + place)
             elif (
                 due == NOBODY and age < unit.sweeps_for and can_attack(unit, other) and _touches(unit, beam, age, other)
             ):

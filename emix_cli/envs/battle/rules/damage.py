@@ -1,9 +1,9 @@
 """What a blow does."""
 
 from emix_cli.envs.battle.rules import records
-from emix_cli.envs.battle.rules.records import BLAST, INSTANT, Battle, Unit
+from emix_cli.envs.battle.rules.records import BLAST, INSTANT, LOOPS_PER_STEP, Battle, Unit
 from emix_cli.envs.battle.rules.targeting import raise_alarm
-from emix_cli.kernels.compiling import kernel
+from emix_cli.kernels.compiling import add_at, kernel
 
 MIN_DAMAGE = 0.5
 
@@ -29,8 +29,16 @@ def damage_to(unit: Unit, victim: Unit) -> float:
 
 
 @kernel
-def hit(battle: Battle, attacker: int, victim: Unit) -> None:
+def note_in_ledger(battle: Battle, source: int, target: int, amount: float) -> None:
+    if battle.ledger:
+        count = battle.n_units
+        add_at(battle.ledger, (battle.loop % LOOPS_PER_STEP * count + source) * count + target, amount)
+
+
+@kernel
+def hit(battle: Battle, attacker: int, target: int) -> None:
     """Shields take the blow first and have no armour; armour lessens what gets through."""
+    victim = battle.units[target]
     if not victim.alive:
         return
     unit, life = battle.units[attacker], victim.health + victim.shield
@@ -43,7 +51,10 @@ def hit(battle: Battle, attacker: int, victim: Unit) -> None:
     if victim.health <= 0:
         die(victim)
         unit.kills += 1
-    unit.dealt += life - victim.health - victim.shield
-    victim.taken += life - victim.health - victim.shield
+        victim.killed_by = attacker
+    lost = life - victim.health - victim.shield
+    unit.dealt += lost
+    victim.taken += lost
+    note_in_ledger(battle, attacker, target, lost)
     if not victim.takes_orders:
         raise_alarm(battle, victim, attacker)

@@ -1,5 +1,6 @@
 """The medivac's beam."""
 
+from emix_cli.envs.battle.rules.damage import note_in_ledger
 from emix_cli.envs.battle.rules.geometry import face, gap, side
 from emix_cli.envs.battle.rules.records import BIOLOGICAL, HEAL, NOBODY, Battle, Unit
 from emix_cli.envs.battle.rules.targeting import set_target
@@ -61,6 +62,7 @@ def heal(battle: Battle, index: int, apart: float) -> bool:
             return True
         patient.health += amount
         unit.healed += amount
+        note_in_ledger(battle, index, unit.target, amount)
         patient.patient_of = index
         unit.energy -= amount * unit.heal_cost
         unit.fired_at, unit.fired_on = battle.loop, unit.target

@@ -48,7 +48,7 @@ UNIT = np.dtype(
         *_fields(np.int32, "strike_in strike_target sweeps_for"),
         *_fields(np.float64, "strike_x strike_y strike_across_x strike_across_y"),
         # What it did last, for drawing
-        *_fields(np.int32, "fired_at fired_on"),
+        *_fields(np.int32, "fired_at fired_on killed_by"),
         # What it did and suffered in this step. No rule reads these.
         *_fields(np.float32, "dealt taken healed kills"),
         # Its kind
@@ -108,6 +108,7 @@ COMMAND = np.dtype(
 BATTLE = np.dtype(
     [
         ("random_state", np.uint64),
+        ("ledger", np.int64),  # while it is filmed, the address of its hits and heals, [loop, source, target]
         *_fields(np.int32, "loop steps n_living order_beat"),
         # Fixed by the scenario
         *_fields(np.int32, "n_units n_agents step_loops limit width height enemy_order"),

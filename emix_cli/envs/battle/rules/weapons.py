@@ -38,11 +38,11 @@ def land_strike(battle: Battle, index: int) -> None:
         for place in range(first, end):
             other = battle.units[place]
             if can_attack(unit, other) and distance(unit, other) <= unit.splash + other.radius:
-                hit(battle, index, other)
+                hit(battle, index, place)
     elif unit.strike_in == 0:
         other = battle.units[unit.strike_target]
         if unit.effect != INSTANT or gap(unit, other) <= unit.range + unit.range_slop:
-            hit(battle, index, other)
+            hit(battle, index, unit.strike_target)
 
 
 @kernel
@@ -59,7 +59,7 @@ def _fire(battle: Battle, index: int) -> None:
         die(unit)
         land_strike(battle, index)
     elif unit.effect == INSTANT:
-        hit(battle, index, target)
+        hit(battle, index, unit.target)
         unit.strike_in = unit.second_hit_loops + 1 if unit.second_hit_loops else 0
     elif unit.effect == BEAMS:
         start_sweep(unit, target)

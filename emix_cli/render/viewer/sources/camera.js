@@ -1,52 +1,89 @@
 // What part of the ground is shown. A view is a centre, and a scale in pixels for each cell.
 
-import { clamp } from "./elements.js";
-import { isAlive, isBattle } from "./episodes.js";
+import { clamp, total } from "./elements.js";
+import { eventsOf, isAlive, isBattle, placeOf } from "./episodes.js";
 
-const MARGIN = 1.4;
+const MARGIN = 1.2;
 const LEAST_SPAN = 8;
 const STEPS_EITHER_SIDE = 2;
 const SCALES = [4, 300];
+const ZOOMS = [0.25, 8];
 
-function boundsAt(take, step) {
-  if (!isBattle(take)) return [0.5, 0.5, take.terrain.length - 0.5, take.terrain.length - 0.5];
-  const living = take.units.filter((unit) => isAlive(unit, step));
-  const shown = living.length ? living : take.units;
-  const [xs, ys] = ["x", "y"].map((axis) => shown.map((unit) => unit[axis][step] ?? unit[axis].at(-1)));
+function boundsOf(units, step) {
+  const [xs, ys] = [0, 1].map((axis) => units.map((unit) => placeOf(unit, step)[axis]));
   return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
 }
 
-function overNeighbours(bounds, combine) {
-  return bounds.map((own, step) => {
-    const near = bounds.slice(Math.max(step - STEPS_EITHER_SIDE, 0), step + STEPS_EITHER_SIDE + 1);
-    return own.map((_, side) =>
-      combine(
-        near.map((each) => each[side]),
-        side,
-      ),
-    );
+function livingBounds(take, step) {
+  if (!isBattle(take)) return [0.5, 0.5, take.terrain.length - 0.5, take.terrain.length - 0.5];
+  const living = take.units.filter((unit) => isAlive(unit, step));
+  return boundsOf(living.length ? living : take.units, step);
+}
+
+/** The place of the unit that is hit in this step or the soonest after, or else of the last one that was. */
+function hotSpot(take, step) {
+  const isBusy = (events) => events.length > 0;
+  const next = take.events.findIndex((events, later) => later >= step && isBusy(events));
+  const [event] = eventsOf(take, next < 0 ? take.events.findLastIndex(isBusy) : next);
+  return placeOf(take.units[event?.target ?? 0], step);
+}
+
+function overNeighbours(rows, combine) {
+  return rows.map((own, step) => {
+    const near = rows.slice(Math.max(step - STEPS_EITHER_SIDE, 0), step + STEPS_EITHER_SIDE + 1);
+    const column = (side) => near.map((each) => each[side]);
+    return own.map((_, side) => combine(column(side), side));
   });
 }
 
-/** Bounds that hold the living at each moment. They are widened and then averaged, so that they move gently. */
-export function followingBounds(take) {
-  const exact = Array.from({ length: take.length + 1 }, (_, step) => boundsAt(take, step));
-  const widened = overNeighbours(exact, (values, side) => (side < 2 ? Math.min : Math.max)(...values));
-  return overNeighbours(widened, (values) => values.reduce((sum, value) => sum + value) / values.length);
+/** For each moment, bounds that hold the living and then the hot spot. They are averaged, so that they move gently. */
+export function courseOf(take) {
+  const moments = Array.from({ length: take.length + 1 }, (_, step) => livingBounds(take, step));
+  const widened = overNeighbours(moments, (values, side) => (side < 2 ? Math.min : Math.max)(...values));
+  const rows = widened.map((bounds, step) => [...bounds, ...hotSpot(take, step)]);
+  return overNeighbours(rows, (values) => total(values) / values.length);
 }
 
-export function followingView(bounds, time, width, height) {
-  const step = Math.floor(time);
-  const next = bounds[step + 1] ?? bounds[step];
-  const [left, bottom, right, top] = bounds[step].map((value, side) => value + (next[side] - value) * (time - step));
-  const [wide, tall] = [right - left, top - bottom].map((span) => Math.max(span + 2 * MARGIN, LEAST_SPAN));
-  return { x: (left + right) / 2, y: (bottom + top) / 2, scale: Math.min(width / wide, height / tall) };
-}
+export class Camera {
+  /** It `follows` the "fight" or the picked "unit", at `zoom` times the scale that fits all. Or it has a fixed `view`. */
+  constructor() {
+    this.zoom = 1;
+    this.follow("fight");
+  }
 
-export const panned = (view, dx, dy) => ({ ...view, x: view.x - dx / view.scale, y: view.y + dy / view.scale });
+  follow(subject) {
+    Object.assign(this, { follows: subject, view: null });
+  }
 
-/** The point that lies (dx, dy) pixels from the centre stays where it is. */
-export function zoomed(view, factor, dx = 0, dy = 0) {
-  const scale = clamp(view.scale * factor, ...SCALES);
-  return panned({ ...panned(view, -dx, -dy), scale }, dx, dy);
+  hold(view) {
+    Object.assign(this, { follows: null, view });
+  }
+
+  pan(view, dx, dy) {
+    this.hold({ ...view, x: view.x - dx / view.scale, y: view.y + dy / view.scale });
+  }
+
+  /** In a fixed view, the point that lies (dx, dy) pixels from the centre stays where it is. */
+  magnify(factor, dx = 0, dy = 0) {
+    if (this.follows) this.zoom = clamp(this.zoom * factor, ...ZOOMS);
+    else {
+      this.pan(this.view, -dx, -dy);
+      this.pan({ ...this.view, scale: clamp(this.view.scale * factor, ...SCALES) }, dx, dy);
+    }
+  }
+
+  viewOf(course, unit, time, width, height) {
+    if (this.view) return this.view;
+    const step = Math.floor(time);
+    const next = course[step + 1] ?? course[step];
+    const [left, bottom, right, top, ...hot] = course[step].map((at, side) => at + (next[side] - at) * (time - step));
+    const [wide, tall] = [right - left, top - bottom].map((span) => Math.max(span + 2 * MARGIN, LEAST_SPAN));
+    const scale = this.zoom * Math.min(width / wide, height / tall);
+    // Once the living no longer fit, the view leans towards the hot spot as far as they let it.
+    const slack = [wide - width / scale, tall - height / scale].map((spare) => Math.max(spare / 2, 0));
+    const middle = [(left + right) / 2, (bottom + top) / 2];
+    const centre = middle.map((at, axis) => clamp(hot[axis], at - slack[axis], at + slack[axis]));
+    const [x, y] = this.follows === "unit" && unit ? placeOf(unit, time) : centre;
+    return { x, y, scale };
+  }
 }

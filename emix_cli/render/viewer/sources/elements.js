@@ -16,3 +16,12 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /** Four significant digits, or a dash where there is no number. */
 export const figure = (value) => (value === null || value === undefined ? "–" : `${Number(value.toPrecision(4))}`);
+export const percent = (share) => `${Math.round(100 * share)}%`;
+export const total = (values) => values.reduce((sum, value) => sum + value, 0);
+export const counted = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
+
+export function button(attributes, press, ...children) {
+  const node = element("button", { type: "button", ...attributes }, ...children);
+  node.addEventListener("click", press);
+  return node;
+}
