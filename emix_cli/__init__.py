@@ -69,6 +69,7 @@ if TYPE_CHECKING:
     from emix_cli.networks.choices import log_policy as log_policy
     from emix_cli.networks.choices import of_actions as of_actions
     from emix_cli.networks.critics import ValueCritic as ValueCritic
+    from emix_cli.networks.general_agent import GeneralAgent as GeneralAgent
     from emix_cli.networks.inputs import Inputs as Inputs
     from emix_cli.networks.memory import Memory as Memory
     from emix_cli.networks.mixers import MonotonicMixer as MonotonicMixer

@@ -24,7 +24,7 @@ from emix_cli.training.hardware import keep_freed_memory, use_threads
 
 NAME, EPISODES, SCORING_SEED = "pretrained:generalist", 256, 1_000_000
 PHASES = [
-    Phase(updates=20_000, battles=3, rate=2e-3, teacher_plays=0.3, copying=1, reinforcing=0),
+    Phase(updates=18_000, battles=3, rate=2e-3, teacher_plays=0.3, copying=1, reinforcing=0),
 ]
 
 

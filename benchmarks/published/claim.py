@@ -3,7 +3,6 @@
 import numpy as np
 
 from benchmarks.published.runs import scores, stored
-from emix_cli.report.grids import Cell
 from emix_cli.report.statistics import adjusted, difference, mann_whitney
 from emix_cli.report.tables import estimate_texts, p_text
 
@@ -15,10 +14,10 @@ GAINS = {
 }
 
 
-def differences(figures=scores):
+def differences():
     cells = stored("claim")
     pairs = {
-        (task, gain): [np.array(figures(cells[task, method])) for method in methods]
+        (task, gain): [np.array(scores(cells[task, method])) for method in methods]
         for task in MAPS
         for gain, methods in GAINS.items()
     }
@@ -28,7 +27,3 @@ def differences(figures=scores):
         shown = p_text(p_value).replace("<", "under")
         rows.append([*names, *estimate_texts(difference(*pairs[names]), "+.1f"), shown])
     return ["Map", "Gain from", "Points", "95% interval", "Adjusted p"], rows
-
-
-def differences_over_training():
-    return differences(lambda results: [100 * area for area in Cell(results).over_training])

@@ -1,8 +1,10 @@
 """The tables of the studies `teammates` and `attacks`, which share their runs of plain EMIX on 2s3z."""
 
+import json
+
 import numpy as np
 
-from benchmarks.published.runs import stored
+from benchmarks.published.runs import RESULTS, stored
 from emix_cli.report.disturbances import team_disturbances
 from emix_cli.report.statistics import difference, mann_whitney
 from emix_cli.report.tables import estimate_texts, p_text, spread
@@ -10,8 +12,8 @@ from emix_cli.spec.trust import Trust
 from emix_cli.study.disturbing import Scorer
 
 STUDY, MAPS, HELD_OUT = "company", ("2s3z", "8m_vs_9m", "5m_vs_6m"), "kite"
-ALONE, BESIDE_A_STRANGER = team_disturbances(["none", HELD_OUT], ["2"], [], [])
-ATTACKS = team_disturbances([], [], ["none", "random", "worst"], ["8"])
+[BESIDE_A_STRANGER] = team_disturbances([HELD_OUT], ["2"], [], [])
+ATTACKS = team_disturbances([], [], ["random", "worst"], ["8"])
 
 
 def win_rates(results, disturbance):
@@ -30,14 +32,17 @@ def gain(ours, theirs):
 
 
 def teammates():
-    rows = []
-    for task in MAPS:
-        alone, pooled = stored(STUDY)[task, "emix"], stored(STUDY)[f"{task}-pool", "emix"]
-        with_stranger = [win_rates(results, BESIDE_A_STRANGER) for results in (alone, pooled)]
-        cells = [*(win_rates(results, ALONE) for results in (alone, pooled)), *with_stranger]
-        rows.append([task, len(alone), *(spread(list(cell), ".1f") for cell in cells), *gain(*with_stranger[::-1])])
-    header = ["Whole team: trained alone", "with the pool", "With `kite`: trained alone", "with the pool"]
-    return ["Map", "Seeds", *header, "Gain with `kite`", "p"], rows
+    pairs = {
+        (task, "scripts"): [win_rates(stored(STUDY)[name, "emix"], BESIDE_A_STRANGER) for name in (task, f"{task}-pool")]
+        for task in MAPS
+    }
+    for task, rates in json.loads((RESULTS / "partners.json").read_text()).items():
+        pairs[task, "trained teams"] = [100 * np.array(rates[key]) for key in ("alone", "pooled")]
+    rows = [
+        [*names, len(pair[1]), *(spread(list(cell), ".1f") for cell in pair), *gain(*pair[::-1])]
+        for names, pair in pairs.items()
+    ]
+    return ["Map", "Pool", "Seeds", "Trained alone", "With the pool", "Gain", "p"], rows
 
 
 def attacks():
@@ -50,8 +55,8 @@ def attacks():
             name,
             len(own[0]),
             *(spread(list(cell), ".1f") for cell in own),
-            *(("-", "-") if name == "EMIX" else gain(own[2], scores["EMIX"][2])),
+            *(("-", "-") if name == "EMIX" else gain(own[1], scores["EMIX"][1])),
         ]
         for name, own in scores.items()
     ]
-    return ["Method", "Seeds", "No attack", "`random`", "`worst`", "Over EMIX, under `worst`", "p"], rows
+    return ["Method", "Seeds", "`random`", "`worst`", "Over EMIX, under `worst`", "p"], rows

@@ -10,6 +10,8 @@ from emix_cli.study.reading import read_results
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "benchmarks" / "results"
 MAIN_STUDY = "simulator-2"
+# Of two with equally many seeds of a configuration, the earlier one here gives its figure.
+STUDIES = MAIN_STUDY, "claim", "in-turn", "company", "opponents"
 
 
 @cache
@@ -22,10 +24,23 @@ def stored(study):
     return dict(cells)
 
 
+def with_most_seeds(task, folder):
+    """Of the studies' runs of one configuration. The first study to have that folder says which configuration it is."""
+    cells = [results for study in STUDIES if (results := stored(study).get((task, folder)))]
+    alike = [own for own in cells if own[0].spec.conditions == cells[0][0].spec.conditions]
+    return max(alike, key=len, default=[])
+
+
+@cache
 def default_runs():
     """Of the default method, by task. `defaults` holds those that would intrude on a comparison in the main study."""
     cells = stored(MAIN_STUDY) | stored("defaults")
-    return {task: results for (task, folder), results in cells.items() if folder == "emix"}
+    own = {task: results[0].spec.conditions for (task, folder), results in cells.items() if folder == "emix"}
+    studies = [stored(study) for study in (*STUDIES, "defaults")]
+    return {
+        task: max((r for each in studies if (r := each.get((task, "emix"))) and r[0].spec.conditions == wanted), key=len)
+        for task, wanted in own.items()
+    }
 
 
 def mean_seconds(results):

@@ -33,7 +33,7 @@ def examples():
 
 
 def test_each_example_is_short_and_on_the_page():
-    page = "".join((EXAMPLES.parent / f"{name}.md").read_text() for name in ("own-method", "opponents", "teammates"))
+    page = "".join((EXAMPLES.parent / f"{name}.md").read_text() for name in ("own-method", "agents", "teammates"))
     for file in EXAMPLES.glob("*.py"):
         assert len(file.read_text().splitlines()) <= 60 and f"examples/{file.name}" in page
     assert (EXAMPLES / "intrinsic_reward.py").read_text().partition("\n\n")[2] in page

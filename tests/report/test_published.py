@@ -7,7 +7,7 @@ import pytest
 
 import emix_cli
 from benchmarks.published.files import MARKED_TABLE, PAGES, up_to_date
-from benchmarks.published.runs import ROOT, default_runs, scores, stored
+from benchmarks.published.runs import ROOT, default_runs, scores, stored, with_most_seeds
 from benchmarks.published.tables import TABLES
 from emix_cli.report.tables import spread
 from emix_cli.spec.measured import MEASURED
@@ -29,9 +29,13 @@ def test_every_table_is_on_one_page():
 @pytest.mark.parametrize("study", ["simulator-2", "defaults", "claim"])
 def test_no_stored_result_goes_unreported(study):
     tables = [found[0] for page in PAGES for found in MARKED_TABLE.finditer(page.read_text("utf-8"))]
+    prose = "".join(page.read_text("utf-8") for page in PAGES)
     for (task, folder), results in stored(study).items():
-        score = f"| {spread(scores(results), '.1f')} |"
-        assert any(f"| {task} |" in table and score in table for table in tables), (task, folder)
+        candidates = results, with_most_seeds(task, folder), default_runs()[task] if folder == "emix" else []
+        alike = [each for each in candidates if each and each[0].spec.conditions == results[0].spec.conditions]
+        texts = [spread(scores(each), ".1f") for each in alike]
+        is_tabled = any(f"| {task} |" in table and f"| {text} |" in table for table in tables for text in texts)
+        assert is_tabled or f"{texts[0]}% on {task}" in prose, (task, folder)
 
 
 def test_no_run_is_stored_twice_in_a_study():

@@ -104,7 +104,7 @@ def test_a_methods_own_setting_keeps_its_name():
 
 
 def test_the_table_names_only_settings_that_exist_and_the_page_has_each_renaming():
-    page = (Path(__file__).parents[2] / "docs" / "pymarl.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "existing-code.md").read_text()
     for theirs, ours in pymarl_keys.RENAMED.items():
         assert ours in all_keys() and re.search(rf"`{theirs}`.*\| `{ours}`", page), theirs
 
