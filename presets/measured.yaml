@@ -1,22 +1,22 @@
 # What `emix maps` expects. `python -m benchmarks.published` writes it from benchmarks/results.
-10m_vs_11m: {seeds: 3, seconds: 66, win_rate: 0.962, mean_return: 19.75}
+10m_vs_11m: {seeds: 5, seconds: 66, win_rate: 0.931, mean_return: 19.55}
 1c3s5z: {seeds: 1, seconds: 105, win_rate: 0.997, mean_return: 19.99}
 25m: {seeds: 1, seconds: 272, win_rate: 1.0, mean_return: 20.0}
 27m_vs_30m: {seeds: 1, seconds: 712, win_rate: 0.959, mean_return: 19.87}
 2c_vs_64zg: {seeds: 3, seconds: 207, win_rate: 0.987, mean_return: 20.29}
 2m_vs_1z: {seeds: 1, seconds: 22, win_rate: 0.998, mean_return: 19.98}
-2s3z: {seeds: 3, seconds: 48, win_rate: 0.94, mean_return: 19.7}
-2s_vs_1sc: {seeds: 3, seconds: 21, win_rate: 0.999, mean_return: 20.24}
+2s3z: {seeds: 5, seconds: 37, win_rate: 0.965, mean_return: 19.84}
+2s_vs_1sc: {seeds: 5, seconds: 22, win_rate: 1.0, mean_return: 20.24}
 3m: {seeds: 3, seconds: 38, win_rate: 0.998, mean_return: 19.97}
 3s5z: {seeds: 1, seconds: 109, win_rate: 0.99, mean_return: 19.96}
 3s5z_vs_3s6z: {seeds: 3, seconds: 361, win_rate: 0.959, mean_return: 20.42}
 3s_vs_3z: {seeds: 1, seconds: 55, win_rate: 0.999, mean_return: 20.1}
-3s_vs_4z: {seeds: 3, seconds: 41, win_rate: 0.999, mean_return: 20.09}
+3s_vs_4z: {seeds: 30, seconds: 44, win_rate: 0.998, mean_return: 20.34}
 3s_vs_5z: {seeds: 3, seconds: 160, win_rate: 0.99, mean_return: 21.21}
-5m_vs_6m: {seeds: 3, seconds: 197, win_rate: 0.875, mean_return: 18.86}
+5m_vs_6m: {seeds: 5, seconds: 382, win_rate: 0.894, mean_return: 19.04}
 6h_vs_8z: {seeds: 3, seconds: 242, win_rate: 0.958, mean_return: 19.82}
 8m: {seeds: 1, seconds: 48, win_rate: 0.978, mean_return: 19.82}
-8m_vs_9m: {seeds: 3, seconds: 100, win_rate: 0.968, mean_return: 19.77}
+8m_vs_9m: {seeds: 5, seconds: 116, win_rate: 0.984, mean_return: 19.89}
 MMM: {seeds: 1, seconds: 66, win_rate: 0.979, mean_return: 20.08}
 MMM2: {seeds: 3, seconds: 274, win_rate: 0.992, mean_return: 20.1}
 bane_vs_bane: {seeds: 3, seconds: 323, win_rate: 0.997, mean_return: 19.99}
@@ -30,7 +30,7 @@ protoss_10_vs_11: {seeds: 1, seconds: 398, win_rate: 0.327, mean_return: 16.08}
 protoss_20_vs_20: {seeds: 1, seconds: 377, win_rate: 0.65, mean_return: 18.43}
 protoss_20_vs_23: {seeds: 1, seconds: 382, win_rate: 0.112, mean_return: 14.46}
 protoss_5_vs_5: {seeds: 3, seconds: 133, win_rate: 0.741, mean_return: 18.48}
-so_many_baneling: {seeds: 3, seconds: 66, win_rate: 0.988, mean_return: 19.96}
+so_many_baneling: {seeds: 5, seconds: 67, win_rate: 0.994, mean_return: 19.98}
 terran_10_vs_10: {seeds: 1, seconds: 513, win_rate: 0.858, mean_return: 18.64}
 terran_10_vs_11: {seeds: 1, seconds: 497, win_rate: 0.652, mean_return: 16.67}
 terran_20_vs_20: {seeds: 1, seconds: 471, win_rate: 0.77, mean_return: 17.7}

@@ -9,11 +9,9 @@ import argparse
 import json
 from pathlib import Path
 
-import torch
-
 import emix_cli
-from benchmarks.generalist.curriculum import CURRICULUM, FINE_TUNED, HELD_OUT
-from benchmarks.generalist.student import HIDDEN_SIZE, Phase, new_networks, teach
+from benchmarks.generalist.curriculum import FINE_TUNED, HELD_OUT
+from benchmarks.generalist.student import HIDDEN_SIZE, UPDATES, taught
 from benchmarks.generalist.teachers import train_teachers
 from benchmarks.published.runs import RESULTS
 from emix_cli.base.pretrained import FOLDER
@@ -23,29 +21,18 @@ from emix_cli.storage.checkpoint import Checkpoint, load_checkpoint
 from emix_cli.training.hardware import keep_freed_memory, use_threads
 
 NAME, EPISODES, SCORING_SEED = "pretrained:generalist", 256, 1_000_000
-PHASES = [
-    Phase(updates=18_000, battles=3, rate=2e-3, teacher_plays=0.3, copying=1, reinforcing=0),
-]
 
 
-def save(network, path, updates):
+def save(network, path):
     """As a run on all built-in battles. It holds only the agent, whose outputs are logits."""
     spec = emix_cli.make_spec(map="+".join(battle_names()), algo="mappo", hidden_size=HIDDEN_SIZE)
     spec = spec.model_copy(update={"origin": spec.origin.model_copy(update={"configuration": "Generalist"})})
     networks = {f"agent.{name}": weight.clone() for name, weight in network.state_dict().items()}
-    Checkpoint(spec, spec.training_task.shapes(), networks, updates, SIMULATOR_VERSION, imported=True).save(path)
+    Checkpoint(spec, spec.training_task.shapes(), networks, UPDATES, SIMULATOR_VERSION, imported=True).save(path)
 
 
 def student(folder):
-    """Each phase is kept in the folder, so a build that was stopped goes on from the last whole one."""
-    networks = new_networks()
-    for number, phase in enumerate(PHASES):
-        if not (kept := folder / f"phase-{number}.pt").exists():
-            teach(number, phase, CURRICULUM, folder, *networks)
-            torch.save([each.state_dict() for each in networks], kept)
-        for each, weights in zip(networks, torch.load(kept, weights_only=True), strict=True):
-            each.load_state_dict(weights)
-    save(networks[0], FOLDER / "generalist.pt", sum(phase.updates for phase in PHASES))
+    save(taught(folder), FOLDER / "generalist.pt")
 
 
 def _win_rate(checkpoint, name):

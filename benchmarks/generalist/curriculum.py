@@ -1,6 +1,6 @@
 """The battles that the generalist learns, and those that it never meets."""
 
-from benchmarks.generalist.teachers import KITERS, MARINES, MIRRORS
+from benchmarks.generalist.teachers import KITERS, LARGE_MIRRORS, MARINES, MIRRORS
 from emix_cli.envs.battle.scenario.finding import weights_in
 from emix_cli.envs.battle.scenario.scenario import battle_names, smacv2_names
 from emix_cli.envs.battle.scenario.spelled import paper_limits
@@ -21,15 +21,17 @@ def _taught_by(teacher, battles, share=1):
 
 # Each battle has its teacher, and how often it is visited.
 CURRICULUM = {
-    **_taught_by("marines", f"{MARINES}+13m:0.5+3m_vs_2m:0.5+7m_vs_6m:0.5"),
-    **_taught_by("crowds", "25m:0.5+20m_vs_22m+27m_vs_30m:2"),
-    **_taught_by("5m_vs_6m", "5m_vs_6m:3"),
-    **_taught_by("mirrors", f"{MIRRORS}+2s2z:0.5+4s2z:0.5+2s6z:0.5+5s5z:0.5+5s8z:0.5+8s8z:0.5"),
-    **_taught_by("kiters", KITERS.removesuffix("+5s_vs_9z")),
-    **{name: (name.partition("_")[0], 1.5) for name in smacv2_names()},
-    **_taught_by("protoss", "protoss_10_vs_11:3+protoss_20_vs_20:2+protoss_20_vs_23:2"),
-    **_taught_by("MMM2", "MMM+MMM2:2"),
-    **{name: (name, 2) for name in ("3s5z_vs_3s6z", "3s_vs_5z", "6h_vs_8z", "corridor", "2c_vs_64zg")},
-    **{name: (name, 1) for name in ("1c3s5z", "so_many_baneling", "bane_vs_bane", "2m_vs_1z", "2s_vs_1sc")},
+    **_taught_by("marines", f"{MARINES}+13m+3m_vs_2m+7m_vs_6m", 0.4),
+    **_taught_by("marines", "8m_vs_9m:2.5+10m_vs_11m+12m_vs_14m:2"),
+    **_taught_by("crowds", "25m:0.2+20m_vs_22m:0.5+27m_vs_30m:2.5"),
+    **_taught_by("mirrors", f"{MIRRORS}+2s2z+4s2z+2s6z", 0.8),
+    **_taught_by("large mirrors", LARGE_MIRRORS, 1.2),
+    **_taught_by("better kiters", KITERS, 0.8),
+    **_taught_by("better kiters", "3s_vs_4z:1.5+3s_vs_5z:3"),
+    **{name: (name.partition("_")[0], 0.5 if "20" in name else 1.2) for name in smacv2_names()},
+    **_taught_by("MMM2", "MMM:0.4+MMM2:1.5"),
+    **{name: (name, 4) for name in ("5m_vs_6m", "3s5z_vs_3s6z", "6h_vs_8z")},
+    **{name: (name, 1) for name in ("corridor", "so_many_baneling", "1c3s5z")},
+    **{name: (name, 0.5) for name in ("2c_vs_64zg", "bane_vs_bane", "2m_vs_1z", "2s_vs_1sc")},
 }
 assert set(battle_names()) <= CURRICULUM.keys() and not CURRICULUM.keys() & HELD_OUT

@@ -33,7 +33,9 @@ def gain(ours, theirs):
 
 def teammates():
     pairs = {
-        (task, "scripts"): [win_rates(stored(STUDY)[name, "emix"], BESIDE_A_STRANGER) for name in (task, f"{task}-pool")]
+        (task, "scripts"): [
+            win_rates(stored(STUDY)[name, "emix"], BESIDE_A_STRANGER) for name in (task, f"{task}-pool")
+        ]
         for task in MAPS
     }
     for task, rates in json.loads((RESULTS / "partners.json").read_text()).items():

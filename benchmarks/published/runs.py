@@ -38,7 +38,9 @@ def default_runs():
     own = {task: results[0].spec.conditions for (task, folder), results in cells.items() if folder == "emix"}
     studies = [stored(study) for study in (*STUDIES, "defaults")]
     return {
-        task: max((r for each in studies if (r := each.get((task, "emix"))) and r[0].spec.conditions == wanted), key=len)
+        task: max(
+            (r for each in studies if (r := each.get((task, "emix"))) and r[0].spec.conditions == wanted), key=len
+        )
         for task, wanted in own.items()
     }
 

@@ -1,18 +1,15 @@
 """The manual's tables of results. Each is a header and its rows."""
 
-import itertools
 from functools import cache
-from statistics import fmean
 
 from benchmarks.published import claim, company, generalist, real_game
 from benchmarks.published.runs import MAIN_STUDY, RESULTS, default_runs, mean_seconds, scores, stored, with_most_seeds
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.report.assembly import Report
-from emix_cli.report.comparisons import improvements
 from emix_cli.report.disturbances import disturbances_of
 from emix_cli.report.rounding import short_count
 from emix_cli.report.statistics import Estimate
-from emix_cli.report.tables import MISSING, NO_GAIN, estimate_texts, p_text, spread
+from emix_cli.report.tables import MISSING, estimate_texts, p_text, spread
 from emix_cli.spec.trust import Trust
 from emix_cli.study.disturbing import Scorer
 from emix_cli.study.reading import read_results

@@ -87,11 +87,12 @@ class _Panel:
         recording, index = self.recording, min(index, self.last)
         shot, trace = recording.shots[index], recording.surprise
         subtitle = f"{recording.method} · {BACKEND_TITLES[recording.backend]}"
-        status = f"episode {recording.number}   step {shot.step}   return {shot.total_reward:z.1f}"
+        # A shot of step 1 shows step 0 being played, and that is the step that a trace and the viewer name.
+        step = shot.step if index == self.last else max(shot.step - 1, 0)
+        status = f"episode {recording.number}   step {step}   return {shot.total_reward:z.1f}"
         caption = _caption(
             SIDE, recording.task, subtitle, status, recording.ending if index == self.last else "", recording.source
         )
-        # A shot of step 1 shows step 0 being played.
         picture = self.painter.paint(index, trace.tints(shot.step - 1, self.scales) if trace else ())
         return _joined(
             [[caption], [picture], *([[surprise_strip(trace, shot.step - 1, self.scales)]] if trace else [])]

@@ -95,7 +95,9 @@ def test_a_dataset_has_the_features_that_smac_gives(emix, arguments):
 
 
 def test_a_set_of_battles_loses_its_last_actions_and_drops_no_whole_team(emix, refused):
-    run = train(spec_of(**TINY | {"steps": 40}, map="8m+3m", env_args={"state_last_action": False}), "run")
+    run = train(
+        spec_of(**TINY | {"steps": 40}, map="8m+3m", own_sizes=False, env_args={"state_last_action": False}), "run"
+    )
     assert emix("collect", run.path, "--episodes", 2, "--drop-agents", 2, "--out", "data.h5").status == 0
     state = read()[0]["state"]
     assert state.shape[2] == 8 * 4 + 8 * 3 + 2 and state[:, 0, -2:].sum(0).tolist() == [1, 1]

@@ -95,6 +95,6 @@ class BattleEnv(CompiledEnv):
         last = int(self.battles["loop"][env])
         loops = range(max(last - LOOPS_PER_STEP, 0) + 1, last + 1)
         pages = (self._ledger[env, loop % LOOPS_PER_STEP] for loop in loops)
-        blows = ([Blow(*pair, page.item(*pair)) for pair in np.argwhere(page).tolist()] for page in pages)
+        blows = ([Blow(by, on, page.item(by, on)) for by, on in np.argwhere(page).tolist()] for page in pages)
         moments = zip(loops, self.film[env].copy(), blows, strict=False)
         return [BattleScene(self.scenario, *moment) for moment in moments]

@@ -133,7 +133,7 @@ def strip(by_policy: RecordingsByPolicy, page: Page, moments: Sequence[int] = ()
         raise UsageError(f"--moments asks for step {max(moments)}, but the longest episode has {longest}")
     moments = moments or np.unique(np.linspace(0, longest, DEFAULT_MOMENTS).round().astype(int)).tolist()
     has_bodies = not isinstance(first.shots[0].scene, PictureScene)
-    with page.figure(first.task, recordings, len(moments), len(recordings), 0.55 + 0.15 * len(recordings)) as figure:
+    with page.figure(first.task, recordings, len(moments), len(recordings), 0.8 + 0.15 * len(recordings)) as figure:
         grid = figure.subplots(len(recordings), len(moments), squeeze=False)
         for row, recording in zip(grid, recordings, strict=True):
             row[0].set_ylabel(f"{textwrap.fill(recording.method, 16)}\nepisode {recording.number}")

@@ -1,5 +1,6 @@
 """Drawing the ground and the bodies on it in a figure."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ LIFE_SIZE_WIDTH = 12
 # A number's height, as a share of its body's radius.
 NUMBER_SIZE = 1.05
 HEALTH, ENEMY_FILL = "#1fa971", "#fff4e6"
+LINE_GAP, LARGEST_NUMBER = 0.3, 1.4
 HEADS = {"hit": "-|>", "heal": "-[", "shot": "-"}
 
 
@@ -88,7 +90,8 @@ def draw_bodies(axes: Axes, bodies: Bodies, theme: Theme, agent_colours: Sequenc
     fills = [colours[body] if bodies.is_agent[body] else ENEMY_FILL for body in living]
     axes.add_collection(PolyCollection(outlines, facecolors=fills, edgecolors=rims, linewidths=0.6, zorder=4))
     for body in living:
-        _number(axes, int(bodies.numbers[body]), bodies.places[body], float(bodies.radii[body]))
+        size = min(bodies.radii[body], LARGEST_NUMBER * bodies.radii.min())
+        _number(axes, int(bodies.numbers[body]), bodies.places[body], float(size))
     if bodies.health is not None:
         hurt = living[bodies.health[living] < 1]
         starts = bodies.places[hurt] + bodies.radii[hurt, None] * (-1, 1.4)
@@ -100,9 +103,12 @@ def draw_events(axes: Axes, bodies: Bodies, events: Sequence[Event]) -> None:
     for kind, source, target, _ in events:
         is_agent = bodies.is_agent[source]
         colour = HEALTH if kind == "heal" else as_hex(AGENT if is_agent else ENEMY)
-        pen = {"color": colour, "linestyle": "-" if is_agent else "--", "linewidth": 0.3 if kind == "shot" else 0.8}
-        pen |= {"arrowstyle": HEADS[kind], "mutation_scale": 5, "shrinkA": 2, "shrinkB": 2, "zorder": 5}
-        axes.add_artist(FancyArrowPatch(tuple(bodies.places[source]), tuple(bodies.places[target]), **pen))
+        pen: dict[str, Any] = {"color": colour, "ls": "-" if is_agent else "--", "lw": 0.3 if kind == "shot" else 0.8}
+        pen |= {"arrowstyle": HEADS[kind], "mutation_scale": 5, "shrinkA": 0, "shrinkB": 0, "zorder": 5}
+        start, end = bodies.places[[source, target]]
+        # It stops short of the numbers.
+        way = (end - start) * min(LINE_GAP / max(math.dist(start, end), LINE_GAP), 0.3)
+        axes.add_artist(FancyArrowPatch(tuple(start + way), tuple(end - way), **pen))
 
 
 def key_to_events(kinds: set[str], theme: Theme) -> list[Line2D]:
@@ -119,7 +125,7 @@ def key_to(many: Sequence[Bodies], agent_colour: str = as_hex(AGENT)) -> list[Li
     kinds = {kind for each in many for kind in zip(~each.is_agent, each.names, each.glyphs, strict=True)}
     enemy = as_hex(ENEMY)
     marks: list[tuple[str, Any, str, str]] = [
-        (f"{'enemy' if is_enemy else 'agent'}: {name.replace('_', ' ')}", OUTLINES[glyph], *colours)
+        (f"{'enemy' if is_enemy else 'agent'}: {name.replace('_', ' ')}", 2 * OUTLINES[glyph], *colours)
         for is_enemy, name, glyph in sorted(kinds)
         for colours in [(enemy, ENEMY_FILL) if is_enemy else (agent_colour, agent_colour)]
     ]
