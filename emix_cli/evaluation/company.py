@@ -44,19 +44,27 @@ def _attack(name: str, budget: int, env: BatchedEnv) -> Attack:
     )
 
 
+def _refuse_an_empty_team(task: Task, name: str, n_agents: int, dropped: int) -> None:
+    if dropped + (task.team.seats or 0) >= n_agents:
+        fate = "go to teammates or be dropped" if task.team.teammates else "be dropped"
+        raise UsageError(f"{name} has {n_agents} agents, so at most {n_agents - 1} can {fate}")
+
+
+def refuse_an_empty_battle(task: Task, dropped: int) -> None:
+    """Of a set, before any of its battles is played."""
+    if isinstance(task, SeveralBattles):
+        n_agents, name = min((battle.shapes().n_agents, battle.name) for battle in task.battles)
+        _refuse_an_empty_team(task, name, n_agents, dropped)
+
+
 def company_for(task: Task, env: BatchedEnv, spec: RunSpec, dropped: int = 0) -> Company | None:
     """Of the policy of `spec`, where it has any. The `dropped` agents are idle teammates."""
     settings = task.team
     if not (settings.teammates or settings.attack or dropped):
         return None
     idlers = (_teammate(IDLE, task, env, spec), dropped) if dropped else None
-    teams = (
-        [(battle.shapes().n_agents, battle.name) for battle in task.battles] if isinstance(task, SeveralBattles) else []
-    )
-    n_agents, name = min(teams, default=(env.shapes.n_agents, task.name))
-    if dropped + (settings.seats or 0) >= n_agents:
-        fate = "go to teammates or be dropped" if settings.teammates else "be dropped"
-        raise UsageError(f"{name} has {n_agents} agents, so at most {n_agents - 1} can {fate}")
+    refuse_an_empty_battle(task, dropped)
+    _refuse_an_empty_team(task, task.name, env.shapes.n_agents, dropped)
     pool = [_teammate(each, task, env, spec) for each in settings.teammates]
     attack = _attack(settings.attack, settings.attack_budget or 0, env) if settings.attack else None
     has_own_agents = spec.own_code and any(isinstance(member, Policy) for member in pool)

@@ -41,11 +41,13 @@ class PlayRequest(NamedTuple):
 
     def load(self) -> tuple["list[Checkpoint]", "Task"]:
         """Anything that may make their scores mislead is noted."""
+        from emix_cli.evaluation.company import refuse_an_empty_battle
         from emix_cli.evaluation.player import task_for, warnings_about
         from emix_cli.storage.checkpoint import load_checkpoints
 
         checkpoints = load_checkpoints(self.paths, self.algos, self.trust, self.agents)
         task = task_for(checkpoints[0], *self.changes, trust=self.trust)
+        refuse_an_empty_battle(task, self.noise.drop_agents)
         for checkpoint in checkpoints:
             for warning in warnings_about(checkpoint, task):
                 note(warning)

@@ -81,7 +81,7 @@ def test_filming_changes_no_battle_and_a_copy_keeps_its_own_ledger():
         env.reset([3])
     twin = copy.deepcopy(filmed)
     for env in plain, filmed:
-        play_round(env, FirstChoice(), [3])
+        play_round(env, FirstChoice(), [3], None)
     assert plain.units.tolist() == filmed.units.tolist()
     twin.reset([3])
     assert twin.battles["ledger"] != filmed.battles["ledger"]

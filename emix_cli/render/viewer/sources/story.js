@@ -43,7 +43,7 @@ function blowsOf(take) {
   const [dealt, taken] = [true, false].map((side) => hits.filter((hit) => take.units[hit.source].isAgent === side));
   const [ours, theirs] = [dealt, taken].map((own) => Math.round(total(own.map((hit) => hit.amount))));
   const [worst] = sumsBy("source", taken);
-  const most = worst ? ` The most, ${Math.round(worst[1])}, came from ${fullNameOf(take.units[worst[0]])}.` : "";
+  const most = worst ? ` Of that, ${fullNameOf(take.units[worst[0]])} dealt the most, ${Math.round(worst[1])}.` : "";
   const idle = agentsOf(take).filter((agent) => !agent.isAbsent && !agent.heals);
   const numbers = idle
     .filter((agent) => !dealt.some((hit) => hit.source === agent.number))
