@@ -11,7 +11,7 @@ from pathlib import Path
 
 import emix_cli
 from benchmarks.generalist.curriculum import FINE_TUNED, HELD_OUT
-from benchmarks.generalist.student import HIDDEN_SIZE, UPDATES, taught
+from benchmarks.generalist.student import HIDDEN_SIZE, PHASES, new_network, teach
 from benchmarks.generalist.teachers import train_teachers
 from benchmarks.published.runs import RESULTS
 from emix_cli.base.pretrained import FOLDER
@@ -27,12 +27,16 @@ def save(network, path):
     """As a run on all built-in battles. It holds only the agent, whose outputs are logits."""
     spec = emix_cli.make_spec(map="+".join(battle_names()), algo="mappo", hidden_size=HIDDEN_SIZE)
     spec = spec.model_copy(update={"origin": spec.origin.model_copy(update={"configuration": "Generalist"})})
+    updates = sum(phase.updates for phase in PHASES)
     networks = {f"agent.{name}": weight.clone() for name, weight in network.state_dict().items()}
-    Checkpoint(spec, spec.training_task.shapes(), networks, UPDATES, SIMULATOR_VERSION, imported=True).save(path)
+    Checkpoint(spec, spec.training_task.shapes(), networks, updates, SIMULATOR_VERSION, imported=True).save(path)
 
 
 def student(folder):
-    save(taught(folder), FOLDER / "generalist.pt")
+    network = new_network()
+    for number in range(len(PHASES)):
+        teach(network, number, folder)
+    save(network, FOLDER / "generalist.pt")
 
 
 def _win_rate(checkpoint, name):

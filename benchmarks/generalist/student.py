@@ -2,6 +2,7 @@
 
 import multiprocessing
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,11 +19,20 @@ from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.storage.other_armies import agent_for
 from emix_cli.training.imitation import UNAVAILABLE, _choosing, _temperature
 
-HIDDEN_SIZE, WORKERS, UPDATES, RATE = 160, 2, 54_000, 2e-3
-# The teachers play less and less of this first share of the updates.
-TEACHERS_SHARE = 0.15
+HIDDEN_SIZE, WORKERS = 160, 2
 # An update visits this many battles, and a visit plays about this many agents' episodes.
 BATTLES, SEATS, MOST_EPISODES = 3, 24, 5
+
+
+class Phase(NamedTuple):
+    updates: int
+    rate: float  # it falls to 0
+    teachers_share: float  # the teachers play less and less of this first share of the updates
+    stressed: dict[str, float]  # battles whose weights are multiplied
+
+
+# The second phase makes up for the two battles that the first leaves furthest behind their defaults.
+PHASES = Phase(54_000, 2e-3, 0.15, {}), Phase(3000, 3e-4, 0.01, {"so_many_baneling": 12, "27m_vs_30m": 7})
 
 
 class Sampler(Policy):
@@ -61,32 +71,34 @@ class Lesson:
         return functional.cross_entropy(logits, labels.softmax(1))
 
 
-def _work(stream, teachers, network):
+def _work(stream, phase, teachers, network):
     torch.set_num_threads(1)
     loaded = {name: load_checkpoint(teachers / name) for name, _ in CURRICULUM.values()}
     lessons = [Lesson(name, loaded[teacher], network, stream) for name, (teacher, _) in CURRICULUM.items()]
-    weights, random = np.array([weight for _, weight in CURRICULUM.values()]), np.random.default_rng(stream)
+    weights = np.array([weight * phase.stressed.get(name, 1) for name, (_, weight) in CURRICULUM.items()])
     optimiser = Optimiser(network.parameters(), SimpleNamespace(optimiser="muon", grad_clip=5), 0)
-    updates = UPDATES // WORKERS
+    updates, random = phase.updates // WORKERS, np.random.default_rng(stream)
     with flushing_denormals():
         for done in range(updates):
             picked = random.choice(len(lessons), BATTLES, replace=False, p=weights / weights.sum())
-            by_the_teacher = random.random() > done / updates / TEACHERS_SHARE
+            by_the_teacher = random.random() > done / updates / phase.teachers_share
             players = ["teacher"] * BATTLES if by_the_teacher else random.choice(["greedy", "sampler"], BATTLES)
             losses = [lessons[number].loss(player) for number, player in zip(picked, players, strict=True)]
-            optimiser.gradient_step(torch.stack(losses).mean(), RATE * min(1 - done / updates, (done + 1) / 50))
+            optimiser.gradient_step(torch.stack(losses).mean(), phase.rate * min(1 - done / updates, (done + 1) / 50))
 
 
-def taught(teachers):
-    """The workers move the same weights without waiting for each other, so two builds differ a little."""
+def new_network():
     torch.manual_seed(0)
-    network = FusedGeneralAgent(make_spec(map="3m").task.shapes(), HIDDEN_SIZE).share_memory()
-    fork = multiprocessing.get_context("fork")
-    workers = [fork.Process(target=_work, args=(1000 + number, teachers, network)) for number in range(WORKERS)]
+    return FusedGeneralAgent(make_spec(map="3m").task.shapes(), HIDDEN_SIZE).share_memory()
+
+
+def teach(network, number, teachers):
+    """One phase. The workers move the same weights without waiting for each other, so two builds differ a little."""
+    fork, streams = multiprocessing.get_context("fork"), range(1000 * (number + 1), 1000 * (number + 1) + WORKERS)
+    workers = [fork.Process(target=_work, args=(stream, PHASES[number], teachers, network)) for stream in streams]
     for worker in workers:
         worker.start()
     for worker in workers:
         worker.join()
     if any(worker.exitcode for worker in workers):
         raise SystemExit("a worker failed")
-    return network
