@@ -20,6 +20,8 @@ from emix_cli.storage.other_armies import agent_for
 from emix_cli.training.imitation import UNAVAILABLE, _choosing, _temperature
 
 HIDDEN_SIZE, WORKERS = 160, 2
+# Agents that start alike part ways by tiny differences in value, which soft labels hide.
+SHARPER = 10
 # An update visits this many battles, and a visit plays about this many agents' episodes.
 BATTLES, SEATS, MOST_EPISODES = 3, 24, 5
 
@@ -28,11 +30,11 @@ class Phase(NamedTuple):
     updates: int
     rate: float  # it falls to 0
     teachers_share: float  # the teachers play less and less of this first share of the updates
-    stressed: dict[str, float]  # battles whose weights are multiplied
+    stressed: dict[str, float]  # battles whose weights are multiplied, and whose labels are sharper
 
 
 # The second phase makes up for the two battles that the first leaves furthest behind their defaults.
-PHASES = Phase(54_000, 2e-3, 0.15, {}), Phase(3000, 3e-4, 0.01, {"so_many_baneling": 12, "27m_vs_30m": 7})
+PHASES = Phase(54_000, 2e-3, 0.15, {}), Phase(2400, 3e-4, 0.01, {"so_many_baneling": 10, "27m_vs_30m": 7})
 
 
 class Sampler(Policy):
@@ -63,12 +65,12 @@ class Lesson:
         self.played += self.size
         return Batch([each.episode for each in self.rounds.play(self.players[player], seeds)], True, CPU)
 
-    def loss(self, player):
+    def loss(self, player, sharpness):
         batch = self.play(player)
         with torch.no_grad():
             labels = torch.where(batch.rows.avail, self.teacher.unroll(batch).per_row / self.temperature, UNAVAILABLE)
         logits = torch.where(batch.rows.avail, self.student.unroll(batch).per_row, UNAVAILABLE)
-        return functional.cross_entropy(logits, labels.softmax(1))
+        return functional.cross_entropy(logits, (sharpness * labels).softmax(1))
 
 
 def _work(stream, phase, teachers, network):
@@ -76,6 +78,7 @@ def _work(stream, phase, teachers, network):
     loaded = {name: load_checkpoint(teachers / name) for name, _ in CURRICULUM.values()}
     lessons = [Lesson(name, loaded[teacher], network, stream) for name, (teacher, _) in CURRICULUM.items()]
     weights = np.array([weight * phase.stressed.get(name, 1) for name, (_, weight) in CURRICULUM.items()])
+    sharpness = [SHARPER if name in phase.stressed else 1 for name in CURRICULUM]
     optimiser = Optimiser(network.parameters(), SimpleNamespace(optimiser="muon", grad_clip=5), 0)
     updates, random = phase.updates // WORKERS, np.random.default_rng(stream)
     with flushing_denormals():
@@ -83,7 +86,9 @@ def _work(stream, phase, teachers, network):
             picked = random.choice(len(lessons), BATTLES, replace=False, p=weights / weights.sum())
             by_the_teacher = random.random() > done / updates / phase.teachers_share
             players = ["teacher"] * BATTLES if by_the_teacher else random.choice(["greedy", "sampler"], BATTLES)
-            losses = [lessons[number].loss(player) for number, player in zip(picked, players, strict=True)]
+            losses = [
+                lessons[number].loss(player, sharpness[number]) for number, player in zip(picked, players, strict=True)
+            ]
             optimiser.gradient_step(torch.stack(losses).mean(), phase.rate * min(1 - done / updates, (done + 1) / 50))
 
 
