@@ -87,8 +87,8 @@ class _Panel:
         recording, index = self.recording, min(index, self.last)
         shot, trace = recording.shots[index], recording.surprise
         subtitle = f"{recording.method} · {BACKEND_TITLES[recording.backend]}"
-        # A shot of step 1 shows step 0 being played, and that is the step that a trace and the viewer name.
-        step = shot.step if index == self.last else max(shot.step - 1, 0)
+        # A shot of step 1 shows step 0 being played, until its last one. A trace and the viewer count likewise.
+        step = shot.step - (index < self.last and recording.shots[index + 1].step == shot.step > 0)
         status = f"episode {recording.number}   step {step}   return {shot.total_reward:z.1f}"
         caption = _caption(
             SIDE, recording.task, subtitle, status, recording.ending if index == self.last else "", recording.source

@@ -122,7 +122,7 @@ def test_the_live_table_on_a_terminal():
 
 def test_maps_lists_armies_and_sizes(emix):
     listed = {task["name"]: task for task in json.loads(emix("maps", "--json").out)}
-    assert listed["so_many_baneling"].pop("measured")["seeds"] == 3
+    assert listed["so_many_baneling"].pop("measured")["seeds"] == 5
     assert listed["so_many_baneling"] == {
         "steps": 350_000,
         **{"name": "so_many_baneling", "allies": {"zealot": 7}, "enemies": {"baneling": 32}},

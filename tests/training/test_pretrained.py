@@ -37,6 +37,6 @@ def test_it_wins_as_published_with_no_training(emix):
 
 def test_a_run_that_starts_from_it_says_so_in_its_report(emix, refused):
     run = emix_cli.train(emix_cli.make_spec(map="4m", init=NAME, **TINY), "run")
-    assert emix_cli.make_spec(run / "spec.yaml").agent == "general"
+    assert emix_cli.make_spec(run / "spec.yaml").learner.agent == "general"
     assert f"starting weights from {NAME}" in " ".join(emix("report", run, "--episodes", 4).out.split())
     assert "did you mean 'generalist'" in refused("evaluate", "pretrained:generalits")
