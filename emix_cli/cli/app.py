@@ -19,6 +19,7 @@ from emix_cli.cli.evaluate import evaluate
 from emix_cli.cli.export_agent import export_agent
 from emix_cli.cli.import_agent import import_agent
 from emix_cli.cli.maps import maps
+from emix_cli.cli.option_groups import with_groups_spread
 from emix_cli.cli.replay import replay
 from emix_cli.cli.report import report
 from emix_cli.cli.run_script import run_script
@@ -104,7 +105,7 @@ for _name, (_function, _examples) in EXAMPLES.items():
         context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True}
         if _function is run_script
         else {},
-    )(_shown(_function))
+    )(_shown(with_groups_spread(_function)))
 
 
 @app.callback(invoke_without_command=True)

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from emix_cli.base.errors import EmixError
 from emix_cli.cli.console import notify, say
-from emix_cli.cli.options import Agent, Assignments, Env, given
+from emix_cli.cli.options import Agent, Assignments, Env, Preset, given
 
 
 def check(
@@ -14,9 +14,7 @@ def check(
     agent: Agent = None,
     map_name: Annotated[str | None, Option("--map", help="The task. Default: 3m.")] = None,
     env: Env = None,
-    preset: Annotated[
-        str | None, Option(metavar="fast|paper|wide", help="Which defaults to start from. Default: fast.")
-    ] = None,
+    preset: Preset = None,
     assignments: Assignments = None,
     threads: Annotated[int | None, Option(min=1, metavar="N", help="How many threads to use. Default: 1.")] = None,
 ) -> None:

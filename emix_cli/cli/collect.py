@@ -8,28 +8,13 @@ from typer import Option
 from emix_cli.base.errors import UsageError
 from emix_cli.base.outputs import Output
 from emix_cli.cli.console import say
+from emix_cli.cli.option_groups import PlayOptions
 from emix_cli.cli.options import (
-    ActionNoise,
-    Agents,
-    Algos,
-    Attack,
-    AttackBudget,
-    Backend,
     CheckpointPath,
-    DropAgents,
-    Env,
     Force,
-    ObsNoise,
-    Opponent,
-    OtherMap,
-    Seats,
     Seed,
-    TaskAssignments,
-    Teammates,
     Threads,
-    Trust,
     episodes_option,
-    given,
 )
 from emix_cli.plugins.imports import require_extra
 
@@ -39,32 +24,13 @@ def collect(
     out: Annotated[Path, Option(metavar="FILE.h5", help="The dataset to write.", show_default=False)],
     episodes: Annotated[int, episodes_option("How many episodes the dataset holds.")] = 2000,
     seed: Seed = 0,
-    backend: Backend = None,
-    map_name: OtherMap = None,
-    opponent: Opponent = None,
-    teammates: Teammates = None,
-    seats: Seats = None,
-    attack: Attack = None,
-    attack_budget: AttackBudget = None,
-    env: Env = None,
-    algos: Algos = None,
-    agents: Agents = None,
-    assignments: TaskAssignments = None,
-    action_noise: ActionNoise = 0,
-    obs_noise: ObsNoise = 0,
-    drop_agents: DropAgents = 0,
+    *,
+    play: PlayOptions,
     threads: Threads = None,
-    trust: Trust = False,
     force: Force = False,
 ) -> None:
     """Play a checkpoint's policy, and write its episodes as a dataset for offline learning."""
-    from emix_cli.evaluation.request import PlayRequest
-    from emix_cli.spec.layers import parse_assignments
-
-    flags = given(map=map_name, backend=backend, env=env, opponent=opponent)
-    flags |= given(teammates=teammates, seats=seats, attack=attack, attack_budget=attack_budget)
-    changes = parse_assignments(assignments or []), flags
-    request = PlayRequest.of([path], changes, (action_noise, obs_noise, drop_agents), algos, agents, trust)
+    request = play.request(path)
     if out.suffix.lower() not in (".h5", ".hdf5"):
         raise UsageError(f"can't write {out}: a dataset's name must end in .h5 or .hdf5")
     require_extra("emix collect", "datasets", "h5py")

@@ -10,27 +10,13 @@ from typer import Option
 from emix_cli.base.errors import UsageError, command, printable
 from emix_cli.base.outputs import Output
 from emix_cli.cli.console import notify, results
+from emix_cli.cli.option_groups import PlayOptions
 from emix_cli.cli.options import (
-    ActionNoise,
-    Agents,
-    Algos,
-    Attack,
-    AttackBudget,
-    Backend,
     CheckpointPath,
-    DropAgents,
-    Env,
     Force,
     Json,
-    ObsNoise,
-    Opponent,
-    OtherMap,
-    Seats,
     Seed,
-    TaskAssignments,
-    Teammates,
     Threads,
-    Trust,
     episodes_option,
     given,
 )
@@ -41,17 +27,8 @@ def evaluate(
     path: CheckpointPath,
     episodes: Annotated[int | None, episodes_option("How many episodes to play. Default: 32 of each battle.")] = None,
     seed: Seed = 0,
-    backend: Backend = None,
-    map_name: OtherMap = None,
-    opponent: Opponent = None,
-    teammates: Teammates = None,
-    seats: Seats = None,
-    attack: Attack = None,
-    attack_budget: AttackBudget = None,
-    env: Env = None,
-    algos: Algos = None,
-    agents: Agents = None,
-    assignments: TaskAssignments = None,
+    *,
+    play: PlayOptions,
     envs: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="How many episodes to play at once.")] = None,
     device: Annotated[
         str, Option(help="Where the policy runs: cpu, cuda, cuda:N or mps. For playing, auto is the CPU.")
@@ -60,22 +37,12 @@ def evaluate(
     trace: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Write a row for each agent and step, and the enemies' beside it.")
     ] = None,
-    action_noise: ActionNoise = 0,
-    obs_noise: ObsNoise = 0,
-    drop_agents: DropAgents = 0,
     threads: Threads = None,
     as_json: Json = False,
-    trust: Trust = False,
     force: Force = False,
 ) -> None:
     """Play a checkpoint's policy on episodes that training never saw."""
-    from emix_cli.evaluation.request import PlayRequest
-    from emix_cli.spec.layers import parse_assignments
-
-    flags = given(map=map_name, backend=backend, env=env, opponent=opponent)
-    flags |= given(teammates=teammates, seats=seats, attack=attack, attack_budget=attack_budget)
-    changes = parse_assignments(assignments or []), flags
-    request = PlayRequest.of([path], changes, (action_noise, obs_noise, drop_agents), algos, agents, trust)
+    request = play.request(path)
     if trace and trace.suffix.lower() != ".csv":
         raise UsageError(f"can't write {trace}: a trace's name must end in .csv")
     output = Output(trace, force, *request.paths) if trace else None
@@ -135,12 +102,14 @@ def evaluate(
         results.print(_table(report, checkpoint.method_title))
     losses = [number for number, outcome in enumerate(evaluation.episodes) if evaluation.has_wins and not outcome.won]
     if losses:
-        flags = given(seed=seed or None) | flags | {key: level for key, level in request.noise if level}
-        lists = {"algo": algos, "agent": agents, "set": assignments}
+        flags = given(seed=seed or None) | play.settings() | {key: level for key, level in request.noise if level}
+        lists = {"algo": play.algos, "agent": play.agents, "set": play.assignments}
         pairs = [*flags.items(), *((key, value) for key, values in lists.items() for value in values or ())]
-        words = [word for key, value in pairs for word in (f"--{key}".replace("_", "-"), value)] + ["--trust"] * trust
+        words = [word for key, value in pairs for word in (f"--{key}".replace("_", "-"), value)]
         out = "battle.html" if task.battle_of(0) else "video.gif"
-        shown = command("replay", Path(checkpoint.run_name), "--episode", losses[0], *words, "--out", out)
+        shown = command(
+            "replay", Path(checkpoint.run_name), "--episode", losses[0], *words, *["--trust"] * play.trust, "--out", out
+        )
         notify(f"To see its first loss: {shown}")
 
 

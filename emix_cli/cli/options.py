@@ -33,40 +33,16 @@ CheckpointPath = Annotated[
 Backend = Annotated[
     str | None, Option(metavar="sim|sc2", help="Play battles in the built-in simulator, or in StarCraft II.")
 ]
-OtherMap = Annotated[
-    str | None, Option("--map", metavar="TASK", help="Play another map, a file, a folder, or a set as A+B.")
-]
 Env = Annotated[str | None, Option(metavar="MODULE:NAME", help="A PettingZoo factory, or a Gymnasium id.")]
 OPPONENTS = "default, nearest, focus, kite, spread, a pool as A+B, mixed, a checkpoint, self or MODULE:CLASS"
-Opponent = Annotated[str | None, Option(metavar="NAME", help=f"Who commands the enemy: {OPPONENTS}.")]
 TEAMMATES = "idle, random, nearest, focus, kite, spread, a checkpoint, MODULE:CLASS, a pool as A+B, or none"
 ATTACKS = "random, worst, MODULE:CLASS or none"
-Teammates = Annotated[str | None, Option(metavar="WHO", help=f"Who takes some of the seats: {TEAMMATES}.")]
-Seats = Annotated[int | None, Option(metavar="N", help="How many seats go to the teammates. Default: 1.")]
-Attack = Annotated[str | None, Option(metavar="WHO", help=f"Who replaces some of the policy's actions: {ATTACKS}.")]
-AttackBudget = Annotated[
-    int | None, Option(metavar="K", help="The most actions that the attack replaces in an episode. Default: 8.")
-]
-Algos = Annotated[
-    list[str] | None,
-    Option("--algo", metavar="MODULE:CLASS", help="Trust this method's code. Needed only if it has its own agent."),
-]
 Agent = Annotated[
     str | None,
     Option(metavar="gru|mlp|set|general|transformer|MODULE:CLASS", help="The agent network. Default: the task's."),
 ]
-Agents = Annotated[list[str] | None, Option("--agent", metavar="MODULE:CLASS", help="Trust this agent's code.")]
-TaskAssignments = Annotated[
-    list[str] | None,
-    Option(
-        "--set",
-        metavar="KEY=VALUE",
-        help="A task's setting, such as env_args.prob_obs_enemy=0.5. 'emix settings' lists them.",
-    ),
-]
-ActionNoise = Annotated[float, Option(metavar="P", help="The chance that an agent acts at random.")]
-ObsNoise = Annotated[float, Option(metavar="SD", help="The deviation of Gaussian noise in what agents see.")]
-DropAgents = Annotated[int, Option(metavar="N", help="This many agents, drawn for each episode, never act.")]
+Preset = Annotated[str | None, Option(metavar="fast|paper|wide", help="Which defaults to start from. Default: fast.")]
+Device = Annotated[str | None, Option(help="Where to learn: auto (default), cpu, cuda, cuda:N or mps.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same episodes.")]
 ScoringEpisodes = Annotated[
     int | None,

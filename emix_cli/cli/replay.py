@@ -9,26 +9,12 @@ from emix_cli.base.errors import UsageError
 from emix_cli.base.outputs import Output
 from emix_cli.base.status import doing
 from emix_cli.cli.console import say
+from emix_cli.cli.option_groups import PlayOptions
 from emix_cli.cli.options import (
     MAX_EPISODES,
-    ActionNoise,
-    Agents,
-    Algos,
-    Attack,
-    AttackBudget,
-    Backend,
     CheckpointPath,
-    DropAgents,
-    Env,
     Force,
-    ObsNoise,
-    Opponent,
-    OtherMap,
-    Seats,
     Seed,
-    TaskAssignments,
-    Teammates,
-    Trust,
     episodes_option,
     given,
 )
@@ -66,45 +52,28 @@ def replay(
     moments: Moments = None,
     theme: ThemeName = None,
     size: Size = None,
-    backend: Backend = None,
-    map_name: OtherMap = None,
-    opponent: Opponent = None,
-    teammates: Teammates = None,
-    seats: Seats = None,
-    attack: Attack = None,
-    attack_budget: AttackBudget = None,
-    env: Env = None,
-    algos: Algos = None,
-    agents: Agents = None,
-    assignments: TaskAssignments = None,
-    action_noise: ActionNoise = 0,
-    obs_noise: ObsNoise = 0,
-    drop_agents: DropAgents = 0,
+    *,
+    play: PlayOptions,
     threads: Annotated[
         int, Option(min=1, max=1024, metavar="N", help="How many threads to use. Filming itself uses one.")
     ] = 1,
-    trust: Trust = False,
     force: Force = False,
 ) -> None:
     """Show a checkpoint's policy at play, or two in the same episodes. The suffix of --out picks the format."""
-    from emix_cli.evaluation.request import PlayRequest
-    from emix_cli.spec.layers import parse_assignments
-
     suffix, steps = out.suffix.lower(), parse_moments(moments)
     _refuse_unfit_format(out, given(figure=figure, moments=moments, theme=theme, size=size))
-    if suffix == ".sc2replay" and (backend := backend or "sc2").lower() != "sc2":
-        raise UsageError(f"only the real game writes an .SC2Replay; leave out --backend {backend}")
-    if suffix == ".sc2replay" and (other or surprise):
-        raise UsageError("an .SC2Replay holds one policy's episodes, and no surprise; write a .gif")
+    if suffix == ".sc2replay":
+        play.backend = play.backend or "sc2"
+        if play.backend.lower() != "sc2":
+            raise UsageError(f"only the real game writes an .SC2Replay; leave out --backend {play.backend}")
+        if other or surprise:
+            raise UsageError("an .SC2Replay holds one policy's episodes, and no surprise; write a .gif")
     kind = figure or ("strip" if steps else "paths" if suffix in STILLS else None)
     if steps and kind != "strip":
         raise UsageError(f"--moments is for --figure strip, not {kind}")
     if (episodes or 1) > MAX_FILMED and kind != "heat" and suffix != ".html":
         raise UsageError(f"--episodes is at most {MAX_FILMED}, except in the viewer and with --figure heat")
-    flags = given(map=map_name, backend=backend, env=env, opponent=opponent)
-    flags |= given(teammates=teammates, seats=seats, attack=attack, attack_budget=attack_budget)
-    changes = parse_assignments(assignments or []), flags
-    request = PlayRequest.of([path, other], changes, (action_noise, obs_noise, drop_agents), algos, agents, trust)
+    request = play.request(path, other)
     page, output = page_of(theme, size), Output(out, force, *request.paths)
 
     from emix_cli.envs.tasks import OUTSIDE_BACKENDS
@@ -139,9 +108,10 @@ def _content(
     steps: list[int],
 ) -> tuple[bytes, str]:
     """The file, and a few words on what it shows."""
-    from emix_cli.evaluation.filming import CPU, film_each, survey, told_apart
+    from emix_cli.evaluation.filming import film_each, survey, told_apart
     from emix_cli.evaluation.player import open_player
     from emix_cli.evaluation.viewing import view
+    from emix_cli.experience.devices import CPU
 
     names, count = told_apart(checkpoints), len(shown.numbers)
     which = f"episode {shown.numbers[0]}" if count == 1 else f"{count:,} episodes"

@@ -11,7 +11,7 @@ from typer import Option
 
 from emix_cli.base.errors import printable
 from emix_cli.cli.console import results
-from emix_cli.cli.options import Agent, Backend, Env, Json, given
+from emix_cli.cli.options import Agent, Backend, Env, Json, Preset, given
 
 
 def settings(
@@ -21,9 +21,7 @@ def settings(
     agent: Agent = None,
     map_name: Annotated[str | None, Option("--map", metavar="TASK", help="The task. Default: 3m.")] = None,
     env: Env = None,
-    preset: Annotated[
-        str | None, Option(metavar="fast|paper|wide", help="Which defaults to start from. Default: fast.")
-    ] = None,
+    preset: Preset = None,
     backend: Backend = None,
     as_json: Json = False,
 ) -> None:

@@ -7,7 +7,19 @@ from typer import Argument, Exit, Option
 
 from emix_cli.base.errors import EmixError, UsageError, command, known_name
 from emix_cli.cli.console import notify, results, say
-from emix_cli.cli.options import ATTACKS, OPPONENTS, TEAMMATES, Backend, Env, ScoringEpisodes, Trust, Updates, given
+from emix_cli.cli.options import (
+    ATTACKS,
+    OPPONENTS,
+    TEAMMATES,
+    Backend,
+    Device,
+    Env,
+    Preset,
+    ScoringEpisodes,
+    Trust,
+    Updates,
+    given,
+)
 from emix_cli.spec.seeds import is_tuning_seed
 
 if TYPE_CHECKING:
@@ -26,7 +38,7 @@ def sweep(
     study: Annotated[
         str | None,
         Argument(
-            help="A study file, or a built-in study: table1, table2, ablation, beta, claim, opponents, "
+            help="A study file, or a built-in study: table1, table2, ablation, beta, claim, energy, opponents, "
             "teammates or attacks.",
             show_default=False,
         ),
@@ -54,16 +66,14 @@ def sweep(
         str | None, _several("--dataset", "Files of episodes to learn from. A.h5+B.h5 is one mixture of two.")
     ] = None,
     updates: Updates = None,
-    preset: Annotated[
-        str | None, Option(metavar="fast|paper|wide", help="Which defaults to start from. Default: fast.")
-    ] = None,
+    preset: Preset = None,
     assignments: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=A,B", help="Change any setting that 'emix settings' lists. May repeat."),
     ] = None,
     backend: Backend = None,
     env: Env = None,
-    device: Annotated[str | None, Option(help="Where to learn: auto (default), cpu, cuda, cuda:N or mps.")] = None,
+    device: Device = None,
     threads: Annotated[
         int | None, Option(help="The threads of each run. Default: its share of the cores, or 1 on Slurm.")
     ] = None,

@@ -9,17 +9,13 @@ from typer import Context, Exit, Option
 
 from emix_cli.base.errors import UsageError, command
 from emix_cli.cli.console import notify, say
+from emix_cli.cli.option_groups import TaskOptions
 from emix_cli.cli.options import (
     Agent,
     Assignments,
-    Attack,
-    AttackBudget,
-    Backend,
     Datasets,
-    Env,
-    Opponent,
-    Seats,
-    Teammates,
+    Device,
+    Preset,
     Trust,
     Updates,
     given,
@@ -49,11 +45,8 @@ def train(
         str | None, Option(help=f"{', '.join(BUILT_IN)}, or MODULE:CLASS. Default: {DEFAULT_METHOD}.")
     ] = None,
     agent: Agent = None,
-    opponent: Opponent = None,
-    teammates: Teammates = None,
-    seats: Seats = None,
-    attack: Attack = None,
-    attack_budget: AttackBudget = None,
+    *,
+    task: TaskOptions,
     beta: Annotated[
         float | None, Option(help="The weight of the surprise term. Default: 0.01, or 1 for emix-grounded.")
     ] = None,
@@ -63,17 +56,13 @@ def train(
     ] = None,
     dataset: Datasets = None,
     updates: Updates = None,
-    preset: Annotated[
-        str | None, Option(metavar="fast|paper|wide", help="Which defaults to start from. Default: fast.")
-    ] = None,
+    preset: Preset = None,
     config: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Read settings from this YAML file, ours or PyMARL's. May repeat."),
     ] = None,
     assignments: Assignments = None,
-    backend: Backend = None,
-    env: Env = None,
-    device: Annotated[str | None, Option(help="Where to learn: auto (default), cpu, cuda, cuda:N or mps.")] = None,
+    device: Device = None,
     threads: Annotated[int | None, Option(help="How many threads to use. Default: one a core, up to 8.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The run folder. Default: a new one in runs/.")] = None,
     init: Annotated[str | None, Option(metavar="CKPT", help="Start from this checkpoint's weights.")] = None,
@@ -85,7 +74,7 @@ def train(
     force: Annotated[bool, Option("--force", help="Replace a ./ckpt.pt link that emix didn't make.")] = False,
 ) -> None:
     """Train a policy. Later settings win: the preset, then --config, then --set, then named flags."""
-    context.with_resource(_head_start(map_name, threads, backend))
+    context.with_resource(_head_start(map_name, threads, task.backend))
     from emix_cli.base.validation import read_count
     from emix_cli.spec.layers import parse_assignments
     from emix_cli.storage.folder import link_latest
@@ -93,10 +82,9 @@ def train(
     from emix_cli.training.launch import new_run, resumed_run
     from emix_cli.training.stopping import Stopped
 
-    flags = given(map=map_name, algo=algo, agent=agent, beta=beta, seed=seed, preset=preset, backend=backend, env=env)
-    flags |= given(steps=read_count(steps), device=device, threads=threads, init=init, opponent=opponent)
-    flags |= given(teammates=teammates, seats=seats, attack=attack, attack_budget=attack_budget)
-    flags |= given(dataset=dataset, updates=read_count(updates))
+    flags = given(map=map_name, algo=algo, agent=agent, beta=beta, seed=seed, preset=preset) | task.settings()
+    flags |= given(steps=read_count(steps), dataset=dataset, updates=read_count(updates), init=init)
+    flags |= given(device=device, threads=threads)
     flags |= given(keep_replay=keep_replay or None, tensorboard=tensorboard or None, wandb=wandb or None)
     changes = parse_assignments(assignments or [])
     if resume and (out or config):

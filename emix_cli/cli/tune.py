@@ -11,18 +11,14 @@ from typer import Exit, Option
 from emix_cli.base.errors import command, known_name, printable
 from emix_cli.base.outputs import Output
 from emix_cli.cli.console import notify, results, say
+from emix_cli.cli.option_groups import TaskOptions
 from emix_cli.cli.options import (
     Agent,
-    Attack,
-    AttackBudget,
-    Backend,
     Datasets,
-    Env,
+    Device,
     Force,
-    Opponent,
+    Preset,
     ScoringEpisodes,
-    Seats,
-    Teammates,
     Updates,
     given,
 )
@@ -56,23 +52,16 @@ def tune(
         str, Option(metavar="final|over-training", help="Maximise the final score, or its mean over training.")
     ] = "final",
     agent: Agent = None,
-    opponent: Opponent = None,
-    teammates: Teammates = None,
-    seats: Seats = None,
-    attack: Attack = None,
-    attack_budget: AttackBudget = None,
+    *,
+    task: TaskOptions,
     steps: Annotated[str | None, Option(metavar="N", help="The environment steps of each run, such as 600k.")] = None,
     dataset: Datasets = None,
     updates: Updates = None,
-    preset: Annotated[
-        str | None, Option(metavar="fast|paper|wide", help="The defaults to start from. Default: fast.")
-    ] = None,
+    preset: Preset = None,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Fix a setting for every trial. May repeat.")
     ] = None,
-    backend: Backend = None,
-    env: Env = None,
-    device: Annotated[str | None, Option(help="Where to learn: auto (default), cpu, cuda, cuda:N or mps.")] = None,
+    device: Device = None,
     threads: Annotated[int | None, Option(help="The threads of each run. Default: its share of the cores.")] = None,
     jobs: Annotated[int | None, Option(min=1, help="How many runs train at once. Default: one a core.")] = None,
     episodes: ScoringEpisodes = None,
@@ -96,11 +85,8 @@ def tune(
 
     goal, shared = known_name("goal", goal, tuning.GOALS), parse_axes(assignments or [])
     shared |= {key: [part.strip() for part in text.split(",")] for key, text in given(map=maps, algo=algos).items()}
-    flags = given(
-        agent=agent, opponent=opponent, preset=preset, backend=backend, env=env, device=device, threads=threads
-    )
-    flags |= given(teammates=teammates, seats=seats, attack=attack, attack_budget=attack_budget)
-    shared |= {key: [value] for key, value in (flags | given(dataset=dataset)).items()}
+    flags = given(agent=agent, preset=preset, device=device, threads=threads) | task.settings() | given(dataset=dataset)
+    shared |= {key: [value] for key, value in flags.items()}
     shared |= parse_axes(f"{key}={text}" for key, text in given(steps=steps, updates=updates).items())
     searches = tuning.searches_for(shared, parse_space(search or []), trials, seeds)
     out.mkdir(parents=True, exist_ok=True)
