@@ -28,6 +28,14 @@ class DamagedFile(UsageError):
     """Something that emix stored is no longer as it was written."""
 
 
+def first_line(cause: object) -> str:
+    return str(cause).strip().partition("\n")[0]
+
+
+def named_cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
 def nearest_name(name: str, known: Iterable[str]) -> str | None:
     """None unless one is close."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}

@@ -149,6 +149,10 @@ def expanded(name: str) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
+def cache_folder(*parts: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "emix", *parts)
+
+
 def claim_new(path: Path, is_folder: bool = False) -> Path:
     """Makes `path`, or else a numbered name beside it, so that processes that start together never share one."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from emix_cli.base.errors import UsageError, unknown_name
+from emix_cli.base.errors import UsageError, first_line, unknown_name
 
 MAX_YAML_BYTES = 256 * 1024
 MAX_YAML_DEPTH = 20
@@ -158,7 +158,7 @@ def parse_yaml(text: str | bytes, source: str | Path) -> Any:
         hint = "; it has a no-break space, as text pasted from a web page may" if has_hard_space else ""
         raise UsageError(f"{source}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
-        raise UsageError(f"{source}: can't be read as YAML: {str(error).splitlines()[0]}") from None
+        raise UsageError(f"{source}: can't be read as YAML: {first_line(error)}") from None
     except (LookupError, AttributeError, TypeError, OverflowError):
         raise UsageError(f"{source}: can't be read as YAML: a value doesn't fit its !! tag") from None
 

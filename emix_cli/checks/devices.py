@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 
+from emix_cli.base.errors import named_cause
 from emix_cli.base.status import doing
 from emix_cli.spec.layers import resolve_spec
 from emix_cli.spec.presets import Layer
@@ -84,9 +85,7 @@ def _compare(algo: str, agent: str, setups: list[Setup]) -> Iterator[Trial]:
         except Exception as error:
             if reference is None:
                 raise
-            yield Trial(
-                algo, agent, setup, 0, 0, math.inf, f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-            )
+            yield Trial(algo, agent, setup, 0, 0, math.inf, named_cause(error))
             continue
         true_losses, base_rate = reference = reference or (losses, rate)
         difference = max(abs(loss / true - 1) for loss, true in zip(losses, true_losses, strict=True))

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from emix_cli.base.errors import EmixError, UsageError
@@ -19,6 +18,7 @@ from emix_cli.evaluation.player import Player, as_played_by, envs_for, open_play
 from emix_cli.evaluation.scores import LossWatch
 from emix_cli.evaluation.surprise import SurpriseMeter
 from emix_cli.experience.armies import armies_in
+from emix_cli.experience.devices import CPU
 from emix_cli.experience.global_streams import seeded
 from emix_cli.experience.seeds import evaluation_seeds
 from emix_cli.play.noise import NO_NOISE, Noise
@@ -29,7 +29,6 @@ from emix_cli.storage.checkpoint import Checkpoint
 
 Kept = TypeVar("Kept")
 
-CPU = torch.device("cpu")
 # How many episodes are searched for losses, in the simulator and elsewhere.
 MOST_SEARCHED, MOST_SEARCHED_ELSEWHERE = 1024, 64
 LONGEST_NAME = 16

@@ -37,13 +37,16 @@ class Evaluation:
     maps: list[str] | None = None  # the battle of a set that each episode played
     backend_version: str | None = field(default=None, compare=False)
 
+    def _split(self, labels: list[str] | None, order: Iterable[str]) -> dict[str, "Evaluation"]:
+        own: dict[str, list[Outcome]] = {name: [] for name in order}
+        for name, episode in zip(labels or (), self.episodes, strict=False):
+            own[name].append(episode)
+        return {name: Evaluation(episodes, self.has_wins, None) for name, episodes in own.items() if episodes}
+
     @property
     def by_map(self) -> dict[str, "Evaluation"]:
         """The episodes of each battle of a set. Empty without one."""
-        own: dict[str, list[Outcome]] = {name: [] for name in sorted(set(self.maps or ()))}
-        for name, episode in zip(self.maps or (), self.episodes, strict=False):
-            own[name].append(episode)
-        return {name: Evaluation(episodes, self.has_wins, None) for name, episodes in own.items()}
+        return self._split(self.maps, sorted(set(self.maps or ())))
 
     def _mean(self, figure: str) -> float:
         """The battles of a set count alike, however the episodes divide between them."""
@@ -53,9 +56,7 @@ class Evaluation:
     @property
     def by_opponent(self) -> dict[str, "Evaluation"]:
         """The episodes of each member of a pool. Empty without one."""
-        met = list(zip(self.opponents or (), self.episodes, strict=False))
-        own = {name: [episode for other, episode in met if other == name] for name in MEMBERS}
-        return {name: Evaluation(episodes, self.has_wins, None) for name, episodes in own.items() if episodes}
+        return self._split(self.opponents, MEMBERS)
 
     @property
     def wins(self) -> int:

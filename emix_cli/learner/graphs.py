@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from emix_cli.base.errors import named_cause
 from emix_cli.experience.batch import Batch
 from emix_cli.experience.padding import FixedBatch, PaddedBatch
 from emix_cli.experience.window_batch import WindowBatch
@@ -163,7 +164,7 @@ class Graphs:
                 replay = self._capture(run)
                 self._graphs[shape] = _Graph(fixed, replay, results[0], results[1], results[2], self._patience)
             except Exception as error:
-                self._give_up(f"capturing failed ({type(error).__name__}: {str(error).partition(chr(10))[0]})")
+                self._give_up(f"capturing failed ({named_cause(error)})")
 
     def _gradients(self) -> list[Tensor]:
         return [weight.grad for weight in self.method.optimiser.parameters if weight.grad is not None]

@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from emix_cli.base.errors import EmixError
-from emix_cli.base.files import write_atomically
-from emix_cli.envs.starcraft.installation import BINARY, KNOWN_BUILDS
+from emix_cli.base.files import cache_folder, write_atomically
+from emix_cli.envs.starcraft.installation import BINARY, SIMULATED_BUILD
 
 MAIN = "from emix_cli.stand_in.server import main; main()"
 
@@ -18,10 +18,8 @@ def install(folder: Path, code: str = MAIN) -> Path:
     """Its program runs in this Python, whatever the variables of the one that starts it."""
     paths = [str(Path(each).resolve()) for each in sys.path if each]
     command = shlex.join([sys.executable, "-I", "-c", f"import sys; sys.path[:] = {paths!a}; {code}"])
-    program, script = (
-        folder / "Versions" / f"Base{KNOWN_BUILDS['4.10.0']}" / BINARY,
-        f'#!/bin/sh\nexec {command} "$@"\n',
-    )
+    program = folder / "Versions" / f"Base{SIMULATED_BUILD}" / BINARY
+    script = f'#!/bin/sh\nexec {command} "$@"\n'
     if not (program.exists() and program.read_bytes() == os.fsencode(script)):
         program.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(program, os.fsencode(script))
@@ -33,6 +31,6 @@ def stand_in_folder() -> Path:
     """One for each installation of emix, in the user's cache."""
     name = hashlib.sha256(os.fsencode(os.pathsep.join([sys.executable, *sys.path]))).hexdigest()[:12]
     try:
-        return install(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "emix", "stand-in", name))
+        return install(cache_folder("stand-in", name))
     except (OSError, EmixError):
         return install(Path(tempfile.mkdtemp(prefix="emix-stand-in-")))

@@ -11,11 +11,11 @@ from emix_cli.envs.battle.rules.records import FLIES, Records
 from emix_cli.envs.battle.scenario import terrain
 from emix_cli.envs.battle.scenario.catalogue import unit_kinds
 from emix_cli.envs.battle.scenario.scenario import Scenario
-from emix_cli.envs.starcraft.installation import STAND_IN
+from emix_cli.envs.starcraft.installation import SIMULATED_BUILD, STAND_IN
 from emix_cli.smac.units import STOCK_TYPES
 from emix_cli.stand_in.wire import BYTES, FIXED_32, VARINT, field, key
 
-BUILD, AGENTS, ENEMY = 75689, 1, 2
+AGENTS, ENEMY = 1, 2
 # The simulator's ground has only these levels, so they are not the game's own figures.
 HEIGHTS = {terrain.GROUND: 128, terrain.RAMP: 136, terrain.HIGH_GROUND: 144, terrain.CLIFF: 136, terrain.WALL: 144}
 # By field, the record's column that it holds.
@@ -26,7 +26,9 @@ WHOLES = {1: ("display", 1), 2: ("alliance", 1), 3: ("tag", 6), 4: ("type", 2), 
 
 
 def ping() -> bytes:
-    return field(1, f"{STAND_IN} (simulator {SIMULATOR_VERSION})") + field(3, BUILD) + field(4, BUILD)
+    return (
+        field(1, f"{STAND_IN} (simulator {SIMULATOR_VERSION})") + field(3, SIMULATED_BUILD) + field(4, SIMULATED_BUILD)
+    )
 
 
 def _point(x: int, y: int) -> bytes:

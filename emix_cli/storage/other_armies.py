@@ -12,25 +12,31 @@ from emix_cli.networks.set_agent import SetAgent, can_be_rearranged, rearranged
 from emix_cli.storage.checkpoint import Checkpoint
 
 
-def refuse_misfit(
-    trained: Shapes, trained_on: str, task: Task, shapes: Shapes, agent: Agent, exactly: bool = False
-) -> None:
-    """Unless it must fit `exactly`, an agent may read other features, as long as they are equally many."""
-    are_battles = trained.layout and shapes.layout
-    if (agent.reads_any_battle and are_battles) or (trained.has_the_team_of(shapes) and not exactly):
-        return
-    if agent.fits_any_army and trained.layout and shapes.layout:
-        if reason := trained.layout.why_unlike(shapes.layout, trained_on, task.name):
-            raise UsageError(
-                f"the agent fits armies of any size, but not other features: {reason}; --agent general reads any battle"
-            )
-        return
-    if exactly:
+def _moves_between(trained: Shapes, trained_on: str, task: Task, shapes: Shapes, agent: Agent) -> bool:
+    """Whether the agent fits both battles' armies. One that does is refused if their features differ."""
+    if not ((agent.fits_any_army or agent.reads_any_battle) and trained.layout and shapes.layout):
+        return False
+    if not agent.reads_any_battle and (reason := trained.layout.why_unlike(shapes.layout, trained_on, task.name)):
+        raise UsageError(
+            f"the agent fits armies of any size, but not other features: {reason}; --agent general reads any battle"
+        )
+    return True
+
+
+def refuse_unshared_agent(first: Shapes, first_name: str, task: Task, shapes: Shapes, agent: Agent) -> None:
+    """Of a set whose battles keep their own sizes."""
+    if not _moves_between(first, first_name, task, shapes, agent):
         raise UsageError(f"{type(agent).__name__} doesn't fit armies of any size, so it needs --set own_sizes=false")
+
+
+def refuse_misfit(trained: Shapes, trained_on: str, task: Task, shapes: Shapes, agent: Agent) -> None:
+    """An agent may read other features, as long as they are equally many."""
+    if trained.has_the_team_of(shapes) or _moves_between(trained, trained_on, task, shapes, agent):
+        return
     ours, theirs = (
         f"{s.n_agents} agents, {s.obs_size} observation features and {s.n_actions} actions" for s in (trained, shapes)
     )
-    advice = "; a policy trained with --agent set fits battles of any size" if are_battles else ""
+    advice = "; a policy trained with --agent set fits battles of any size" if trained.layout and shapes.layout else ""
     raise UsageError(f"the policy is for {ours} ({trained_on}), but {task.name} has {theirs}{advice}")
 
 

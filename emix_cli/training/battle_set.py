@@ -8,7 +8,7 @@ from typing import Any
 from emix_cli.evaluation.scores import Evaluation, joined_evaluations
 from emix_cli.spec.run_spec import RunSpec
 from emix_cli.storage.checkpoint import OF_A_BATTLE, Checkpoint
-from emix_cli.storage.other_armies import refuse_misfit
+from emix_cli.storage.other_armies import refuse_unshared_agent
 from emix_cli.training.offline import DatasetStage, refuse_changed_data
 from emix_cli.training.stage import Guard, Stage
 from emix_cli.training.trainer import Trainer
@@ -27,7 +27,7 @@ class SetStage(Stage):
         self.updater, self.learner, self.average = first.updater, first.learner, first.average
         self.evaluator, self.stopwatch = first.evaluator, first.stopwatch
         for part in parts[1:]:
-            refuse_misfit(first.env.shapes, first.task.name, part.task, part.env.shapes, self.learner.agent, True)
+            refuse_unshared_agent(first.env.shapes, first.task.name, part.task, part.env.shapes, self.learner.agent)
             part.learner.share_the_agent_of(self.learner)
             part.average, part.stopwatch, part.updater.recent = self.average, self.stopwatch, self.updater.recent
         for part in parts:
@@ -80,7 +80,7 @@ class SetStage(Stage):
         self._reach(self.step)
 
     def start_from(self, checkpoint: Checkpoint, step: int = 0) -> None:
-        """Only the first battle's stage moves the agent, so that it is moved once."""
+        """The battles share the agent's weights. The first battle loads them last, so its version is the one kept."""
         for part in reversed(self.parts):
             part.start_from(checkpoint, step)
         for part in self.parts:
@@ -88,7 +88,7 @@ class SetStage(Stage):
         self._reach(step)
 
     def go_on_from(self, checkpoint: Checkpoint, totals: dict[str, int]) -> None:
-        """Each battle is taken to have played them all, so that no episode's seed is used twice."""
+        """The run's history has only the set's totals, so each battle gets an equal share of them."""
         for part in self.parts:
             part.go_on_from(checkpoint.for_task(part.task), {name: n // len(self.parts) for name, n in totals.items()})
         self._reach(checkpoint.step)

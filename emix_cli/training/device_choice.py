@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -14,7 +13,7 @@ from llvmlite.binding import get_host_cpu_name
 
 from emix_cli import __version__
 from emix_cli.base.errors import EmixError
-from emix_cli.base.files import write_atomically
+from emix_cli.base.files import cache_folder, write_atomically
 from emix_cli.base.status import doing, note
 from emix_cli.envs.shapes import Shapes
 from emix_cli.experience.devices import CPU
@@ -49,7 +48,7 @@ def _memory_of(spec: RunSpec, shapes: Shapes, gpu: int, threads: int) -> Path:
     code = [spec.origin.made_from.get(key) for key in spec.own_code]
     machine = get_host_cpu_name(), torch.cuda.get_device_name(gpu), torch.__version__, __version__
     kind = digest([spec.algo, code, sizes, shapes.sizes, spec.cuda_graphs, threads, machine])
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "emix", "devices", f"{kind}.json")
+    return cache_folder("devices", f"{kind}.json")
 
 
 def _run_trial(spec: RunSpec, shapes: Shapes, gpu: int, threads: int) -> tuple[Timing, Timing]:

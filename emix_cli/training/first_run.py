@@ -1,21 +1,19 @@
 """Compiling on two cores. While another process compiles the battle rules, this one compiles the networks' kernels."""
 
 import numpy as np
-import torch
 
 from emix_cli.base.status import doing
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.battle.env import BattleEnv
 from emix_cli.envs.battle.first_run import compiling_rules
 from emix_cli.experience.batch import Batch
+from emix_cli.experience.devices import CPU
 from emix_cli.experience.episode import Episode
 from emix_cli.kernels.compiling import COMPILING
 from emix_cli.learner.building import make_learner
 from emix_cli.networks.agent_names import SET_AGENTS
 from emix_cli.play.compiled import CompiledPlayer
 from emix_cli.spec.layers import resolve_spec
-
-CPU = torch.device("cpu")
 
 
 def _rehearse(env: BatchedEnv, agent: str) -> None:

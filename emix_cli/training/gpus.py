@@ -4,9 +4,7 @@ import warnings
 
 import torch
 
-
-def _first_line(cause: object) -> str:
-    return str(cause).strip().partition("\n")[0]
+from emix_cli.base.errors import first_line
 
 
 def why_unusable(number: int) -> str | None:
@@ -15,10 +13,10 @@ def why_unusable(number: int) -> str | None:
         warnings.simplefilter("always")
         try:
             if not torch.cuda.is_available():
-                return _first_line(warned[0].message) if warned else "torch can't start CUDA; the driver may be too old"
+                return first_line(warned[0].message) if warned else "torch can't start CUDA; the driver may be too old"
             (torch.ones(2, device=f"cuda:{number}") * 2).sum().item()
         except (RuntimeError, AssertionError) as error:
-            return _first_line(error)
+            return first_line(error)
     return None
 
 

@@ -5,6 +5,7 @@ import time
 from importlib.metadata import version
 
 from emix_cli import __version__
+from emix_cli.base.errors import named_cause
 from emix_cli.envs.battle.scenario.scenario import map_names
 from emix_cli.envs.starcraft.installation import SMACV2_MAP, Finding, check_game, check_maps, check_smac
 from emix_cli.plugins.imports import is_installed
@@ -57,10 +58,8 @@ def _check_kernels(most_threads: int | None) -> Finding:
         while not trainer.updates:
             trainer.play_and_learn()
     except Exception as error:
-        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-        return Finding(
-            "kernels", cause, "pip install --force-reinstall numba; set NUMBA_CACHE_DIR to a writable folder"
-        )
+        remedy = "pip install --force-reinstall numba; set NUMBA_CACHE_DIR to a writable folder"
+        return Finding("kernels", named_cause(error), remedy)
     threads = f"up to {numba.config.NUMBA_NUM_THREADS} threads"
     return Finding("kernels", f"numba {numba.__version__}; ready in {time.monotonic() - started:.1f} s; {threads}")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from emix_cli.base.errors import UsageError
+from emix_cli.base.errors import UsageError, first_line
 from emix_cli.base.status import count, doing, note
 from emix_cli.envs.base import BatchedEnv
 from emix_cli.envs.stepping import CompiledEnv
@@ -80,7 +80,7 @@ class WideTrainer(Stage):
                 for actor in play.actors if self.updater.graphs else ():
                     actor.capture(partial(capture_on_cuda, self.device))
             except RuntimeError as error:
-                note(f"{spec.algo} acts without a CUDA graph, which is slower: {str(error).splitlines()[0]}.")
+                note(f"{spec.algo} acts without a CUDA graph, which is slower: {first_line(error)}.")
         return play
 
     @property

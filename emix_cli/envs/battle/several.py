@@ -38,13 +38,15 @@ class SeveralBattles(Task):
                 "several battles can be trained on together only with SMAC's default observations and state"
             )
 
+    def _part(self, battle: SimulatedBattle) -> SimulatedBattle:
+        part = copy.copy(battle)
+        part.opponent, part.team, part.settings, part.stride = self.opponent, self.team, self.settings, self.stride
+        return part
+
     @property
     def parts(self) -> list[SimulatedBattle]:
         """Each battle as a task that plays the set's own episodes of it."""
-        parts = list(map(copy.copy, self.battles))
-        for part in parts:
-            part.opponent, part.team, part.settings, part.stride = self.opponent, self.team, self.settings, len(parts)
-        return parts
+        return list(map(self._part, self.battles))
 
     def warnings(self, trained_under: str | None = None) -> list[str]:
         return list(dict.fromkeys(warning for part in self.parts for warning in part.warnings(trained_under)))
@@ -64,7 +66,7 @@ class SeveralBattles(Task):
         return replace(layouts[0], setting=None, **largest)
 
     def title_for(self, seed: int) -> str:
-        return self.parts[seed % len(self.battles)].title_for(seed)
+        return self._part(self.battles[seed % len(self.battles)]).title_for(seed)
 
     def battle_of(self, seed: int) -> Scenario:
         return self.battles[seed % len(self.battles)].scenario

@@ -16,6 +16,7 @@ SMACV2_MAP = "32x32_flat"
 # What emix's stand-in for the game calls itself.
 STAND_IN = "emix's stand-in"
 KNOWN_BUILDS = {"4.6.2": 69232, "4.10.0": 75689}
+SIMULATED_BUILD = KNOWN_BUILDS["4.10.0"]
 _FOLDERS_AND_BINARIES = {
     "win32": ("C:/Program Files (x86)/StarCraft II", "SC2_x64.exe"),
     "darwin": ("/Applications/StarCraft II", "SC2.app/Contents/MacOS/SC2"),

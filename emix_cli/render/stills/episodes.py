@@ -106,19 +106,23 @@ def paths(by_policy: RecordingsByPolicy, page: Page) -> Figure:
     return figure
 
 
-def _draw_moment(axes: Axes, recording: Recording, moment: int, scales: Scales, theme: Theme) -> None:
-    """Agents are tinted by the step that they are about to play, so that those who die in it are seen."""
+def _draw_moment(axes: Axes, recording: Recording, moment: int, scales: Scales, theme: Theme) -> set[str]:
+    """Returns the kinds of event that it drew.
+
+    Agents are tinted by the step that they are about to play, so that those who die in it are seen.
+    """
     shot = next(shot for shot in reversed(recording.shots) if shot.step <= moment)
     axes.set_title(f"step {shot.step}" + (f": {recording.ending.lower()}" if shot is recording.shots[-1] else ""))
     if isinstance(shot.scene, PictureScene):
         axes.imshow(shot.scene.pixels)
         axes.set(xticks=[], yticks=[])
-        return
+        return set()
     bodies, tints = bodies_in(shot.scene), recording.surprise.tints(shot.step, scales) if recording.surprise else []
     window = Window.round(bodies.places[bodies.alive] if bodies.alive.any() else bodies.places).squared()
     draw_ground(axes, rows_of(shot.scene), window, theme)
     draw_bodies(axes, bodies, theme, [as_hex(tint) for tint in tints])
-    draw_events(axes, bodies, recording.events(shot.step))
+    draw_events(axes, bodies, events := recording.events(shot.step))
+    return {event.kind for event in events}
 
 
 def strip(by_policy: RecordingsByPolicy, page: Page, moments: Sequence[int] = ()) -> Figure:
@@ -134,13 +138,12 @@ def strip(by_policy: RecordingsByPolicy, page: Page, moments: Sequence[int] = ()
     moments = moments or np.unique(np.linspace(0, longest, DEFAULT_MOMENTS).round().astype(int)).tolist()
     has_bodies = not isinstance(first.shots[0].scene, PictureScene)
     with page.figure(first.task, recordings, len(moments), len(recordings), 0.8 + 0.15 * len(recordings)) as figure:
-        grid = figure.subplots(len(recordings), len(moments), squeeze=False)
+        grid, kinds = figure.subplots(len(recordings), len(moments), squeeze=False), set[str]()
         for row, recording in zip(grid, recordings, strict=True):
             row[0].set_ylabel(f"{textwrap.fill(recording.method, 16)}\nepisode {recording.number}")
             for axes, moment in zip(row, moments, strict=True):
-                _draw_moment(axes, recording, moment, scales, page.theme)
+                kinds |= _draw_moment(axes, recording, moment, scales, page.theme)
         if has_bodies:
-            kinds = {event.kind for recording in recordings for moment in moments for event in recording.events(moment)}
             bodies = [bodies_in(recording.shots[0].scene) for recording in recordings]
             _legend(figure, [*key_to(bodies), *key_to_events(kinds, page.theme)])
         if has_bodies and first.surprise:
