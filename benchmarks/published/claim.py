@@ -1,5 +1,7 @@
 """The tables of the study `claim`, with the tests that its file lays down."""
 
+from itertools import product
+
 import numpy as np
 
 from benchmarks.published.runs import scores, stored
@@ -14,16 +16,23 @@ GAINS = {
 }
 
 
-def differences():
+def _over_training(results):
+    return [100 * result.over_training for result in results]
+
+
+def _p(p_value):
+    return p_text(p_value).replace("<", "under")
+
+
+def _tested(figures):
+    """Each gain on each map, with its interval and its p-value, which is adjusted for all six."""
     cells = stored("claim")
-    pairs = {
-        (task, gain): [np.array(scores(cells[task, method])) for method in methods]
-        for task in MAPS
-        for gain, methods in GAINS.items()
-    }
-    pairs = {names: pair for names, pair in pairs.items() if all(map(len, pair))}
-    rows = []
-    for names, p_value in zip(pairs, adjusted([mann_whitney(*pair) for pair in pairs.values()]), strict=True):
-        shown = p_text(p_value).replace("<", "under")
-        rows.append([*names, *estimate_texts(difference(*pairs[names]), "+.1f"), shown])
-    return ["Map", "Gain from", "Points", "95% interval", "Adjusted p"], rows
+    pairs = [[np.array(figures(cells[task, method])) for method in pair] for task in MAPS for pair in GAINS.values()]
+    p_values = adjusted([mann_whitney(*pair) for pair in pairs])
+    return [(*estimate_texts(difference(*pair), "+.1f"), _p(p)) for pair, p in zip(pairs, p_values, strict=True)]
+
+
+def differences():
+    columns = zip(product(MAPS, GAINS), _tested(scores), _tested(_over_training), strict=True)
+    rows = [[*names, *final, gain, p_value] for names, final, (gain, _, p_value) in columns]
+    return ["Map", "Gain from", "Final points", "95% interval", "p", "Points over training", "p"], rows

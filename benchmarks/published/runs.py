@@ -24,9 +24,9 @@ def stored(study):
     return dict(cells)
 
 
-def with_most_seeds(task, folder):
+def with_most_seeds(task, folder, studies=STUDIES):
     """Of the studies' runs of one configuration. The first study to have that folder says which configuration it is."""
-    cells = [results for study in STUDIES if (results := stored(study).get((task, folder)))]
+    cells = [results for study in studies if (results := stored(study).get((task, folder)))]
     alike = [own for own in cells if own[0].spec.conditions == cells[0][0].spec.conditions]
     return max(alike, key=len, default=[])
 
@@ -34,15 +34,8 @@ def with_most_seeds(task, folder):
 @cache
 def default_runs():
     """Of the default method, by task. `defaults` holds those that would intrude on a comparison in the main study."""
-    cells = stored(MAIN_STUDY) | stored("defaults")
-    own = {task: results[0].spec.conditions for (task, folder), results in cells.items() if folder == "emix"}
-    studies = [stored(study) for study in (*STUDIES, "defaults")]
-    return {
-        task: max(
-            (r for each in studies if (r := each.get((task, "emix"))) and r[0].spec.conditions == wanted), key=len
-        )
-        for task, wanted in own.items()
-    }
+    tasks = [task for task, folder in stored(MAIN_STUDY) | stored("defaults") if folder == "emix"]
+    return {task: with_most_seeds(task, "emix", ("defaults", *STUDIES)) for task in tasks}
 
 
 def mean_seconds(results):

@@ -123,6 +123,21 @@ def offline():
     return ["Map", "Data", *(title(cells["2s3z-expert", method]) for method in methods)], rows
 
 
+def steadiness():
+    """The mean of the evaluations in the second half of training on mixed data."""
+
+    def late_mean(result):
+        steps, rates = result.summary.curve.known("win_rate")
+        return 100 * rates[steps > steps[-1] / 2].mean()
+
+    cells, methods = stored("offline"), ("bc", "cql", "icq")
+    rows = [
+        [task, *(spread(list(map(late_mean, cells[f"{task}-mixed", method])), ".1f") for method in methods)]
+        for task in ("2s3z", "5m_vs_6m")
+    ]
+    return ["Task", *(title(cells["2s3z-mixed", method]) for method in methods)], rows
+
+
 def runs_of(study):
     rows = [[task, title(results), *cost_and_score(results)] for (task, _), results in sorted(stored(study).items())]
     return ["Map", "Method", "Steps", "Minutes", "Seeds", "Win rate, %"], rows
@@ -134,6 +149,7 @@ TABLES = {
     "teammates": company.teammates,
     "attacks": company.attacks,
     "offline": offline,
+    "steadiness": steadiness,
     "generalist": generalist.win_rates,
     "fine-tuned": generalist.fine_tuned,
     "table 1": lambda: by_method(PAPER_MAPS, TABLE_1),
