@@ -173,6 +173,8 @@ class Player:
         assert isinstance(self.env, WorkerEnv)
         seeds, watch = evaluation_seeds(seed, numbers), LossWatch()
         outcomes: list[Outcome] = []
+        # The file holds all that was played since the game's launch, which may include an attack's rehearsals.
+        self.env.call("close", {0: ()})
         while len(outcomes) < len(seeds):
             [played] = Rounds(self.env, keeps_episodes=False).play(self.watched(noise), [seeds[len(outcomes)]])
             if played is None:

@@ -125,6 +125,11 @@ def test_the_games_own_replay_lands_at_exactly_the_path_with_every_episode(emix,
     assert Path("my battle.SC2Replay").read_text() == "2 episodes"
 
 
+def test_the_games_own_replay_holds_no_rehearsal_of_an_attack(emix, game, tiny_run):
+    assert emix("replay", tiny_run.path, "--out", "battle.SC2Replay", "--episodes", 2, "--attack", "worst").status == 0
+    assert Path("battle.SC2Replay").read_text() == "2 episodes"
+
+
 def test_a_replay_that_the_game_does_not_write_fails_loudly(refused, game, tiny_run):
     script(game, "no-replay")
     assert "wrote no replay" in refused("replay", tiny_run.path, "--out", "battle.SC2Replay", status=1)
