@@ -1,4 +1,4 @@
-"""The tables of the study `claim`, with the tests that its file lays down."""
+"""The tables of the studies `claim` and `energy`, with the tests that their files lay down."""
 
 from itertools import product
 
@@ -30,6 +30,12 @@ def _tested(figures):
     pairs = [[np.array(figures(cells[task, method])) for method in pair] for task in MAPS for pair in GAINS.values()]
     p_values = adjusted([mann_whitney(*pair) for pair in pairs])
     return [(*estimate_texts(difference(*pair), "+.1f"), _p(p)) for pair, p in zip(pairs, p_values, strict=True)]
+
+
+def energy():
+    pair = [np.array(scores(stored("energy")["5m_vs_6m", method])) for method in ("emix", "emix-beta=0")]
+    row = ["EMIX over β 0", len(pair[0]), *estimate_texts(difference(*pair), "+.1f"), _p(mann_whitney(*pair))]
+    return ["Gain", "Seeds a side", "Final points", "95% interval", "p"], [row]
 
 
 def differences():

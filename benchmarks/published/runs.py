@@ -11,7 +11,9 @@ ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "benchmarks" / "results"
 MAIN_STUDY = "simulator-2"
 # Of two with equally many seeds of a configuration, the earlier one here gives its figure.
-STUDIES = MAIN_STUDY, "claim", "in-turn", "company", "opponents"
+STUDIES = MAIN_STUDY, "claim", "in-turn", "company", "opponents", "energy"
+# The summaries of `energy` have no measured surprise.
+WITH_SURPRISE = STUDIES[:-1]
 
 
 @cache

@@ -3,7 +3,17 @@
 from functools import cache
 
 from benchmarks.published import claim, company, generalist, real_game
-from benchmarks.published.runs import MAIN_STUDY, RESULTS, default_runs, mean_seconds, scores, stored, with_most_seeds
+from benchmarks.published.runs import (
+    MAIN_STUDY,
+    RESULTS,
+    STUDIES,
+    WITH_SURPRISE,
+    default_runs,
+    mean_seconds,
+    scores,
+    stored,
+    with_most_seeds,
+)
 from emix_cli.envs.tasks import NAMED_TASKS
 from emix_cli.report.assembly import Report
 from emix_cli.report.disturbances import disturbances_of
@@ -38,16 +48,21 @@ def surprises(results):
     return [result.score.surprise_per_episode for result in results]
 
 
-def by_method(tasks, methods, figures=scores):
+def listed_seeds(counts):
+    *others, last = map(str, counts)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def by_method(tasks, methods, figures=scores, studies=STUDIES):
     """A row for each method that has runs, under the steps that they all share."""
-    cells = {(task, method): with_most_seeds(task, method) for task in tasks for method in methods}
+    cells = {(task, method): with_most_seeds(task, method, studies) for task in tasks for method in methods}
     steps = [{r.spec.steps for method in methods for r in cells[task, method]} for task in tasks]
     rows = [["Steps", "", *(short_count(count) for (count,) in steps)]]
     for method in methods:
         row = [cells[task, method] for task in tasks]
         if seeds := sorted({len(results) for results in row if results}):
             texts = (spread(figures(results), ".1f") if results else MISSING for results in row)
-            rows.append([title(max(row, key=len)), " or ".join(map(str, seeds)), *texts])
+            rows.append([title(max(row, key=len)), listed_seeds(seeds), *texts])
     return ["Method", "Seeds", *tasks], rows
 
 
@@ -154,12 +169,13 @@ TABLES = {
     "fine-tuned": generalist.fine_tuned,
     "table 1": lambda: by_method(PAPER_MAPS, TABLE_1),
     "table 2": lambda: by_method(HUNTS, ("emix", *BASELINES)),
+    "energy": claim.energy,
     "claim differences": claim.differences,
     "newer baselines": lambda: by_method(
         ("3m", "2s3z", "2s_vs_1sc", "so_many_baneling"), ("qplex", "mappo", "ippo", "happo", "mat")
     ),
     "smacv2": lambda: by_method(DRAWN, ("qmix", "mappo")),
-    "surprise": lambda: by_method(PAPER_MAPS, MAIN_THREE, surprises),
+    "surprise": lambda: by_method(PAPER_MAPS, MAIN_THREE, surprises, WITH_SURPRISE),
     "death price": death_price,
     "opponent tests": opponent_tests,
 }

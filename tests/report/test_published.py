@@ -26,7 +26,7 @@ def test_every_table_is_on_one_page():
     assert sorted(marked) == sorted(TABLES)
 
 
-@pytest.mark.parametrize("study", ["simulator-2", "defaults", "claim"])
+@pytest.mark.parametrize("study", ["simulator-2", "defaults", "claim", "energy"])
 def test_no_stored_result_goes_unreported(study):
     tables = [found[0] for page in PAGES for found in MARKED_TABLE.finditer(page.read_text("utf-8"))]
     prose = "".join(page.read_text("utf-8") for page in PAGES)
@@ -63,7 +63,7 @@ def test_the_measured_runs_are_todays_defaults():
             assert result.summary.backend_version == str(spec.task.rules_version)
 
 
-@pytest.mark.parametrize("study", ["simulator-2", "claim", "opponents", "wide", "in-turn", "company"])
+@pytest.mark.parametrize("study", ["simulator-2", "claim", "energy", "opponents", "wide", "in-turn", "company"])
 def test_every_published_run_has_its_methods_recipe_of_today(study, monkeypatch):
     """A comparison names its agent, its budget and what it varies, and all else must be the default."""
     monkeypatch.syspath_prepend(ROOT / "docs" / "examples")
@@ -73,10 +73,11 @@ def test_every_published_run_has_its_methods_recipe_of_today(study, monkeypatch)
         assert recipe_of(result, spec) == learning_settings(spec.flat()), result.name
 
 
-def test_the_claim_study_has_every_planned_run_and_no_other():
-    planned = [run.spec for run in plan_runs(read_study("claim"))]
-    results = [result for cell in stored("claim").values() for result in cell]
-    assert len(planned) == len(results) == 180
+@pytest.mark.parametrize(("study", "runs"), [("claim", 180), ("energy", 160)])
+def test_a_planned_study_has_every_planned_run_and_no_other(study, runs):
+    planned = [run.spec for run in plan_runs(read_study(study))]
+    results = [result for cell in stored(study).values() for result in cell]
+    assert len(planned) == len(results) == runs
     for spec in planned:
         flat = spec.flat()
         alike = [r for r in results if all(r.settings[key] == flat[key] for key in ("map", "algo", "seed"))]
