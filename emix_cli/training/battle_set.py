@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import Any
 
 from emix_cli.evaluation.scores import Evaluation, joined_evaluations
@@ -88,9 +89,11 @@ class SetStage(Stage):
         self._reach(step)
 
     def go_on_from(self, checkpoint: Checkpoint, totals: dict[str, int]) -> None:
-        """The run's history has only the set's totals, so each battle gets an equal share of them."""
-        for part in self.parts:
-            part.go_on_from(checkpoint.for_task(part.task), {name: n // len(self.parts) for name, n in totals.items()})
+        """The run's history has only the set's totals, so each battle gets the share that its weight gives it."""
+        edges = [weight / sum(self._weights) for weight in accumulate(self._weights, initial=0.0)]
+        for part, (start, end) in zip(self.parts, pairwise(edges), strict=True):
+            shares = {name: round(end * total) - round(start * total) for name, total in totals.items()}
+            part.go_on_from(checkpoint.for_task(part.task), shares)
         self._reach(checkpoint.step)
 
     def test(self, number: int = 0) -> Evaluation:

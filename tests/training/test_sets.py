@@ -14,7 +14,7 @@ from emix_cli.play.outcomes import Outcome
 from emix_cli.storage.checkpoint import load_checkpoint
 from emix_cli.sweep.grid import plan_runs
 from emix_cli.sweep.studies import read_study
-from emix_cli.training.run import Run
+from emix_cli.training.run import TOTALS, Run
 from tests.support import CPU, QUICK, TINY, spec_of, stop_halfway
 from tests.training.test_resume import assert_same_run, spec_for
 
@@ -79,6 +79,17 @@ def test_a_set_goes_on_without_its_snapshot():
     run = stop_halfway(spec_for(map=MIXED, steps=1600), "run")
     (run / "resume.pt").unlink()
     assert load_checkpoint(emix_cli.resume(run)).step >= 1600
+
+
+@pytest.mark.parametrize("algo", ["emix", "mappo"])
+def test_a_set_keeps_its_weights_when_it_goes_on_without_its_snapshot(algo):
+    stopped, resumed = (stage_of(map="3m:3+4m", algo=algo, batch_episodes=4) for _ in range(2))
+    advance(stopped, 16)
+    totals = {name: getattr(stopped, name) for name in TOTALS}
+    resumed.go_on_from(stopped.checkpoint(), totals)
+    assert {name: getattr(resumed, name) for name in TOTALS} == totals
+    advance(resumed, 4)
+    assert [part.episodes for part in resumed.parts] == [60, 20]
 
 
 def test_each_battle_has_its_score_and_the_set_their_mean(emix, mixed):
