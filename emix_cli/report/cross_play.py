@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from matplotlib.image import AxesImage
 
 from emix_cli.base.errors import UsageError
 from emix_cli.base.intervals import wilson_interval
@@ -14,11 +15,12 @@ from emix_cli.report.figures import Plot
 from emix_cli.report.grids import ScoreGrid
 from emix_cli.report.look import Look
 from emix_cli.report.results import Result
+from emix_cli.report.statistics import Values
 from emix_cli.report.tables import Table
 from emix_cli.storage.summary import Score
 
 MOST_RUNS, EPISODES = 30, 256
-MOST_RUNS_WITH_NUMBERS = 12
+POINTS_AN_INCH = 72
 
 
 def _runs_on(grid: ScoreGrid, task: str) -> dict[str, Result]:
@@ -35,6 +37,20 @@ def refuse_too_many(grids: list[ScoreGrid]) -> None:
                 raise UsageError(
                     f"cross-play takes up to {MOST_RUNS} runs of a task, and {task} has {count}; narrow it with --algo"
                 )
+
+
+def _write_in_cells(image: AxesImage, values: Values, texts: list[list[str]]) -> bool:
+    """Says whether they fit. If one of them doesn't, none is written."""
+    axes, written = image.axes, []
+    for (row, column), brightness in np.ndenumerate(np.asarray(image.norm(values))):
+        colour = "black" if brightness > 0.55 else "white"
+        place = {"x": column, "y": row, "ha": "center", "va": "center"}
+        written.append(axes.text(s=texts[row][column], color=colour, fontsize="x-small", in_layout=False, **place))
+    if max(max(text.get_window_extent().size) for text in written) <= axes.bbox.width / len(values):
+        return True
+    for text in written:
+        text.remove()
+    return False
 
 
 class CrossPlay:
@@ -109,17 +125,25 @@ class CrossPlay:
         axes.set_xticks(range(len(names)), names, rotation=45, ha="right", parse_math=False)
         axes.set_yticks(range(len(names)), names, parse_math=False)
         axes.set(xlabel="Teammates", ylabel="Policy")
-        for (row, column), value in np.ndenumerate(values) if len(names) <= MOST_RUNS_WITH_NUMBERS else ():
-            (low, high), colour = (
-                self._interval(self.scores[row][column]),
-                "black" if float(np.asarray(image.norm(value))) > 0.55 else "white",
-            )
-            text = f"{value:.0f}\n{low:.0f}-{high:.0f}" if is_a_rate else f"{value:.3g}\n±{high - value:.2g}"
-            axes.text(column, row, text, ha="center", va="center", color=colour, fontsize="x-small")
         figure.colorbar(image, label=self.grid.kind.measure, shrink=0.8)
-        return Plot(
-            f"cross-play-{self.task}", f"Cross-play. {self._method} Under each score is its 95% interval.", figure
-        )
+        figure.draw_without_rendering()
+        # Names that slant need more than their own height between them.
+        room = 0.7 * axes.bbox.width / len(names) * POINTS_AN_INCH / figure.dpi
+        axes.tick_params(labelsize=min(room, float(axes.get_xticklabels()[0].get_fontsize())))
+        figure.draw_without_rendering()
+        cells = [list(map(self._cell, own, scores)) for own, scores in zip(values, self.scores, strict=True)]
+        caption = f"Cross-play. {self._method}"
+        if _write_in_cells(image, values, cells):
+            caption += " Under each score is its 95% interval."
+        else:
+            _write_in_cells(image, values, [[cell.partition("\n")[0] for cell in row] for row in cells])
+        return Plot(f"cross-play-{self.task}", caption, figure)
+
+    def _cell(self, value: float, score: Score) -> str:
+        low, high = self._interval(score)
+        if self.grid.kind.metric == "win_rate":
+            return f"{value:.0f}\n{low:.0f}-{high:.0f}"
+        return f"{value:.3g}\n±{high - value:.2g}"
 
     def records(self) -> Iterator[dict[str, Any]]:
         for ours, scores in zip(self.runs.values(), self.scores, strict=True):
